@@ -1,0 +1,83 @@
+/** A place in a definition. Lines and columns count from 1. */
+export interface Position {
+  line: number;
+  column: number;
+}
+
+/** One finding of the static checks. */
+export interface Diagnostic extends Position {
+  severity: 'error' | 'warning';
+  file: string;
+  message: string;
+  /** The line of the file that it points into. */
+  source?: string;
+}
+
+export const ERROR_KINDS = [
+  'invalid',
+  'setup',
+  'expression',
+  'schema',
+  'shell',
+  'tool',
+  'agent',
+  'timeout',
+  'denied',
+  'limit',
+  'rejected',
+  'in_doubt',
+  'cancelled',
+] as const;
+
+export type ErrorKind = (typeof ERROR_KINDS)[number];
+
+/** An error as data: what crosses Temporal and what `--json` prints. */
+export interface Fault {
+  kind: ErrorKind;
+  message: string;
+  /** The path of the step, such as `steps[2].do[17]`. */
+  step?: string;
+  file?: string;
+  line?: number;
+  /** What the step was given once its expressions were resolved, clipped. */
+  input?: string;
+  /** The exit code of a command. */
+  code?: number;
+  /** The end of a command's stderr. */
+  stderr?: string;
+  /** For `invalid`: every mistake that was found. */
+  diagnostics?: Diagnostic[];
+}
+
+export type FaultDetails = Omit<Fault, 'kind' | 'message'>;
+
+/** Every error that Qanat expects. Anything else that is thrown is a bug. */
+export class QanatError extends Error {
+  override readonly name = 'QanatError';
+
+  constructor(
+    readonly kind: ErrorKind,
+    message: string,
+    readonly details: FaultDetails = {},
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+
+  static from({ kind, message, ...details }: Fault): QanatError {
+    return new QanatError(kind, message, details);
+  }
+
+  get fault(): Fault {
+    return { kind: this.kind, message: this.message, ...this.details };
+  }
+}
+
+/** False of the kinds that no retry and no `continue` may swallow. */
+export function isRecoverable(kind: ErrorKind): boolean {
+  return !['invalid', 'setup', 'denied', 'limit', 'in_doubt', 'cancelled'].includes(kind);
+}
+
+export function messageOf(error: unknown): string {
+  return (error as Error | undefined)?.message ?? String(error);
+}

@@ -1,0 +1,26 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** The stated limits. Past one, the answer is a refusal that names it. */
+export const LIMITS = {
+  /** One definition, with its aliases expanded. */
+  definitionBytes: MIB,
+  /** Steps inside steps, and brackets inside an expression. */
+  nesting: 100,
+  /** One value, as JSON. */
+  valueBytes: 64 * MIB,
+  /** One value, where workers have no storage in common and it has to travel inside a Temporal payload. */
+  inlineValueBytes: MIB,
+  /** Lists and maps inside one value. */
+  valueDepth: 500,
+  /** One value inside a command: Linux allows 128 KiB for an argument or a variable. */
+  commandValueBytes: 120 * KIB,
+  fanOutItems: 1_000_000,
+  graphNodes: 5_000,
+  questionsPerRun: 1_000,
+} as const;
+
+export function formatBytes(bytes: number): string {
+  const [unit, name] = bytes >= MIB ? [MIB, 'MiB'] : [KIB, 'KiB'];
+  return `${Number((bytes / unit).toFixed(1))} ${name}`;
+}

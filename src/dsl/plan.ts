@@ -1,0 +1,195 @@
+/**
+ * The plan: what YAML and DOT both become, and what the interpreter walks. It is plain JSON and is pinned in the
+ * history of every run, so a field may be added here but never renamed or given a new meaning.
+ */
+import type { Position } from './errors.ts';
+import type { Json } from './json.ts';
+
+/** The source text of an expression that is known to parse. */
+export type Expression = string;
+/** The source text of a prompt or message, with `{ctx.a}` references. */
+export type Template = string;
+
+export type Argument = { value: Json } | { expr: Expression };
+/** `!secret NAME`: a variable of the worker, which no workflow ever sees. */
+export type Secret = { secret: string };
+
+/** A schema with its `ref`s filled in. A result's schema is always of type `object`. */
+export type FieldType =
+  | { type: 'bool' | 'string' | 'number' }
+  | { type: 'enum'; values: Json[] }
+  | { type: 'list'; of: FieldType }
+  | { type: 'object'; fields: Record<string, Field> };
+export type Field = FieldType & { required?: false; description?: string };
+export type InputField = Field & { default?: Json };
+
+export interface Schema {
+  name: string;
+  fields: Record<string, Field>;
+}
+
+export interface Retry {
+  /** Counts the first. */
+  attempts: number;
+  delayMs: number;
+  backoff: 'linear' | 'exponential';
+}
+
+/** `retry(N)` is N further attempts and then `abort`; plain `abort` is `retries: 0`. */
+export type OnError = 'continue' | { retries: number };
+
+export interface StepBase {
+  at: Position;
+  output?: string;
+  if?: Expression;
+}
+
+export interface EffectStepBase extends StepBase {
+  schema?: Schema;
+  retry?: Retry;
+  timeoutMs?: number;
+  reuse?: false;
+}
+
+export interface TransformStep extends StepBase {
+  kind: 'transform';
+  value: Expression;
+}
+
+export interface ToolStep extends EffectStepBase {
+  kind: 'tool';
+  name: string;
+  args: Record<string, Argument | Secret>;
+  idempotent?: true;
+}
+
+export type ParseMode = 'auto' | 'text' | 'lines' | 'json' | 'full';
+
+/** Also what `tool: {name: shell}` becomes. */
+export interface ShellStep extends EffectStepBase {
+  kind: 'shell';
+  command: { value: string } | { expr: Expression };
+  timeoutMs: number;
+  parse: ParseMode;
+  okExit?: number[];
+  env?: Record<string, Argument | Secret>;
+  stdin?: Argument;
+  cwd?: Argument;
+  /** Its own key, or else its pipeline's. */
+  strict?: true;
+  untrusted?: true;
+  idempotent?: true;
+}
+
+export interface AgentStep extends EffectStepBase {
+  kind: 'agent';
+  prompt: Template;
+  identity?: string;
+  model?: string;
+  /** `capabilities.tools`. */
+  tools?: string[];
+  maxTurns?: number;
+  cwd?: Argument;
+}
+
+export interface Target {
+  pipeline: string;
+  /** The callee's stores. A name in a `pass` list maps to the expression that reads it. */
+  pass: Record<string, Expression>;
+}
+
+export interface CallStep extends StepBase, Target {
+  kind: 'call';
+  cwd?: Argument;
+}
+
+export interface MatchStep extends StepBase {
+  kind: 'match';
+  on: Expression;
+  /** By the label as written. */
+  cases: Record<string, Target>;
+  default?: Target;
+}
+
+export interface FoldStep extends StepBase {
+  kind: 'fold';
+  /** `items:` is a value and `over:` an expression. With neither, it is the expression `pipe`. */
+  over: Argument;
+  init: Expression;
+  do: Step;
+  maxItems?: number;
+  until?: Expression;
+}
+
+export interface ForEachStep extends StepBase {
+  kind: 'for_each';
+  over: Argument;
+  maxParallel: number;
+  onError: OnError;
+  maxFailures?: number;
+  do: Step;
+  collect: Step;
+}
+
+export interface ParallelStep extends StepBase {
+  kind: 'parallel';
+  onError: OnError;
+  branches: { name: string; do: Step }[];
+  collect: Step;
+}
+
+export interface SequenceStep extends StepBase {
+  kind: 'steps';
+  steps: Step[];
+}
+
+export interface FailStep extends StepBase {
+  kind: 'fail';
+  message: Template;
+}
+
+export interface AskStep extends StepBase {
+  kind: 'ask';
+  prompt: Template;
+  choices?: string[];
+  schema?: Schema;
+  /** Absent for `never`. */
+  timeoutMs?: number;
+}
+
+export type Step =
+  | TransformStep
+  | ToolStep
+  | ShellStep
+  | AgentStep
+  | CallStep
+  | MatchStep
+  | FoldStep
+  | ForEachStep
+  | ParallelStep
+  | SequenceStep
+  | FailStep
+  | AskStep;
+
+export interface Pipeline {
+  name: string;
+  description: string;
+  /** As it is shown in messages. */
+  file: string;
+  inputs?: Record<string, InputField>;
+  timeoutMs?: number;
+  portable?: true;
+  /** Written by an agent and sent over MCP: its commands are untrusted code. */
+  untrusted?: true;
+  steps: Step[];
+  finally?: Step[];
+}
+
+/** Pipelines by name. */
+export type Pipelines = Record<string, Pipeline>;
+
+/** A pipeline with all that it calls, checked as a whole. */
+export interface Plan {
+  entry: string;
+  pipelines: Pipelines;
+}

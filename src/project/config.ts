@@ -1,0 +1,84 @@
+import { z } from 'zod';
+
+const name = z.string().min(1);
+const variable = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'expected the name of an environment variable');
+const cap = z.int().min(0);
+const dollars = z.number().positive();
+
+const model = z.strictObject({
+  provider: z.enum(['anthropic', 'openai', 'google', 'openai-compatible']),
+  model: name,
+  base_url: z.url().optional(),
+  api_key_env: variable.optional(),
+  fallback: z.array(name).default([]),
+  price: z
+    .strictObject({ input: z.number().min(0), output: z.number().min(0) })
+    .optional()
+    .describe('USD per million tokens'),
+});
+
+const identity = z.strictObject({
+  instructions: z.string().optional(),
+  model: name.optional(),
+  tools: z.array(name).optional().describe('Names of tools; * matches any text'),
+});
+
+const mcpServer = z.strictObject({
+  command: name.optional(),
+  args: z.array(z.string()).default([]),
+  env: z.array(variable).default([]),
+  url: z.url().optional(),
+});
+
+const shell = z.strictObject({
+  sandbox: z.enum(['auto', 'required', 'off']).default('auto'),
+  env: z.array(variable).default([]),
+  writable: z.array(name).default([]),
+  network: z.boolean().default(true),
+});
+
+const safety = z.strictObject({
+  spawn: z
+    .strictObject({ max_pipeline_fan_out_depth: cap.default(5), max_pipeline_spawns: cap.default(100) })
+    .prefault({}),
+  max_cost_usd: dollars.optional(),
+  pipelines: z
+    .record(
+      name,
+      z.strictObject({
+        max_pipeline_fan_out_depth: cap.optional(),
+        max_pipeline_spawns: cap.optional(),
+        max_cost_usd: dollars.optional(),
+      }),
+    )
+    .default({}),
+});
+
+const fleet = z.strictObject({
+  workspace_timeout: z
+    .number()
+    .positive()
+    .default(60)
+    .describe('Seconds that a run waits for its workspace while only workers of other workspaces are up'),
+});
+
+/** qanat.yaml. */
+export const configSchema = z.strictObject({
+  models: z.record(name, model).default({}),
+
+  identities: z.record(name, identity).default({}),
+
+  mcp_servers: z.record(name, mcpServer).default({}),
+
+  shell: shell.prefault({}),
+
+  safety: safety.prefault({}),
+
+  fleet: fleet.prefault({}),
+
+  env_file: name.default('.env'),
+
+  history_days: z.int().min(1).default(365),
+});
+
+export type Config = z.infer<typeof configSchema>;

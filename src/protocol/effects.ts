@@ -1,0 +1,113 @@
+/** Effects: the only way in which a workflow touches the world. */
+import type { Fault } from '../dsl/errors.ts';
+import type { Json, JsonMap } from '../dsl/json.ts';
+import type { ParseMode, Schema } from '../dsl/plan.ts';
+import type { Question } from './messages.ts';
+import type { ModelEffect } from './model.ts';
+import type { Spend } from './result.ts';
+
+/** What a worker needs to know of a run to perform its effects. Fixed at admission. */
+export interface RunContext {
+  id: string;
+  /** Names the run's journal and scratch folder. Unlike `id`, it is never used twice. */
+  journal: string;
+  /** The launcher's identity. */
+  launcher: string;
+  /** The names of the `!secret`s anywhere in the run. Their values are masked in every result. */
+  secrets: string[];
+  maxValueBytes: number;
+  /** The id of the ledger workflow, when the run could reach one of these caps. */
+  ledger?: string;
+  caps: { spawns?: number; costUsd?: number; fanOutDepth?: number };
+}
+
+/** The narrowings, after the launcher's, under which an agent acts. */
+export interface Grant {
+  identity?: string;
+  /** `capabilities.tools`. */
+  tools?: string[];
+}
+
+export interface EffectBase {
+  /** Relative to the project, or inside `run.dir`. */
+  cwd?: string;
+  timeoutMs?: number;
+  schema?: Schema;
+  /** It stems from a model, from data or from a definition sent over MCP. */
+  untrusted?: true;
+}
+
+/** Its result is a `CommandResult`. */
+export interface ShellEffect extends EffectBase {
+  type: 'shell';
+  script: string;
+  /** The step's `env`, and the variables through which `script` refers to data. */
+  env: Record<string, string>;
+  /** For each of these variables, the name of the secret that it holds. */
+  secrets?: Record<string, string>;
+  stdin: string;
+  timeoutMs: number;
+  parse: ParseMode;
+  /** `any` leaves the exit code to the caller. */
+  okExit?: number[] | 'any';
+  strict?: true;
+  idempotent?: true;
+}
+
+export type CommandResult = { code: number; stdout: string; stderr: string };
+
+export interface ToolEffect extends EffectBase {
+  type: 'tool';
+  name: string;
+  args: JsonMap;
+  /** For each of these arguments, the name of the secret that it holds. */
+  secrets?: Record<string, string>;
+  /** Set when a model made the call. */
+  grant?: Grant;
+  idempotent?: true;
+}
+
+/** Checks and records an answer, so that a retry need not ask again. Without `answer` it only looks for one to reuse. */
+export interface AnswerEffect extends EffectBase {
+  type: 'answer';
+  question: Question;
+  answer?: Json;
+}
+
+export type Effect = ShellEffect | ToolEffect | ModelEffect | AnswerEffect;
+
+export interface EffectCall {
+  /** Unique in the run and the same in every attempt: the step's path, its deliberate retries, and any turn. */
+  key: string;
+  step: string;
+  effect: Effect;
+  /** Tells apart equal effects of different fan-out items. */
+  lineage: string;
+  /** Set when it may be taken from an earlier run: from the one of this generation, or a later one. */
+  since?: number;
+  /** The `id`s of failures that the run has gone on from. If this effect finishes, a retry leaves them as they are. */
+  passes?: string[];
+}
+
+/** How an effect ended, as the journal and the history hold it. */
+export interface Outcome {
+  key: string;
+  step: string;
+  type: Effect['type'];
+  /** Unique among all runs. A reused outcome keeps the one it had. */
+  id: string;
+  /** A digest of the resolved input, by which a retry finds it. */
+  print: string;
+  /** The resolved input, clipped, for people. */
+  input: string;
+  ms: number;
+  /** There may be one beside a fault: the command ran, but its exit code or its schema was wrong. */
+  result?: Json;
+  fault?: Fault;
+  spend?: Spend;
+  /** The files that it changed, relative to the project. */
+  files?: string[];
+  passes?: string[];
+  /** The generation of the run that it was taken from. */
+  reused?: number;
+}

@@ -1,0 +1,83 @@
+/** What a client may ask of, and say to, a run. */
+import type { Json } from '../dsl/json.ts';
+import type { Schema } from '../dsl/plan.ts';
+import type { Spend } from './result.ts';
+
+/** Query of a run or of any of its children. It takes a `ProgressRequest` and gives a `Progress`. */
+export const PROGRESS_QUERY = 'progress';
+/** Update that takes an `Answer`. It is refused, with the reason, when the answer is wrong or comes second. */
+export const ANSWER_UPDATE = 'answer';
+/** Signal that takes a `StopRequest`. Without `now` it does what Temporal's own cancellation does. */
+export const STOP_SIGNAL = 'stop';
+
+/** A delivered result is an open workflow of this type. Its one argument is the `Settled` run. */
+export const INBOX_WORKFLOW_TYPE = 'inboxItem';
+/** Signal that closes an inbox item. It takes `{}`. */
+export const ACKNOWLEDGE_SIGNAL = 'acknowledge';
+export const inboxId = (runId: string): string => `inbox/${runId}`;
+
+export interface StopRequest {
+  /** Also end the process trees and calls in flight. */
+  now: boolean;
+}
+
+export interface Answer {
+  /** May be left out while one question is open. */
+  step?: string;
+  answer: Json;
+}
+
+export interface Question {
+  step: string;
+  prompt: string;
+  /** `yes` and `no` for an approval. */
+  choices?: string[];
+  schema?: Schema;
+}
+
+/** The memo of a run, which lists of runs show without asking a worker. */
+export interface RunMemo {
+  pipeline?: string;
+  /** The first few open questions, clipped. */
+  questions?: Question[];
+}
+
+export interface StepTrace {
+  step: string;
+  kind: string;
+  /** A few words: its command, tool, target or output. */
+  label: string;
+  file: string;
+  line: number;
+  state: 'running' | 'ok' | 'failed' | 'skipped' | 'cancelled';
+  /** Milliseconds since the epoch. */
+  started: number;
+  ended?: number;
+  /** Of a fold or fan-out. In `Progress.steps` of a parent, `done` leaves out the children that are still open. */
+  items?: { done: number; total: number };
+  /** Its result as JSON, clipped. Only for the step that the request names. */
+  output?: string;
+}
+
+export interface ProgressRequest {
+  /** The `cursor` of an earlier answer: leave out steps that have not changed since. */
+  since?: number;
+  step?: string;
+}
+
+/** What one workflow knows. The whole picture is this, merged with that of each open child. */
+export interface Progress {
+  cursor: number;
+  /** Steps outside loops, in the order they began. */
+  steps: StepTrace[];
+  /** Steps inside loops that are running now. Finished ones are in the history. */
+  active: StepTrace[];
+  /** The ids of open child workflows. */
+  children: string[];
+  /** In a child that works on a loop: the step, and how many items this child has finished. */
+  share?: { step: string; done: number };
+  /** Spent here and in children that have closed. */
+  spend: Spend;
+  /** Only in the run itself, which holds the questions of all its children. */
+  questions: Question[];
+}

@@ -1,0 +1,62 @@
+import type { Fault } from '../dsl/errors.ts';
+import type { Json, JsonMap } from '../dsl/json.ts';
+
+export interface Spend {
+  input_tokens: number;
+  output_tokens: number;
+  /** Null when the price of some model is unknown. */
+  cost_usd: number | null;
+}
+
+export interface StepUsage extends Spend {
+  step: string;
+  model: string;
+  files_modified: string[];
+}
+
+export interface Usage extends Spend {
+  /** One entry for each agent step that called a model. */
+  steps: StepUsage[];
+}
+
+/** An item or branch that `continue` left out. */
+export interface Dropped {
+  step: string;
+  /** The item, or the name of the branch. */
+  item: Json;
+  error: Fault;
+}
+
+/** What `runPipeline` returns. `run_id` comes first: that is how the payload is known and kept inline. */
+export interface RunResult {
+  run_id: string;
+  output: Json;
+  named_stores: JsonMap;
+  usage: Usage;
+  dropped: Dropped[];
+}
+
+/** The first detail of the failure, or of the cancellation, that ends a run. The failure's type is `error.kind`. */
+export interface RunFailure {
+  run_id: string;
+  error: Fault;
+  output?: Json;
+  usage?: Usage;
+  dropped?: Dropped[];
+}
+
+/** A closed run, as `--json`, MCP and the inbox give it. */
+export type Settled =
+  | { status: 'ok'; data: RunResult }
+  | { status: 'error'; data: RunFailure }
+  | { status: 'cancelled'; data: Omit<RunFailure, 'error'> };
+
+export function addSpend(total: Spend, more: Spend): Spend {
+  return {
+    input_tokens: total.input_tokens + more.input_tokens,
+    output_tokens: total.output_tokens + more.output_tokens,
+    cost_usd: total.cost_usd === null || more.cost_usd === null ? null : total.cost_usd + more.cost_usd,
+  };
+}
+
+export const NO_SPEND: Spend = { input_tokens: 0, output_tokens: 0, cost_usd: 0 };
