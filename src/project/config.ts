@@ -62,6 +62,26 @@ const fleet = z.strictObject({
     .describe('Seconds that a run waits for its workspace while only workers of other workspaces are up'),
 });
 
+const s3 = z.strictObject({
+  bucket: z.string().regex(/^[\w.-]+$/, 'expected the name of a bucket'),
+  prefix: z
+    .string()
+    .regex(/^\w[\w.-]*(\/\w[\w.-]*)*\/?$/, 'expected a path of letters, digits, dots and dashes')
+    .default('qanat'),
+  region: name.optional(),
+  endpoint: z
+    .url({ protocol: /^https?$/ })
+    .optional()
+    .describe('For a service other than AWS'),
+  access_key_env: variable.default('AWS_ACCESS_KEY_ID'),
+  secret_key_env: variable.default('AWS_SECRET_ACCESS_KEY'),
+});
+
+const storage = z
+  .strictObject({ folder: name.optional(), s3: s3.optional() })
+  .refine(({ folder, s3 }) => !(folder && s3), 'expected folder or s3, not both')
+  .describe('Where large values are kept. Every worker must reach it');
+
 /** qanat.yaml. */
 export const configSchema = z.strictObject({
   models: z.record(name, model).default({}),
@@ -75,6 +95,8 @@ export const configSchema = z.strictObject({
   safety: safety.prefault({}),
 
   fleet: fleet.prefault({}),
+
+  storage: storage.prefault({}),
 
   env_file: name.default('.env'),
 

@@ -1,0 +1,95 @@
+import { existsSync } from 'node:fs';
+import { ExternalStorage, type Payload, type StorageDriver, type StorageDriverClaim } from '@temporalio/common';
+import { QanatError } from '../../dsl/errors.ts';
+import { formatBytes } from '../../dsl/limits.ts';
+import type { Project } from '../../project/project.ts';
+import type { Endpoint } from '../endpoint.ts';
+import { digestOf, isGenuine, metadataOf, SEAL_KEY, summaryOf } from '../seal.ts';
+import { folderStore } from './folder.ts';
+import { areaOf, configuredStore, DAY_PATTERN, defaultFolder, today } from './location.ts';
+import type { Store } from './store.ts';
+
+/** Swaps the payloads for which `isLarge` holds for claims on the project's storage. */
+export class ValueStorage extends ExternalStorage {
+  constructor(
+    endpoint: Endpoint,
+    project: Project,
+    payloadSizeThreshold: number,
+    isLarge: (payload: Payload) => boolean,
+  ) {
+    const driver = valueDriver(endpoint, project);
+    super({
+      drivers: [driver],
+      payloadSizeThreshold,
+      driverSelector: (_, payload) => (isLarge(payload) ? driver : null),
+    });
+  }
+
+  /** A reference that names some other driver is judged by its claim too: an unknown name would wedge the run. */
+  override getDriver(): StorageDriver | null {
+    return super.getDriver('qanat');
+  }
+}
+
+/** Only a value's bytes are stored. Its seal travels in the claim, so one copy serves every workflow. */
+function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
+  const area = areaOf(endpoint);
+  const local = folderStore(defaultFolder(project));
+  const underWay = new Map<string, Promise<void>>();
+
+  async function storeFor(data: Uint8Array): Promise<Store> {
+    const configured = await configuredStore(project);
+    if (configured || endpoint.macKey || existsSync(local.place)) return configured ?? local;
+    throw new QanatError(
+      'limit',
+      `${formatBytes(data.length)} is more than fits in a Temporal payload, and no worker reads this folder. ` +
+        'Set `storage` in qanat.yaml to the folder or S3 bucket that the workers use.',
+    );
+  }
+
+  async function store(payload: Payload): Promise<StorageDriverClaim> {
+    const data = payload.data ?? new Uint8Array();
+    const claimData = { ...summaryOf(payload), day: today(), seal: metadataOf(payload, SEAL_KEY) };
+    const key = `${area}/${claimData.day}/${claimData.sha256}`;
+    const put = async () => (await storeFor(data)).put(key, data);
+    if (!underWay.has(key))
+      underWay.set(
+        key,
+        put().finally(() => underWay.delete(key)),
+      );
+    await underWay.get(key);
+    return { claimData };
+  }
+
+  async function retrieve({ claimData }: StorageDriverClaim): Promise<Payload> {
+    const { encoding = '', sha256 = '', day = '', seal = '' } = claimData;
+    const wellFormed = DAY_PATTERN.test(day) && /^[\da-f]{64}$/.test(sha256);
+    if (endpoint.macKey && !(wellFormed && isGenuine(endpoint.macKey, seal, { encoding, sha256 }))) return {};
+    if (!wellFormed) throw new QanatError('setup', 'A payload refers to external storage that Qanat did not write.');
+
+    // The project's own folder comes first: it needs no configuration, and holds what was stored before there was any.
+    const key = `${area}/${day}/${sha256}`;
+    let source = local;
+    let data = await source.get(key);
+    if (!data) {
+      source = (await configuredStore(project)) ?? local;
+      data = await source.get(key);
+    }
+    if (!data)
+      throw new QanatError(
+        'setup',
+        `A large value of this run is not in ${source.place} (${key}). Clients and workers need the same ` +
+          '`storage` in qanat.yaml, or the same project folder.',
+      );
+    if (digestOf(data) !== sha256)
+      throw new QanatError('setup', `The value ${key} in ${source.place} is damaged. Restore it from a backup.`);
+    return { metadata: { encoding: Buffer.from(encoding), [SEAL_KEY]: Buffer.from(seal) }, data };
+  }
+
+  return {
+    name: 'qanat',
+    type: 'qanat.values',
+    store: ({ limiter }, payloads) => Promise.all(payloads.map((each) => limiter.permit(each, () => store(each)))),
+    retrieve: ({ limiter }, claims) => Promise.all(claims.map((each) => limiter.permit(each, () => retrieve(each)))),
+  };
+}

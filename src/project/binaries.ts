@@ -1,0 +1,76 @@
+import { execFile } from 'node:child_process';
+import { mkdir, rm, stat, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { messageOf, QanatError } from '../dsl/errors.ts';
+import {
+  cacheFolder,
+  condaInstallers,
+  fillCache,
+  findInCache,
+  findOnPath,
+  INSTALL_TIMEOUT_MS,
+  isExecutable,
+  type Variables,
+} from './program-cache.ts';
+
+const TEMPORAL_DOWNLOAD = 'https://temporal.download/cli/archive/latest';
+const RETRY_BUBBLEWRAP_MS = 24 * 60 * 60_000;
+
+/** The Temporal CLI, which holds the embedded server. `onInstall` is called before the wait for a download. */
+export async function findTemporal(env: Variables, onInstall?: () => void): Promise<string> {
+  const chosen = env.QANAT_TEMPORAL_BIN;
+  if (chosen) {
+    const file = chosen.includes('/') ? resolve(chosen) : findOnPath(chosen, env);
+    if (file && isExecutable(file)) return file;
+    throw new QanatError(
+      'setup',
+      `QANAT_TEMPORAL_BIN is ${chosen}, which is not a program. Point it at the Temporal CLI (temporal), or unset it.`,
+    );
+  }
+  const found = findOnPath('temporal', env) ?? findInCache('temporal', env);
+  if (found) return found;
+  onInstall?.();
+  try {
+    return await fillCache('temporal', [...condaInstallers('temporalio-cli', env), downloadTemporal], env);
+  } catch (error) {
+    throw new QanatError(
+      'setup',
+      `The embedded server needs the Temporal CLI, which is not on PATH and could not be installed (${messageOf(error)}). ` +
+        'Install it (https://docs.temporal.io/cli), set QANAT_TEMPORAL_BIN to its path, or set TEMPORAL_ADDRESS to use ' +
+        'a server that is already running.',
+    );
+  }
+}
+
+/** Undefined if it cannot be had. An installation that failed is not tried again for a day. */
+export async function findBubblewrap(env: Variables): Promise<string | undefined> {
+  if (process.platform !== 'linux') return undefined;
+  const found = findOnPath('bwrap', env) ?? findInCache('bwrap', env);
+  if (found) return found;
+
+  const installers = condaInstallers('bubblewrap', env);
+  const note = join(cacheFolder(env), 'bwrap.failed');
+  const failed = await stat(note).catch(() => undefined);
+  if (installers.length === 0 || (failed && Date.now() - failed.mtimeMs < RETRY_BUBBLEWRAP_MS)) return undefined;
+  try {
+    return await fillCache('bwrap', installers, env);
+  } catch (error) {
+    // The cache itself may be what cannot be written.
+    await writeFile(note, `${messageOf(error)}\n`).catch(() => {});
+    return undefined;
+  }
+}
+
+async function downloadTemporal(prefix: string): Promise<void> {
+  const url = `${TEMPORAL_DOWNLOAD}?platform=${process.platform}&arch=${process.arch === 'x64' ? 'amd64' : process.arch}`;
+  const response = await fetch(url, { signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS) }).catch((error: Error) => {
+    throw new Error(`${TEMPORAL_DOWNLOAD}: ${messageOf(error.cause ?? error)}`);
+  });
+  if (!response.ok || !response.body) throw new Error(`${TEMPORAL_DOWNLOAD}: HTTP ${response.status}`);
+  const [bin, archive] = [join(prefix, 'bin'), join(prefix, 'temporal.tar.gz')];
+  await mkdir(bin, { recursive: true });
+  await writeFile(archive, response.body);
+  await promisify(execFile)('tar', ['-xzf', archive, '-C', bin, 'temporal']);
+  await rm(archive);
+}

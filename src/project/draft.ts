@@ -1,0 +1,15 @@
+import { randomUUID } from 'node:crypto';
+import { closeSync, fsyncSync, openSync, writeFileSync } from 'node:fs';
+
+/** Writes a private file beside `file` and syncs it. Renamed or linked to `file`, it appears whole or not at all. */
+export function writeDraft(file: string, text: string): string {
+  const draft = `${file}.${randomUUID()}`;
+  const descriptor = openSync(draft, 'wx', 0o600);
+  try {
+    writeFileSync(descriptor, text);
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+  return draft;
+}

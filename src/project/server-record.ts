@@ -1,0 +1,38 @@
+import { readFileSync, renameSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { writeDraft } from './draft.ts';
+import type { Project } from './project.ts';
+
+/** A process, and a part of its command line by which to tell it from a later one with the same pid. */
+export interface ProcessMark {
+  pid: number;
+  mark: string;
+}
+
+/** What was last known of the embedded pair. It outlives crashes and reboots, so it proves nothing about today. */
+export interface ServerRecord {
+  port: number;
+  uiPort: number;
+  /** Both are absent after an orderly stop. */
+  server?: ProcessMark;
+  daemon?: ProcessMark;
+}
+
+type State = Pick<Project, 'stateDir'>;
+
+const fileOf = ({ stateDir }: State) => join(stateDir, 'server.json');
+
+/** Undefined if there is none, if it is damaged, or if it came along with a copy of another project's folder. */
+export function readServerRecord(project: State): ServerRecord | undefined {
+  try {
+    const { folder, ...record } = JSON.parse(readFileSync(fileOf(project), 'utf8'));
+    return folder === statSync(project.stateDir).ino ? record : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function writeServerRecord(project: State, record: ServerRecord): void {
+  const text = JSON.stringify({ ...record, folder: statSync(project.stateDir).ino });
+  renameSync(writeDraft(fileOf(project), text), fileOf(project));
+}
