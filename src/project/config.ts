@@ -5,16 +5,32 @@ const variable = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'expected the name
 const cap = z.int().min(0);
 const dollars = z.number().positive();
 
-const model = z.strictObject({
-  provider: z.enum(['anthropic', 'openai', 'google', 'openai-compatible']),
-  model: name,
-  base_url: z.url().optional(),
-  api_key_env: variable.optional(),
-  fallback: z.array(name).default([]),
-  price: z
-    .strictObject({ input: z.number().min(0), output: z.number().min(0) })
-    .optional()
-    .describe('USD per million tokens'),
+const KEY_VARIABLES = {
+  anthropic: 'ANTHROPIC_API_KEY',
+  openai: 'OPENAI_API_KEY',
+  google: 'GOOGLE_GENERATIVE_AI_API_KEY',
+  'openai-compatible': undefined,
+};
+
+const model = z
+  .strictObject({
+    provider: z.enum(['anthropic', 'openai', 'google', 'openai-compatible']),
+    model: name,
+    base_url: z.url({ protocol: /^https?$/, error: 'expected a URL that starts with http:// or https://' }).optional(),
+    api_key_env: variable.optional().describe("The variable that holds the key; by default the provider's usual one"),
+    fallback: z.array(name).default([]),
+    price: z
+      .strictObject({ input: z.number().min(0), output: z.number().min(0) })
+      .optional()
+      .describe('USD per million tokens'),
+    context_window: z.int().min(1).optional().describe('In tokens'),
+    max_output_tokens: z.int().min(1).optional(),
+    structured_output: z.boolean().optional().describe('Whether to have the provider enforce a schema'),
+  })
+  .overwrite((model) => ({ ...model, api_key_env: model.api_key_env ?? KEY_VARIABLES[model.provider] }));
+
+const agent = z.strictObject({
+  max_turns: z.int().min(1).default(30).describe('Calls of the model in one agent step'),
 });
 
 const identity = z.strictObject({
@@ -85,6 +101,8 @@ const storage = z
 /** qanat.yaml. */
 export const configSchema = z.strictObject({
   models: z.record(name, model).default({}),
+
+  agent: agent.prefault({}),
 
   identities: z.record(name, identity).default({}),
 

@@ -1,8 +1,77 @@
+/** A conversation with a model, in no provider's format. It is recorded in history, so fields are only ever added. */
+import { isMap, type Json, type JsonMap } from '../dsl/json.ts';
+import { parseJson } from '../dsl/parse-json.ts';
 import type { EffectBase, Grant } from './effects.ts';
 
-/** One call of a model. */
+/** What a provider attached to a part and wants back in later turns, such as a thought signature. */
+export type ProviderData = Record<string, Record<string, Json>>;
+
+export type ToolCall = {
+  type: 'call';
+  id: string;
+  tool: string;
+  /** As the model wrote them, so they may not be JSON. */
+  args: string;
+  data?: ProviderData;
+};
+export type Part = { type: 'text' | 'reasoning'; text: string; data?: ProviderData } | ToolCall;
+
+/** `text` stays in pieces, so that a large one is stored once however many prompts hold it. */
+export type UserMessage = { role: 'user'; text: string[] };
+/** `model` is a name under `models:`. */
+export type AssistantMessage = { role: 'assistant'; model: string; parts: Part[] };
+export type ToolMessage = { role: 'tool'; id: string; tool: string; text: string; failed?: true };
+export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+/** One call of a model. Its result is a `Reply`. */
 export interface ModelEffect extends EffectBase {
   type: 'model';
   grant: Grant;
   model?: string;
+  /** Follows the identity's instructions. */
+  system?: string[];
+  /** Counts from 1. */
+  turn: number;
+  /** The `digest` of the reply before. */
+  after?: string;
+  /** What was said since. */
+  messages: Message[];
+  /** All that `after` stands for. It is sent only once the worker has said that it does not know it. */
+  earlier?: Message[];
+  maxTurns?: number;
+  maxOutputTokens?: number;
+  contextWindow?: number;
+  /** The model is not asked again if this reply does not fit the schema. */
+  lastChance?: true;
+}
+
+export type Reply = {
+  message: AssistantMessage;
+  /** Names the conversation up to and including this reply, by its content alone. */
+  digest: string;
+  /** `agent.max_turns` on the worker. */
+  maxTurns: number;
+  /** Set when the reply did not come to a proper end. */
+  broken?: { kind: 'agent' | 'limit'; message: string };
+  /** When there is a schema and no tool call, one of these two is set. */
+  value?: Json;
+  problems?: string[];
+};
+
+/** The message of the fault by which a worker asks for `earlier`. */
+export const CONVERSATION_UNKNOWN = 'This worker does not have the earlier turns, so they are sent again.';
+
+export const toolCallsOf = ({ parts }: AssistantMessage): ToolCall[] => parts.filter((part) => part.type === 'call');
+
+export const textOf = ({ parts }: AssistantMessage): string =>
+  parts.map((part) => (part.type === 'text' ? part.text : '')).join('');
+
+/** Undefined unless the model wrote a JSON object. Some write nothing for a tool that takes nothing. */
+export function toolArguments({ args }: ToolCall): JsonMap | undefined {
+  try {
+    const value = parseJson(args.trim() || '{}');
+    return isMap(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
 }

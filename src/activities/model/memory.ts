@@ -1,0 +1,34 @@
+/** The worker's copy of a conversation: one note a turn, each pointing at the one before. */
+import { createHash } from 'node:crypto';
+import { QanatError } from '../../dsl/errors.ts';
+import { type AssistantMessage, CONVERSATION_UNKNOWN, type Message, type ModelEffect } from '../../protocol/model.ts';
+import type { EffectContext } from '../performer.ts';
+
+type Notes = EffectContext['notes'];
+type Note = { after: string | null; messages: Message[] };
+
+const noteName = (digest: string) => `turn-${digest}`;
+
+/** The whole conversation that the effect continues, its new messages included. */
+export function recall({ after, earlier, messages }: ModelEffect, notes: Notes): Message[] {
+  if (earlier) return [...earlier, ...messages];
+  const turns = [messages];
+  for (let digest = after ?? null; digest !== null; ) {
+    const note = notes.read(noteName(digest)) as Note | undefined;
+    if (!note) throw new QanatError('agent', CONVERSATION_UNKNOWN);
+    turns.push(note.messages);
+    digest = note.after;
+  }
+  return turns.reverse().flat();
+}
+
+/** Notes a turn, and returns the digest by which the next one finds it. */
+export function remember(effect: ModelEffect, reply: AssistantMessage, notes: Notes): string {
+  const turn: Note = { after: effect.after ?? null, messages: [...effect.messages, reply] };
+  const digest = createHash('sha256').update(JSON.stringify(turn)).digest('hex').slice(0, 32);
+  notes.write(
+    noteName(digest),
+    effect.earlier ? { after: null, messages: [...effect.earlier, ...turn.messages] } : turn,
+  );
+  return digest;
+}

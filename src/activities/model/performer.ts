@@ -1,0 +1,80 @@
+import { clip } from '../../dsl/clip.ts';
+import { QanatError } from '../../dsl/errors.ts';
+import { type Json, own } from '../../dsl/json.ts';
+import { type AssistantMessage, type ModelEffect, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
+import type { Done, EffectContext, Performer } from '../performer.ts';
+import { toolsForAgent } from '../tools/grants.ts';
+import { settleUp } from './budget.ts';
+import { callChain } from './call.ts';
+import { recall, remember } from './memory.ts';
+import { breakOf, spendOf } from './reply.ts';
+import type { Turn } from './request.ts';
+import { type Model, resolveChain } from './resolve.ts';
+import { readValue, schemaInstruction } from './structured.ts';
+import { fromSdkContent } from './wire.ts';
+
+async function takeTurn(turn: Turn, chain: Model[], context: EffectContext): Promise<Done> {
+  const { effect, tools } = turn;
+  const answer = await callChain(turn, chain, context);
+  const parts = fromSdkContent(answer.response.content, tools);
+  const message: AssistantMessage = { role: 'assistant', model: answer.model.name, parts };
+  const broken = breakOf(answer, message);
+  const reply: Reply = {
+    message,
+    digest: remember(effect, message, context.notes),
+    maxTurns: context.settings.config.agent.max_turns,
+    ...(broken && { broken }),
+    ...(effect.schema && toolCallsOf(message).length === 0 && readValue(textOf(message), effect.schema)),
+  };
+  return { result: reply, spend: spendOf(answer) };
+}
+
+/** Performs one turn of an agent. The loop around it is in the workflow. */
+export const modelPerformer: Performer<ModelEffect> = {
+  // The schema is here because the model is shown it. `after` stands for all earlier turns, resent or not.
+  input: ({ grant, model, system, after, messages, schema, maxOutputTokens, contextWindow }) =>
+    ({ grant, model, system, after, messages, fields: schema?.fields, maxOutputTokens, contextWindow }) as Json,
+
+  describe: ({ messages }) =>
+    messages.map((message) => (message.role === 'user' ? message.text.join('') : '')).join('') ||
+    `the results of ${messages.length} tool call${messages.length === 1 ? '' : 's'}`,
+
+  async prepare(effect, context) {
+    const { settings, run } = context;
+    const identity = effect.grant.identity ?? run.launcher;
+    const chain = resolveChain({ identity, model: effect.model }, settings);
+    const messages = recall(effect, context.notes);
+    const tools = (await toolsForAgent(effect.grant, context)).map(({ name, description, inputSchema }) => ({
+      name,
+      description,
+      inputSchema,
+    }));
+    const system = [
+      own(settings.config.identities, identity)?.instructions,
+      effect.system?.join(''),
+      effect.schema && schemaInstruction(effect.schema),
+    ];
+    const turn = { effect, system: system.filter(Boolean).join('\n\n'), messages, tools };
+    return { repeat: 'safe', run: () => takeTurn(turn, chain, context) };
+  },
+
+  judge(effect, result) {
+    const { message, broken, problems, maxTurns } = result as Reply;
+    if (broken) throw QanatError.from(broken);
+    const outOfTurns = effect.turn >= (effect.maxTurns ?? maxTurns);
+    if (problems && (effect.lastChance || outOfTurns))
+      throw new QanatError(
+        'schema',
+        `The model's reply does not fit the schema ${effect.schema?.name}: ${problems.join('; ')}. ` +
+          `It last said: ${clip(textOf(message), 300)}`,
+      );
+    if (outOfTurns && toolCallsOf(message).length > 0)
+      throw new QanatError(
+        'agent',
+        `The agent was still calling tools after ${effect.turn} turn${effect.turn === 1 ? '' : 's'}. ` +
+          'Narrow its task, or raise max_turns on the step or agent.max_turns in qanat.yaml.',
+      );
+  },
+
+  settled: settleUp,
+};

@@ -1,0 +1,82 @@
+import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
+import type { Message, ModelEffect } from '../../protocol/model.ts';
+import type { Tariff } from './prices.ts';
+import { PROVIDERS } from './providers.ts';
+import type { Model } from './resolve.ts';
+import { bytesOf, shorten } from './shorten.ts';
+import { enforcedSchema, isStrict } from './structured.ts';
+import { type OfferedTool, toSdkPrompt, toSdkTools } from './wire.ts';
+
+/** Low for prose and about right for code. Where it is too high, the provider says so and we shorten further. */
+const BYTES_PER_TOKEN = 3;
+/** What is left of a conversation each time that the provider finds it too long. */
+const SHRINK = 0.6;
+
+/** One turn, resolved, as any model of the chain is to be asked it. */
+export interface Turn {
+  effect: ModelEffect;
+  system: string;
+  messages: Message[];
+  tools: OfferedTool[];
+}
+
+/** A turn fitted to one model. It gives way when the provider objects to its length or to its schema. */
+export class ModelRequest {
+  readonly outputTokens: number | undefined;
+  private readonly window: number;
+  private messages: Message[];
+  private enforce: boolean;
+
+  constructor(
+    private readonly turn: Turn,
+    private readonly model: Model,
+    tariff: Tariff,
+  ) {
+    const { effect, system, messages, tools } = turn;
+    this.outputTokens = effect.maxOutputTokens ?? model.max_output_tokens;
+    this.window = tariff.contextWindow ?? Infinity;
+    const window = effect.contextWindow ?? this.window;
+    const room = window === Infinity ? window : window - Math.min(this.outputTokens ?? Infinity, window / 4);
+    this.messages = shorten(messages, room * BYTES_PER_TOKEN - bytesOf([system, tools]));
+    this.enforce = effect.schema !== undefined && model.structured_output !== false;
+  }
+
+  /** An upper bound: no token is shorter than a byte, and the JSON of a tool has at least two bytes to each. */
+  get inputTokens(): number {
+    const { system, tools, effect } = this.turn;
+    const declared = [...tools, ...(effect.schema ? [effect.schema] : [])];
+    const extras = declared.length > 0 ? bytesOf(declared) / 2 + PROVIDERS[this.model.provider].preambleTokens : 0;
+    return Math.ceil(Math.min(this.window, bytesOf([system, this.messages]) + extras));
+  }
+
+  /** False when there is nothing more to cut. */
+  shrink(): boolean {
+    const before = bytesOf(this.messages);
+    this.messages = shorten(this.turn.messages, before * SHRINK);
+    return bytesOf(this.messages) < before;
+  }
+
+  /** Leaves the schema to the instructions alone. False when the provider was not asked to enforce it anyway. */
+  relax(): boolean {
+    const enforced = this.options().responseFormat !== undefined;
+    this.enforce = false;
+    return enforced;
+  }
+
+  options(): LanguageModelV3CallOptions {
+    const { effect, system, tools } = this.turn;
+    const { provider, model, name, structured_output } = this.model;
+    const schema = this.enforce ? effect.schema : undefined;
+    const together = structured_output ?? PROVIDERS[provider].enforcesSchemaBesideTools(model);
+    // Where it must be one or the other, the tools stay until the model has given an answer that needs mending.
+    const mending = effect.turn > 1 && this.messages.at(-1)?.role === 'user';
+    const offered = schema && !together && mending ? [] : tools;
+    const enforced = schema && (together || offered.length === 0);
+    return {
+      prompt: toSdkPrompt(system, this.messages, name),
+      tools: offered.length > 0 ? toSdkTools(offered) : undefined,
+      responseFormat: enforced ? { type: 'json', schema: enforcedSchema(schema) } : undefined,
+      providerOptions: PROVIDERS[provider].options?.(!schema || isStrict({ type: 'object', fields: schema.fields })),
+    };
+  }
+}

@@ -1,0 +1,63 @@
+import { QanatError } from '../../dsl/errors.ts';
+import { own } from '../../dsl/json.ts';
+import { didYouMean } from '../../dsl/nearest.ts';
+import type { Config } from '../../project/config.ts';
+import type { Settings } from '../../project/settings.ts';
+
+/** An entry under `models:`, ready to be called. */
+export type Model = Config['models'][string] & { name: string; key?: string };
+
+/** Who speaks, and through which model if it is not the identity's own. */
+export interface Speaker {
+  identity: string;
+  model?: string;
+}
+
+function unknownModel(name: string, { models }: Config): QanatError {
+  const known = Object.keys(models);
+  const lines = [
+    `An agent needs the model '${name}', and qanat.yaml has none by that name.${didYouMean(name, known)}`,
+    known.length > 0 ? `Name one of its models (${known.join(', ')}) with \`model:\`, or add:` : 'Add to qanat.yaml:',
+    '',
+    '  models:',
+    `    ${name}: {provider: anthropic, model: claude-sonnet-4-5}   # reads ANTHROPIC_API_KEY`,
+    '',
+    'or, for a local server such as Ollama:',
+    '',
+    '  models:',
+    `    ${name}: {provider: openai-compatible, base_url: "http://127.0.0.1:11434/v1", model: qwen3}`,
+  ];
+  return new QanatError('setup', lines.join('\n'));
+}
+
+function resolveModel(name: string, { config, env }: Settings): Model {
+  const entry = own(config.models, name);
+  if (!entry) throw unknownModel(name, config);
+  if (entry.provider === 'openai-compatible' && !entry.base_url)
+    throw new QanatError(
+      'setup',
+      `The model '${name}' has no address. In qanat.yaml, add base_url: "http://HOST:PORT/v1" to models.${name}.`,
+    );
+  if (!entry.api_key_env) return { ...entry, name };
+  const key = own(env, entry.api_key_env)?.trim();
+  if (!key)
+    throw new QanatError(
+      'setup',
+      `The model '${name}' needs a key, and ${entry.api_key_env} is not set. Export it where the worker starts, ` +
+        `or add the line ${entry.api_key_env}=... to ${config.env_file}.`,
+    );
+  return { ...entry, name, key };
+}
+
+/** The speaker's model and then, once each, its fallbacks and theirs. Throws `setup` if any of them is unusable. */
+export function resolveChain({ identity, model }: Speaker, settings: Settings): Model[] {
+  const names = new Set([model ?? own(settings.config.identities, identity)?.model ?? 'default']);
+  const chain: Model[] = [];
+  // Iterating a set also visits what is added on the way.
+  for (const name of names) {
+    const next = resolveModel(name, settings);
+    chain.push(next);
+    for (const fallback of next.fallback) names.add(fallback);
+  }
+  return chain;
+}

@@ -1,0 +1,58 @@
+/** Asking for a reply that fits a schema, and reading it. */
+import type { JSONSchema7 } from '@ai-sdk/provider';
+import { messageOf } from '../../dsl/errors.ts';
+import { parseJson } from '../../dsl/parse-json.ts';
+import type { FieldType, Schema } from '../../dsl/plan.ts';
+import { schemaProblems, toJsonSchema } from '../../dsl/schema.ts';
+import type { Reply } from '../../protocol/model.ts';
+
+/** Said even where the provider enforces the schema: some servers take the setting and ignore it. */
+export function schemaInstruction({ fields }: Schema): string {
+  const schema = JSON.stringify(toJsonSchema(fields));
+  return `Your final reply must be one JSON object, with no text around it, that fits this JSON Schema:\n${schema}`;
+}
+
+/** Providers enforce only closed objects, and enums that state their type. */
+function enforceable(schema: JSONSchema7): JSONSchema7 {
+  const { $schema: _, properties, items, ...rest } = schema;
+  const types = new Set(schema.enum?.map((value) => typeof value));
+  if (types.size === 1 && !types.has('object')) return { ...rest, type: [...types][0] as 'string' };
+  if (items) return { ...rest, items: enforceable(items as JSONSchema7) };
+  const entries = Object.entries(properties ?? {}).map(([name, field]) => [name, enforceable(field as JSONSchema7)]);
+  return entries.length > 0 ? { ...rest, properties: Object.fromEntries(entries), additionalProperties: false } : rest;
+}
+
+export const enforcedSchema = ({ fields }: Schema): JSONSchema7 => enforceable(toJsonSchema(fields) as JSONSchema7);
+
+/** Whether OpenAI's strict mode takes it: no field is optional, no object is free-form and no enum is mixed. */
+export function isStrict(field: FieldType): boolean {
+  if (field.type === 'list') return isStrict(field.of);
+  if (field.type === 'enum') return field.values.every((value) => typeof value === 'string');
+  if (field.type !== 'object') return true;
+  const fields = Object.values(field.fields);
+  return fields.length > 0 && fields.every((inner) => inner.required !== false && isStrict(inner));
+}
+
+/** Where the answer may be, likeliest first: of several fenced blocks, the last is the model's last word. */
+function candidates(text: string): string[] {
+  const whole = text.replace(/^\s*<think>[\s\S]*?<\/think>/, '').trim();
+  // A line of JSON never starts with a backtick, so no fence is found inside a string.
+  const fenced = whole.split(/^[ \t]*```.*$/m).filter((_, index) => index % 2 === 1);
+  const braced = whole.slice(whole.indexOf('{'), whole.lastIndexOf('}') + 1);
+  return [whole, ...fenced.reverse(), braced];
+}
+
+/** Judges the first JSON that it finds. Looking further for one that fits could pass off a draft as the answer. */
+export function readValue(text: string, { fields }: Schema): Pick<Reply, 'value' | 'problems'> {
+  let reason = 'it is empty';
+  for (const candidate of candidates(text).filter(Boolean)) {
+    try {
+      const value = parseJson(candidate);
+      const problems = schemaProblems(fields, value);
+      return problems.length > 0 ? { problems } : { value };
+    } catch (error) {
+      reason = messageOf(error);
+    }
+  }
+  return { problems: [`the reply is not JSON (${reason})`] };
+}
