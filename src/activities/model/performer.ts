@@ -33,7 +33,7 @@ async function takeTurn(turn: Turn, chain: Model[], context: EffectContext): Pro
 export const modelPerformer: Performer<ModelEffect> = {
   // The schema is here because the model is shown it. `after` stands for all earlier turns, resent or not.
   input: ({ grant, model, system, after, messages, schema, maxOutputTokens, contextWindow }) =>
-    ({ grant, model, system, after, messages, fields: schema?.fields, maxOutputTokens, contextWindow }) as Json,
+    ({ ...grant, model, system, after, messages, fields: schema?.fields, maxOutputTokens, contextWindow }) as Json,
 
   describe: ({ messages }) =>
     messages.map((message) => (message.role === 'user' ? message.text.join('') : '')).join('') ||
