@@ -11,6 +11,8 @@ export interface Diagnostic extends Position {
   message: string;
   /** The line of the file that it points into. */
   source?: string;
+  /** Present when `source` lacks the start of a very long line: where `column` falls in it. */
+  sourceColumn?: number;
 }
 
 export const ERROR_KINDS = [

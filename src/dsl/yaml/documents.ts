@@ -1,0 +1,68 @@
+import { Composer, type CST, Lexer, Parser, type YAMLError } from 'yaml';
+import type { Findings } from '../findings.ts';
+import { formatBytes, LIMITS } from '../limits.ts';
+import { isBlank, type YamlNode } from './node.ts';
+import { byteLength, Resolver, TOO_DEEP, Unreadable } from './resolver.ts';
+
+const TAGS = ['!expr', '!secret'];
+
+const OPTIONS = {
+  schema: 'core',
+  resolveKnownTags: false,
+  intAsBigInt: true,
+  customTags: TAGS.map((tag) => ({ tag, resolve: (text: string) => text })),
+  // The package compares each key with every other. The resolver finds repeats in linear time.
+  uniqueKeys: false,
+};
+
+const QUOTE = 'If the value is one piece of text or one expression, put quotes around the whole of it.';
+const ADVICE: Partial<Record<YAMLError['code'], string>> = {
+  TAB_AS_INDENT: 'Indent with spaces.',
+  BLOCK_AS_IMPLICIT_KEY: `Check the indentation. ${QUOTE}`,
+  BAD_SCALAR_START: QUOTE,
+  UNEXPECTED_TOKEN: QUOTE,
+  BAD_DQ_ESCAPE: 'Inside double quotes, write a backslash twice.',
+};
+
+/**
+ * The documents of a YAML text that are not empty. Mistakes go to `findings`; after one that leaves the structure in
+ * doubt, the result is undefined.
+ */
+export function readDocuments(findings: Findings, maxBytes: number): YamlNode[] | undefined {
+  const { text } = findings.source;
+  try {
+    const bytes = byteLength(text);
+    if (bytes > maxBytes) throw new Unreadable(0, `The file is over the size limit of ${formatBytes(maxBytes)}.`);
+    const documents = [...new Composer(OPTIONS).compose(tokensOf(text))];
+
+    // What follows a syntax error in a document is mostly its echo.
+    const errors = documents.flatMap((document) => document.errors.slice(0, 1));
+    for (const { pos, message, code } of errors)
+      findings.error(pos[0], `This is not valid YAML. ${message}. ${ADVICE[code] ?? ''}`.trimEnd());
+    if (errors.length > 0) return undefined;
+
+    for (const { code, pos } of documents.flatMap((document) => document.warnings))
+      if (code === 'TAG_RESOLVE_FAILED') reportTag(text.slice(...pos), pos[0], findings);
+    const resolver = new Resolver(findings, bytes, maxBytes);
+    return documents.map(({ contents }) => resolver.resolve(contents)).filter((node) => !isBlank(node));
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    findings.error(error.offset, error.message);
+    return undefined;
+  }
+}
+
+/** Stops at nesting that would overflow the stack, before anything recurses into it. */
+function* tokensOf(text: string): Iterable<CST.Token> {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    if (parser.stack.length > LIMITS.valueDepth + 2) throw new Unreadable(parser.offset, TOO_DEEP);
+  }
+  yield* parser.end();
+}
+
+function reportTag(tag: string, offset: number, findings: Findings): void {
+  if (TAGS.includes(tag)) findings.error(offset, `${tag} takes text. Put quotes around what follows it.`);
+  else findings.error(offset, `Unknown tag ${tag}. The tags are ${TAGS.join(' and ')}.`, [tag, TAGS]);
+}

@@ -1,0 +1,41 @@
+import { existsSync, realpathSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { QanatError } from '../dsl/errors.ts';
+import type { Settings } from './settings.ts';
+
+export const CONFIG_FILE = 'qanat.yaml';
+
+/** A folder with pipelines, settings and state. */
+export interface Project {
+  /** Symlinks resolved. */
+  readonly root: string;
+  readonly stateDir: string;
+  /** qanat.yaml and the variables, as they are now. `config` is the same object until the file changes. */
+  settings(): Promise<Settings>;
+}
+
+export interface ProjectOptions {
+  /** The variables that win over the env file, read at each `settings()`. By default, those of this process. */
+  env?: Settings['env'];
+}
+
+/** The project of a folder: the nearest one upward with a qanat.yaml, or else that folder itself. */
+export function findProject(from: string = process.cwd(), { env = process.env }: ProjectOptions = {}): Project {
+  if (!existsSync(from)) throw new QanatError('setup', `The project folder ${resolve(from)} does not exist.`);
+  const start = realpathSync(from);
+  const root = rootAbove(start) ?? start;
+  let reader: Promise<() => Settings> | undefined;
+  return {
+    root,
+    stateDir: join(root, '.qanat'),
+    async settings() {
+      reader ??= import('./settings-reader.ts').then(({ settingsReader }) => settingsReader(root, env));
+      return (await reader)();
+    },
+  };
+}
+
+function rootAbove(folder: string): string | undefined {
+  if (existsSync(join(folder, CONFIG_FILE))) return folder;
+  return dirname(folder) === folder ? undefined : rootAbove(dirname(folder));
+}
