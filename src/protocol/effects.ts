@@ -76,6 +76,9 @@ export interface AnswerEffect extends EffectBase {
 
 export type Effect = ShellEffect | ToolEffect | ModelEffect | AnswerEffect;
 
+/** A stdin of this many characters is sent to a workspace once, and named by its digest from then on. */
+export const LARGE_STDIN = 4096;
+
 export interface EffectCall {
   /** Unique in the run and the same in every attempt: the step's path, its deliberate retries, and any turn. */
   key: string;
@@ -87,6 +90,8 @@ export interface EffectCall {
   since?: number;
   /** The `id`s of failures that the run has gone on from. If this effect finishes, a retry leaves them as they are. */
   passes?: string[];
+  /** The digest of a large stdin that the journal already holds. The effect's own `stdin` is then empty. */
+  stdin?: string;
 }
 
 /** How an effect ended, as the journal and the history hold it. */
@@ -108,6 +113,8 @@ export interface Outcome {
   /** The files that it changed, relative to the project. */
   files?: string[];
   passes?: string[];
+  /** The digest under which the journal holds its stdin, if that was large. */
+  stdin?: string;
   /** The generation of the run that it was taken from. */
   reused?: number;
 }

@@ -33,6 +33,8 @@ export interface Question {
   /** `yes` and `no` for an approval. */
   choices?: string[];
   schema?: Schema;
+  /** `no` fails the step. */
+  approval?: true;
 }
 
 /** The memo of a run, which lists of runs show without asking a worker. */

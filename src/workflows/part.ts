@@ -1,0 +1,126 @@
+/** Parts of a run that have a child workflow, and so a history, of their own. */
+import {
+  ChildWorkflowFailure,
+  startChild,
+  TemporalFailure,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { calleesOf, storesRead } from '../dsl/analysis.ts';
+import { clip } from '../dsl/clip.ts';
+import { type Fault, QanatError } from '../dsl/errors.ts';
+import type { Json } from '../dsl/json.ts';
+import { LIMITS } from '../dsl/limits.ts';
+import type { Step } from '../dsl/plan.ts';
+import { sizeOf } from '../dsl/size.ts';
+import { STOP_SIGNAL, type StepTrace } from '../protocol/messages.ts';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
+import { type Packed, pack, unpack } from '../protocol/pack.ts';
+import type { StepUsage } from '../protocol/result.ts';
+import { detailOf, expected, toFailure, trusted } from './failure.ts';
+import { EVENTS_PER_CALL, meter, record, reserve, taskBegan } from './history.ts';
+import { host } from './host.ts';
+import { checkValue, pickStores, type Scope } from './scope.ts';
+import { tell } from './signals.ts';
+import { fork, join, type Thread } from './thread.ts';
+import { keep, keptTraces, openChildren, usage } from './trace.ts';
+
+interface Envelope<Job> {
+  job: Job;
+  scope: Omit<Scope, 'stop' | 'meter'>;
+}
+
+interface Report<Result> {
+  result?: Result;
+  fault?: Fault;
+  thread: Thread;
+  usage: StepUsage[];
+  traces: StepTrace[];
+}
+
+export interface PartOptions {
+  /** The steps that it runs. It is handed only the stores and pipelines that they mention. */
+  steps: Step[];
+  /** What it does, for the Web UI. */
+  title: string;
+  id?: string;
+  /** The thread that takes the child's back, if not the one it was forked from. */
+  into?: Thread;
+}
+
+/** A workflow task needs time to read what it is given. */
+const BYTES_PER_MS = 5000;
+let children = 0;
+
+export function nextChildId(): string {
+  return `${workflowInfo().workflowId}/${++children}`;
+}
+
+/** Makes the workflow function of a part. Export it from index.ts, and start it by that name with `runPart`. */
+export function definePart<Job, Result>(body: (job: Job, scope: Scope) => Promise<Result>) {
+  return (...packed: Packed<Envelope<Job>>): Promise<Report<Result>> =>
+    host(async (stop) => {
+      const { job, scope } = unpack(packed.map(trusted) as typeof packed);
+      const report = () => ({ thread: scope.thread, usage, traces: keptTraces() });
+      try {
+        return { result: await body(job, { ...scope, stop, meter }), ...report() };
+      } catch (error) {
+        const failure = expected(error);
+        throw toFailure(failure, { fault: failure.fault, ...report() });
+      }
+    });
+}
+
+/** Runs a part and waits for it, always: a stop is passed on to it, and it ends by itself. */
+export async function runPart<Job, Result>(type: string, job: Job, scope: Scope, options: PartOptions): Promise<Result> {
+  const { stop, meter: _meter, charter, ...rest } = scope;
+  const { steps, title, id = nextChildId(), into = scope.thread } = options;
+  const reads = steps.map(storesRead);
+  const names = reads.includes('all') ? 'all' : new Set(reads.flatMap((read) => [...read]));
+  const envelope: Envelope<Job> = {
+    job,
+    scope: {
+      ...rest,
+      charter: { ...charter, pipelines: calleesOf(steps, charter.pipelines) },
+      ctx: pickStores(scope.ctx, names),
+      thread: fork(scope.thread),
+    },
+  };
+  const inline = charter.context.maxValueBytes <= LIMITS.inlineValueBytes;
+  for (const value of inline ? [envelope] : [...Object.values(envelope.scope.ctx), scope.pipe, job]) {
+    checkValue(value, scope, 'What the step hands to its child workflow');
+  }
+  const bytes = sizeOf(envelope as unknown as Json);
+  await reserve(bytes, charter.context);
+
+  const child = await startChild<(...packed: unknown[]) => Promise<Report<Result>>>(type, {
+    workflowId: id,
+    args: pack(envelope),
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS + Math.floor(bytes / BYTES_PER_MS),
+    staticSummary: clip(`${charter.name}: ${scope.path} ${title}`.replace(/ +/g, ' '), 120),
+  }).catch((error) => {
+    if (!(error instanceof TemporalFailure)) throw error;
+    throw new QanatError('setup', `The child workflow ${id} could not be started: ${error.message}`);
+  });
+  openChildren.add(id);
+  const passOn = (now: boolean) => void tell(id, STOP_SIGNAL, { now });
+  if (stop.requested) passOn(stop.now);
+  const report = await child
+    .result()
+    .then(trusted, (error) => detailOf<Report<Result>>(error) ?? endedFromOutside(error, id))
+    .finally(stop.listen(passOn))
+    .finally(() => openChildren.delete(id));
+
+  taskBegan();
+  record(EVENTS_PER_CALL / 2, sizeOf(report as unknown as Json));
+  join(into, report.thread);
+  for (const entry of report.usage) usage.push(entry);
+  report.traces.forEach(keep);
+  if (report.fault !== undefined) throw QanatError.from(report.fault);
+  return report.result as Result;
+}
+
+function endedFromOutside(error: unknown, id: string): never {
+  if (!(error instanceof ChildWorkflowFailure)) throw error;
+  const message = `The child workflow ${id} was ended from outside (${error.cause?.message}). Check what its steps did.`;
+  throw new QanatError('in_doubt', message);
+}

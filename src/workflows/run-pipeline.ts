@@ -1,0 +1,100 @@
+import { allHandlersFinished, CancelledFailure, condition, proxyActivities, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { type Fault, QanatError } from '../dsl/errors.ts';
+import { isMap, own } from '../dsl/json.ts';
+import type { Pipeline } from '../dsl/plan.ts';
+import type { Activities, Admission } from '../protocol/activities.ts';
+import { isForeign } from '../protocol/foreign.ts';
+import type { RunMemo } from '../protocol/messages.ts';
+import type { Order } from '../protocol/order.ts';
+import { addSpend, type Dropped, NO_SPEND, type RunResult, type Settled, type Usage } from '../protocol/result.ts';
+import { detailOf, expected, toFailure, trusted } from './failure.ts';
+import { FOR_EVER, meter } from './history.ts';
+import { host } from './host.ts';
+import { runBody } from './pipeline.ts';
+import { serveQuestions } from './questions.ts';
+import { type Charter, checkValue, type Scope } from './scope.ts';
+import { handOn } from './settle.ts';
+import type { Stop } from './stop.ts';
+import { usage } from './trace.ts';
+
+/** The interpreter. It returns the run's result, or fails with the error's kind as the failure's type. */
+export function runPipeline(given: Order): Promise<RunResult> {
+  return host(async (stop) => {
+    // Admission judges an order that is foreign or malformed. Nothing here may act on one.
+    const order: Order = isMap(given as unknown) && !isForeign(given) ? given : {};
+    const settled = await admit(given).then(
+      (admission) => interpret(order, admission, stop),
+      (error): Settled => ({ status: 'error', data: { run_id: workflowInfo().workflowId, error: expected(error).fault } }),
+    );
+    await handOn(settled, order);
+    await condition(allHandlersFinished);
+    if (settled.status === 'ok') return settled.data;
+    if (settled.status === 'error') throw toFailure(QanatError.from(settled.data.error), settled.data);
+    throw new CancelledFailure('The run was cancelled.', [settled.data]);
+  });
+}
+
+async function admit(order: Order): Promise<Admission> {
+  const activities = proxyActivities<Activities>({
+    startToCloseTimeout: '1 hour',
+    heartbeatTimeout: 3000,
+    retry: FOR_EVER,
+    summary: 'Check the pipeline and pin its definitions',
+  });
+  return activities.admit(order).then(trusted, (error) => {
+    throw QanatError.from(detailOf<Fault>(error) ?? { kind: 'setup', message: `Admission failed: ${error.cause?.message}` });
+  });
+}
+
+async function interpret(order: Order, admission: Admission, stop: Stop): Promise<Settled> {
+  const { run: context, plan, workspace, workspaceTimeoutMs } = admission;
+  const pipeline = own(plan.pipelines, plan.entry) as Pipeline;
+  const charter: Charter = {
+    context,
+    name: pipeline.name,
+    pipelines: plan.pipelines,
+    workspaceTimeoutMs,
+    portable: pipeline.portable,
+    from: order.reuse?.from,
+    stubs: order.stubs?.length ? order.stubs : undefined,
+    real: order.real,
+  };
+  const scope: Scope = {
+    charter,
+    path: '',
+    attempt: '',
+    file: pipeline.file,
+    depth: 0,
+    ctx: { ...admission.input },
+    pipe: null,
+    run: { id: context.id, dir: admission.dir, trigger: order.trigger ?? { kind: 'manual' } },
+    thread: { workspace, since: order.reuse && 0, lineage: '', passes: [], dropped: [] },
+    meter,
+    stop,
+  };
+  if (workflowInfo().memo?.pipeline !== pipeline.name) upsertMemo({ pipeline: pipeline.name } satisfies RunMemo);
+  serveQuestions(charter, { workspace });
+
+  const run_id = context.id;
+  const accounts = () => ({ usage: totalUsage(), dropped: inOrder<Dropped>(scope.thread.dropped) });
+  try {
+    const output = await runBody(pipeline, scope);
+    checkValue(output, scope, "The run's output");
+    for (const [name, value] of Object.entries(scope.ctx)) checkValue(value, scope, `The store "${name}"`);
+    return { status: 'ok', data: { run_id, output, named_stores: scope.ctx, ...accounts() } };
+  } catch (error) {
+    const { fault } = expected(error);
+    if (fault.kind === 'cancelled') return { status: 'cancelled', data: { run_id, ...accounts() } };
+    return { status: 'error', data: { run_id, error: fault, ...accounts() } };
+  }
+}
+
+function totalUsage(): Usage {
+  return { ...usage.reduce(addSpend, NO_SPEND), steps: inOrder(usage) };
+}
+
+/** By path, with indexes in the order of their numbers: the order in which steps happened to end must not show. */
+function inOrder<T extends { step: string }>(entries: T[]): T[] {
+  const keyed = entries.map((entry) => ({ entry, key: entry.step.replace(/\d+/g, (index) => index.padStart(8, '0')) }));
+  return keyed.sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0)).map(({ entry }) => entry);
+}

@@ -1,0 +1,24 @@
+import { QanatError } from '../../dsl/errors.ts';
+import { type Json, type JsonMap, own, setOwn } from '../../dsl/json.ts';
+import type { CallStep, Pipeline, Target } from '../../dsl/plan.ts';
+import { runBody } from '../pipeline.ts';
+import { evaluate, resolveCwd, type Scope } from '../scope.ts';
+
+export function runCall(step: CallStep, scope: Scope): Promise<Json> {
+  return callTarget(step, { ...scope, cwd: resolveCwd(step.cwd, scope) });
+}
+
+/** The callee sees the pipe and what `pass` names, and nothing else of its caller. */
+export function callTarget(target: Target, scope: Scope): Promise<Json> {
+  const pipeline = own(scope.charter.pipelines, target.pipeline) as Pipeline;
+  const ctx: JsonMap = {};
+  for (const [name, expression] of Object.entries(target.pass)) setOwn(ctx, name, evaluate(expression, scope));
+  for (const [name, input] of Object.entries(pipeline.inputs ?? {})) {
+    if (Object.hasOwn(ctx, name)) continue;
+    if (input.default !== undefined) setOwn(ctx, name, input.default);
+    else if (input.required !== false) {
+      throw new QanatError('schema', `The pipeline ${pipeline.name} needs the input "${name}". Add it to \`pass\`.`);
+    }
+  }
+  return runBody(pipeline, { ...scope, ctx, item: undefined, acc: undefined, names: undefined });
+}

@@ -1,0 +1,11 @@
+import { clip } from '../../dsl/clip.ts';
+import { QanatError } from '../../dsl/errors.ts';
+import type { FailStep } from '../../dsl/plan.ts';
+import { render, type Scope } from '../scope.ts';
+
+/** A failure's message travels inside a Temporal event, where storage cannot take it. */
+const MAX_MESSAGE_CHARS = 20_000;
+
+export function runFail(step: FailStep, scope: Scope): never {
+  throw new QanatError('rejected', clip(render(step.message, scope), MAX_MESSAGE_CHARS));
+}

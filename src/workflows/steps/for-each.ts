@@ -1,0 +1,23 @@
+import { spawnRange } from '../../dsl/analysis.ts';
+import { QanatError } from '../../dsl/errors.ts';
+import type { Json } from '../../dsl/json.ts';
+import type { ForEachStep } from '../../dsl/plan.ts';
+import { checkSpawns, collect, fanOut } from '../fan-out/fan-out.ts';
+import { checkItemCount, resolveList, type Scope } from '../scope.ts';
+
+export async function runForEach(step: ForEachStep, outer: Scope): Promise<Json> {
+  const { maxParallel, onError, maxFailures } = step;
+  const scope = { ...outer, depth: outer.depth + 1 };
+  const cap = scope.charter.context.caps.fanOutDepth;
+  if (cap !== undefined && scope.depth > cap) {
+    const setting = 'safety.spawn.max_pipeline_fan_out_depth';
+    throw new QanatError('limit', `This for_each is nested ${scope.depth} deep; the cap is ${cap} (${setting}).`);
+  }
+  const items = resolveList(step.over, scope);
+  checkItemCount(items.length);
+  checkSpawns(items.length * spawnRange(step.do, scope.charter.pipelines).min, scope);
+
+  const { results, dropped } = await fanOut({ do: step.do, entries: items, maxParallel, onError, maxFailures }, scope);
+  const kept = dropped.length === 0 ? results : results.filter((result) => result !== undefined);
+  return collect(step.collect, kept as Json[], dropped, scope);
+}

@@ -1,0 +1,18 @@
+import { spawnRange } from '../../dsl/analysis.ts';
+import type { Json, JsonMap } from '../../dsl/json.ts';
+import type { ParallelStep } from '../../dsl/plan.ts';
+import { checkSpawns, collect, fanOut } from '../fan-out/fan-out.ts';
+import type { Scope } from '../scope.ts';
+
+export async function runParallel(step: ParallelStep, scope: Scope): Promise<Json> {
+  const { branches, onError } = step;
+  const certain = branches.reduce((sum, branch) => sum + spawnRange(branch.do, scope.charter.pipelines).min, 0);
+  checkSpawns(certain, scope);
+
+  const { results, dropped } = await fanOut({ entries: branches, maxParallel: branches.length, onError }, scope);
+  const entries = branches.map(({ name }, index) => [name, results[index]]);
+  const named: JsonMap = Object.fromEntries(entries.filter(([, result]) => result !== undefined));
+  // The name of a dropped branch must not fall back on a branch of that name further out.
+  const outer = Object.entries(scope.names ?? {}).filter(([name]) => !branches.some((branch) => branch.name === name));
+  return collect(step.collect, named, dropped, { ...scope, names: Object.fromEntries(outer) }, named);
+}

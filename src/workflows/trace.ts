@@ -1,0 +1,81 @@
+/** What this workflow can tell of its progress. It lives in memory, so it adds no event to the history. */
+import { setCurrentDetails } from '@temporalio/workflow';
+import { clip, preview } from '../dsl/clip.ts';
+import { labelOf } from '../dsl/label.ts';
+import type { Json } from '../dsl/json.ts';
+import type { Step } from '../dsl/plan.ts';
+import type { Progress, ProgressRequest, StepTrace } from '../protocol/messages.ts';
+import { addSpend, NO_SPEND, type StepUsage } from '../protocol/result.ts';
+import type { Scope } from './scope.ts';
+
+const MAX_KEPT = 10_000;
+const OUTPUT_CHARS = 2000;
+
+/** Steps outside loops, by path, each with the `version` at which it last changed. */
+const kept = new Map<string, { trace: StepTrace; version: number }>();
+const running = new Map<string, StepTrace>();
+let version = 0;
+
+export const openChildren = new Set<string>();
+/** What agent steps have spent, here and in children that have closed. */
+export const usage: StepUsage[] = [];
+export const share: { current?: Progress['share'] } = {};
+
+export function beginTrace(step: Step, { path, file, looped }: Scope): StepTrace {
+  const trace: StepTrace = {
+    step: path,
+    kind: step.kind,
+    label: labelOf(step),
+    file,
+    line: step.at.line,
+    state: 'running',
+    started: Date.now(),
+  };
+  running.set(path, trace);
+  if (!looped) keep(trace);
+  return trace;
+}
+
+export function endTrace(trace: StepTrace, state: StepTrace['state'], output?: Json): void {
+  running.delete(trace.step);
+  if (!kept.has(trace.step)) return;
+  Object.assign(trace, { state, ended: Date.now() });
+  if (output !== undefined) trace.output = preview(output, OUTPUT_CHARS);
+  keep(trace);
+}
+
+/** Counts the items of the loop that `scope` runs. In a child, they are its share of the parent's loop. */
+export function countItems({ path }: Scope, more: number, total?: number): void {
+  const trace = running.get(path);
+  if (trace === undefined) {
+    share.current = { step: path, done: (share.current?.done ?? 0) + more };
+    return;
+  }
+  trace.items = { done: (trace.items?.done ?? 0) + more, total: total ?? trace.items?.total ?? 0 };
+  if (kept.has(path)) keep(trace);
+}
+
+export function keep(trace: StepTrace): void {
+  if (kept.size < MAX_KEPT || kept.has(trace.step)) kept.set(trace.step, { trace, version: ++version });
+  const lines: string[] = [];
+  for (const { step, kind, items } of running.values()) {
+    if (lines.push(`- \`${clip(step, 200).replace(/[`\n]/g, ' ')}\` ${kind}${items ? `: ${items.done} of ${items.total}` : ''}`) >= 10) break;
+  }
+  setCurrentDetails(lines.length > 0 ? `Running:\n${lines.join('\n')}` : '');
+}
+
+export function keptTraces(): StepTrace[] {
+  return [...kept.values()].map(({ trace }) => trace);
+}
+
+export function progress({ since = 0, step }: ProgressRequest = {}): Omit<Progress, 'questions'> {
+  const changed = [...kept.values()].filter((entry) => entry.version > since);
+  return {
+    cursor: version,
+    steps: changed.map(({ trace }) => (trace.step === step ? trace : { ...trace, output: undefined })),
+    active: [...running.values()].filter((trace) => !kept.has(trace.step)),
+    children: [...openChildren],
+    share: share.current,
+    spend: usage.reduce(addSpend, NO_SPEND),
+  };
+}
