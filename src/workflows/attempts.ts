@@ -56,15 +56,17 @@ export function withDeadline<T>(
     let late = false;
     const timer = new CancellationScope();
     record(2, 0);
-    timer.run(() => sleep(ms, { summary: 'Deadline' })).then(
-      () => {
-        late = true;
-        stop.request(true);
-      },
-      (error) => {
-        if (!isCancellation(error)) throw error;
-      },
-    );
+    timer
+      .run(() => sleep(ms, { summary: 'Deadline' }))
+      .then(
+        () => {
+          late = true;
+          stop.request(true);
+        },
+        (error) => {
+          if (!isCancellation(error)) throw error;
+        },
+      );
     try {
       return await body({ ...scope, stop });
     } catch (error) {

@@ -25,7 +25,12 @@ export function trusted<T>(value: T): T {
 
 export function toFailure({ kind, message, details }: QanatError, detail: unknown): ApplicationFailure {
   const place = details.step === undefined ? '' : `${details.step} (${details.file}:${details.line}): `;
-  const failure = ApplicationFailure.create({ type: kind, message: place + message, nonRetryable: true, details: [detail] });
+  const failure = ApplicationFailure.create({
+    type: kind,
+    message: place + message,
+    nonRetryable: true,
+    details: [detail],
+  });
   failure.stack = '';
   return failure;
 }

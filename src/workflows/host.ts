@@ -1,7 +1,13 @@
 import { CancellationScope, defineQuery, setHandler } from '@temporalio/workflow';
 import { QanatError } from '../dsl/errors.ts';
 import { isMap } from '../dsl/json.ts';
-import { PROGRESS_QUERY, type Progress, type ProgressRequest, STOP_SIGNAL, type StopRequest } from '../protocol/messages.ts';
+import {
+  PROGRESS_QUERY,
+  type Progress,
+  type ProgressRequest,
+  STOP_SIGNAL,
+  type StopRequest,
+} from '../protocol/messages.ts';
 import { toFailure } from './failure.ts';
 import { openQuestions } from './questions.ts';
 import { hear } from './signals.ts';

@@ -1,10 +1,5 @@
 /** Parts of a run that have a child workflow, and so a history, of their own. */
-import {
-  ChildWorkflowFailure,
-  startChild,
-  TemporalFailure,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { ChildWorkflowFailure, startChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { calleesOf, storesRead } from '../dsl/analysis.ts';
 import { clip } from '../dsl/clip.ts';
 import { type Fault, QanatError } from '../dsl/errors.ts';
@@ -71,7 +66,12 @@ export function definePart<Job, Result>(body: (job: Job, scope: Scope) => Promis
 }
 
 /** Runs a part and waits for it, always: a stop is passed on to it, and it ends by itself. */
-export async function runPart<Job, Result>(type: string, job: Job, scope: Scope, options: PartOptions): Promise<Result> {
+export async function runPart<Job, Result>(
+  type: string,
+  job: Job,
+  scope: Scope,
+  options: PartOptions,
+): Promise<Result> {
   const { stop, meter: _meter, charter, ...rest } = scope;
   const { steps, title, id = nextChildId(), into = scope.thread } = options;
   const reads = steps.map(storesRead);

@@ -14,7 +14,8 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
     timeoutMs,
     scope,
     (inner) => runSequence('steps', pipeline.steps, inner),
-    () => new QanatError('timeout', `The pipeline ${name} did not end within its timeout of ${(timeoutMs ?? 0) / 1000} s.`),
+    () =>
+      new QanatError('timeout', `The pipeline ${name} did not end within its timeout of ${(timeoutMs ?? 0) / 1000} s.`),
   );
   if (pipeline.finally === undefined) return steps;
 
@@ -33,7 +34,11 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
   } catch (second) {
     if (failure === undefined) throw second;
     const { message, details } = expected(second);
-    throw new QanatError(failure.kind, `${failure.message}\nThen ${details.step} failed too: ${message}`, failure.details);
+    throw new QanatError(
+      failure.kind,
+      `${failure.message}\nThen ${details.step} failed too: ${message}`,
+      failure.details,
+    );
   }
   if (failure) throw failure;
   return output;

@@ -75,9 +75,13 @@ export function serveQuestions(charter: Charter, thread: Pick<Thread, 'workspace
     await commit();
     await reply(asker, { step: call.step, outcome });
   };
-  setHandler(defineUpdate<void, [Answer]>(ANSWER_UPDATE), (given) => CancellationScope.nonCancellable(() => accept(given)), {
-    validator: (given) => void find(given),
-  });
+  setHandler(
+    defineUpdate<void, [Answer]>(ANSWER_UPDATE),
+    (given) => CancellationScope.nonCancellable(() => accept(given)),
+    {
+      validator: (given) => void find(given),
+    },
+  );
 }
 
 function register({ step, asker, call }: Notice): void {
@@ -97,7 +101,8 @@ async function reply(asker: string, message: Reply): Promise<void> {
 /** The question that an answer is for. Throws the reason if it cannot be taken. */
 function find(given: Answer) {
   if (isForeign(given)) throw refusal("Only the project's owner may answer on the embedded server.", 'denied');
-  if (!isMap(given) || given.answer === undefined) throw refusal('An answer has the form {"answer": ..., "step": ...}.');
+  if (!isMap(given) || given.answer === undefined)
+    throw refusal('An answer has the form {"answer": ..., "step": ...}.');
   const steps = [...open.keys()];
   if (steps.length === 0) throw refusal('The run has no open question.');
   const listed = clip(steps.join(', '), 500);

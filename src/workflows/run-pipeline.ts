@@ -1,4 +1,11 @@
-import { allHandlersFinished, CancelledFailure, condition, proxyActivities, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import {
+  allHandlersFinished,
+  CancelledFailure,
+  condition,
+  proxyActivities,
+  upsertMemo,
+  workflowInfo,
+} from '@temporalio/workflow';
 import { type Fault, QanatError } from '../dsl/errors.ts';
 import { isMap, own } from '../dsl/json.ts';
 import type { Pipeline } from '../dsl/plan.ts';
@@ -24,7 +31,10 @@ export function runPipeline(given: Order): Promise<RunResult> {
     const order: Order = isMap(given as unknown) && !isForeign(given) ? given : {};
     const settled = await admit(given).then(
       (admission) => interpret(order, admission, stop),
-      (error): Settled => ({ status: 'error', data: { run_id: workflowInfo().workflowId, error: expected(error).fault } }),
+      (error): Settled => ({
+        status: 'error',
+        data: { run_id: workflowInfo().workflowId, error: expected(error).fault },
+      }),
     );
     await handOn(settled, order);
     await condition(allHandlersFinished);
@@ -42,7 +52,9 @@ async function admit(order: Order): Promise<Admission> {
     summary: 'Check the pipeline and pin its definitions',
   });
   return activities.admit(order).then(trusted, (error) => {
-    throw QanatError.from(detailOf<Fault>(error) ?? { kind: 'setup', message: `Admission failed: ${error.cause?.message}` });
+    throw QanatError.from(
+      detailOf<Fault>(error) ?? { kind: 'setup', message: `Admission failed: ${error.cause?.message}` },
+    );
   });
 }
 

@@ -97,5 +97,7 @@ export function resolveCwd(cwd: Argument | undefined, scope: Scope): string | un
 /** The stores that `names` mention. */
 export function pickStores(ctx: JsonMap, names: ReadonlySet<string> | 'all'): JsonMap {
   if (names === 'all') return { ...ctx };
-  return Object.fromEntries([...names].filter((name) => Object.hasOwn(ctx, name)).map((name) => [name, ctx[name] as Json]));
+  return Object.fromEntries(
+    [...names].filter((name) => Object.hasOwn(ctx, name)).map((name) => [name, ctx[name] as Json]),
+  );
 }

@@ -1,5 +1,11 @@
 /** Signals between the workflows of one run. */
-import { CancellationScope, defineSignal, getExternalWorkflowHandle, setHandler, TemporalFailure } from '@temporalio/workflow';
+import {
+  CancellationScope,
+  defineSignal,
+  getExternalWorkflowHandle,
+  setHandler,
+  TemporalFailure,
+} from '@temporalio/workflow';
 import { isMap } from '../dsl/json.ts';
 import { isForeign } from '../protocol/foreign.ts';
 import { EVENTS_PER_CALL, record } from './history.ts';

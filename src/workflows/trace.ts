@@ -1,8 +1,8 @@
 /** What this workflow can tell of its progress. It lives in memory, so it adds no event to the history. */
 import { setCurrentDetails } from '@temporalio/workflow';
 import { clip, preview } from '../dsl/clip.ts';
-import { labelOf } from '../dsl/label.ts';
 import type { Json } from '../dsl/json.ts';
+import { labelOf } from '../dsl/label.ts';
 import type { Step } from '../dsl/plan.ts';
 import type { Progress, ProgressRequest, StepTrace } from '../protocol/messages.ts';
 import { addSpend, NO_SPEND, type StepUsage } from '../protocol/result.ts';
@@ -59,7 +59,12 @@ export function keep(trace: StepTrace): void {
   if (kept.size < MAX_KEPT || kept.has(trace.step)) kept.set(trace.step, { trace, version: ++version });
   const lines: string[] = [];
   for (const { step, kind, items } of running.values()) {
-    if (lines.push(`- \`${clip(step, 200).replace(/[`\n]/g, ' ')}\` ${kind}${items ? `: ${items.done} of ${items.total}` : ''}`) >= 10) break;
+    if (
+      lines.push(
+        `- \`${clip(step, 200).replace(/[`\n]/g, ' ')}\` ${kind}${items ? `: ${items.done} of ${items.total}` : ''}`,
+      ) >= 10
+    )
+      break;
   }
   setCurrentDetails(lines.length > 0 ? `Running:\n${lines.join('\n')}` : '');
 }

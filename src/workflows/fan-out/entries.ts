@@ -48,7 +48,13 @@ export function pathOf(stretch: Stretch, offset: number, scope: Scope): string {
 }
 
 /** Runs one entry and notes its result in `batch`. Throws what must end the whole fan-out. */
-export async function runEntry(stretch: Stretch, offset: number, scope: Scope, thread: Thread, batch: Batch): Promise<void> {
+export async function runEntry(
+  stretch: Stretch,
+  offset: number,
+  scope: Scope,
+  thread: Thread,
+  batch: Batch,
+): Promise<void> {
   const path = pathOf(stretch, offset, scope);
   const step = stretch.do ?? (stretch.entries[offset] as Branch).do;
   const own: Scope = { ...scope, path, thread };
@@ -69,7 +75,10 @@ export function drop(failure: QanatError, stretch: Stretch, offset: number, scop
   const item = stretch.do === undefined ? (stretch.entries[offset] as Branch).name : (stretch.entries[offset] as Json);
   const message = clip(error.message, DROPPED_MESSAGE_CHARS);
   batch.results[offset] = null;
-  batch.drops.push([stretch.first + offset, { step: pathOf(stretch, offset, scope), item, error: { ...error, message } }]);
+  batch.drops.push([
+    stretch.first + offset,
+    { step: pathOf(stretch, offset, scope), item, error: { ...error, message } },
+  ]);
   checkFailures(stretch, batch, failure);
 }
 

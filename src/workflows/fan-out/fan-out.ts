@@ -11,7 +11,18 @@ import { asFunction } from '../steps/transform.ts';
 import { countItems, usage } from '../trace.ts';
 import { windowOf } from '../window.ts';
 import { deal } from './dealer.ts';
-import { type Batch, checkFailures, cut, drop, type FanOut, gather, pathOf, runEntry, type Stretch, stepsOf } from './entries.ts';
+import {
+  type Batch,
+  checkFailures,
+  cut,
+  drop,
+  type FanOut,
+  gather,
+  pathOf,
+  runEntry,
+  type Stretch,
+  stepsOf,
+} from './entries.ts';
 
 /** What a failure that `continue` drops costs, in the units of the evaluator's meter. */
 const DROP_WORK = 2000;
@@ -20,14 +31,20 @@ const DROP_WORK = 2000;
  * Runs the entries of a `for_each` or a `parallel`: in child workflows if they have effects, and here if not. The
  * results are in the order of the entries, and `undefined` where one was dropped.
  */
-export async function fanOut(job: FanOut, scope: Scope): Promise<{ results: (Json | undefined)[]; dropped: Dropped[] }> {
+export async function fanOut(
+  job: FanOut,
+  scope: Scope,
+): Promise<{ results: (Json | undefined)[]; dropped: Dropped[] }> {
   const whole: Stretch = { ...job, first: 0 };
   countItems(scope, 0, job.entries.length);
   const batch = await advance(whole, scope);
   for (let taken = batch.results.length; batch.results.length < job.entries.length; ) {
     const first = batch.results.length;
     const rest = cut(whole, first, windowOf<unknown>(job.entries, first, taken, scope), batch);
-    const done = await runPart<Stretch, Batch>('fanOut', rest, scope, { steps: stepsOf(rest), title: `from item ${first}` });
+    const done = await runPart<Stretch, Batch>('fanOut', rest, scope, {
+      steps: stepsOf(rest),
+      title: `from item ${first}`,
+    });
     taken = done.results.length;
     gather(batch, first, done);
     countItems(scope, taken);
@@ -94,5 +111,8 @@ export function checkSpawns(certain: number, { charter, thread }: Scope): void {
   if (certain + usage.length <= cap) return;
   const spent = usage.length > 0 ? `, after ${usage.length} so far` : '';
   const message = `This fan-out would start ${certain} agent steps${spent}; the cap for one run is ${cap}`;
-  throw new QanatError('limit', `${message}. Raise safety.spawn.max_pipeline_spawns in qanat.yaml, or pass fewer items.`);
+  throw new QanatError(
+    'limit',
+    `${message}. Raise safety.spawn.max_pipeline_spawns in qanat.yaml, or pass fewer items.`,
+  );
 }

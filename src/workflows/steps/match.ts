@@ -12,7 +12,10 @@ export function runMatch(step: MatchStep, scope: Scope): Promise<Json> {
   const target = chosen.find((candidate) => candidate !== undefined) ?? step.default;
   if (target !== undefined) return callTarget(target, scope);
   const labels = clip(Object.keys(step.cases).join(', '), 300);
-  throw new QanatError('expression', `No case matches ${preview(value, 100)}, and there is no default. Cases: ${labels}.`);
+  throw new QanatError(
+    'expression',
+    `No case matches ${preview(value, 100)}, and there is no default. Cases: ${labels}.`,
+  );
 }
 
 function labelsOf(value: Json): string[] {
