@@ -16,6 +16,8 @@ export interface RunContext {
   /** The names of the `!secret`s anywhere in the run. Their values are masked in every result. */
   secrets: string[];
   maxValueBytes: number;
+  /** In a retry: the run that it goes on from, and the steps whose results were given instead. */
+  reuses?: { run: string; except: string[] };
   /** The id of the ledger workflow, when the run could reach one of these caps. */
   ledger?: string;
   caps: { spawns?: number; costUsd?: number; fanOutDepth?: number };
@@ -80,7 +82,10 @@ export type Effect = ShellEffect | ToolEffect | ModelEffect | AnswerEffect;
 export const LARGE_STDIN = 4096;
 
 export interface EffectCall {
-  /** Unique in the run and the same in every attempt: the step's path, its deliberate retries, and any turn. */
+  /**
+   * Unique in the run and the same in every attempt: `<step>#<retries>#<turn>`. Each deliberate retry around the step
+   * adds `.<n>:<attempt>`, where the first n characters of the path name the step that retries.
+   */
   key: string;
   step: string;
   effect: Effect;
@@ -103,6 +108,7 @@ export interface Outcome {
   id: string;
   /** A digest of the resolved input, by which a retry finds it. */
   print: string;
+  lineage?: string;
   /** The resolved input, clipped, for people. */
   input: string;
   ms: number;

@@ -21,7 +21,7 @@ export async function withAttempts<T>(
   const before = { passes: [...thread.passes], dropped: thread.dropped.length };
   for (let attempt = 1; ; attempt++) {
     try {
-      return await body({ ...scope, attempt: `${scope.attempt}.${attempt}` });
+      return await body({ ...scope, attempt: `${scope.attempt}.${scope.path.length}:${attempt}` });
     } catch (error) {
       const failure = expected(error);
       if (attempt >= retry.attempts || reusedErrors.has(failure) || !mayRetry(failure)) throw error;

@@ -1,0 +1,43 @@
+/** Effects that run inside a worker, and so die with it: tool calls and model calls. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Done } from '../performer.ts';
+import { type Attempt, type Ending, isKilled, isMoot, killedError, pollDelay, timeoutError } from './attempt.ts';
+
+const KILL_POLL_MS = 100;
+
+/** Runs the call until it ends, is killed or times out. One that ignores its signal is left behind. */
+export function makeCall(
+  place: Pick<Attempt, 'journal' | 'name'>,
+  run: () => Promise<Done>,
+  abort: AbortController,
+  timeoutMs = Infinity,
+): Promise<Ending> {
+  const began = Date.now();
+  return new Promise<Ending>((resolve) => {
+    const end = (ending: Ending) => {
+      clearInterval(timer);
+      resolve(ending);
+    };
+    const timer = setInterval(() => {
+      const late = Date.now() - began >= timeoutMs;
+      if (!late && !isKilled(place)) return;
+      const error = late ? timeoutError('The call', timeoutMs) : killedError();
+      end({ error });
+      abort.abort(error);
+    }, KILL_POLL_MS);
+    (async () => run())().then(
+      (done) => end({ done }),
+      (error) => end({ error }),
+    );
+  });
+}
+
+/** Waits while another worker is at work on a call. One that is only paused is waited for, unless a repeat is harmless. */
+export async function awaitCall(attempt: Attempt): Promise<Ending> {
+  const { presence, entry } = attempt;
+  for (let polls = 0; !isMoot(attempt) && entry.owner !== presence.id && presence.isAlive(entry.owner); polls++) {
+    if (presence.isSilent(entry.owner) && (entry.repeat === 'safe' || isKilled(attempt))) break;
+    await sleep(pollDelay(polls));
+  }
+  return { unknown: 'its worker stopped in the middle of the call' };
+}

@@ -1,0 +1,134 @@
+/** Sees a command through: offers it to a supervisor unless one has it already, and watches that one's spool. */
+import { readFileSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Fault, QanatError } from '../../dsl/errors.ts';
+import { formatBytes, LIMITS } from '../../dsl/limits.ts';
+import type { Command } from '../performer.ts';
+import { type Attempt, type Ending, isKilled, isMoot, killedError, pollDelay, timeoutError } from './attempt.ts';
+import { unless } from './files.ts';
+import { killTree } from './process-tree.ts';
+import { Spool } from './spool.ts';
+import type { Supervisor } from './supervisor.ts';
+import { RUNNING_FILE, type Running } from './tail.ts';
+
+export interface CommandWork {
+  /** Absent when this worker could not prepare it, and can only watch. */
+  command?: Command;
+  stdinFile?: string;
+}
+
+const STDERR_CHARS = 2000;
+/** The `cat`s may still be copying when their supervisor has gone. */
+const SETTLE_MS = 500;
+const LOW_DISK_BYTES = 1024 * 1024;
+/** A command is given this long before anybody looks at it, which spares quick ones all polling. */
+const QUIET_MS = 100;
+
+export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Promise<Ending> {
+  const { journal, presence, pool, name, round, entry, run } = attempt;
+  const go = journal.path(`${name}.${round}.go`);
+  const { command, stdinFile } = work;
+
+  // After a reboot a missing `go` proves nothing, since it was never synced.
+  if (command !== undefined && presence.sharesBoot(entry.owner) && !journal.has(`${name}.${round}.go`)) {
+    const supervisor = pool.take();
+    try {
+      supervisor.offer({ command, go, stdinFile, tag: `${run.journal}/${name}` });
+    } catch (error) {
+      supervisor.retire();
+      return { error };
+    }
+    await news(supervisor, QUIET_MS);
+    if (supervisor.state === 'exited') await news(supervisor, QUIET_MS / 4);
+    const quick = supervisor.state === 'ready' ? new Spool(supervisor.dir, supervisor.id).ending() : undefined;
+    const ending = quick ? { result: quick.result } : await watch(attempt, work, go, supervisor);
+    return { ...ending, recorded: () => pool.giveBack(supervisor) };
+  }
+  return watch(attempt, work, go);
+}
+
+async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supervisor): Promise<Ending> {
+  const { journal, presence, entry, name, round } = attempt;
+  const verdictFile = `${name}.${round}.verdict`;
+  let runner: { id: string; pid: number; since: number; spool: Spool } | undefined;
+  let verdict: QanatError | undefined;
+  let lastAlive = Date.now();
+  let shown: string | undefined;
+
+  try {
+    for (let polls = 0; ; polls++) {
+      runner ??= runnerOf(attempt, go);
+      const ending = runner?.spool.ending();
+      if (journal.has(verdictFile)) verdict ??= QanatError.from(journal.read(verdictFile) as unknown as Fault);
+      if (ending !== undefined) return verdict ? { error: verdict } : { result: ending.result };
+      if (isMoot(attempt)) return { unknown: 'its journal is gone' };
+
+      if (runner === undefined) {
+        const waiting = own ? own.state === 'running' : !presence.sharesBoot(entry.owner) && presence.isAlive(entry.owner);
+        if (waiting) lastAlive = Date.now();
+      } else {
+        if (presence.isAlive(runner.id)) lastAlive = Date.now();
+        shown ??= show(attempt, runner.id);
+        const reason = reasonToKill(attempt, work, runner.since, runner.spool);
+        if (reason !== undefined && presence.sharesPids(runner.id) && lastAlive >= Date.now() - QUIET_MS) {
+          // Every watcher must know why the command exits, even one that comes after this worker has died.
+          unless(['ENOSPC', 'ENOENT'], () => journal.put(verdictFile, JSON.stringify(reason.fault)));
+          verdict ??= reason;
+          await killTree(runner.pid);
+        }
+        if (reason?.kind === 'limit') return { error: reason };
+      }
+      if (Date.now() - lastAlive > SETTLE_MS) return verdict ? { error: verdict } : vanished(attempt, runner);
+      await news(own, pollDelay(polls));
+    }
+  } finally {
+    if (shown !== undefined) rmSync(shown, { force: true });
+  }
+}
+
+function runnerOf({ presence }: Attempt, go: string) {
+  const [id, pid] = (unless(['ENOENT'], () => readFileSync(go, 'utf8')) ?? '').split(' ');
+  if (!id || !pid) return undefined;
+  const since = statSync(go, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  return { id, pid: Number(pid), since, spool: new Spool(presence.dirOf(id), id) };
+}
+
+function reasonToKill(attempt: Attempt, { command }: CommandWork, since: number, spool: Spool): QanatError | undefined {
+  if (spool.bytes > LIMITS.valueBytes) {
+    const limit = formatBytes(LIMITS.valueBytes);
+    return new QanatError('limit', `The command wrote more than ${limit}, the limit for one value. Have it write to a file.`);
+  }
+  if (isKilled(attempt)) return killedError();
+  if (command === undefined || Date.now() - since < command.timeoutMs) return undefined;
+  return timeoutError('The command', command.timeoutMs, spool.stderrSoFar().slice(-STDERR_CHARS));
+}
+
+function vanished({ journal, presence, entry }: Attempt, runner: unknown): Ending {
+  const { bavail, bsize } = statfsSync(journal.dir);
+  const full = bavail * bsize < LOW_DISK_BYTES;
+  if (runner === undefined && presence.sharesBoot(entry.owner)) {
+    const cause = full ? `the disk that holds ${journal.dir} is full` : 'no supervisor would take it';
+    return { error: new QanatError('setup', `The command could not be started: ${cause}.`) };
+  }
+  return { unknown: full ? 'the disk filled up before its output was saved' : 'its supervisor died with it' };
+}
+
+/** Lets a terminal find the output of a command that takes a while. */
+function show({ presence, run, entry }: Attempt, supervisor: string): string {
+  const path = join(presence.dirOf(supervisor), RUNNING_FILE);
+  const running: Running = { run: run.id, step: entry.step };
+  unless(['ENOENT', 'ENOSPC'], () => writeFileSync(path, JSON.stringify(running)));
+  return path;
+}
+
+/** Waits for the supervisor to say something, but no longer than `ms`. */
+function news(supervisor: Supervisor | undefined, ms: number): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(resolve, ms);
+    if (supervisor === undefined) return;
+    supervisor.onChange = () => {
+      clearTimeout(timer);
+      resolve();
+    };
+  });
+}

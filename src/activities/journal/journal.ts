@@ -1,0 +1,147 @@
+/**
+ * The journal of one run: a folder in which every attempt at an effect meets. An effect's files are named by a digest
+ * of its key.
+ *
+ *   <name>.<round>.begun  a symlink, because making one is exclusive and carries its text at once
+ *   <name>.<round>.go     made exclusively by the one supervisor that runs the command
+ *   <name>.kill           asks whoever is at work on it to end it
+ *   <name>.done           the outcome
+ *
+ * Only admission makes the folder, so a worker that wakes after it was swept can begin nothing.
+ */
+import { randomUUID } from 'node:crypto';
+import * as fs from 'node:fs';
+import { dirname, join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
+import type { Json } from '../../dsl/json.ts';
+import type { Outcome } from '../../protocol/effects.ts';
+import { sha256, syncFolder, unless } from './files.ts';
+
+/** The announcement of an effect. */
+export interface Entry extends Pick<Outcome, 'key' | 'step' | 'type' | 'print' | 'lineage'> {
+  /** The worker that made it. */
+  owner: string;
+  via: 'command' | 'call';
+  repeat: 'never' | 'safe';
+  /** Milliseconds since the epoch. */
+  at: number;
+}
+
+/** Whose journal it is, so that a sweeper can ask whether the run has closed. */
+export interface Label {
+  id: string;
+  namespace: string;
+}
+
+const syncs = new Map<string, Promise<void>>();
+
+export const journalsFolder = (stateDir: string): string => join(stateDir, 'journal');
+/** What was done and never reached the history of a closed run. */
+export const unrecordedFolder = (stateDir: string): string => join(stateDir, 'unrecorded');
+export const scratchFolder = (stateDir: string, journal: string): string => join(stateDir, 'scratch', journal);
+export const nameOf = (key: string): string => sha256(key).slice(0, 32);
+
+export class Journal {
+  constructor(readonly dir: string) {}
+
+  static of(stateDir: string, id: string): Journal {
+    return new Journal(join(journalsFolder(stateDir), id));
+  }
+
+  async create(label: Label): Promise<void> {
+    fs.mkdirSync(this.dir, { recursive: true });
+    this.link('run', JSON.stringify(label));
+    await syncFolder(dirname(this.dir));
+  }
+
+  label(): Label | undefined {
+    return this.readLink('run');
+  }
+
+  path(file: string): string {
+    return `${this.dir}/${file}`;
+  }
+
+  has(file: string): boolean {
+    return fs.existsSync(this.path(file));
+  }
+
+  /** Announces an effect, on disk. Gives the entry that stands, which is another's if they came first. */
+  async begin(name: string, round: number, entry: Entry): Promise<Entry> {
+    const won = this.link(`${name}.${round}.begun`, JSON.stringify(entry));
+    // Also when another came first: they may have died before their own sync.
+    await this.sync();
+    return won ? entry : (this.entry(name, round) as Entry);
+  }
+
+  entry(name: string, round: number): Entry | undefined {
+    return this.readLink(`${name}.${round}.begun`);
+  }
+
+  outcome(name: string): Outcome | undefined {
+    return this.has(`${name}.done`) ? (this.read(`${name}.done`) as Outcome | undefined) : undefined;
+  }
+
+  /** Records an outcome. Gives the one that stands, which is another's if they came first. */
+  publish(name: string, outcome: Outcome): Outcome {
+    if (this.put(`${name}.done`, JSON.stringify(outcome))) return outcome;
+    return this.outcome(name) ?? outcome;
+  }
+
+  /** Takes something for one effect alone. Taking it again for the same effect succeeds. */
+  claim(what: string, name: string): boolean {
+    return this.link(`${what}.claim`, JSON.stringify(name)) || this.readLink(`${what}.claim`) === name;
+  }
+
+  /** Writes a file whole, unless it is there already. */
+  put(file: string, text: string): boolean {
+    const draft = this.path(`${randomUUID()}.draft`);
+    try {
+      fs.writeFileSync(draft, text, { mode: 0o400 });
+      return unless(['EEXIST'], () => fs.linkSync(draft, this.path(file)) ?? true) === true;
+    } finally {
+      unless(['ENOENT'], () => fs.unlinkSync(draft));
+    }
+  }
+
+  /** A file that a power cut left short counts as missing. */
+  read(file: string): Json | undefined {
+    const text = unless(['ENOENT'], () => fs.readFileSync(this.path(file), 'utf8'));
+    try {
+      return text === undefined ? undefined : JSON.parse(text);
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Every effect that was announced or has an outcome, with its last round. */
+  effects(): Map<string, number> {
+    const rounds = new Map<string, number>();
+    for (const file of unless(['ENOENT'], () => fs.readdirSync(this.dir)) ?? []) {
+      const [, name, round = 0] = /^(\w+)\.(?:(\d+)\.begun|done)$/.exec(file) ?? [];
+      if (name !== undefined) rounds.set(name, Math.max(Number(round), rounds.get(name) ?? 0));
+    }
+    return rounds;
+  }
+
+  /** One sync serves every effect that is announced in the same turn of the event loop. */
+  private sync(): Promise<void> {
+    let pending = syncs.get(this.dir);
+    if (pending === undefined) {
+      pending = setImmediate().then(() => {
+        syncs.delete(this.dir);
+        return syncFolder(this.dir);
+      });
+      syncs.set(this.dir, pending);
+    }
+    return pending;
+  }
+
+  private link(file: string, text: string): boolean {
+    return unless(['EEXIST'], () => fs.symlinkSync(text, this.path(file)) ?? true) === true;
+  }
+
+  private readLink<T>(file: string): T | undefined {
+    return unless(['ENOENT'], () => JSON.parse(fs.readlinkSync(this.path(file), 'utf8')));
+  }
+}

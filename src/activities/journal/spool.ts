@@ -1,0 +1,84 @@
+/** A supervisor's folder, as any worker can read it: the output of its last command, and the mark that ends it. */
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import type { CommandResult } from '../../protocol/effects.ts';
+import { unless } from './files.ts';
+
+const FIFOS = ['o0', 'o1', 'e0', 'e1'];
+
+export function endMark(supervisor: string): string {
+  return `qanat-end-${supervisor.slice(supervisor.indexOf('.') + 1)}:`;
+}
+
+/** Reads a spool as it grows. Each byte is read once, however often it is asked. */
+export class Spool {
+  private readonly stdout: Stream;
+  private readonly stderr: Stream;
+
+  constructor(dir: string, supervisor: string) {
+    this.stdout = new Stream(join(dir, 'stdout'), endMark(supervisor));
+    this.stderr = new Stream(join(dir, 'stderr'), endMark(supervisor));
+  }
+
+  /** Once the command has exited and all that it wrote before then has arrived. */
+  ending(): { result: CommandResult; tag: string } | undefined {
+    const [out, err] = [this.stdout.advance(), this.stderr.advance()];
+    const [, code, tag] = /^(\d+) (\S+)\n/.exec(out && err ? this.stdout.afterMark() : '') ?? [];
+    if (code === undefined || tag === undefined) return undefined;
+    return { result: { code: Number(code), stdout: this.stdout.text(), stderr: this.stderr.text() }, tag };
+  }
+
+  /** The larger of the two streams, up to its mark. */
+  get bytes(): number {
+    return Math.max(this.stdout.bytes, this.stderr.bytes);
+  }
+
+  stderrSoFar(): string {
+    return this.stderr.text();
+  }
+}
+
+class Stream {
+  private buffer = Buffer.alloc(0);
+  private length = 0;
+  private markAt = -1;
+
+  constructor(
+    private readonly path: string,
+    private readonly mark: string,
+  ) {}
+
+  get bytes(): number {
+    return this.markAt < 0 ? this.length : this.markAt;
+  }
+
+  /** Reads what is new, and tells whether the mark has come. */
+  advance(): boolean {
+    const size = fs.statSync(this.path, { throwIfNoEntry: false })?.size ?? 0;
+    const file = size > this.length ? unless(['ENOENT'], () => fs.openSync(this.path, 'r')) : undefined;
+    if (file !== undefined) {
+      if (size > this.buffer.length) this.buffer = Buffer.concat([this.buffer], Math.max(size, 2 * this.buffer.length));
+      const from = Math.max(0, this.length - this.mark.length);
+      this.length += fs.readSync(file, this.buffer, this.length, size - this.length, this.length);
+      fs.closeSync(file);
+      if (this.markAt < 0) this.markAt = this.buffer.subarray(0, this.length).indexOf(this.mark, from);
+    }
+    return this.markAt >= 0;
+  }
+
+  text(): string {
+    return this.buffer.toString('utf8', 0, this.bytes);
+  }
+
+  afterMark(): string {
+    const from = this.markAt + this.mark.length;
+    return this.buffer.toString('utf8', from, Math.min(this.length, from + 200));
+  }
+}
+
+/** Removes a supervisor's folder. Holding its FIFOs open meanwhile frees whatever is waiting to open one. */
+export function dismantle(dir: string): void {
+  const held = FIFOS.map((name) => unless(['ENOENT'], () => fs.openSync(join(dir, name), fs.constants.O_RDWR)));
+  fs.rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
+  for (const fifo of held) if (fifo !== undefined) fs.closeSync(fifo);
+}

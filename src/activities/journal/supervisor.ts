@@ -1,0 +1,118 @@
+/**
+ * A detached `sh` that runs one command after another for a worker, and outlives it.
+ *
+ * A command writes into FIFOs, on which `> /dev/stdout` works, and two long-lived `cat`s copy them into the spool. When
+ * the command exits, the supervisor writes an end mark behind its output, closes the FIFOs and opens the other pair.
+ * That succeeds once the `cat`s have seen the first pair end, so a supervisor whose command left a process holding its
+ * output never reports ready, and no later command can get that process's output.
+ */
+import { type ChildProcessByStdio, spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import * as fs from 'node:fs';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { QanatError } from '../../dsl/errors.ts';
+import { LIMITS } from '../../dsl/limits.ts';
+import type { Command } from '../performer.ts';
+import type { Presence } from './presence.ts';
+import { dismantle, endMark } from './spool.ts';
+
+/** A `cat` is told all the FIFOs it will ever read when it starts. */
+const MAX_COMMANDS = 1000;
+/** In blocks of 512 bytes: a little over the limit, so that a reader sees it broken. */
+const SPOOL_BLOCKS = LIMITS.valueBytes / 512 + 128;
+
+const PRELUDE = `
+mkfifo alive o0 o1 e0 e1 || exit
+exec 8<>alive
+trap : PIPE
+trap 'rm -f o0 o1 e0 e1' EXIT
+setsid=$(command -v setsid) || set -m
+(ulimit -c 0; ulimit -f ${SPOOL_BLOCKS}; exec cat ${'o0 o1 '.repeat(MAX_COMMANDS / 2 + 1)}) </dev/null >>stdout 8>&- &
+(ulimit -c 0; ulimit -f ${SPOOL_BLOCKS}; exec cat ${'e0 e1 '.repeat(MAX_COMMANDS / 2 + 1)}) </dev/null >>stderr 8>&- &
+exec 6>o0 7>e0
+set -C
+`;
+
+export interface Job {
+  command: Command;
+  /** The file whose exclusive creation lets the command run. */
+  go: string;
+  /** A file to read instead of the command's own `stdin`. */
+  stdinFile?: string;
+  /** Written into the end mark, so that a sweeper can tell who may still want the spool. */
+  tag: string;
+}
+
+export class Supervisor {
+  readonly id: string;
+  readonly dir: string;
+  /** `refused`: the `go` file was there already, or could not be made. */
+  state: 'ready' | 'running' | 'exited' | 'refused' | 'dead' = 'ready';
+  /** Called when `state` changes. */
+  onChange = () => {};
+  private commands = 0;
+  private readonly shell: ChildProcessByStdio<Socket, Socket, null>;
+  /** Kept open: ext4 writes a file out at once when it is closed after a truncation. */
+  private readonly files: { stdin: number; stdout: number; stderr: number };
+
+  constructor(presence: Presence) {
+    this.id = `${presence.id}.${randomBytes(8).toString('hex')}`;
+    this.dir = presence.dirOf(this.id);
+    fs.mkdirSync(this.dir);
+    const open = (name: string) => fs.openSync(join(this.dir, name), 'w');
+    this.files = { stdin: open('stdin'), stdout: open('stdout'), stderr: open('stderr') };
+    const env = { PATH: `${process.env.PATH}:/usr/bin:/bin` };
+    this.shell = spawn('/bin/sh', [], { cwd: this.dir, env, detached: true, stdio: ['pipe', 'pipe', 'ignore'] }) as never;
+    const enter = (state: string) => {
+      this.state = state as Supervisor['state'];
+      this.onChange();
+    };
+    const lines = createInterface(this.shell.stdout).on('line', enter);
+    for (const source of [this.shell, this.shell.stdin, lines]) source.on('error', () => enter('dead'));
+    lines.on('close', () => enter('dead'));
+    for (const handle of [this.shell, this.shell.stdin, this.shell.stdout]) handle.unref();
+    this.shell.stdin.write(PRELUDE);
+  }
+
+  get isSpent(): boolean {
+    return this.commands >= MAX_COMMANDS;
+  }
+
+  /** The job is one compound command, so that nothing of it runs if the worker dies while sending it. */
+  offer({ command, go, stdinFile, tag }: Job): void {
+    const argv = command.argv.map(quote).join(' ');
+    const env = Object.entries(command.env).map(([name, value]) => quote(`${name}=${value}`));
+    if (stdinFile === undefined) fs.writeSync(this.files.stdin, command.stdin, 0);
+    const pair = ++this.commands % 2;
+    this.state = 'running';
+    this.shell.stdin.write(`if printf '%s %s' ${this.id} $$ >${quote(go)}; then
+(set -- $setsid ${argv}; cd ${quote(command.cwd)} || exit 126; unset PATH OLDPWD; ${env.length > 0 ? `export ${env.join(' ')};` : ''} exec "$@") <${quote(stdinFile ?? 'stdin')} >&6 2>&7 6>&- 7>&- 8>&-
+printf '%s%s %s\\n' ${endMark(this.id)} $? ${tag} >&6; printf %s ${endMark(this.id)} >&7
+exec 6>&- 7>&-; echo exited; exec 6>o${pair} 7>e${pair}; echo ready
+else echo refused; fi
+`);
+  }
+
+  /** To be called only once the last outcome is in the journal. */
+  clear(): void {
+    for (const file of Object.values(this.files)) fs.ftruncateSync(file);
+  }
+
+  /** Lets go of it. A command that it is still running goes on. */
+  release(): void {
+    this.shell.stdin.end();
+    for (const file of Object.values(this.files)) fs.closeSync(file);
+  }
+
+  retire(): void {
+    this.release();
+    dismantle(this.dir);
+  }
+}
+
+function quote(text: string): string {
+  if (text.includes('\0')) throw new QanatError('shell', 'A command and its variables cannot hold a NUL character.');
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}
