@@ -12,17 +12,16 @@ export function schemaInstruction({ fields }: Schema): string {
   return `Your final reply must be one JSON object, with no text around it, that fits this JSON Schema:\n${schema}`;
 }
 
-/** Providers enforce only closed objects, and enums that state their type. */
-function enforceable(schema: JSONSchema7): JSONSchema7 {
-  const { $schema: _, properties, items, ...rest } = schema;
-  const types = new Set(schema.enum?.map((value) => typeof value));
-  if (types.size === 1 && !types.has('object')) return { ...rest, type: [...types][0] as 'string' };
-  if (items) return { ...rest, items: enforceable(items as JSONSchema7) };
-  const entries = Object.entries(properties ?? {}).map(([name, field]) => [name, enforceable(field as JSONSchema7)]);
-  return entries.length > 0 ? { ...rest, properties: Object.fromEntries(entries), additionalProperties: false } : rest;
+/** Providers enforce only objects that allow no further fields. */
+function closed(schema: JSONSchema7): JSONSchema7 {
+  if (schema.items) return { ...schema, items: closed(schema.items as JSONSchema7) };
+  const fields = Object.entries(schema.properties ?? {}).map(([name, field]) => [name, closed(field as JSONSchema7)]);
+  return fields.length > 0
+    ? { ...schema, properties: Object.fromEntries(fields), additionalProperties: false }
+    : schema;
 }
 
-export const enforcedSchema = ({ fields }: Schema): JSONSchema7 => enforceable(toJsonSchema(fields) as JSONSchema7);
+export const enforcedSchema = ({ fields }: Schema): JSONSchema7 => closed(toJsonSchema(fields));
 
 /** Whether OpenAI's strict mode takes it: no field is optional, no object is free-form and no enum is mixed. */
 export function isStrict(field: FieldType): boolean {

@@ -57,7 +57,9 @@ export function toSdkPrompt(system: string, messages: Message[], listener: strin
   const prompt: LanguageModelV3Prompt = system ? [{ role: 'system', content: system }] : [];
   for (const message of messages) {
     if (message.role === 'user') {
-      prompt.push({ role: 'user', content: [{ type: 'text', text: message.text.join('') }] });
+      // Anthropic and Google refuse a blank message, and a task that is all in the system text is one.
+      const text = message.text.join('');
+      prompt.push({ role: 'user', content: [{ type: 'text', text: text.trim() ? text : '(no input)' }] });
     } else if (message.role === 'assistant') {
       const content = toSdkContent(message, listener);
       if (content.length > 0) prompt.push({ role: 'assistant', content });
