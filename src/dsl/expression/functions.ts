@@ -1,0 +1,117 @@
+import type { Json, JsonMap } from '../json.ts';
+import { chargeList, finite } from './arithmetic.ts';
+import { chargeKeys, equals, sortBy } from './compare.ts';
+import { expectInteger, expectList, expectMap, expectString, mismatch } from './expect.ts';
+import { join, readJson, sliceText, split, str, trim } from './text-functions.ts';
+import { charge, chargeText } from './work.ts';
+
+const { isArray } = Array;
+const { hasOwn, keys } = Object;
+
+export interface PlainFunction {
+  /** How a message shows it. */
+  usage: string;
+  /** The numbers of arguments that it takes. */
+  arity: number[];
+  run: (first: Json, second: Json, third: Json | undefined) => Json;
+}
+
+/** The functions whose arguments are all values. Each pays for work that grows with them. */
+export const FUNCTIONS: Record<string, PlainFunction> = {
+  chunk: { usage: 'chunk(list, n)', arity: [2], run: chunk },
+  contains: { usage: 'contains(string|list|map, value)', arity: [2], run: contains },
+  count: { usage: 'count(list)', arity: [1], run: (list) => expectList('count()', list).length },
+  flatten: { usage: 'flatten(list)', arity: [1], run: flatten },
+  join: { usage: 'join(list, separator)', arity: [2], run: join },
+  keys: { usage: 'keys(map)', arity: [1], run: (map) => keysOf(expectMap('keys()', map)) },
+  merge: { usage: 'merge(map, map)', arity: [2], run: merge },
+  parse_json: { usage: 'parse_json(string)', arity: [1], run: readJson },
+  slice: { usage: 'slice(string|list, from[, to])', arity: [2, 3], run: slice },
+  sort: { usage: 'sort(list[, x -> key])', arity: [1], run: sort },
+  split: { usage: 'split(string, separator)', arity: [2], run: split },
+  str: { usage: 'str(value)', arity: [1], run: str },
+  sum: { usage: 'sum(list)', arity: [1], run: sum },
+  trim: { usage: 'trim(string)', arity: [1], run: trim },
+};
+
+function chunk(list: Json, n: Json): Json[] {
+  const elements = expectList('chunk()', list);
+  const size = expectInteger("chunk()'s size", n);
+  if (size < 1) throw mismatch("chunk()'s size", 'to be at least 1', n);
+  const chunks: Json[] = [];
+  for (let start = 0; start < elements.length; start += size) chunks.push(sliceList(elements, start, start + size));
+  return chunks;
+}
+
+function contains(whole: Json, part: Json): boolean {
+  if (typeof whole === 'string') {
+    chargeText(whole);
+    return whole.includes(expectString('contains() on a string', part));
+  }
+  if (typeof whole !== 'object' || whole === null) throw mismatch('contains()', 'a string, a list or a map', whole);
+  if (!isArray(whole)) {
+    const key = expectString('contains() on a map', part);
+    chargeText(key);
+    return hasOwn(whole, key);
+  }
+  const isSmall = typeof part === 'string' ? part.length <= 256 : typeof part !== 'object';
+  const index = isSmall ? whole.indexOf(part) : whole.findIndex((element) => equals(element, part));
+  const seen = index < 0 ? whole.length : index;
+  charge(isSmall ? seen >> 2 : seen);
+  return index >= 0;
+}
+
+/** One level. An element that is no list stays as it is. */
+function flatten(list: Json): Json[] {
+  const elements = expectList('flatten()', list);
+  charge(elements.length);
+  chargeList(elements.reduce((length: number, element) => length + (isArray(element) ? element.length : 1), 0));
+  const flat: Json[] = [];
+  for (const element of elements) {
+    if (isArray(element)) for (const inner of element) flat.push(inner);
+    else flat.push(element);
+  }
+  return flat;
+}
+
+function keysOf(map: JsonMap): string[] {
+  const names = keys(map);
+  chargeKeys(names.length);
+  return names;
+}
+
+function merge(first: Json, second: Json): JsonMap {
+  const [a, b] = [expectMap('merge()', first), expectMap('merge()', second)];
+  chargeKeys(2 * (keys(a).length + keys(b).length));
+  return { ...a, ...b };
+}
+
+function slice(whole: Json, from: Json, to: Json | undefined): Json {
+  const start = expectInteger("slice()'s start", from);
+  const end = to === undefined ? undefined : expectInteger("slice()'s end", to);
+  if (typeof whole === 'string') return sliceText(whole, start, end);
+  if (isArray(whole)) return sliceList(whole, start, end);
+  throw mismatch('slice()', 'a string or a list', whole);
+}
+
+function sliceList(list: Json[], start: number, end: number | undefined): Json[] {
+  const part = list.slice(start, end);
+  chargeList(part.length);
+  return part;
+}
+
+function sort(list: Json): Json[] {
+  const elements = expectList('sort()', list);
+  return sortBy(elements, elements);
+}
+
+function sum(list: Json): number {
+  const elements = expectList('sum()', list);
+  charge(elements.length);
+  let total = 0;
+  for (const element of elements) {
+    if (typeof element !== 'number') throw mismatch('sum()', 'numbers', element);
+    total += element;
+  }
+  return finite(total);
+}

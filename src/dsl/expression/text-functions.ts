@@ -1,0 +1,84 @@
+import { preview } from '../clip.ts';
+import { QanatError } from '../errors.ts';
+import type { Json } from '../json.ts';
+import { LIMITS } from '../limits.ts';
+import { parseJson } from '../parse-json.ts';
+import { checkSize } from '../size.ts';
+import { toText } from '../values.ts';
+import { checkStringLength } from './arithmetic.ts';
+import { expectList, expectString, mismatch } from './expect.ts';
+import { charge, chargeText, workLeft } from './work.ts';
+
+const SURROGATE = /[\ud800-\udfff]/;
+const WORK_PER_PIECE = 4;
+
+export function str(value: Json): string {
+  if (typeof value === 'string') return value;
+  charge(4 + (checkSize(value, LIMITS.valueBytes, 'The value given to str()') >> 1));
+  return toText(value);
+}
+
+export function readJson(value: Json): Json {
+  const text = expectString('parse_json()', value);
+  charge(8 + (text.length >> 1));
+  try {
+    return parseJson(text);
+  } catch (error) {
+    if (!(error instanceof QanatError) || error.kind !== 'invalid') throw error;
+    throw new QanatError('expression', `parse_json() needs JSON, but got ${preview(text, 60)}. ${error.message}.`);
+  }
+}
+
+export function join(list: Json, separator: Json): string {
+  const elements = expectList('join()', list);
+  const between = expectString("join()'s separator", separator);
+  charge(2 * elements.length);
+  let length = between.length * (elements.length - 1);
+  for (const element of elements) {
+    if (typeof element !== 'string') throw mismatch('join()', 'strings', element, 'Use map(list, x -> str(x)) first.');
+    length += element.length;
+  }
+  checkStringLength(length);
+  if (length > 0) charge(length >> 3);
+  return elements.join(between);
+}
+
+/** An empty separator gives the characters. */
+export function split(value: Json, separator: Json): string[] {
+  const text = expectString('split()', value);
+  const between = expectString("split()'s separator", separator);
+  if (between === '') return characters(text);
+  chargeText(text);
+  // Stops at one piece more than can be paid for, before they fill the memory.
+  const pieces = text.split(between, workLeft() / WORK_PER_PIECE + 1);
+  charge(pieces.length * WORK_PER_PIECE);
+  return pieces;
+}
+
+export function trim(value: Json): string {
+  const text = expectString('trim()', value);
+  charge(text.length >> 3);
+  return text.trim();
+}
+
+/** Counts in code points, so that no character is cut in half. */
+export function sliceText(text: string, from: number, to: number | undefined): string {
+  charge(text.length >> 7);
+  return SURROGATE.test(text) ? text.slice(unitAt(text, from), unitAt(text, to ?? text.length)) : text.slice(from, to);
+}
+
+/** The UTF-16 offset of a code point. A negative `position` counts from the end. */
+function unitAt(text: string, position: number): number {
+  const isPairAt = (offset: number) => (text.codePointAt(offset) ?? 0) > 0xffff;
+  let offset = position < 0 ? text.length : 0;
+  let moved = 0;
+  for (; moved < position && offset < text.length; moved++) offset += isPairAt(offset) ? 2 : 1;
+  for (; moved < -position && offset > 0; moved++) offset -= isPairAt(offset - 2) ? 2 : 1;
+  charge(moved >> 2);
+  return offset;
+}
+
+function characters(text: string): string[] {
+  charge(text.length * WORK_PER_PIECE);
+  return [...text];
+}

@@ -1,0 +1,44 @@
+import { QanatError } from '../errors.ts';
+import type { Env } from './env.ts';
+
+/** What one evaluation may do: about a second's work. It is counted, not timed, so that a replay ends the same way. */
+const WORK_BUDGET = 40_000_000;
+
+// Evaluation is synchronous and never starts another, so one counter serves them all.
+let spent = 0;
+
+/** Makes each call of `evaluate` one evaluation: it has a budget of its own, and what it spends goes on the meter. */
+export function metered<In extends Pick<Env, 'meter'>, Out>(
+  cost: number,
+  evaluate: (env: In) => Out,
+): (env: In) => Out {
+  return (env) => {
+    spent = cost;
+    try {
+      return evaluate(env);
+    } finally {
+      env.meter.work += spent;
+    }
+  };
+}
+
+export function workLeft(): number {
+  return WORK_BUDGET - spent;
+}
+
+/** Pays for work, before it is done wherever its amount is known. */
+export function charge(units: number): void {
+  spent += units;
+  if (spent > WORK_BUDGET) {
+    throw new QanatError(
+      'limit',
+      `The expression passes the work limit of ${WORK_BUDGET / 1e6} million operations for one evaluation. ` +
+        'Look for a loop inside a loop, or spread the work over a for_each or a fold.',
+    );
+  }
+}
+
+/** Pays for one native pass over a text. */
+export function chargeText(text: string): void {
+  charge(text.length >> 5);
+}

@@ -1,0 +1,104 @@
+import * as z from 'zod';
+import { preview } from './clip.ts';
+import { equals } from './expression/compare.ts';
+import { metered } from './expression/work.ts';
+import { isMap, type Json, type JsonMap, own } from './json.ts';
+import type { Field, FieldType, InputField } from './plan.ts';
+import { describe } from './values.ts';
+
+const MOST_PROBLEMS = 50;
+const validators = new WeakMap<object, z.ZodType>();
+
+/** What is wrong with a value: one line for each wrong field, starting with its path. Extra fields are no problem. */
+export function schemaProblems(fields: Record<string, Field>, value: Json): string[] {
+  const issues = mapValidator(fields).safeParse(value).error?.issues ?? [];
+  const problems = issues.slice(0, MOST_PROBLEMS).map(({ path, message }) => {
+    const where = path.map((part) => (typeof part === 'number' ? `[${part}]` : String(part))).join('');
+    return where ? `${where.slice(1)}: ${message}` : message;
+  });
+  if (issues.length > MOST_PROBLEMS) problems.push(`and ${issues.length - MOST_PROBLEMS} more`);
+  return problems;
+}
+
+/** The same fields as a JSON Schema, for a model or an MCP client. A field with a default is not required. */
+export function toJsonSchema(fields: Record<string, InputField>): JsonMap {
+  const entries = Object.entries(fields);
+  return {
+    type: 'object',
+    properties: Object.fromEntries(entries.map(([name, field]) => [name, fieldSchema(field)])),
+    required: entries
+      .filter(([, field]) => field.required !== false && field.default === undefined)
+      .map(([name]) => name),
+  };
+}
+
+function fieldSchema(field: InputField): JsonMap {
+  const schema = typeSchema(field);
+  if (field.description) schema.description = field.description;
+  if (field.default !== undefined) schema.default = field.default;
+  return schema;
+}
+
+function typeSchema(field: FieldType): JsonMap {
+  switch (field.type) {
+    case 'enum': {
+      // Some providers refuse an enum that has no type.
+      const type = ['string', 'number', 'boolean'].find((name) => field.values.every((value) => typeof value === name));
+      return type ? { type, enum: field.values } : { enum: field.values };
+    }
+    case 'list':
+      return { type: 'array', items: fieldSchema(field.of) };
+    case 'object':
+      return toJsonSchema(field.fields);
+    default:
+      return { type: field.type === 'bool' ? 'boolean' : field.type };
+  }
+}
+
+/** Zod sees each field as `.name`: it would skip one named `__proto__`, and find a `constructor` in every map. */
+function mapValidator(fields: Record<string, Field>): z.ZodType {
+  const known = validators.get(fields);
+  if (known) return known;
+  const entries = Object.entries(fields);
+  const shape = entries.map(([name, field]) => {
+    const validator = validatorOf(field);
+    return [`.${name}`, field.required === false ? validator.optional() : validator];
+  });
+  const validator = z.preprocess(
+    (value) => (isMap(value) ? Object.fromEntries(entries.map(([name]) => [`.${name}`, own(value, name)])) : value),
+    z.object(Object.fromEntries(shape), expecting('a map')),
+  );
+  validators.set(fields, validator);
+  return validator;
+}
+
+function validatorOf(field: FieldType): z.ZodType {
+  switch (field.type) {
+    case 'bool':
+      return z.boolean(expecting('a boolean'));
+    case 'string':
+      return z.string(expecting('a string'));
+    case 'number':
+      return z.number(expecting('a number'));
+    case 'enum':
+      return z.custom((value) => value !== undefined && isAmong(value as Json, field.values), {
+        ...expecting(`one of ${preview(field.values, 300)}`),
+        abort: false,
+      });
+    case 'list':
+      return z.array(validatorOf(field.of), expecting('a list'));
+    case 'object':
+      return mapValidator(field.fields);
+  }
+}
+
+function isAmong(value: Json, values: Json[]): boolean {
+  return metered(0, () => values.some((allowed) => equals(allowed, value)))({ meter: { work: 0 } });
+}
+
+function expecting(wanted: string): { error: (issue: { input?: unknown }) => string } {
+  return {
+    error: ({ input }) =>
+      input === undefined ? `is missing (expected ${wanted})` : `expected ${wanted}, got ${describe(input as Json)}`,
+  };
+}

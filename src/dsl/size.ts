@@ -1,0 +1,85 @@
+import { QanatError } from './errors.ts';
+import type { Json, JsonMap } from './json.ts';
+import { formatBytes, LIMITS } from './limits.ts';
+
+// Reading a global is slow in the workflow sandbox, so hot paths read these instead.
+const { isArray } = Array;
+const { keys } = Object;
+
+/** Walking this many nodes again is cheaper than an entry in a WeakMap. */
+const NODES_WORTH_REMEMBERING = 64;
+const measured = new WeakMap<object, { bytes: number; height: number }>();
+
+// Further results of `measure`, kept here so that it allocates nothing.
+let visited = 0;
+let deepest = 0;
+
+/**
+ * About how many bytes a value takes as JSON; a character of a string counts as one. A part that occurs twice counts
+ * twice but is walked once, so a value must not be changed after it was measured.
+ *
+ * @throws `limit` if lists and maps are nested deeper than the limit.
+ */
+export function sizeOf(value: Json): number {
+  return measure(value, 0);
+}
+
+/** Gives the size of a value, or refuses it as `limit`. `what` opens the message, as in "The result". */
+export function checkSize(value: Json, maxBytes: number, what: string): number {
+  const bytes = sizeOf(value);
+  if (bytes > maxBytes) throw tooLarge(what, maxBytes);
+  return bytes;
+}
+
+export function tooLarge(what: string, maxBytes: number): QanatError {
+  return new QanatError(
+    'limit',
+    `${what} is larger than the limit of ${formatBytes(maxBytes)} for one value. Keep the data in a file and pass its path.`,
+  );
+}
+
+export function tooDeep(): QanatError {
+  return new QanatError('limit', `A value has lists and maps nested deeper than the limit of ${LIMITS.valueDepth}.`);
+}
+
+function measure(value: Json, depth: number): number {
+  if (typeof value === 'string') return value.length + 2;
+  if (typeof value === 'number') return digitsOf(value);
+  if (typeof value !== 'object' || value === null) return value === false ? 5 : 4;
+
+  const known = measured.get(value);
+  const reach = depth + (known?.height ?? 1);
+  if (reach > LIMITS.valueDepth) throw tooDeep();
+  const deepestOutside = deepest;
+  deepest = reach;
+  const bytes = known?.bytes ?? measureContents(value, depth);
+  if (deepestOutside > deepest) deepest = deepestOutside;
+  return bytes;
+}
+
+function measureContents(value: Json[] | JsonMap, depth: number): number {
+  const visitedBefore = visited;
+  let bytes = 1;
+  if (isArray(value)) {
+    for (let index = 0; index < value.length; index++) bytes += measure(value[index] as Json, depth + 1) + 1;
+    visited += value.length;
+  } else {
+    const names = keys(value);
+    for (const name of names) bytes += name.length + 4 + measure(value[name] as Json, depth + 1);
+    visited += names.length;
+  }
+  if (bytes === 1) bytes = 2;
+  if (visited - visitedBefore >= NODES_WORTH_REMEMBERING) {
+    measured.set(value, { bytes, height: deepest - depth });
+    visited = visitedBefore;
+  }
+  if (depth === 0) visited = 0;
+  return bytes;
+}
+
+function digitsOf(value: number): number {
+  if (value !== (value | 0) || value < 0) return `${value}`.length;
+  let digits = 1;
+  for (let bound = 10; value >= bound; bound *= 10) digits++;
+  return digits;
+}
