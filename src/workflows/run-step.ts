@@ -6,6 +6,7 @@ import { isTruthy } from '../dsl/values.ts';
 import { expected } from './failure.ts';
 import { commit, isTaskSpent, meter } from './history.ts';
 import { evaluate, type Scope } from './scope.ts';
+import { runAgent } from './steps/agent.ts';
 import { runAsk } from './steps/ask.ts';
 import { runCall } from './steps/call.ts';
 import { runFail } from './steps/fail.ts';
@@ -31,6 +32,7 @@ function runners(): { [K in Step['kind']]: Runner<Extract<Step, { kind: K }>> } 
     transform: runTransform,
     tool: runTool,
     shell: runShell,
+    agent: runAgent,
     call: runCall,
     match: runMatch,
     fold: runFold,
