@@ -15,6 +15,8 @@ export const LIMITS = {
   valueDepth: 500,
   /** One value inside a command: Linux allows 128 KiB for an argument or a variable. */
   commandValueBytes: 120 * KIB,
+  /** All the values inside one command. Linux allows 2 MiB for variables and arguments, and a value is often both. */
+  commandDataBytes: 900 * KIB,
   fanOutItems: 1_000_000,
   graphNodes: 5_000,
   questionsPerRun: 1_000,

@@ -1,0 +1,65 @@
+import { parseExpression } from '../expression/parse.ts';
+import type { Node } from '../expression/syntax.ts';
+import { analyse, type Part, refusalOf } from './analyse.ts';
+import { HOLE } from './scan.ts';
+import { shapeOf } from './shape.ts';
+
+/** A place in the source of a command where a value cannot be text. */
+export interface Refusal {
+  message: string;
+  offset: number;
+}
+
+/** A part, and where it is in the source. The text of a datum is not looked at. */
+export type PlacedPart = Part & { offset: number };
+
+const MOST_VARIANTS = 32;
+
+/**
+ * The places in the `!expr` of a command that are refused whatever the data. It tries every alternative of an `or` but
+ * not every combination of them, so `buildCommand` checks again.
+ */
+export function checkCommand(expression: string): Refusal[] {
+  const refusals = variantsOf(parseExpression(expression)).flatMap(checkParts);
+  return [...new Map(refusals.map((refusal) => [refusal.offset, refusal])).values()];
+}
+
+/** Whether data may name the program of a `!expr` command, or be run by it as code. */
+export function mayBeUntrusted(expression: string): boolean {
+  return variantsOf(parseExpression(expression)).some((parts) => analyse(parts).untrusted);
+}
+
+/** What `quoteCommand` would refuse in these parts, whatever the data. */
+export function checkParts(parts: PlacedPart[]): Refusal[] {
+  const nul = parts.find((part) => 'code' in part && part.code.includes(HOLE));
+  if (nul) return [{ message: 'A command cannot hold a NUL character. Have printf write it.', offset: nul.offset }];
+  const data = parts.filter((part) => 'data' in part);
+  return analyse(parts).slots.flatMap((slot, index) => {
+    const message = refusalOf(slot);
+    return message ? { message, offset: (data[index] as PlacedPart).offset } : [];
+  });
+}
+
+function variantsOf(node: Node): PlacedPart[][] {
+  const shape = shapeOf(node);
+  switch (shape.is) {
+    case 'code':
+      return [[{ code: shape.code, offset: node.offset }]];
+    case 'and':
+      // An earlier operand is the result only if it is falsy, and then it is no command.
+      return variantsOf(shape.operands.at(-1) as Node);
+    case 'or':
+      return shape.operands.flatMap(variantsOf).slice(0, MOST_VARIANTS);
+    case 'sum': {
+      // The operands take their first alternatives together, then their second: a quote opened on a condition is
+      // usually closed on the same one.
+      const operands = shape.operands.map(variantsOf);
+      const length = operands.reduce((most, variants) => Math.max(most, variants.length), 0);
+      return Array.from({ length }, (_, turn) =>
+        operands.flatMap((variants) => variants[turn] ?? variants.at(-1) ?? []),
+      );
+    }
+    default:
+      return [[{ data: '', offset: node.offset }]];
+  }
+}

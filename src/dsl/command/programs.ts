@@ -1,0 +1,108 @@
+import { own } from '../json.ts';
+import { type Findings, HOLE, requireIntegers, type Word } from './scan.ts';
+
+export const ASSIGNMENT = /^([A-Za-z_]\w*)\+?=/;
+
+/** Programs that run the command in their arguments, with those of their options that take a value. */
+const WRAPPERS: Record<string, RegExp> = {
+  builtin: /^$/,
+  busybox: /^$/,
+  command: /^$/,
+  env: /^-[uC]$/,
+  exec: /^-a$/,
+  nice: /^-n$/,
+  nohup: /^$/,
+  setsid: /^$/,
+  stdbuf: /^-[ioe]$/,
+  sudo: /^-[ugCDhp]$/,
+  time: /^-[fo]$/,
+  timeout: /^-[sk]$/,
+  xargs: /^-[aEdILnPs]$/,
+};
+const MOST_WRAPPERS = 20;
+
+const SHELL = /^(sh|[bd]?ash|[kz]sh|\.|source)$/;
+const INTERPRETER = /^(python[\d.]*|node|perl|ruby)$/;
+const INLINE_CODE_OPTION = /^(-[a-z]*[ceE]|-p|--eval|--print)$/;
+const DECLARATION = /^(export|readonly|local|declare|typeset)$/;
+
+type Verdict = 'runs its input' | undefined;
+
+/** Notes what one simple command does with data: runs it, does arithmetic on it, or keeps it in a variable. */
+export function judgeCommand(words: Word[], findings: Findings, wrappers = 0): Verdict {
+  const start = words.findIndex((word) => !ASSIGNMENT.test(word.text));
+  for (const word of start < 0 ? words : words.slice(0, start)) assign(word, findings);
+  const [program, ...args] = start < 0 ? [] : words.slice(start);
+  if (!program) return;
+  const name = program.text.slice(program.text.lastIndexOf('/') + 1);
+  const runs = (code: (Word | undefined)[]) => {
+    if (code.some((word) => word?.tainted)) findings.untrusted = true;
+  };
+  const following = (option: RegExp) => args.filter((_, index) => option.test(args[index - 1]?.text ?? ''));
+
+  runs(wrappers < MOST_WRAPPERS ? [program] : words);
+  if (own(WRAPPERS, name) && wrappers < MOST_WRAPPERS) {
+    return judgeCommand(unwrap(name, args), findings, wrappers + 1);
+  }
+  if (SHELL.test(name)) {
+    const script = afterOptions(args, /^[-+][a-z]*[oO]$/);
+    const options = args.slice(0, args.length - script.length);
+    runs(options);
+    if (options.some((word) => /^-[a-z]*s/.test(word.text)) || /^(\/dev\/stdin)?$/.test(script[0]?.text ?? '')) {
+      return 'runs its input';
+    }
+    runs(script.slice(0, 1));
+  } else if (/^(eval|alias|trap|unset)$/.test(name)) runs(args);
+  else if (INTERPRETER.test(name)) {
+    const options = args.slice(0, args.length - afterOptions(args, INLINE_CODE_OPTION).length);
+    runs(options.filter((_, index) => INLINE_CODE_OPTION.test(options[index - 1]?.text ?? '')));
+  } else if (name === 'find') runs(following(/^-(exec|ok)(dir)?$/));
+  // Bash evaluates a subscript in the name of a variable, so a name is code too.
+  else if (name === 'read') runs(afterOptions(args, /^-[a-z]*[dinNptu]$/));
+  else if (/^(printf|test|\[\[?)$/.test(name)) runs(following(/^-v$/));
+  else if (DECLARATION.test(name)) declare(args, findings);
+  else if (name === 'let') args.forEach(requireIntegers);
+  else if (name === 'for' || name === 'select') remember(args[0]?.text ?? '', args.slice(2), findings);
+  else if (name === 'set') remember('@', args, findings);
+
+  if (name === '[[') {
+    args.forEach((word, index) => {
+      if (/^-(eq|ne|[lg][te])$/.test(word.text)) [args[index - 1], args[index + 1]].forEach(requireIntegers);
+    });
+  }
+}
+
+/** The command that a wrapper runs. */
+function unwrap(name: string, args: Word[]): Word[] {
+  if (name === 'command' && /^-[vV]$/.test(args[0]?.text ?? '')) return [];
+  return afterOptions(args, WRAPPERS[name] as RegExp).slice(name === 'timeout' ? 1 : 0);
+}
+
+function afterOptions(args: Word[], takesValue: RegExp): Word[] {
+  let index = 0;
+  for (let word = args[0]; word && /^[-+{!]/.test(word.text); word = args[index]) {
+    index += takesValue.test(word.text) ? 2 : 1;
+  }
+  return args.slice(index);
+}
+
+function declare(args: Word[], findings: Findings): void {
+  const isInteger = args.some((word) => /^-[a-zA-Z]*i/.test(word.text));
+  for (const word of args) {
+    if (word.tainted && word.text.split('=')[0]?.includes(HOLE)) findings.untrusted = true;
+    if (isInteger) requireIntegers(word);
+    assign(word, findings);
+  }
+}
+
+function assign(word: Word, findings: Findings): void {
+  const name = ASSIGNMENT.exec(word.text)?.[1];
+  if (name) remember(name, [word], findings);
+}
+
+function remember(name: string, values: Word[], findings: Findings): void {
+  const tainted = values.some((word) => word.tainted);
+  // A branch may skip a later assignment, so a variable that has held data is never taken to be free of it.
+  if (tainted)
+    findings.variables.set(name, { raw: '', text: HOLE, slots: values.flatMap((word) => word.slots), tainted });
+}

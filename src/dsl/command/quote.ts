@@ -1,0 +1,108 @@
+import { preview } from '../clip.ts';
+import { QanatError } from '../errors.ts';
+import { formatBytes, LIMITS } from '../limits.ts';
+import { analyse, type Part, refusalOf } from './analyse.ts';
+import { HOLE, type Slot } from './scan.ts';
+
+export type { Part } from './analyse.ts';
+
+/** A command in which no datum is part of the script. */
+export interface Command {
+  script: string;
+  /** The data, to be set in the script's environment. */
+  variables: Record<string, string>;
+  /** Data names the program, or is run as code. */
+  untrusted: boolean;
+}
+
+/** What goes around `${NAME}` to make it one piece of text, and to leave the quoting as it was. */
+const AROUND = {
+  none: ['"', '"'],
+  single: [`'"`, `"'`],
+  ansi: [`'"`, `"$'`],
+  expanding: ['', ''],
+  comment: ['', ''],
+} as const;
+
+/** What a variable takes beside its value: its name, and the kernel's pointers to it and to the argument it becomes. */
+const BYTES_PER_VARIABLE = 16;
+const USE_STDIN = "Send it with 'stdin:' or through a file";
+
+/**
+ * Joins code and data into a command for `sh` or `bash`. Each datum becomes a reference to a variable, quoted for its
+ * place, so the shell never parses it.
+ *
+ * @throws `expression` where a datum cannot be text, `limit` where the data are too large for a command.
+ */
+export function quoteCommand(parts: Part[]): Command {
+  const data = parts.filter((part) => 'data' in part).map((part) => part.data);
+  let bytes = 0;
+  for (const part of parts) {
+    if ('code' in part) checkNoNul(part.code);
+    else bytes += checkCommandValue(part.data) + BYTES_PER_VARIABLE;
+    if (bytes > LIMITS.commandDataBytes) {
+      const limit = formatBytes(LIMITS.commandDataBytes);
+      const advice = "Send them with 'stdin:', or run it once for each chunk() of the list";
+      throw new QanatError(
+        'limit',
+        `The ${data.length} values in the command pass the limit of ${limit} in all. ${advice}.`,
+      );
+    }
+  }
+  const { code, slots, untrusted } = analyse(parts);
+  const variables: Record<string, string> = {};
+  const pieces = slots.map((slot, index) => {
+    const name = `QANAT_${index + 1}`;
+    variables[name] = checkPlace(slot, data[index] as string);
+    return lead(code[index] as string, slot) + AROUND[slot.quoting].join(`\${${name}}`);
+  });
+  return { script: pieces.join('') + code.at(-1), variables, untrusted };
+}
+
+/** Refuses a text that no command can carry, and gives its size in UTF-8. */
+export function checkCommandValue(text: string): number {
+  const bytes = text.length > LIMITS.commandValueBytes ? text.length : utf8Length(text);
+  if (bytes > LIMITS.commandValueBytes) {
+    const limit = formatBytes(LIMITS.commandValueBytes);
+    throw new QanatError(
+      'limit',
+      `A value in the command, ${preview(text, 40)}, passes the limit of ${limit}. ${USE_STDIN}.`,
+    );
+  }
+  checkNoNul(text);
+  return bytes;
+}
+
+function checkNoNul(text: string): void {
+  if (!text.includes(HOLE)) return;
+  throw new QanatError('expression', `A command cannot hold the NUL character in ${preview(text, 40)}. ${USE_STDIN}.`);
+}
+
+function checkPlace(slot: Slot, value: string): string {
+  const refusal = refusalOf(slot);
+  if (refusal) throw new QanatError('expression', refusal);
+  // A leading zero would be read as octal, and more digits would overflow.
+  if (slot.integer && !/^-?(0|[1-9]\d{0,17})$/.test(value)) {
+    throw new QanatError(
+      'expression',
+      `The shell reads a value in the command as a number, so it must be an integer, of at most 18 digits and with no leading zero, but it is ${preview(value, 60)}.`,
+    );
+  }
+  return value;
+}
+
+/** The code before a datum, ending so that it means what it would before an ordinary letter. */
+function lead(code: string, { after, quoting }: Slot): string {
+  if (after === '\\' && quoting === 'none') return code.slice(0, -1);
+  return after ? `${code.slice(0, -1)}\\${after}` : code;
+}
+
+/** Counted here because the workflow sandbox has no Buffer. */
+function utf8Length(text: string): number {
+  let bytes = text.length;
+  for (let index = 0; index < text.length; index++) {
+    const unit = text.charCodeAt(index);
+    if (unit >= 0x80) bytes += unit < 0x800 || (unit >= 0xd800 && unit <= 0xdfff) ? 1 : 2;
+  }
+  return bytes;
+}

@@ -1,0 +1,115 @@
+import { LIMITS } from '../limits.ts';
+
+/** Stands for one datum in a command's code. No command can hold this character itself. */
+export const HOLE = '\0';
+
+/** What the shell will make of the place where a datum goes. */
+export interface Slot {
+  /** `expanding` is wherever a bare reference is safe: double quotes, a here-document, arithmetic. */
+  quoting: 'none' | 'single' | 'ansi' | 'expanding' | 'comment';
+  /** A character of the code just before it, which would swallow the start of a reference. */
+  after?: '$' | '\\';
+  /** Bash runs commands that it finds in an arithmetic operand, so only an integer is text there. */
+  integer?: true;
+  /** Why no datum can be text here. */
+  refusal?: string;
+}
+
+export interface Word {
+  /** As it was written. */
+  raw: string;
+  /** Without its quotes, and with a `HOLE` for each part that is not known until it runs. */
+  text: string;
+  /** The data that are part of its value as they are. */
+  slots: Slot[];
+  /** Whether data has a say in its value at all, also through a variable or a `$( )`. */
+  tainted: boolean;
+}
+
+/** What is learnt about one command, at every depth of it. */
+export class Findings {
+  /** One for each `HOLE`, in order. */
+  readonly slots: Slot[] = [];
+  /** What the command's own shell variables were last set to. */
+  readonly variables = new Map<string, Word>();
+  /** Data becomes code. */
+  untrusted = false;
+  /** Goes up at each use of data, so that a reader can tell whether a stretch of code had any. */
+  uses = 0;
+  depth = 0;
+}
+
+/** Thrown where `sh` and `bash` would read the rest differently, or where it is too deep to follow. */
+export class Unreadable extends Error {}
+
+/** A place in shell code: the command itself, or the inside of backticks or of a here-document. */
+export class Scan {
+  at = 0;
+
+  constructor(
+    readonly text: string,
+    readonly findings: Findings,
+    private readonly inBackticks = false,
+  ) {}
+
+  get done(): boolean {
+    return this.at >= this.text.length;
+  }
+
+  /** Takes what a sticky pattern matches here, if it does. */
+  take(pattern: RegExp): string | undefined {
+    pattern.lastIndex = this.at;
+    const match = pattern.exec(this.text)?.[0];
+    this.at += match?.length ?? 0;
+    return match;
+  }
+
+  next(): string {
+    return this.text[this.at++] ?? '';
+  }
+
+  accept(text: string): boolean {
+    if (!this.text.startsWith(text, this.at)) return false;
+    this.at += text.length;
+    return true;
+  }
+
+  /** Records the place of the next datum, as part of `word`. */
+  place(word: Word, slot: Slot): void {
+    if (slot.after && this.inBackticks) slot.refusal = `right after a ${slot.after} inside backticks. Use $( ) instead`;
+    this.findings.slots.push(slot);
+    this.findings.uses++;
+    word.slots.push(slot);
+    word.text += HOLE;
+  }
+
+  /** Adds text that the shell does not look into, in which every datum has the same kind of place. */
+  placeAll(word: Word, text: string, slot: Slot): void {
+    text.split(HOLE).forEach((code, index) => {
+      if (index > 0) this.place(word, { ...slot });
+      word.text += code;
+    });
+  }
+
+  /** A scan of text that the shell cuts out first and reads afterwards. */
+  inner(text: string, inBackticks = this.inBackticks): Scan {
+    return new Scan(text, this.findings, inBackticks);
+  }
+
+  /** Every recursion of the readers passes here, which bounds the stack. */
+  nested(read: () => void): void {
+    if (++this.findings.depth > LIMITS.nesting) {
+      throw new Unreadable(`in a command nested deeper than the limit of ${LIMITS.nesting}`);
+    }
+    read();
+    this.findings.depth--;
+  }
+}
+
+export function emptyWord(): Word {
+  return { raw: '', text: '', slots: [], tainted: false };
+}
+
+export function requireIntegers(word: Word | undefined): void {
+  for (const slot of word?.slots ?? []) slot.integer = true;
+}
