@@ -1,8 +1,10 @@
-import type { Payload, PayloadCodec, SerializationContext } from '@temporalio/common';
+import type { Payload, PayloadCodec } from '@temporalio/common';
 import { quoteLongIntegers } from '../dsl/parse-json.ts';
-import { isGenuine, metadataOf, SEAL_KEY, sealFor, summaryOf } from './seal.ts';
+import { isGenuine, metadataOf, SEAL_KEY, scopesOf, sign, summaryOf } from './seal.ts';
 
 const JSON_ENCODING = 'json/plain';
+/** The whole seal where there is no key: there, whoever reaches the server is an operator. */
+const PLAIN_SEAL = '1';
 
 /** The SDK insists that a payload with this metadata key decodes to a storage reference. Qanat never sets it. */
 const REFERENCE_MARKER = '__temporal_external_storage_reference';
@@ -20,25 +22,29 @@ const EMPTY_REFERENCE: Payload = {
  * Decoding never throws: that would fail the workflow task for ever, and one bad signal would wedge a run.
  */
 export function sealingCodec(key: string | undefined): PayloadCodec {
-  const seal = (payload: Payload, context?: SerializationContext): Payload => ({
-    metadata: { ...payload.metadata, [SEAL_KEY]: Buffer.from(sealFor(key, payload, context)) },
-    data: payload.data,
-  });
-
-  const open = (payload: Payload, context?: SerializationContext): Payload => {
-    const given = metadataOf(payload, SEAL_KEY);
-    if (key && metadataOf(payload, REFERENCE_MARKER) === 'true') return EMPTY_REFERENCE;
-    if (key ? isGenuine(key, given, summaryOf(payload), context) : given) return payload;
-    const json = jsonOf(payload);
-    if (!key && json === undefined) return payload;
-    const text = key ? `{"$foreign":${json ?? 'null'}}` : json;
-    return { metadata: { encoding: Buffer.from(JSON_ENCODING) }, data: Buffer.from(text ?? '') };
-  };
-
   return {
-    encode: async (payloads, context) => payloads.map((payload) => seal(payload, context)),
-    decode: async (payloads, context) => payloads.map((payload) => open(payload, context)),
+    encode: async (payloads, context) =>
+      payloads.map((payload, index) => {
+        const seal = key ? sign(key, summaryOf(payload), scopesOf(payloads, index, context)[0]) : PLAIN_SEAL;
+        return { metadata: { ...payload.metadata, [SEAL_KEY]: Buffer.from(seal) }, data: payload.data };
+      }),
+
+    decode: async (payloads, context) =>
+      payloads.map((payload, index) => {
+        const seal = metadataOf(payload, SEAL_KEY);
+        if (!key) {
+          const json = seal ? undefined : jsonOf(payload);
+          return json ? jsonPayload(json) : payload;
+        }
+        if (metadataOf(payload, REFERENCE_MARKER) === 'true') return EMPTY_REFERENCE;
+        if (isGenuine(key, seal, summaryOf(payload), scopesOf(payloads, index, context))) return payload;
+        return jsonPayload(`{"$foreign":${jsonOf(payload) ?? 'null'}}`);
+      }),
   };
+}
+
+function jsonPayload(json: string): Payload {
+  return { metadata: { encoding: Buffer.from(JSON_ENCODING) }, data: Buffer.from(json) };
 }
 
 /** Another client's JSON, in which an integer may be longer than a JavaScript number holds. */

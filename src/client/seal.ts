@@ -3,8 +3,6 @@ import type { Payload, SerializationContext } from '@temporalio/common';
 
 /** The metadata key that marks a payload as Qanat's. */
 export const SEAL_KEY = 'qanat';
-/** The whole seal where there is no key: there, whoever reaches the server is an operator. */
-const PLAIN_SEAL = '1';
 /** What Temporal appends to the workflow id in a schedule's action. */
 const SCHEDULED_TIME = /-\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/;
 
@@ -28,31 +26,36 @@ export function summaryOf(payload: Payload): Summary {
   return { encoding: metadataOf(payload, 'encoding'), sha256: digestOf(payload.data ?? new Uint8Array()) };
 }
 
-/** `scope.mac`. Anyone can read histories, so the scope ties a payload to the workflow that it was made for. */
-export function sealFor(key: string | undefined, payload: Payload, context?: SerializationContext): string {
-  return key ? sign(key, summaryOf(payload), scopesOf(context)[0] ?? '') : PLAIN_SEAL;
+/**
+ * Anyone can read the embedded server's histories, so a seal is only good in the place that it was made for: this
+ * workflow or its activities, this position in a list of arguments, and after this first argument. Large values travel
+ * as later arguments, so one that a stranger chose can never pass for an order. The first scope is the one to sign for.
+ */
+export function scopesOf(payloads: Payload[], index: number, context?: SerializationContext): string[] {
+  if (!context || context.type === 'nexus') return [];
+  const first = index > 0 ? summaryOf(payloads[0] ?? {}).sha256 : '';
+  const id = context.workflowId ?? '';
+  return [...new Set([id, id.replace(SCHEDULED_TIME, '')])].map((each) =>
+    shorten(
+      createHash('sha256')
+        .update(JSON.stringify([context.type, each, index, first]))
+        .digest(),
+    ),
+  );
 }
 
-/** Without a context, as when a history is read, a seal for any workflow will do. */
-export function isGenuine(key: string, seal: string, summary: Summary, context?: SerializationContext): boolean {
-  const [scope = ''] = seal.split('.', 1);
-  const [given, expected] = [Buffer.from(seal), Buffer.from(sign(key, summary, scope))];
-  if (given.length !== expected.length || !timingSafeEqual(given, expected)) return false;
-  const scopes = scopesOf(context);
-  return scope === '' || scopes.length === 0 || scopes.includes(scope);
-}
-
-function sign(key: string, { encoding, sha256 }: Summary, scope: string): string {
+/** `scope.mac`. */
+export function sign(key: string, { encoding, sha256 }: Summary, scope = ''): string {
   const mac = createHmac('sha256', key).update(JSON.stringify([scope, encoding, sha256]));
   return `${scope}.${shorten(mac.digest())}`;
 }
 
-/** The scope to sign for, then that of the schedule which may have started this workflow. */
-function scopesOf(context?: SerializationContext): string[] {
-  if (!context || context.type === 'nexus') return [];
-  const id = context.workflowId ?? '';
-  const ids = new Set([id, id.replace(SCHEDULED_TIME, '')]);
-  return [...ids].map((each) => shorten(createHash('sha256').update(`${context.type} ${each}`).digest()));
+/** Without scopes, as when a history is read, a seal for any place will do. */
+export function isGenuine(key: string, seal: string, summary: Summary, scopes: string[] = []): boolean {
+  const [scope = ''] = seal.split('.', 1);
+  const [given, expected] = [Buffer.from(seal), Buffer.from(sign(key, summary, scope))];
+  if (given.length !== expected.length || !timingSafeEqual(given, expected)) return false;
+  return scope === '' || scopes.length === 0 || scopes.includes(scope);
 }
 
 function shorten(digest: Buffer): string {

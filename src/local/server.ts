@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { QanatError } from '../dsl/errors.ts';
 import type { ProcessMark } from '../project/server-record.ts';
-import { endProcess, isRunning } from './processes.ts';
+import { endProcess, isRunning, markOf } from './processes.ts';
 
 export const DATABASE_FILE = 'temporal.db';
 /** How long a change to a namespace takes to reach every part of the server. */
@@ -40,7 +40,8 @@ export interface ServerOptions {
 
 /** Starts a server on loopback that outlives this process, and waits until it listens. */
 export async function startServer({ binary, folder, log, port, uiPort, onSpawn }: ServerOptions): Promise<ProcessMark> {
-  const database = join(folder, DATABASE_FILE);
+  // The server puts the path into a URL unescaped.
+  const database = /[?#%]/.test(folder) ? DATABASE_FILE : join(folder, DATABASE_FILE);
   const args = [
     ...['server', 'start-dev', '--ip', '127.0.0.1', '--port', String(port), '--log-level', 'error'],
     ...(uiPort ? ['--ui-port', String(uiPort)] : ['--headless']),
@@ -60,11 +61,11 @@ export async function startServer({ binary, folder, log, port, uiPort, onSpawn }
   closeSync(output);
   await once(child, 'spawn');
   child.unref();
-  const server = { pid: child.pid as number, mark: database };
+  const server = markOf(child.pid as number);
   try {
     onSpawn?.(server);
     child.stdin?.on('error', () => {}).end('\n');
-    await untilListening(server, [port, uiPort], log, () => child.exitCode === null && child.signalCode === null);
+    await untilListening(server, [port, uiPort], log);
     return server;
   } catch (error) {
     await endProcess(server, 0);
@@ -72,16 +73,11 @@ export async function startServer({ binary, folder, log, port, uiPort, onSpawn }
   }
 }
 
-export async function untilListening(
-  server: ProcessMark,
-  ports: (number | undefined)[],
-  log: string,
-  isAlive = () => isRunning(server),
-): Promise<void> {
+export async function untilListening(server: ProcessMark, ports: (number | undefined)[], log: string): Promise<void> {
   const deadline = Date.now() + START_TIMEOUT_MS;
   for (const port of ports) {
     while (port && !(await isListening(port))) {
-      if (!isAlive() || Date.now() > deadline) {
+      if (!isRunning(server) || Date.now() > deadline) {
         const last = readFileSync(log, 'utf8').trim().split('\n').at(-1)?.slice(0, 500) || 'it printed nothing';
         throw new QanatError('setup', `The embedded Temporal server did not start: ${last}. Its log is ${log}.`);
       }

@@ -118,7 +118,13 @@ export const configSchema = z.strictObject({
 
   env_file: name.default('.env'),
 
-  history_days: z.int().min(1).default(365),
+  history_days: z.int().min(1).max(36_500).default(365),
+
+  idle_timeout: z
+    .number()
+    .positive()
+    .default(600)
+    .describe('Seconds without work after which the embedded server leaves'),
 });
 
 export type Config = z.infer<typeof configSchema>;

@@ -3,14 +3,15 @@ import { join } from 'node:path';
 import { writeDraft } from './draft.ts';
 import type { Project } from './project.ts';
 
-/** A process, and a part of its command line by which to tell it from a later one with the same pid. */
+/** A process, told by its start from a later one with the same pid. */
 export interface ProcessMark {
   pid: number;
-  mark: string;
+  started: string;
 }
 
 /** What was last known of the embedded pair. It outlives crashes and reboots, so it proves nothing about today. */
 export interface ServerRecord {
+  /** 0 before the first start. */
   port: number;
   uiPort: number;
   /** Both are absent after an orderly stop. */

@@ -1,0 +1,149 @@
+import type { Server, Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Endpoint } from '../client/endpoint.ts';
+import { messageOf, QanatError } from '../dsl/errors.ts';
+import { tryLock } from '../project/lock.ts';
+import { findProject, type Project } from '../project/project.ts';
+import { readServerRecord } from '../project/server-record.ts';
+import { type Handover, installedBuild, lockFolder, type Request, receive } from './control.ts';
+import type { Keeper } from './keeper.ts';
+import { log, rotateLog } from './log.ts';
+import { Pair } from './pair.ts';
+import { markOf } from './processes.ts';
+import { updateRecord } from './upkeep.ts';
+import { Variables } from './variables.ts';
+
+const TICK_MS = 250;
+/** How long the pair is looked at again after it was found busy, at most. */
+const IDLE_CHECK_MS = 30_000;
+
+/** Holds the project's lock, answers commands, and decides when the pair comes back and when it leaves. */
+export class Daemon {
+  readonly project: Project;
+  readonly #build = installedBuild();
+  readonly #variables: Variables;
+  readonly #pair: Pair;
+  readonly #clients = new Set<Socket>();
+  #pinned: boolean;
+  #lock?: Server;
+  #keeper?: Keeper;
+  #lastUsed = Date.now();
+  #lastChecked = 0;
+  #answered = false;
+  #leaving?: { why: string; retired?: true };
+
+  constructor(root: string, handover: Handover, env: Handover['variables'] = process.env) {
+    this.#variables = new Variables(handover.variables, env);
+    this.#pinned = handover.pinned;
+    this.project = findProject(root, { env: this.#variables.values });
+    this.#pair = new Pair(this.project, env);
+  }
+
+  /** False if another daemon has the project. */
+  async lock(): Promise<boolean> {
+    this.#lock = await tryLock(lockFolder(this.project), (socket) => void this.#serve(socket));
+    return Boolean(this.#lock);
+  }
+
+  async start(): Promise<Endpoint> {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+      process.once(signal, () => {
+        this.#leaving ??= { why: signal };
+      });
+    try {
+      updateRecord(this.project, { daemon: markOf(process.pid) });
+      return (await this.#pair.ensure()).service.endpoint;
+    } catch (error) {
+      await this.#pair.stop();
+      // The command that started this daemon is about to ask, and should hear the reason.
+      for (let wait = 0; wait < 20 && !this.#answered; wait++) await sleep(50);
+      this.#unlock();
+      throw error;
+    }
+  }
+
+  /** Returns when the pair has left. Throws if the worker broke down, and then leaves it to the keeper. */
+  async watch(keeper?: Keeper): Promise<void> {
+    this.#keeper = keeper;
+    keeper?.remember(this.#handover);
+    while (!this.#leaving) {
+      if (this.#pair.breakdown) throw this.#pair.breakdown;
+      await this.#tick().catch((error) => {
+        log(messageOf(error));
+        return sleep(2_000);
+      });
+      await sleep(TICK_MS);
+    }
+    keeper?.dismiss();
+    log(`Leaving: ${this.#leaving.why}`);
+    await (this.#leaving.retired ? this.#pair.drain() : this.#pair.stop());
+    this.#unlock();
+  }
+
+  get #handover(): Handover {
+    return { variables: this.#variables.values, pinned: this.#pinned };
+  }
+
+  async #tick(): Promise<void> {
+    if (readServerRecord(this.project)?.daemon?.pid !== process.pid) {
+      this.#leaving ??= { why: 'the state folder is gone' };
+      return;
+    }
+    const { service } = await this.#pair.ensure();
+    rotateLog(this.project);
+    if (this.#pinned || this.#clients.size > 0) return;
+    const idleMs = await this.project.settings().then(
+      ({ config }) => config.idle_timeout * 1000,
+      () => 20 * IDLE_CHECK_MS,
+    );
+    const since = Date.now() - idleMs;
+    if (this.#lastUsed > since || Date.now() - this.#lastChecked < Math.min(idleMs, IDLE_CHECK_MS)) return;
+    this.#lastChecked = Date.now();
+    const busy = await service.isBusy(new Date(since));
+    if (!busy && this.#lastUsed <= since) this.#leaving ??= { why: 'idle' };
+  }
+
+  async #serve(socket: Socket): Promise<void> {
+    const request = await receive<Request>(socket);
+    if (!request) return;
+    this.#lastUsed = Date.now();
+    this.#clients.add(socket);
+    socket.on('close', () => {
+      this.#clients.delete(socket);
+      this.#lastUsed = Date.now();
+    });
+    // While it leaves it keeps a command waiting. The closed socket then tells it to start a new daemon.
+    if (this.#leaving) return void (this.#lock?.listening || socket.destroy());
+    const reply = await this.#answer(request).catch((error) => ({
+      fault: (error instanceof QanatError ? error : new QanatError('setup', messageOf(error))).fault,
+    }));
+    this.#keeper?.remember(this.#handover);
+    socket.write(`${JSON.stringify(reply)}\n`);
+    this.#answered = true;
+    if ('handover' in reply) this.#unlock();
+  }
+
+  async #answer(request: Request): Promise<object> {
+    if (request.type === 'retire') {
+      if (request.build === this.#build) return {};
+      this.#leaving = { why: 'another daemon takes over', retired: true };
+      await this.#pair.freeze();
+      return { handover: this.#handover };
+    }
+    this.#pinned ||= request.pinned;
+    if (request.type === 'inherit') {
+      this.#variables.inherit(request.variables);
+      return {};
+    }
+    if (request.build !== this.#build) return { outdated: true };
+    const { record, service } = await this.#pair.ensure();
+    await this.#variables.update(request.variables, () => service.isBusy(new Date()));
+    await service.refresh();
+    return { record };
+  }
+
+  #unlock(): void {
+    if (this.#lock?.listening) this.#lock.close();
+    for (const socket of this.#clients) socket.destroySoon();
+  }
+}

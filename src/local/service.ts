@@ -1,0 +1,71 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '@temporalio/client';
+import { msToTs } from '@temporalio/common';
+import { openClient } from '../client/connection.ts';
+import type { Endpoint } from '../client/endpoint.ts';
+import type { Project } from '../project/project.ts';
+import { INBOX_WORKFLOW_TYPE } from '../protocol/messages.ts';
+import { createWorker } from '../worker/index.ts';
+import { NAMESPACE_REFRESH_MS } from './server.ts';
+
+const CALL_TIMEOUT_MS = 10_000;
+
+/**
+ * All that the daemon runs against one address of the server. Whatever else is to run in the background starts in
+ * `startService`, follows qanat.yaml in `refresh`, and keeps the pair from leaving through `isBusy`.
+ */
+export interface Service {
+  endpoint: Endpoint;
+  /** Settles when the worker has stopped. */
+  running: Promise<void>;
+  /** Called before every launch. */
+  refresh(): Promise<void>;
+  /** Whether a run is live, or has closed since this time. */
+  isBusy(since: Date): Promise<boolean>;
+  /** Lets the steps in flight finish. */
+  stop(): Promise<void>;
+}
+
+export async function startService(project: Project, endpoint: Endpoint): Promise<Service> {
+  const client = await openClient(endpoint, project);
+  let retained: { days: number; applied: Promise<void> } | undefined;
+
+  async function refresh(): Promise<void> {
+    // A broken qanat.yaml is reported by the launch that needs it, and must not keep anyone from their runs.
+    const days = (await project.settings().catch(() => undefined))?.config.history_days;
+    if (days && days !== retained?.days) retained = { days, applied: setRetention(client, days) };
+    await retained?.applied.catch((error) => {
+      retained = undefined;
+      throw error;
+    });
+  }
+
+  const [worker] = await Promise.all([createWorker({ project, endpoint }), refresh()]);
+  const running = worker.run().finally(() => client.connection.close());
+  return {
+    endpoint,
+    running,
+    refresh,
+    async isBusy(since) {
+      const live = `ExecutionStatus = 'Running' AND WorkflowType != '${INBOX_WORKFLOW_TYPE}'`;
+      const query = `(${live}) OR CloseTime > '${since.toISOString()}'`;
+      const { executions } = await client.withDeadline(Date.now() + CALL_TIMEOUT_MS, () =>
+        client.workflowService.listWorkflowExecutions({ namespace: endpoint.namespace, query, pageSize: 1 }),
+      );
+      return executions.length > 0;
+    },
+    async stop() {
+      await worker.shutdown();
+      await running;
+    },
+  };
+}
+
+/** A run keeps the retention under which it closed, so this waits until the whole server knows the new one. */
+async function setRetention({ workflowService, options: { namespace } }: Client, days: number): Promise<void> {
+  const { config } = await workflowService.describeNamespace({ namespace });
+  const retention = msToTs(`${days} days`);
+  if (String(config?.workflowExecutionRetentionTtl?.seconds) === String(retention.seconds)) return;
+  await workflowService.updateNamespace({ namespace, config: { workflowExecutionRetentionTtl: retention } });
+  await sleep(NAMESPACE_REFRESH_MS + 50);
+}

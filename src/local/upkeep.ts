@@ -1,0 +1,59 @@
+/** The project's server and its record. Only the holder of the daemon's lock may call these. */
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { findTemporal } from '../project/binaries.ts';
+import type { Project } from '../project/project.ts';
+import { readServerRecord, type ServerRecord, writeServerRecord } from '../project/server-record.ts';
+import type { Settings } from '../project/settings.ts';
+import { logFile } from './log.ts';
+import { endProcess, isRunning } from './processes.ts';
+import { DATABASE_FILE, freePort, startServer, untilListening } from './server.ts';
+
+/** How long steps in flight have to finish when the pair is stopped. */
+export const DRAIN_MS = 20_000;
+const SERVER_GRACE_MS = 3_000;
+export const STOP_TIMEOUT_MS = DRAIN_MS + SERVER_GRACE_MS + 2_000;
+
+export function updateRecord(project: Project, change: Partial<ServerRecord>): ServerRecord {
+  const record = { port: 0, uiPort: 0, ...readServerRecord(project), ...change };
+  writeServerRecord(project, record);
+  return record;
+}
+
+/** Adopts the recorded server if it runs. Otherwise starts one, on the same ports if they are free, and calls `meanwhile`. */
+export async function ensureServer(
+  project: Project,
+  env: Settings['env'],
+  meanwhile: () => void,
+): Promise<ServerRecord> {
+  const folder = join(project.stateDir, 'server');
+  // A server that dies while it makes its tables leaves a database that none can open, and that holds no run yet.
+  const unfinished = join(folder, 'unfinished');
+  const log = logFile(project);
+  let record = readServerRecord(project);
+
+  if (record?.server && isRunning(record.server)) {
+    await untilListening(record.server, [record.port], log);
+  } else {
+    const binary = await findTemporal(env);
+    if (existsSync(unfinished)) rmSync(folder, { recursive: true });
+    mkdirSync(folder, { recursive: true });
+    if (!existsSync(join(folder, DATABASE_FILE))) writeFileSync(unfinished, '');
+    const [port, uiPort] = await Promise.all([freePort(record?.port), freePort(record?.uiPort)]);
+    const onSpawn = (server: ServerRecord['server']) => {
+      updateRecord(project, { port, uiPort, server });
+      meanwhile();
+    };
+    record = { port, uiPort, server: await startServer({ binary, folder, log, port, uiPort, onSpawn }) };
+  }
+  rmSync(unfinished, { force: true });
+  return record;
+}
+
+/** `known` stands in for the record, which is gone if the project's folder is. */
+export async function stopServer(project: Project, known?: ServerRecord): Promise<void> {
+  const record = readServerRecord(project);
+  const server = (record ?? known)?.server;
+  if (server) await endProcess(server, SERVER_GRACE_MS);
+  if (record) updateRecord(project, { server: undefined, daemon: undefined });
+}
