@@ -39,11 +39,37 @@ const identity = z.strictObject({
   tools: z.array(name).optional().describe('Names of tools; * matches any text'),
 });
 
-const mcpServer = z.strictObject({
-  command: name.optional(),
-  args: z.array(z.string()).default([]),
-  env: z.array(variable).default([]),
-  url: z.url().optional(),
+const webUrl = z.url({ protocol: /^https?$/ });
+
+const mcpServer = z
+  .strictObject({
+    command: name.optional(),
+    args: z.array(z.string()).default([]),
+    env: z.array(variable).default([]).describe('The variables of the worker that the command gets'),
+    url: webUrl.optional(),
+    bearer_env: variable.optional().describe('The variable that holds a token for the url'),
+  })
+  .refine((server) => !server.command !== !server.url, 'give either command or url')
+  .refine((server) => !server.url || server.args.length + server.env.length === 0, 'args and env go with command')
+  .refine((server) => !server.command || !server.bearer_env, 'bearer_env goes with url');
+
+const toolName = z.string().regex(/^[\w-]+$/, 'expected a name of letters, digits, _ and -');
+
+const web = z.strictObject({
+  allow_private: z
+    .array(name)
+    .default([])
+    .describe('Private hosts that web_fetch may reach: host, host:port or a range'),
+  search: z
+    .discriminatedUnion('backend', [
+      z.strictObject({ backend: z.literal('searxng'), url: webUrl }),
+      z.strictObject({
+        backend: z.literal('brave'),
+        url: webUrl.optional(),
+        api_key_env: variable.default('BRAVE_API_KEY'),
+      }),
+    ])
+    .optional(),
 });
 
 const shell = z.strictObject({
@@ -106,7 +132,13 @@ export const configSchema = z.strictObject({
 
   identities: z.record(name, identity).default({}),
 
-  mcp_servers: z.record(name, mcpServer).default({}),
+  mcp_servers: z.record(toolName, mcpServer).default({}),
+
+  tool_aliases: z.record(toolName, toolName).default({}).describe('Further names for tools, as alias: tool'),
+
+  worker_tools: z.array(toolName).default([]).describe('Tools that your own worker defines, for validate to accept'),
+
+  web: web.prefault({}),
 
   shell: shell.prefault({}),
 

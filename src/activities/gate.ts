@@ -1,0 +1,69 @@
+/** The checks of admission that concern tools. `qanat validate` runs them too. */
+import { walkPlan } from '../dsl/analysis.ts';
+import type { Catalog } from '../dsl/catalog.ts';
+import { QanatError } from '../dsl/errors.ts';
+import type { AgentStep, Pipeline, Plan, Step } from '../dsl/plan.ts';
+import type { Settings } from '../project/settings.ts';
+import { identityLayers, type Layer, refusalOf, SHELL_TOOL } from './tools/grants.ts';
+import { mayReach, type Named } from './tools/names.ts';
+import type { Toolbox } from './tools/toolbox.ts';
+
+export interface GateOptions {
+  /** Start no MCP server, and take on trust any name that one of them might serve. */
+  offline?: boolean;
+}
+
+function toolsNamed(step: Step): string[] {
+  if (step.kind === 'tool') return [step.name];
+  return (step.kind === 'agent' && step.tools) || [];
+}
+
+/** What exists for a plan to name. Only the MCP servers whose tools it names are started. */
+export async function catalogFor(
+  plan: Plan,
+  settings: Settings,
+  toolbox: Toolbox,
+  { offline = false }: GateOptions = {},
+): Promise<Catalog> {
+  const { config } = settings;
+  const named = new Set([...walkPlan(plan)].flatMap(({ step }) => toolsNamed(step)));
+  const servers = Object.keys(config.mcp_servers);
+  const served = offline ? [] : await toolbox.listServed(settings, [...named]);
+  return {
+    tools: [...toolbox.listLocal(settings), ...served],
+    isUnchecked: (tool) =>
+      offline && (config.worker_tools.includes(tool) || servers.some((server) => mayReach([tool], server, config))),
+    models: Object.keys(config.models),
+    identities: [...new Set(['default', ...Object.keys(config.identities)])],
+  };
+}
+
+/** Throws `denied` at the first step, at any depth, that asks for more than the launcher has. It starts no server. */
+export async function checkGrants(plan: Plan, launcher: string, settings: Settings, toolbox: Toolbox): Promise<void> {
+  const launcherLayers = identityLayers(launcher, settings, 'invalid');
+  const firstRefusal = (tools: Named[], layers: Layer[]) =>
+    tools.map((tool) => refusalOf(tool, layers, settings)).find(Boolean);
+  const byName = (name: string) => toolbox.identify(settings, name);
+
+  const agentRefusal = ({ identity = launcher, tools = [] }: AgentStep, pipeline: Pipeline) => {
+    if (pipeline.untrusted && identity !== launcher)
+      return `A definition sent over MCP may use only its launcher's identity, "${launcher}". Remove "identity: ${identity}".`;
+    // A pattern asks for whatever is allowed. A name asks for that very tool, and must not quietly go without it.
+    const wanted = tools.filter((name) => !name.includes('*')).map(byName);
+    return firstRefusal(wanted, [...launcherLayers, ...identityLayers(identity, settings, 'invalid')]);
+  };
+
+  const stepRefusal = (step: Step, pipeline: Pipeline): string | undefined => {
+    if (step.kind === 'agent') return agentRefusal(step, pipeline);
+    if (step.kind !== 'shell' && step.kind !== 'tool') return undefined;
+    const values = Object.values((step.kind === 'shell' ? step.env : step.args) ?? {});
+    if (pipeline.untrusted && values.some((value) => 'secret' in value))
+      return 'A definition sent over MCP may not use !secret. Register the pipeline in pipelines/ instead.';
+    return firstRefusal([step.kind === 'shell' ? SHELL_TOOL : byName(step.name)], launcherLayers);
+  };
+
+  for (const { step, pipeline } of walkPlan(plan)) {
+    const refusal = stepRefusal(step, pipeline);
+    if (refusal) throw new QanatError('denied', refusal, { file: pipeline.file, line: step.at.line });
+  }
+}

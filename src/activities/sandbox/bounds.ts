@@ -1,0 +1,110 @@
+/** What may be seen and changed. The sandbox and the file tools both go by this file. */
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, relative, resolve } from 'node:path';
+import { QanatError } from '../../dsl/errors.ts';
+import type { Settings } from '../../project/settings.ts';
+import type { EffectBase } from '../../protocol/effects.ts';
+import type { EffectContext } from '../performer.ts';
+import { isWithin, realPath } from './paths.ts';
+
+/** Where an effect takes place. Every path has its symlinks resolved. */
+export interface Bounds {
+  root: string;
+  runDir: string;
+  /** What relative paths start from. */
+  cwd: string;
+  untrusted: boolean;
+  settings: Settings;
+}
+
+export const stateFolder = (root: string): string => join(root, '.qanat');
+export const envFile = ({ root, settings }: Bounds): string => resolve(root, settings.config.env_file);
+export const homeFolder = ({ env }: Settings): string => env.HOME || homedir();
+
+/** Whether a resolved path is in `run.dir`, or in the project but not in its state folder. */
+export function isInProject(path: string, { root, runDir }: Pick<Bounds, 'root' | 'runDir'>): boolean {
+  return isWithin(runDir, path) || (isWithin(root, path) && !isWithin(stateFolder(root), path));
+}
+
+export function boundsOf(
+  effect: EffectBase,
+  { root, runDir, settings }: EffectContext,
+  kind: 'shell' | 'tool',
+): Bounds {
+  const bounds = { root, runDir, cwd: root, untrusted: effect.untrusted === true, settings };
+  if (effect.cwd === undefined) return bounds;
+  const missing = () => new QanatError(kind, `cwd: ${effect.cwd} is not a folder. Make it in an earlier step.`);
+  let cwd: string;
+  try {
+    cwd = realPath(resolve(root, effect.cwd));
+  } catch {
+    throw missing();
+  }
+  if (!isInProject(cwd, bounds))
+    throw new QanatError('denied', `cwd: ${effect.cwd} is neither in the project nor in run.dir.`);
+  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw missing();
+  return { ...bounds, cwd };
+}
+
+/** The names on the way to a path in the project, in lower case because some file systems ignore case. */
+export function namesTo(path: string, { root, runDir }: Bounds): string[] {
+  return relative(isWithin(runDir, path) ? runDir : root, path)
+    .toLowerCase()
+    .split('/');
+}
+
+/** Gives a test for the paths in the project that untrusted code may not see. */
+export function hiddenFromUntrusted(bounds: Bounds): (path: string) => boolean {
+  const { root, runDir, settings } = bounds;
+  const home = realPath(homeFolder(settings));
+  const linked = readdirSync(root, { withFileTypes: true })
+    .filter((entry) => entry.isSymbolicLink() && entry.name.startsWith('.env'))
+    .map((entry) => join(root, entry.name))
+    .filter((link) => existsSync(link));
+  const secrets = [envFile(bounds), ...linked].map(realPath);
+  if (home !== root && isWithin(root, home)) secrets.push(home);
+  return (path) => {
+    const names = namesTo(path, bounds);
+    if (names.some((name) => name.startsWith('.env')) || secrets.some((secret) => isWithin(secret, path))) return true;
+    // A project that is the home folder itself still keeps the home's keys and settings to itself.
+    return home === root && !isWithin(runDir, path) && /^\.(?!git$|qanat$)/.test(names[0] ?? '');
+  };
+}
+
+/** A path that untrusted code may neither change nor create, and what may stand in for it while it is missing. */
+export interface Guarded {
+  path: string;
+  standIn?: 'folder' | 'empty' | 'dot';
+}
+
+/** All that decides what the worker, or the owner's next `git` command, runs outside the sandbox. */
+export function guardedPaths(bounds: Bounds): Guarded[] {
+  const at = (...names: string[]) => join(bounds.root, ...names);
+  const git: Guarded[] =
+    existsSync(at('.git/HEAD')) && realPath(at('.git')) === at('.git')
+      ? [
+          { path: at('.git/hooks'), standIn: 'folder' },
+          { path: at('.git/config'), standIn: 'empty' },
+          // Git takes its config and hooks from the folder that this file names.
+          { path: at('.git/commondir'), standIn: 'dot' },
+          ...['config.worktree', 'modules', 'worktrees'].map((name) => ({ path: at('.git', name) })),
+        ]
+      : [{ path: at('.git'), standIn: 'folder' }];
+  return [
+    { path: at('qanat.yaml'), standIn: 'empty' },
+    { path: at('pipelines'), standIn: 'folder' },
+    ...linksIn(at('pipelines')).map((link) => ({ path: realPath(link) })),
+    { path: envFile(bounds), standIn: 'empty' },
+    ...git,
+  ];
+}
+
+function linksIn(folder: string): string[] {
+  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return [];
+  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
+    const path = join(folder, entry.name);
+    if (entry.isDirectory()) return linksIn(path);
+    return entry.isSymbolicLink() && existsSync(path) ? [path] : [];
+  });
+}

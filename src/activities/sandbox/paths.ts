@@ -1,0 +1,51 @@
+import { closeSync, constants, openSync, readlinkSync, realpathSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { QanatError } from '../../dsl/errors.ts';
+
+export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
+
+/** Whether `path` is `folder` or lies below it. Both are absolute and normalised. */
+export function isWithin(folder: string, path: string): boolean {
+  return path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`);
+}
+
+/** The folders strictly between `folder` and `path`, outermost first. */
+export function foldersBetween(folder: string, path: string): string[] {
+  const parent = dirname(path);
+  return parent !== folder && isWithin(folder, parent) ? [...foldersBetween(folder, parent), parent] : [];
+}
+
+/** Where a path leads once every symlink is followed, whether or not anything is there yet. */
+export function realPath(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    if (codeOf(error) !== 'ENOENT') throw error;
+  }
+  const parent = realPath(dirname(path));
+  const entry = join(parent, basename(path));
+  let target: string;
+  try {
+    target = readlinkSync(entry);
+  } catch {
+    return entry;
+  }
+  return realPath(resolve(parent, target));
+}
+
+/**
+ * Opens a path that `realPath` gave, and makes sure that no command has put a symlink in its way since. `use` also gets
+ * a name for what was opened that no later swap can redirect. Only Linux has such names.
+ */
+export function withOpened<T>(path: string, use: (fd: number, name: string) => T): T {
+  const fd = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  try {
+    if (process.platform !== 'linux') return use(fd, path);
+    const name = `/proc/self/fd/${fd}`;
+    if (![path, `${path} (deleted)`].includes(readlinkSync(name)))
+      throw new QanatError('denied', `${path} was moved or replaced by a symlink while it was in use.`);
+    return use(fd, name);
+  } finally {
+    closeSync(fd);
+  }
+}

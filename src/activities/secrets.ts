@@ -1,0 +1,94 @@
+import { QanatError } from '../dsl/errors.ts';
+import { isMap, own } from '../dsl/json.ts';
+import type { Config } from '../project/config.ts';
+import type { Settings } from '../project/settings.ts';
+
+const MASK = '***';
+/** Masking anything shorter would mangle ordinary output and hide nothing. */
+const MIN_SECRET_LENGTH = 4;
+/** The stand-in keys that local model servers take, such as `ollama` or `EMPTY`, are shorter than this. */
+const MIN_KEY_LENGTH = 7;
+
+const WELL_KNOWN_KEYS = [
+  'ANTHROPIC_API_KEY',
+  'OPENAI_API_KEY',
+  'GOOGLE_GENERATIVE_AI_API_KEY',
+  'GEMINI_API_KEY',
+  'TEMPORAL_API_KEY',
+  'AWS_SECRET_ACCESS_KEY',
+  'AWS_SESSION_TOKEN',
+];
+const CREDENTIAL = /(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|COOKIE|_PWD|(^|_)(AUTH|PAT|DSN))(_|\d|$)/i;
+const POINTER = /_(FILE|PATH|DIR|SOCK|URL|ID|NAME|USER)$/i;
+const URL_PASSWORD = /^[a-z][a-z0-9+.-]*:\/\/[^/:@]*:([^/@]+)@/i;
+
+/** Every key of qanat.yaml that ends in `_env` names a variable that holds a key. */
+function keysNamed(node: unknown): string[] {
+  if (Array.isArray(node)) return node.flatMap(keysNamed);
+  if (!isMap(node)) return [];
+  return Object.entries(node).flatMap(([key, value]) =>
+    key.endsWith('_env') && typeof value === 'string' ? [value] : keysNamed(value),
+  );
+}
+
+const variablesOf = new WeakMap<Config, { keys: string[]; passed: string[] }>();
+
+function variables(config: Config): { keys: string[]; passed: string[] } {
+  let known = variablesOf.get(config);
+  if (!known) {
+    const named = [...config.shell.env, ...Object.values(config.mcp_servers).flatMap((server) => server.env)];
+    const credentials = named.filter((name) => CREDENTIAL.test(name) && !POINTER.test(name));
+    known = {
+      keys: [...WELL_KNOWN_KEYS, ...keysNamed(config), ...credentials],
+      passed: [...named, 'HTTP_PROXY', 'HTTPS_PROXY', 'http_proxy', 'https_proxy'],
+    };
+    variablesOf.set(config, known);
+  }
+  return known;
+}
+
+/** The values to mask in a run whose `!secret`s have these names: those, and every key that the worker knows of. */
+export function secretValues({ config, env }: Settings, names: readonly string[]): string[] {
+  const { keys, passed } = variables(config);
+  const read = (name: string) => own(env, name)?.trim() ?? '';
+  const passwords = passed.map((name) => URL_PASSWORD.exec(read(name))?.[1] ?? '');
+  return [
+    ...new Set([
+      ...names.map(read).filter((value) => value.length >= MIN_SECRET_LENGTH),
+      ...[...keys.map(read), ...passwords].filter((value) => value.length >= MIN_KEY_LENGTH),
+    ]),
+  ];
+}
+
+/** Reads a variable of the worker that something cannot do without. */
+export function readSecret({ config, env }: Settings, name: string): string {
+  const value = own(env, name);
+  if (value) return value;
+  throw new QanatError('setup', `The secret ${name} is not set. Set it for the worker, or in ${config.env_file}.`);
+}
+
+/** Given the name of the secret that each key holds, gives the values. */
+export function readSecrets(settings: Settings, names: Record<string, string> = {}): Record<string, string> {
+  return Object.fromEntries(Object.entries(names).map(([key, name]) => [key, readSecret(settings, name)]));
+}
+
+function spellings(secret: string): string[] {
+  const escaped = JSON.stringify(secret).slice(1, -1);
+  const ascii = escaped.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return [secret, escaped, ascii, escaped.replaceAll('/', '\\/'), encodeURIComponent(secret)];
+}
+
+/** A copy of `value` in whose strings and keys each secret, as it is or escaped for JSON or a URL, reads `***`. */
+export function mask<T>(value: T, secrets: readonly string[]): T {
+  if (secrets.length === 0) return value;
+  // Longest first, so that a secret that contains another leaves no remainder.
+  const forms = [...new Set(secrets.flatMap(spellings))].sort((a, b) => b.length - a.length);
+  const hide = (text: string) => forms.reduce((rest, form) => rest.replaceAll(form, MASK), text);
+  const visit = (node: unknown): unknown => {
+    if (typeof node === 'string') return hide(node);
+    if (Array.isArray(node)) return node.map(visit);
+    if (!isMap(node)) return node;
+    return Object.fromEntries(Object.entries(node).map(([key, child]) => [hide(key), visit(child)]));
+  };
+  return visit(value) as T;
+}

@@ -1,0 +1,55 @@
+import { decodeOutput } from '../../dsl/output.ts';
+import type { ShellEffect } from '../../protocol/effects.ts';
+import { checkConforms } from '../conform.ts';
+import type { Performer } from '../performer.ts';
+import { boundsOf } from '../sandbox/bounds.ts';
+import { clearStandIns } from '../sandbox/stand-ins.ts';
+import { mask, readSecrets, secretValues } from '../secrets.ts';
+import { checkLauncherMay, SHELL_TOOL } from '../tools/grants.ts';
+import { endOf, exitError } from './exit.ts';
+import { commandFor, type Ended } from './launch.ts';
+
+export const shellPerformer: Performer<ShellEffect> = {
+  input: ({ script, env, secrets = {}, stdin, cwd = null, strict = false }) => ({
+    script,
+    env,
+    secrets,
+    stdin,
+    cwd,
+    strict,
+  }),
+
+  describe: ({ script, env }) =>
+    [script, ...Object.entries(env).map(([name, value]) => `${name}=${JSON.stringify(value)}`)].join('\n'),
+
+  async prepare(effect, context) {
+    const { run, settings } = context;
+    checkLauncherMay(SHELL_TOOL, run.launcher, settings);
+    const shell = effect.strict ? ['bash', '--norc', '-eo', 'pipefail'] : ['/bin/sh'];
+    const { command, explain } = await commandFor(
+      { ...effect, argv: [...shell, '-c', '--', effect.script], secrets: readSecrets(settings, effect.secrets) },
+      boundsOf(effect, context, 'shell'),
+      context.idempotencyKey,
+    );
+    return {
+      repeat: effect.idempotent ? 'safe' : 'never',
+      command,
+      finish(result) {
+        const stderr = mask(result.stderr, secretValues(settings, run.secrets));
+        return { result: explain({ ...result, stderr: effect.parse === 'full' ? stderr : endOf(stderr) }) };
+      },
+    };
+  },
+
+  judge({ okExit = [0], parse, schema }, result) {
+    const ended = result as Ended;
+    if (okExit !== 'any' && !okExit.includes(ended.code)) throw exitError(ended);
+    if (!schema && parse !== 'json') return;
+    const value = decodeOutput(ended, parse);
+    if (schema) checkConforms(schema, value);
+  },
+
+  async settled(effect, _outcome, { root }) {
+    if (effect.untrusted) await clearStandIns(root);
+  },
+};

@@ -1,0 +1,29 @@
+import { z } from 'zod';
+import { commandFor, DEFAULT_TIMEOUT_MS } from '../../shell/launch.ts';
+import { checkedTool } from '../define.ts';
+
+export const sandboxedExec = checkedTool(
+  {
+    name: 'exec__sandboxed_exec',
+    aliases: ['sandboxed_exec'],
+    description: 'Runs a program in a sandbox, with no shell, and gives its exit code and output whatever the code is.',
+    input: z.strictObject({
+      argv: z.array(z.string()).min(1).describe('The program and its arguments'),
+      timeout_seconds: z.number().positive().max(2_000_000).optional().describe('60 if left out'),
+    }),
+  },
+  async ({ argv, timeout_seconds }, call) => {
+    const timeoutMs = timeout_seconds ? Math.ceil(timeout_seconds * 1000) : (call.timeoutMs ?? DEFAULT_TIMEOUT_MS);
+    // Through `exec`, a missing program is exit code 127 with or without a sandbox.
+    const launch = { argv: ['/bin/sh', '-c', 'exec "$@"', 'sh', ...argv], timeoutMs };
+    const { command, explain } = await commandFor(launch, call, call.idempotencyKey);
+    return {
+      repeat: 'never',
+      command,
+      finish(result) {
+        const { code, ...output } = explain(result);
+        return { result: { returncode: code, ...output } };
+      },
+    };
+  },
+);

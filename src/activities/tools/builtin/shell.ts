@@ -1,0 +1,38 @@
+import { z } from 'zod';
+import { parseDuration } from '../../../dsl/duration.ts';
+import { QanatError } from '../../../dsl/errors.ts';
+import { decodeOutput } from '../../../dsl/output.ts';
+import { endOf, exitError } from '../../shell/exit.ts';
+import { commandFor, DEFAULT_TIMEOUT_MS } from '../../shell/launch.ts';
+import { checkedTool } from '../define.ts';
+
+export const shell = checkedTool(
+  {
+    name: 'shell',
+    description: 'Runs a command with /bin/sh in a sandbox, and gives its stdout. It fails if the exit code is not 0.',
+    input: z.strictObject({
+      command: z.string().min(1),
+      timeout: z
+        .union([z.number(), z.string()])
+        .refine((value) => (parseDuration(value) ?? 0) > 0, 'expected seconds, or a time such as 90s or 15m')
+        .optional()
+        .describe('Seconds; 60 if left out'),
+    }),
+  },
+  async ({ command: script, timeout }, call) => {
+    const timeoutMs = (timeout === undefined ? call.timeoutMs : parseDuration(timeout)) ?? DEFAULT_TIMEOUT_MS;
+    const launch = { argv: ['/bin/sh', '-c', '--', script], timeoutMs };
+    const { command, explain } = await commandFor(launch, call, call.idempotencyKey);
+    return {
+      repeat: 'never',
+      command,
+      finish(result) {
+        if (result.code === 0) return { result: decodeOutput(result, 'auto') };
+        // Test runners and compilers explain a failure on stdout, and the error is all that a model gets to see.
+        const { message, details } = exitError(explain({ ...result, stderr: call.mask(result.stderr) }));
+        const stdout = result.stdout && `\nIts stdout:\n${endOf(call.mask(result.stdout))}`;
+        throw new QanatError('shell', message + stdout, details);
+      },
+    };
+  },
+);

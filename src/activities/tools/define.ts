@@ -1,0 +1,122 @@
+import { z } from 'zod';
+import { messageOf, QanatError } from '../../dsl/errors.ts';
+import type { Json, JsonMap } from '../../dsl/json.ts';
+import type { Work } from '../performer.ts';
+import type { Bounds } from '../sandbox/bounds.ts';
+
+/** What a tool is told about one call of it. */
+export interface ToolCall extends Bounds {
+  runId: string;
+  /** Aborts when the step is killed or its timeout is over. */
+  signal: AbortSignal;
+  /** The same in every attempt at this call and in no other. Pass it to whatever can drop duplicates. */
+  idempotencyKey: string;
+  /** The step's `timeout`, if it has one. */
+  timeoutMs?: number;
+  /** The limit on the size of a result. */
+  maxBytes: number;
+  /** Hides the run's secrets. Results are masked anyway; this is for text that is about to be cut. */
+  mask(text: string): string;
+  /** Reports a file that the call changed. */
+  changed(path: string): void;
+}
+
+/** A tool, whether built in, defined with `defineTool` or served over MCP. */
+export interface Tool {
+  name: string;
+  aliases: readonly string[];
+  description: string;
+  readOnly: boolean;
+  /** Its arguments, as JSON Schema. */
+  inputSchema(): JsonMap;
+  /** Checks the arguments, and changes nothing. */
+  prepare(args: JsonMap, call: ToolCall): Work | Promise<Work>;
+}
+
+interface Signature<Input extends z.ZodType> {
+  /** Letters, digits, `_` and `-`; at most 64, which is what models accept. */
+  name: string;
+  aliases?: string[];
+  /** What a model reads to decide when and how to call it. */
+  description: string;
+  /** A zod object. A call whose arguments do not match fails without running. */
+  input: Input;
+  /** It changes nothing, so it may run again when its outcome is unknown. */
+  readOnly?: boolean;
+}
+
+export interface ToolDefinition<Input extends z.ZodType> extends Signature<Input> {
+  /** Running it twice does no more than running it once, so it may run again when its outcome is unknown. */
+  idempotent?: boolean | ((args: z.output<Input>) => boolean);
+  /** It only reads and costs nothing, so a call is not announced to the journal before it starts. */
+  free?: boolean;
+  /** What it returns, as JSON, is the step's result. What it throws fails the step. */
+  run(args: z.output<Input>, call: ToolCall): unknown;
+}
+
+/** The part of `defineTool` that tools which start a command share. */
+export function checkedTool<Input extends z.ZodType>(
+  { name, aliases = [], description, input, readOnly = false }: Signature<Input>,
+  prepare: (args: z.output<Input>, call: ToolCall) => Work | Promise<Work>,
+): Tool {
+  const wrong = [name, ...aliases].find((each) => typeof each !== 'string' || !/^[\w-]{1,64}$/.test(each));
+  if (wrong !== undefined || !name)
+    throw new QanatError('setup', `"${wrong}" cannot name a tool. Use 1 to 64 letters, digits, _ and -.`);
+  let schema: JsonMap | undefined;
+  return {
+    name,
+    aliases,
+    description,
+    readOnly,
+    inputSchema: () => (schema ??= z.toJSONSchema(input, { io: 'input', unrepresentable: 'any' }) as JsonMap),
+    async prepare(args, call) {
+      const parsed = await input.safeParseAsync(args);
+      if (parsed.success) return prepare(parsed.data, call);
+      const problems = parsed.error.issues.map(({ path, message }) =>
+        [path.join('.'), message].filter(Boolean).join(': '),
+      );
+      throw new QanatError('tool', `Wrong arguments for ${name}: ${problems.join('; ')}`);
+    },
+  };
+}
+
+/** JSON.stringify alone would quietly turn NaN into null, and a Map or a Set into `{}`. */
+function toJson(value: unknown): Json {
+  const text = JSON.stringify(value, (key, each: unknown) => {
+    if (typeof each === 'number' && !Number.isFinite(each))
+      throw new Error(`its result holds ${each}${key ? ` at "${key}"` : ''}, which is not a JSON value`);
+    if (typeof each === 'bigint') return Number.isSafeInteger(Number(each)) ? Number(each) : String(each);
+    if (each instanceof Map) return Object.fromEntries(each);
+    return each instanceof Set ? [...each] : each;
+  });
+  return text === undefined ? null : (JSON.parse(text) as Json);
+}
+
+/**
+ * Defines a tool for `createWorker({tools})`. Steps and agents call it by name, and each call happens once.
+ *
+ * @example
+ * const refund = defineTool({
+ *   name: 'refund',
+ *   description: 'Refunds an order.',
+ *   input: z.object({ order: z.string() }),
+ *   run: ({ order }, { idempotencyKey, signal }) => payments.refund(order, { idempotencyKey, signal }),
+ * });
+ */
+export function defineTool<Input extends z.ZodType>(definition: ToolDefinition<Input>): Tool {
+  const { name, readOnly, idempotent, free } = definition;
+  return checkedTool(definition, (args, call) => {
+    const safe = readOnly || (typeof idempotent === 'function' ? idempotent(args) : idempotent);
+    return {
+      repeat: free ? 'free' : safe ? 'safe' : 'never',
+      async run() {
+        try {
+          return { result: toJson(await definition.run(args, call)) };
+        } catch (cause) {
+          if (cause instanceof QanatError || call.signal.aborted) throw cause;
+          throw new QanatError('tool', `${name} failed: ${messageOf(cause)}`, {}, { cause });
+        }
+      },
+    };
+  });
+}

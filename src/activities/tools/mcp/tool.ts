@@ -1,0 +1,102 @@
+import {
+  type CallToolResult,
+  type Tool as McpTool,
+  ProtocolError,
+  SdkError,
+  SdkErrorCode,
+  SdkHttpError,
+} from '@modelcontextprotocol/client';
+import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/ajv';
+import { messageOf, QanatError } from '../../../dsl/errors.ts';
+import type { Json, JsonMap } from '../../../dsl/json.ts';
+import { decodeOutput } from '../../../dsl/output.ts';
+import { codeOf } from '../../sandbox/paths.ts';
+import type { Tool, ToolCall } from '../define.ts';
+import { type Connection, CUT_OFF } from './connection.ts';
+
+const DEFAULT_TIMEOUT_MS = 10 * 60_000;
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+const validators = new WeakMap<McpTool, (args: JsonMap) => string | undefined>();
+
+/** What is wrong with the arguments. A schema that cannot be compiled is left to its server to enforce. */
+function problemsWith(args: JsonMap, tool: McpTool): string | undefined {
+  if (!validators.has(tool))
+    try {
+      const validate = new AjvJsonSchemaValidator().getValidator(tool.inputSchema as JsonMap);
+      validators.set(tool, (value) => validate(value).errorMessage);
+    } catch {
+      validators.set(tool, () => undefined);
+    }
+  return validators.get(tool)?.(args);
+}
+
+/** Structured content if there is any; else plain text, decoded as a command's output is; else every block. */
+function resultOf(name: string, { isError, structuredContent, content }: CallToolResult): Json {
+  const texts = content.flatMap((block) => (block.type === 'text' ? [block.text] : []));
+  if (isError)
+    throw new QanatError('tool', `${name} failed: ${texts.join('\n') || JSON.stringify(structuredContent ?? content)}`);
+  if (structuredContent !== undefined) return structuredContent as Json;
+  if (texts.length < content.length) return { content: content as Json };
+  return decodeOutput({ code: 0, stdout: texts.join('\n'), stderr: '' }, 'auto');
+}
+
+/** The request reached no tool: nothing listens, or a restarted server does not know the session. */
+function wasTurnedAway(error: unknown): boolean {
+  if (error instanceof SdkHttpError) return error.status === 400 || error.status === 404;
+  return codeOf((error as Error).cause) === 'ECONNREFUSED' || codeOf(error) === SdkErrorCode.NotConnected;
+}
+
+function failure(name: string, error: unknown, connection: Connection): QanatError {
+  if (codeOf(error) === SdkErrorCode.RequestTimeout)
+    return new QanatError('timeout', `${name} did not answer in time. Give the step a longer timeout.`);
+  const answered =
+    error instanceof ProtocolError
+      ? error.code !== CUT_OFF
+      : error instanceof SdkHttpError
+        ? error.status < 500
+        : wasTurnedAway(error) || (error instanceof SdkError && error.code === SdkErrorCode.InvalidResult);
+  if (answered) return new QanatError('tool', `${name} failed: ${messageOf(error)}`);
+  connection.retire();
+  const message = `The MCP server ${connection.name} was lost during a call of ${name}, which may or may not have taken effect.`;
+  return new QanatError('in_doubt', message + connection.lastWords);
+}
+
+/** One of a server's tools. `connect` gives the server's present life, starting it if need be. */
+export function servedTool(server: string, tool: McpTool, connect: () => Connection): Tool {
+  const name = `${server}__${tool.name.replace(/[^\w-]/g, '_')}`;
+  const { readOnlyHint = false, idempotentHint = false } = tool.annotations ?? {};
+
+  const send = async (args: JsonMap, call: ToolCall, mayReconnect: boolean): Promise<CallToolResult> => {
+    const connection = connect();
+    const params = { name: tool.name, arguments: args, _meta: { 'qanat/idempotency-key': call.idempotencyKey } };
+    const options = { signal: call.signal, timeout: call.timeoutMs ? LONGEST_TIMER_MS : DEFAULT_TIMEOUT_MS };
+    try {
+      return await connection.use(async () => {
+        await connection.tools();
+        return connection.client.callTool(params, options);
+      });
+    } catch (error) {
+      if (error instanceof QanatError || call.signal.aborted) throw error;
+      if (!mayReconnect || !wasTurnedAway(error)) throw failure(name, error, connection);
+      connection.retire();
+      return send(args, call, false);
+    }
+  };
+
+  return {
+    name,
+    aliases: [],
+    description: tool.description ?? tool.title ?? '',
+    readOnly: readOnlyHint,
+    inputSchema: () => tool.inputSchema as JsonMap,
+    prepare(args, call) {
+      const problems = problemsWith(args, tool);
+      if (problems) throw new QanatError('tool', `Wrong arguments for ${name}: ${problems}`);
+      return {
+        repeat: readOnlyHint || idempotentHint ? 'safe' : 'never',
+        run: async () => ({ result: resultOf(name, await send(args, call, true)) }),
+      };
+    },
+  };
+}

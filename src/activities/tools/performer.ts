@@ -1,0 +1,75 @@
+import { relative, resolve } from 'node:path';
+import { preview } from '../../dsl/clip.ts';
+import { QanatError } from '../../dsl/errors.ts';
+import type { ToolEffect } from '../../protocol/effects.ts';
+import { checkConforms } from '../conform.ts';
+import type { EffectContext, Performer } from '../performer.ts';
+import { boundsOf } from '../sandbox/bounds.ts';
+import { clearStandIns } from '../sandbox/stand-ins.ts';
+import { mask, readSecrets, secretValues } from '../secrets.ts';
+import type { Tool, ToolCall } from './define.ts';
+import { agentLayers, checkAllowed, identityLayers } from './grants.ts';
+
+const DESCRIBED_CHARACTERS = 2000;
+
+const isUntrusted = (effect: ToolEffect) => effect.untrusted === true || effect.grant !== undefined;
+
+/** The narrowings are applied again here: qanat.yaml may have changed, and a model may ask for anything. */
+async function permittedTool({ name, grant }: ToolEffect, { run, settings, tools }: EffectContext): Promise<Tool> {
+  const layers = grant ? agentLayers(grant, run.launcher, settings) : identityLayers(run.launcher, settings);
+  checkAllowed(tools.identify(settings, name), layers, settings);
+  const tool = await tools.find(settings, name);
+  if (tool) return tool;
+  if (grant) throw new QanatError('denied', `There is no tool named ${name}.`);
+  throw new QanatError(
+    'setup',
+    `This worker has no tool named ${name}. Give every worker of a project the same tools.`,
+  );
+}
+
+export const toolPerformer: Performer<ToolEffect> = {
+  input: ({ name, args, secrets = {}, cwd = null }) => ({ name, args, secrets, cwd }),
+
+  describe: ({ name, args }) => `${name} ${preview(args, DESCRIBED_CHARACTERS)}`,
+
+  async prepare(effect, context) {
+    const { run, root, settings, signal, idempotencyKey } = context;
+    const tool = await permittedTool(effect, context);
+    const files = new Set<string>();
+    const call: ToolCall = {
+      ...boundsOf(effect, context, 'tool'),
+      untrusted: isUntrusted(effect),
+      runId: run.id,
+      signal,
+      idempotencyKey,
+      timeoutMs: effect.timeoutMs,
+      maxBytes: run.maxValueBytes,
+      mask: (text) => mask(text, secretValues(settings, run.secrets)),
+      changed: (path) => files.add(relative(root, resolve(call.cwd, path))),
+    };
+    const work = await tool.prepare({ ...effect.args, ...readSecrets(settings, effect.secrets) }, call);
+    const repeat = effect.idempotent && work.repeat === 'never' ? 'safe' : work.repeat;
+    if ('command' in work) return { ...work, repeat };
+    const perform = async () => {
+      const done = await work.run().catch((error: unknown) => {
+        // A tool reports `in_doubt` when it lost sight of a call that it had sent.
+        if (repeat === 'never' || !(error instanceof QanatError) || error.kind !== 'in_doubt') throw error;
+        return work.run().catch((again: unknown) => {
+          throw again instanceof QanatError && again.kind === 'in_doubt'
+            ? new QanatError('tool', again.message)
+            : again;
+        });
+      });
+      return files.size > 0 ? { ...done, files: [...files] } : done;
+    };
+    return { repeat, run: perform };
+  },
+
+  judge({ schema }, result) {
+    if (schema) checkConforms(schema, result);
+  },
+
+  async settled(effect, _outcome, { root }) {
+    if (isUntrusted(effect)) await clearStandIns(root);
+  },
+};

@@ -1,0 +1,88 @@
+import { Agent, fetch, Headers, type Response } from 'undici';
+import { messageOf, QanatError } from '../../../dsl/errors.ts';
+import { codeOf } from '../../sandbox/paths.ts';
+import type { ToolCall } from '../define.ts';
+import { tooLarge } from '../files/content.ts';
+import { guardedLookup } from './address.ts';
+
+export interface WebRequest {
+  url: string;
+  method?: string;
+  headers?: Record<string, string>;
+  body?: string;
+  /** The private hosts that it may reach. */
+  allowed: readonly string[];
+}
+
+export type WebResponse = { url: string; status_code: number; content_type: string; content: string };
+
+const MAX_REDIRECTS = 10;
+const SILENCE_MS = 60_000;
+const REDIRECTS = [301, 302, 303, 307, 308];
+/** Any other header may be a credential, such as X-Api-Key, and does not follow a redirect to another origin. */
+const HARMLESS_HEADERS = ['accept', 'accept-language', 'content-type', 'idempotency-key', 'range', 'user-agent'];
+
+function webUrl(text: string, base?: URL): URL {
+  const url = URL.canParse(text, base?.href) ? new URL(text, base) : undefined;
+  if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
+  throw new QanatError('tool', `${text} is not an http or https URL.`);
+}
+
+async function readText(response: Response, url: URL, maxBytes: number): Promise<string> {
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  for await (const chunk of response.body ?? []) {
+    size += chunk.length;
+    if (size > maxBytes) throw tooLarge(`The body of ${url.href}`, maxBytes, 'Download it with a command');
+    chunks.push(chunk);
+  }
+  const bytes = Buffer.concat(chunks);
+  const charset = /charset="?([\w-]+)/i.exec(response.headers.get('content-type') ?? '')?.[1];
+  if (!charset && bytes.includes(0))
+    throw new QanatError('tool', `The body of ${url.href} is not text. Download it with a command.`);
+  return new TextDecoder(charset).decode(bytes);
+}
+
+/** Makes an HTTP request. Each redirect is a new connection, and each connection passes the guard. */
+export async function request(first: WebRequest, call: ToolCall): Promise<WebResponse> {
+  let { method = 'GET', body } = first;
+  let url = webUrl(first.url);
+  const headers = new Headers({ 'user-agent': 'qanat' });
+  for (const [name, value] of Object.entries(first.headers ?? {})) headers.set(name, value);
+  const silence = call.timeoutMs ? 0 : SILENCE_MS;
+
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+    const connect = { lookup: guardedLookup(url, first.allowed) };
+    const dispatcher = new Agent({ connect, headersTimeout: silence, bodyTimeout: silence });
+    try {
+      const response = await fetch(url, { method, headers, body, dispatcher, redirect: 'manual', signal: call.signal });
+      const { status } = response;
+      const location = response.headers.get('location');
+      if (!location || !REDIRECTS.includes(status)) {
+        const content = await readText(response, url, call.maxBytes);
+        return {
+          url: url.href,
+          status_code: status,
+          content_type: response.headers.get('content-type') ?? '',
+          content,
+        };
+      }
+      const next = webUrl(location, url);
+      if (next.origin !== url.origin)
+        for (const name of [...headers.keys()]) if (!HARMLESS_HEADERS.includes(name)) headers.delete(name);
+      if (status === 303 ? method !== 'HEAD' : status < 303 && method === 'POST') {
+        [method, body] = ['GET', undefined];
+        headers.delete('content-type');
+      }
+      url = next;
+    } catch (error) {
+      const cause = (error as Error).cause ?? error;
+      if (cause instanceof QanatError || call.signal.aborted) throw cause;
+      const reason = messageOf(cause) || codeOf(cause);
+      throw new QanatError('tool', `${method} ${url.href} failed: ${reason}`, {}, { cause });
+    } finally {
+      await dispatcher.destroy();
+    }
+  }
+  throw new QanatError('tool', `${first.url} redirects more than ${MAX_REDIRECTS} times.`);
+}
