@@ -16,7 +16,7 @@ export function schemaProblems(fields: Record<string, Field>, value: Json): stri
     const where = path.map((part) => (typeof part === 'number' ? `[${part}]` : String(part))).join('');
     return where ? `${where.slice(1)}: ${message}` : message;
   });
-  if (issues.length > MOST_PROBLEMS) problems.push(`and ${issues.length - MOST_PROBLEMS} more`);
+  if (issues.length > MOST_PROBLEMS) problems.push('and more');
   return problems;
 }
 
@@ -86,10 +86,21 @@ function validatorOf(field: FieldType): z.ZodType {
         abort: false,
       });
     case 'list':
-      return z.array(validatorOf(field.of), expecting('a list'));
+      return listValidator(validatorOf(field.of));
     case 'object':
       return mapValidator(field.fields);
   }
+}
+
+/** Stops early: a report on each of a million wrong elements would take far more memory than the list. */
+function listValidator(element: z.ZodType): z.ZodType {
+  return z.array(z.unknown(), expecting('a list')).superRefine((list, context) => {
+    for (let index = 0; index < list.length && context.issues.length <= MOST_PROBLEMS; index++) {
+      for (const { message, path } of element.safeParse(list[index]).error?.issues ?? []) {
+        context.addIssue({ code: 'custom', message, path: [index, ...path] });
+      }
+    }
+  });
 }
 
 function isAmong(value: Json, values: Json[]): boolean {

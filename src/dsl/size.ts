@@ -5,6 +5,9 @@ import { formatBytes, LIMITS } from './limits.ts';
 // Reading a global is slow in the workflow sandbox, so hot paths read these instead.
 const { isArray } = Array;
 const { keys } = Object;
+const { ceil } = Math;
+
+const SAMPLES = 128;
 
 /** Walking this many nodes again is cheaper than an entry in a WeakMap. */
 const NODES_WORTH_REMEMBERING = 64;
@@ -15,8 +18,8 @@ let visited = 0;
 let deepest = 0;
 
 /**
- * About how many bytes a value takes as JSON; a character of a string counts as one. A part that occurs twice counts
- * twice but is walked once, so a value must not be changed after it was measured.
+ * About how many bytes a value takes as JSON in UTF-8. A part that occurs twice counts twice but is walked once, so a
+ * value must not be changed after it was measured.
  *
  * @throws `limit` if lists and maps are nested deeper than the limit.
  */
@@ -43,7 +46,7 @@ export function tooDeep(): QanatError {
 }
 
 function measure(value: Json, depth: number): number {
-  if (typeof value === 'string') return value.length + 2;
+  if (typeof value === 'string') return measureText(value) + 2;
   if (typeof value === 'number') return digitsOf(value);
   if (typeof value !== 'object' || value === null) return value === false ? 5 : 4;
 
@@ -65,7 +68,7 @@ function measureContents(value: Json[] | JsonMap, depth: number): number {
     visited += value.length;
   } else {
     const names = keys(value);
-    for (const name of names) bytes += name.length + 4 + measure(value[name] as Json, depth + 1);
+    for (const name of names) bytes += measureText(name) + 4 + measure(value[name] as Json, depth + 1);
     visited += names.length;
   }
   if (bytes === 1) bytes = 2;
@@ -75,6 +78,27 @@ function measureContents(value: Json[] | JsonMap, depth: number): number {
   }
   if (depth === 0) visited = 0;
   return bytes;
+}
+
+/** A string cannot be remembered by identity, so a long one is sampled: its cost is the same at any length. */
+function measureText(text: string): number {
+  const { length } = text;
+  let bytes = 0;
+  if (length <= SAMPLES) {
+    for (let index = 0; index < length; index++) bytes += bytesOfUnit(text.charCodeAt(index));
+    return bytes;
+  }
+  // Steps of the golden ratio fall in step with no pattern in the text.
+  for (let sample = 0; sample < SAMPLES; sample++) {
+    bytes += bytesOfUnit(text.charCodeAt(((((sample * 40503) & 0xffff) / 0x10000) * length) | 0));
+  }
+  return ceil((bytes / SAMPLES) * length);
+}
+
+function bytesOfUnit(unit: number): number {
+  if (unit < 0x20) return unit === 0x09 || unit === 0x0a || unit === 0x0d ? 2 : 6;
+  if (unit < 0x80) return unit === 0x22 || unit === 0x5c ? 2 : 1;
+  return unit < 0x800 || (unit >= 0xd800 && unit <= 0xdfff) ? 2 : 3;
 }
 
 function digitsOf(value: number): number {

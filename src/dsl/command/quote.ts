@@ -92,7 +92,8 @@ function checkPlace(slot: Slot, value: string): string {
 }
 
 /** The code before a datum, ending so that it means what it would before an ordinary letter. */
-function lead(code: string, { after, quoting }: Slot): string {
+function lead(code: string, { after, quoting, subtracted }: Slot): string {
+  if (subtracted) return `${code} `;
   if (after === '\\' && quoting === 'none') return code.slice(0, -1);
   return after ? `${code.slice(0, -1)}\\${after}` : code;
 }

@@ -32,6 +32,7 @@ export function readArithmetic(scan: Scan, close: '))' | ']' | '}'): void {
   while (!scan.done && !(depth === 0 && scan.accept(close))) {
     if (scan.take(/[([]/y)) depth++;
     else if (scan.take(/[)\]]/y)) depth--;
+    else if (scan.accept(`-${HOLE}`)) scan.place(operands, { quoting: 'expanding', subtracted: true });
     else if (!useVariable(scan, operands, scan.take(NAME))) readPiece(scan, operands, 'expanding', true);
     if (depth < 0) throw new Unreadable('after a (( that is not arithmetic. Put a space between the brackets');
   }

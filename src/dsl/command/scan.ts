@@ -9,6 +9,8 @@ export interface Slot {
   quoting: 'none' | 'single' | 'ansi' | 'expanding' | 'comment';
   /** A character of the code just before it, which would swallow the start of a reference. */
   after?: '$' | '\\';
+  /** It follows a minus in arithmetic. To bash, `n--1` is a decrement. */
+  subtracted?: true;
   /** Bash runs commands that it finds in an arithmetic operand, so only an integer is text there. */
   integer?: true;
   /** Why no datum can be text here. */

@@ -3,7 +3,7 @@ import { chargeList, finite } from './arithmetic.ts';
 import { chargeKeys, equals, sortBy } from './compare.ts';
 import { expectInteger, expectList, expectMap, expectString, mismatch } from './expect.ts';
 import { join, readJson, sliceText, split, str, trim } from './text-functions.ts';
-import { charge, chargeText } from './work.ts';
+import { charge, chargeSearch, chargeText } from './work.ts';
 
 const { isArray } = Array;
 const { hasOwn, keys } = Object;
@@ -45,7 +45,7 @@ function chunk(list: Json, n: Json): Json[] {
 
 function contains(whole: Json, part: Json): boolean {
   if (typeof whole === 'string') {
-    chargeText(whole);
+    chargeSearch(whole);
     return whole.includes(expectString('contains() on a string', part));
   }
   if (typeof whole !== 'object' || whole === null) throw mismatch('contains()', 'a string, a list or a map', whole);

@@ -7,7 +7,7 @@ import { checkSize } from '../size.ts';
 import { toText } from '../values.ts';
 import { checkStringLength } from './arithmetic.ts';
 import { expectList, expectString, mismatch } from './expect.ts';
-import { charge, chargeText, workLeft } from './work.ts';
+import { charge, chargeSearch, workLeft } from './work.ts';
 
 const SURROGATE = /[\ud800-\udfff]/;
 const WORK_PER_PIECE = 4;
@@ -48,7 +48,7 @@ export function split(value: Json, separator: Json): string[] {
   const text = expectString('split()', value);
   const between = expectString("split()'s separator", separator);
   if (between === '') return characters(text);
-  chargeText(text);
+  chargeSearch(text);
   // Stops at one piece more than can be paid for, before they fill the memory.
   const pieces = text.split(between, workLeft() / WORK_PER_PIECE + 1);
   charge(pieces.length * WORK_PER_PIECE);
@@ -57,7 +57,7 @@ export function split(value: Json, separator: Json): string[] {
 
 export function trim(value: Json): string {
   const text = expectString('trim()', value);
-  charge(text.length >> 3);
+  chargeSearch(text);
   return text.trim();
 }
 

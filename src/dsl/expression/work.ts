@@ -38,7 +38,12 @@ export function charge(units: number): void {
   }
 }
 
-/** Pays for one native pass over a text. */
+/** Pays for a search through a text, which may stop at every character. */
+export function chargeSearch(text: string): void {
+  charge(text.length >> 3);
+}
+
+/** Pays for comparing or hashing a text. */
 export function chargeText(text: string): void {
   charge(text.length >> 5);
 }
