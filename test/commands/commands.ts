@@ -1,0 +1,14 @@
+import { buildCommand } from '../../src/dsl/command/build.ts';
+import type { JsonMap } from '../../src/dsl/json.ts';
+
+/** The expression for a command in which each § is `ctx.x`. */
+export function expressionOf(code: string): string {
+  return code
+    .split('§')
+    .map((piece) => JSON.stringify(piece))
+    .join(' + ctx.x + ');
+}
+
+export function build(expression: string, ctx: JsonMap) {
+  return buildCommand(expression, { ctx, pipe: null, meter: { work: 0 } });
+}

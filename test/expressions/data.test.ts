@@ -1,0 +1,90 @@
+import { describe, expect, test } from '@jest/globals';
+import fc from 'fast-check';
+import { clip, preview } from '../../src/dsl/clip.ts';
+import { parseDuration } from '../../src/dsl/duration.ts';
+import type { Json } from '../../src/dsl/json.ts';
+import { didYouMean, nearest } from '../../src/dsl/nearest.ts';
+import { decodeOutput } from '../../src/dsl/output.ts';
+import { parseJson } from '../../src/dsl/parse-json.ts';
+import type { ParseMode } from '../../src/dsl/plan.ts';
+
+describe('JSON', () => {
+  test('an integer too long for a double becomes its digits, whatever strings stand around it', () => {
+    const text = fc.string({ unit: fc.constantFrom('"', '\\', ' ', ':', '12345678901234567890') });
+    fc.assert(
+      fc.property(text, fc.bigInt({ min: -(2n ** 56n), max: 2n ** 56n }), (s, n) => {
+        const json = `{${JSON.stringify(s)}: [${n}, ${JSON.stringify(s)}, 99999999999999999999]}`;
+        const kept = Number.isSafeInteger(Number(n)) ? Number(n) : String(n);
+        expect(parseJson(json)).toEqual({ [s]: [kept, s, '99999999999999999999'] });
+      }),
+      { seed: 7, numRuns: 300 },
+    );
+  });
+
+  test('fractions and exponents stay numbers', () => {
+    expect(parseJson('[0.12345678901234567890, 10000000000000000000.0, 1e21]')).toEqual([
+      0.12345678901234568, 1e19, 1e21,
+    ]);
+  });
+
+  test('__proto__ is an ordinary key', () => {
+    expect(Object.keys(parseJson('{"__proto__": {"a": 1}}') as object)).toEqual(['__proto__']);
+  });
+
+  test.each(['[1e999]', 'NaN', '{12345678901234567890: 1}', ''])('%j is refused', (text) => {
+    expect(() => parseJson(text)).toThrow(expect.objectContaining({ kind: 'invalid' }));
+  });
+
+  test('too deep a value is refused by name', () => {
+    expect(() => parseJson('['.repeat(100_000) + ']'.repeat(100_000))).toThrow(/deeper than the limit of 500/);
+  });
+});
+
+describe("a command's output", () => {
+  test.each<[ParseMode, string, Json]>([
+    ['auto', '\ufeff{"a": 1}\r\n', { a: 1 }],
+    ['auto', '  42\n', 42],
+    ['auto', '1e999\n', '1e999\n'],
+    ['auto', '007\n', '007\n'],
+    ['auto', '', ''],
+    ['text', '42\n\n', '42\n'],
+    ['text', 'a\r\n', 'a'],
+    ['lines', '\ufeffa\r\n\r\nb\r\n', ['a', '', 'b']],
+    ['lines', '', []],
+    ['json', 'null', null],
+    ['full', '1\n', { code: 3, stdout: '1\n', stderr: 'oh' }],
+  ])('under parse: %s, %j is %j', (mode, stdout, result) => {
+    expect(decodeOutput({ code: 3, stdout, stderr: 'oh' }, mode)).toEqual(result);
+  });
+
+  test('parse: json fails the command that wrote something else', () => {
+    const failure = { kind: 'shell', message: expect.stringContaining('the command wrote "done\\n"') };
+    expect(() => decodeOutput({ code: 0, stdout: 'done\n', stderr: '' }, 'json')).toThrow(
+      expect.objectContaining(failure),
+    );
+  });
+});
+
+test('a duration is seconds, or a number with a unit', () => {
+  const good = [1.5, '30', '300ms', '90s', '15m', '2h', '1d', 0];
+  expect(good.map(parseDuration)).toEqual([1500, 30_000, 300, 90_000, 900_000, 7_200_000, 86_400_000, 0]);
+  expect([-1, '', 'soon', '5w', true, null, [1], Number.NaN].flatMap((bad) => parseDuration(bad) ?? [])).toEqual([]);
+});
+
+test('only a near name is suggested', () => {
+  expect(nearest('tiemout', ['timeout', 'output'])).toEqual(['timeout']);
+  expect(nearest('x', ['y', 'X'])).toEqual(['X']);
+  expect(didYouMean('colour', ['command', 'collect'])).toBe('');
+});
+
+test('a preview is the start of the JSON, even of a value too large to write', () => {
+  fc.assert(
+    fc.property(fc.jsonValue(), fc.integer({ min: 1, max: 60 }), (value, max) => {
+      expect(preview(value as Json, max)).toBe(clip(JSON.stringify(value), max));
+    }),
+    { seed: 7 },
+  );
+  const bomb = Array.from({ length: 60 }).reduce<Json>((inner) => [inner, inner], 1);
+  expect(preview(bomb, 70)).toHaveLength(70);
+  expect(clip('a🌊b', 3)).toBe('a…');
+});
