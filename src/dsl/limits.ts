@@ -16,7 +16,8 @@ export const LIMITS = {
   /** One value inside a command: Linux allows 128 KiB for an argument or a variable. */
   commandValueBytes: 120 * KIB,
   /** All the values inside one command. Linux allows 2 MiB for variables and arguments, and a value is often both. */
-  commandDataBytes: 900 * KIB,
+  commandDataBytes: 800 * KIB,
+  commandValues: 10_000,
   fanOutItems: 1_000_000,
   graphNodes: 5_000,
   questionsPerRun: 1_000,

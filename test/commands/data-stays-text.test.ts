@@ -27,17 +27,7 @@ function run(shell: string, { script, variables }: Command): string {
 
 const FRAGMENTS = [
   ...`'"\`$\\*?[]{}()<>|&;#~!=% \t\n\r-a水🌊`,
-  ...[
-    '$(touch ran)',
-    '`touch ran`',
-    '; touch ran;',
-    'a[$(touch ran)]',
-    '$PATH',
-    '${QANAT_1}',
-    '\nEOF\n',
-    '\\\n',
-    "'\\''",
-  ],
+  ...['$(touch ran)', '`touch ran`', '; touch ran;', 'a[$(touch ran)]', '$PATH', '${_q1}', '\nEOF\n', '\\\n', "'\\''"],
 ];
 const hostile = fc.array(fc.constantFrom(...FRAGMENTS), { maxLength: 10 }).map((pieces) => pieces.join(''));
 
@@ -99,8 +89,8 @@ describe.each([
     );
   });
 
-  test("join(list, ' ') gives one word for each of thousands of elements", () => {
-    const files = Array.from({ length: 5000 }, (_, index) => `my file ${index}; *`);
+  test("join(list, ' ') gives one word for each of 10,000 elements", () => {
+    const files = Array.from({ length: 10_000 }, (_, index) => `my file ${index}; *`);
     const command = build(`'printf "%s|" ' + join(files, ' ')`, { files });
     expect(run(shell, command)).toBe(`${files.join('|')}|`);
   });

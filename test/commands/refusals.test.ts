@@ -104,7 +104,8 @@ test.each([
   ['a list as the command', 'x', ['ls'], /A command needs a string/],
   ['a NUL', "'echo ' + x", 'a\0b', /NUL/],
   ['a value of more bytes than the limit', "'echo ' + x", '水'.repeat(41_000), /limit of 120 KiB/],
-  ['too many words', "'echo ' + join(x, ' ')", Array(100_000).fill('word'), /100000 values .* limit of 900 KiB/],
+  ['too many words', "'echo ' + join(x, ' ')", Array(100_000).fill('word'), /100000 values .* limit of 10000 values/],
+  ['too much text', "'echo ' + join(x, ' ')", Array(9).fill('x'.repeat(100_000)), /limit of 800 KiB in all/],
 ])('%s is a clear error', (_, expression, x, message) => {
   expect(() => build(expression, { x })).toThrow(message);
 });

@@ -15,18 +15,19 @@ export interface Command {
   untrusted: boolean;
 }
 
-/** What goes around `${NAME}` to make it one piece of text, and to leave the quoting as it was. */
-const AROUND = {
-  none: ['"', '"'],
-  single: [`'"`, `"'`],
-  ansi: [`'"`, `"$'`],
-  expanding: ['', ''],
-  comment: ['', ''],
-} as const;
+/**
+ * How a variable is read as one piece of text, leaving the quoting as it was. The script is itself one argument, of
+ * limited size, so references and names are short.
+ */
+const REFERENCES: Record<Slot['quoting'], (name: string) => string> = {
+  none: (name) => `"$${name}"`,
+  single: (name) => `'"$${name}"'`,
+  ansi: (name) => `'"$${name}"$'`,
+  expanding: (name) => `\${${name}}`,
+  comment: () => '',
+};
 
-/** What a variable takes beside its value: its name, and the kernel's pointers to it and to the argument it becomes. */
-const BYTES_PER_VARIABLE = 16;
-const USE_STDIN = "Send it with 'stdin:' or through a file";
+const USE_STDIN = "Send the data with 'stdin:' or through a file";
 
 /**
  * Joins code and data into a command for `sh` or `bash`. Each datum becomes a reference to a variable, quoted for its
@@ -36,25 +37,14 @@ const USE_STDIN = "Send it with 'stdin:' or through a file";
  */
 export function quoteCommand(parts: Part[]): Command {
   const data = parts.filter((part) => 'data' in part).map((part) => part.data);
-  let bytes = 0;
-  for (const part of parts) {
-    if ('code' in part) checkNoNul(part.code);
-    else bytes += checkCommandValue(part.data) + BYTES_PER_VARIABLE;
-    if (bytes > LIMITS.commandDataBytes) {
-      const limit = formatBytes(LIMITS.commandDataBytes);
-      const advice = "Send them with 'stdin:', or run it once for each chunk() of the list";
-      throw new QanatError(
-        'limit',
-        `The ${data.length} values in the command pass the limit of ${limit} in all. ${advice}.`,
-      );
-    }
-  }
+  checkData(data);
+  for (const part of parts) if ('code' in part) checkNoNul(part.code);
   const { code, slots, untrusted } = analyse(parts);
   const variables: Record<string, string> = {};
   const pieces = slots.map((slot, index) => {
-    const name = `QANAT_${index + 1}`;
+    const name = `_q${index + 1}`;
     variables[name] = checkPlace(slot, data[index] as string);
-    return lead(code[index] as string, slot) + AROUND[slot.quoting].join(`\${${name}}`);
+    return lead(code[index] as string, slot) + REFERENCES[slot.quoting](name);
   });
   return { script: pieces.join('') + code.at(-1), variables, untrusted };
 }
@@ -71,6 +61,20 @@ export function checkCommandValue(text: string): number {
   }
   checkNoNul(text);
   return bytes;
+}
+
+function checkData(data: string[]): void {
+  const refuse = (limit: string) =>
+    new QanatError(
+      'limit',
+      `The ${data.length} values in the command pass the limit of ${limit}. ${USE_STDIN}, or run the command once for each chunk() of the list.`,
+    );
+  if (data.length > LIMITS.commandValues) throw refuse(`${LIMITS.commandValues} values`);
+  let bytes = 0;
+  for (const value of data) {
+    bytes += checkCommandValue(value);
+    if (bytes > LIMITS.commandDataBytes) throw refuse(`${formatBytes(LIMITS.commandDataBytes)} in all`);
+  }
 }
 
 function checkNoNul(text: string): void {
