@@ -18,6 +18,10 @@ export class Findings {
 
   constructor(readonly source: Source) {}
 
+  isFull(severity: Diagnostic['severity'] = 'error'): boolean {
+    return this.seen[severity].size >= MAX_FINDINGS;
+  }
+
   /** `at` is a position, or an offset into the source's text. */
   error(at: Position | number, message: string, misspelling?: Misspelling): void {
     this.add('error', at, message, misspelling);
@@ -27,9 +31,9 @@ export class Findings {
     const { line, column } = typeof at === 'number' ? this.source.position(at) : at;
     const seen = this.seen[severity];
     const key = `${line}:${column}:${text}`;
-    if (seen.size >= MAX_FINDINGS || seen.has(key)) return;
+    if (this.isFull(severity) || seen.has(key)) return;
     seen.add(key);
-    const message = clip(text, MAX_MESSAGE) + (misspelling ? didYouMean(misspelling[0], [...misspelling[1]]) : '');
+    const message = clip(text, MAX_MESSAGE) + (misspelling ? didYouMean(...misspelling) : '');
     const { file } = this.source;
     this.list.push({ severity, file, line, column, message, ...this.source.excerpt({ line, column }) });
   }

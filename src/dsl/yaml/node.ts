@@ -44,7 +44,7 @@ export function descend(from: YamlNode, path: readonly PropertyKey[]): YamlEntry
 }
 
 const WHITESPACE = /[ \t\r\n]/;
-const ESCAPE = /\\(?:x(\w{2})|u(\w{4})|U(\w{8})|([^]))/y;
+const ESCAPE = /\\(?:x(\w{2})|u(\w{4})|U(\w{8})|(.))/sy;
 
 /**
  * The offset in the source of the character at `index` in a scalar's text. Folding and indentation change only

@@ -15,7 +15,7 @@ export async function runForEach(step: ForEachStep, outer: Scope): Promise<Json>
   }
   const items = resolveList(step.over, scope);
   checkItemCount(items.length);
-  checkSpawns(items.length * spawnRange(step.do, scope.charter.pipelines).min, scope);
+  checkSpawns(items.length * spawnRange(step.do, scope.charter.pipelines, onError).min, scope);
 
   const { results, dropped } = await fanOut({ do: step.do, entries: items, maxParallel, onError, maxFailures }, scope);
   const kept = dropped.length === 0 ? results : results.filter((result) => result !== undefined);

@@ -6,7 +6,10 @@ import type { Scope } from '../scope.ts';
 
 export async function runParallel(step: ParallelStep, scope: Scope): Promise<Json> {
   const { branches, onError } = step;
-  const certain = branches.reduce((sum, branch) => sum + spawnRange(branch.do, scope.charter.pipelines).min, 0);
+  const certain = branches.reduce(
+    (sum, branch) => sum + spawnRange(branch.do, scope.charter.pipelines, onError).min,
+    0,
+  );
   checkSpawns(certain, scope);
 
   const { results, dropped } = await fanOut({ entries: branches, maxParallel: branches.length, onError }, scope);

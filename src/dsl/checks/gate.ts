@@ -1,0 +1,29 @@
+import type { Program } from '../link.ts';
+import { argumentsOf, targetsOf } from '../parts.ts';
+import type { Step } from '../plan.ts';
+import type { Unit } from '../unit.ts';
+
+/** True of a tool that starts a pipeline or hands work to another agent, also as a tool of some MCP server. */
+export function isLaunchTool(name: string): boolean {
+  return /(^|__)(run_pipeline|pipeline__)|^(multi_agent__)?delegate/.test(name);
+}
+
+/** Refuses what would let a run reach further than its launcher could. */
+export function checkGate(step: Step, unit: Unit, { units }: Program, launcher: string): void {
+  if (step.kind === 'tool' && isLaunchTool(step.name))
+    unit.error([step, ['name']], `No tool may launch or delegate, as '${step.name}' would. Nest with a call step.`);
+
+  if (!unit.pipeline.untrusted) {
+    for (const { pipeline, path } of targetsOf(step))
+      if (units.get(pipeline)?.pipeline.untrusted)
+        unit.error([step, [...path, 'pipeline']], `A definition sent over MCP may not stand in for '${pipeline}'.`);
+    return;
+  }
+  for (const part of argumentsOf(step))
+    if ('secret' in part) unit.error([step, part.path], 'A definition sent over MCP may not use !secret.');
+  if (step.kind === 'agent' && step.identity !== undefined && step.identity !== launcher)
+    unit.error(
+      [step, ['identity']],
+      `A definition sent over MCP runs as its launcher, '${launcher}', and may not take the identity '${step.identity}'.`,
+    );
+}

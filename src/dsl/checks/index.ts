@@ -1,0 +1,33 @@
+import type { Catalog } from '../catalog.ts';
+import { checkCommand } from '../command/check.ts';
+import type { Diagnostic } from '../errors.ts';
+import { ordered } from '../findings.ts';
+import type { Program } from '../link.ts';
+import { checkGate } from './gate.ts';
+import { lintStep } from './lint.ts';
+import { checkNames } from './names.ts';
+import { checkScopes, type Launch } from './scopes.ts';
+
+export interface CheckOptions extends Launch {
+  /** Without one, tools, models and identities are taken on trust. */
+  catalog?: Catalog;
+  /** The launcher's identity. */
+  identity?: string;
+}
+
+/** Every error and warning about a program, in reading order. */
+export function checkProgram(program: Program, options: CheckOptions = {}): Diagnostic[] {
+  const units = [...program.units.values()];
+  for (const unit of units)
+    for (const step of unit.steps) {
+      checkGate(step, unit, program, options.identity ?? 'default');
+      if (options.catalog) checkNames(step, unit, options.catalog);
+      if (step.kind === 'shell' && 'expr' in step.command)
+        for (const { message, offset } of checkCommand(step.command.expr))
+          unit.error([step, ['command'], offset], message);
+      lintStep(step, unit);
+    }
+  checkScopes(program, options);
+  const read = [...program.definitions].flatMap(({ diagnostics }) => diagnostics);
+  return ordered([...read, ...units.flatMap(({ findings }) => findings.list)]);
+}

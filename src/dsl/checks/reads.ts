@@ -1,0 +1,129 @@
+import { parseExpression } from '../expression/parse.ts';
+import type { Reference } from '../expression/references.ts';
+import { type Name, type Node, operandsOf, type Path } from '../expression/syntax.ts';
+import { own } from '../json.ts';
+import { didYouMean } from '../nearest.ts';
+import { type Formula, referencesOf } from '../parts.ts';
+import type { Step } from '../plan.ts';
+import type { Place, Unit } from '../unit.ts';
+import { ANYTHING, type Knowledge, type Scope } from './scope.ts';
+
+/** A search for a near miss looks at every name, so searches are counted to keep the checks linear. */
+const MAX_GUESSES = 300;
+const LOOPS = new Map([
+  ['item', "the 'do' of a for_each or a fold"],
+  ['acc', "the 'do' and 'until' of a fold"],
+]);
+
+/** Checks what the expressions and templates of one pipeline read. */
+export class Reads {
+  private guesses = 0;
+  private readonly outputs: Set<string | undefined>;
+
+  constructor(
+    private readonly unit: Unit,
+    /** Whether some caller hands the pipeline a store of this name. */
+    private readonly isPassed: (name: string) => boolean,
+  ) {
+    this.outputs = new Set(unit.steps.map((step) => step.output));
+  }
+
+  check(step: Step, formula: Formula, scope: Scope): void {
+    const root = formula.isTemplate ? undefined : parseExpression(formula.source);
+    const [certain, joined] = root ? [new Set(certainPaths(root)), new Set(joinedPaths(root))] : [];
+    const at = ({ offset }: Name): Place => [step, formula.path, offset];
+    for (const reference of referencesOf(formula)) {
+      const { known, root, fields } = resolve(reference, scope);
+      if (!known) {
+        const isCertain = scope.isCertain && (certain?.has(reference.offset) ?? true);
+        this.reportUnset(root.name, reference, at(root), { ...scope, isCertain });
+      } else if (known.isUnparsed && fields.length === 0 && joined?.has(reference.offset))
+        this.unit.warn(
+          at(reference),
+          "This is the result of a shell step with no 'parse', so it keeps its final newline, or is a number if it looks like one. Give that step 'parse: text'.",
+        );
+      else this.checkFields(known, [...fields, ...reference.optional], at);
+    }
+  }
+
+  private reportUnset(name: string, reference: Reference, place: Place, scope: Scope): void {
+    const { unit } = this;
+    const isBare = reference.name !== 'ctx';
+    const loop = isBare ? LOOPS.get(name) : undefined;
+    const names = isBare ? bareNames(scope) : scope.stores.names();
+    if (loop) {
+      if (!(scope.isOpen && this.isPassed(name))) unit.error(place, `'${name}' exists only inside ${loop}.`);
+    } else if (scope.isOpen) {
+      const hint = name.length > 3 ? this.guess(name, names) : '';
+      if (hint) unit.warn(place, `No earlier step sets '${name}', so it must be an input.${hint}`);
+    } else {
+      const giver = scope.caller === undefined ? 'the input' : `the 'pass' in ${scope.caller}`;
+      let message = `Neither an earlier step nor ${giver} sets '${name}'.`;
+      if (scope.locals.get(name)) message += ` Here it is not a store: write it without 'ctx.'.`;
+      else if (this.outputs.has(name)) message += ' The step that does comes later, or is nested in another.';
+      unit.report(scope.isCertain ? 'error' : 'warning', place, message, [name, names]);
+    }
+  }
+
+  /** A result may have fields that its schema does not list, so a wrong one is never more than a warning. */
+  private checkFields({ type }: Knowledge, fields: Name[], at: (name: Name) => Place): void {
+    for (const field of fields) {
+      if (!type || type.type === 'enum') return;
+      if (type.type !== 'object') {
+        this.unit.warn(at(field), `By its schema this is a ${type.type}, which has no field '${field.name}'.`);
+        return;
+      }
+      const next = own(type.fields, field.name);
+      const hint = next ? '' : this.guess(field.name, Object.keys(type.fields));
+      if (hint) this.unit.warn(at(field), `The schema has no field '${field.name}'.${hint}`);
+      type = next;
+    }
+  }
+
+  private guess(name: string, names: Iterable<string>): string {
+    return this.guesses++ < MAX_GUESSES ? didYouMean(name, names) : '';
+  }
+}
+
+/** What is known of an expression's value. Only a lone path tells anything. */
+export function knowledgeOf(expression: string, scope: Scope): Knowledge {
+  const node = parseExpression(expression);
+  if (node.type === 'list' && node.operands.length === 0) return { isEmptyList: true };
+  if (node.type !== 'path') return ANYTHING;
+  const { known = ANYTHING, fields } = resolve(node, scope);
+  return fields.reduce<Knowledge>(
+    ({ type }, { name }) => ({ type: type?.type === 'object' ? own(type.fields, name) : undefined }),
+    known,
+  );
+}
+
+/** Splits a path into the name that is looked up and the fields below it. `known` is absent if nothing sets it. */
+function resolve(path: Path, scope: Scope): { known?: Knowledge; root: Name; fields: Name[] } {
+  const { name, fields } = path;
+  if (name === 'ctx' && fields[0])
+    return { known: scope.stores.get(fields[0].name), root: fields[0], fields: fields.slice(1) };
+  if (name === 'ctx' || name === 'pipe') return { known: name === 'pipe' ? scope.pipe : ANYTHING, root: path, fields };
+  const known = scope.locals.get(name) ?? scope.stores.get(name) ?? (name === 'run' ? ANYTHING : undefined);
+  return { known, root: path, fields };
+}
+
+function* bareNames({ locals, stores }: Scope): Iterable<string> {
+  yield* ['ctx', 'pipe', 'true', 'false', 'null'];
+  yield* locals.names();
+  yield* stores.names();
+}
+
+/** The offsets of the paths that are evaluated whatever the data. */
+function certainPaths(node: Node): number[] {
+  if (node.type === 'path') return [node.offset];
+  const isLazy = node.type === 'and' || node.type === 'or' || node.type === 'get';
+  return (isLazy ? operandsOf(node).slice(0, 1) : operandsOf(node)).flatMap(certainPaths);
+}
+
+/** The offsets of the paths that are added to a string literal. */
+function joinedPaths(node: Node): number[] {
+  const operands = operandsOf(node);
+  const isText =
+    node.type === 'arithmetic' && operands.some((o) => o.type === 'literal' && typeof o.value === 'string');
+  return operands.flatMap((operand) => (isText && operand.type === 'path' ? [operand.offset] : joinedPaths(operand)));
+}

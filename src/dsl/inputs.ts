@@ -1,0 +1,45 @@
+import { type Json, type JsonMap, own, setOwn } from './json.ts';
+import type { InputField } from './plan.ts';
+import { schemaProblems } from './schema.ts';
+import type { Unit } from './unit.ts';
+import { toText } from './values.ts';
+import { readData } from './yaml/data.ts';
+
+/**
+ * The stores that a launch starts with: `given`, then `typed` (text from a command line), then the defaults. What is
+ * wrong is reported at its declaration, and is still in the result, so that reading it is not reported again.
+ */
+export function resolveInput(unit: Unit, given: JsonMap, typed: Record<string, string>): JsonMap {
+  const { pipeline } = unit;
+  const input = { ...given };
+  const { inputs } = pipeline;
+  for (const [name, text] of Object.entries(typed)) {
+    const field = inputs && own(inputs, name);
+    setOwn(input, name, field ? fromText(text, field) : text);
+    // A payload may carry more than is declared, but what a person typed and nothing reads is a slip.
+    if (inputs && !field)
+      unit.error([pipeline, ['inputs'], 'key'], `There is no input '${name}'.`, [name, Object.keys(inputs)]);
+  }
+  for (const [name, field] of Object.entries(inputs ?? {})) {
+    const fail = (message: string) => unit.error([pipeline, ['inputs', name], 'key'], message);
+    if (Object.hasOwn(input, name))
+      for (const problem of schemaProblems({ [name]: field }, input)) fail(`The input is wrong at ${problem}.`);
+    else if (field.default !== undefined) setOwn(input, name, field.default);
+    else if (field.required !== false) {
+      fail(`The input '${name}' is missing. Give it at launch, as in -i ${name}=…`);
+      setOwn(input, name, null);
+    }
+  }
+  return input;
+}
+
+/** Text that does not fit the type stays as it is, for the check of the type to report. */
+function fromText(text: string, field: InputField): Json {
+  if (field.type === 'string') return text;
+  if (field.type === 'enum') return field.values.find((value) => toText(value) === text.trim()) ?? text;
+  try {
+    return readData(text, 'input') ?? text;
+  } catch {
+    return text;
+  }
+}

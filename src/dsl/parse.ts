@@ -1,0 +1,11 @@
+import type { Definition } from './definition.ts';
+import { Source } from './source.ts';
+import { readYaml } from './yaml/pipeline.ts';
+
+/** What a definition is called in messages when it came from no file. */
+export const INLINE_FILE = '<definition>';
+
+/** Reads one file by itself. It never throws for a mistake: those are in the result. */
+export function readDefinition(text: string, file: string): Definition {
+  return readYaml(new Source(text, file));
+}

@@ -1,0 +1,40 @@
+import * as z from 'zod';
+import type { Expression } from '../plan.ts';
+import { cwd } from '../yaml/arguments.ts';
+import { about, type Form, listOf, recordOf, refine, required } from '../yaml/forms.ts';
+import { describe } from '../yaml/shape.ts';
+import { stepForm } from '../yaml/step-form.ts';
+import { expression, name } from '../yaml/values.ts';
+
+const IDENTIFIER = /^[\p{ID_Start}_]\p{ID_Continue}*$/u;
+/** Bare, these would not read the store of that name. */
+const RESERVED = ['ctx', 'pipe', 'true', 'false', 'null', 'and', 'or', 'not'];
+
+const passedNames = listOf(
+  refine(name, (store, node, reader): [string, Expression] | undefined => {
+    if (IDENTIFIER.test(store)) return [store, RESERVED.includes(store) ? `ctx.${store}` : store];
+    return reader.error(node, `'${store}' is not a plain name. To pass a path, write pass: {name: EXPRESSION}.`);
+  }),
+);
+const passedValues = recordOf(required(expression, 'null'));
+
+const pass: Form<Record<string, Expression>> = {
+  shape: () => z.union([passedNames.shape(), passedValues.shape()]),
+  read(node, reader, label) {
+    if (node.entries) return passedValues.read(node, reader, label);
+    if (node.items) return Object.fromEntries(passedNames.read(node, reader, label) ?? []);
+    return reader.error(node, `${label} must be a list of names or a mapping, not ${describe(node.value)}.`);
+  },
+};
+
+export const targetKeys = {
+  pipeline: about(required(name, ''), 'The declared name of the pipeline to run'),
+  pass: about(pass, 'All that it sees: a list of names, or a mapping of name to expression'),
+};
+
+export const call = stepForm('Runs another pipeline', { ...targetKeys, cwd }, ({ pipeline, pass = {}, cwd }) => ({
+  kind: 'call',
+  pipeline,
+  pass,
+  cwd,
+}));

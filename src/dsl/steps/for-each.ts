@@ -1,0 +1,30 @@
+import { about, required } from '../yaml/forms.ts';
+import { ABORT, DEFAULT_MAX_PARALLEL, listKeys, listSource, maxParallel, onError } from '../yaml/loop-keys.ts';
+import { descend } from '../yaml/node.ts';
+import { step, stepForm } from '../yaml/step-form.ts';
+import { integer } from '../yaml/values.ts';
+
+export const forEach = stepForm(
+  'Runs a step for each item of a list, several at a time',
+  {
+    ...listKeys,
+    max_parallel: maxParallel,
+    on_error: required(onError, ABORT),
+    max_failures: about(integer(0), 'With on_error: continue, gives up beyond this many dropped items'),
+    do: about(step, 'Runs for each item'),
+    collect: about(step, 'Runs once, with the list of results as pipe'),
+  },
+  (body, node, reader) => {
+    if (body.max_failures !== undefined && body.on_error !== 'continue')
+      reader.findings.error(descend(node, ['max_failures']).keyStart, "'max_failures' needs 'on_error: continue'.");
+    return {
+      kind: 'for_each',
+      over: listSource(body, node, reader),
+      maxParallel: body.max_parallel ?? DEFAULT_MAX_PARALLEL,
+      onError: body.on_error,
+      maxFailures: body.max_failures,
+      do: body.do,
+      collect: body.collect,
+    };
+  },
+);

@@ -1,0 +1,30 @@
+import type { Step } from '../plan.ts';
+import type { StepForm } from '../yaml/step-form.ts';
+import { agent } from './agent.ts';
+import { ask } from './ask.ts';
+import { call } from './call.ts';
+import { fail } from './fail.ts';
+import { fold } from './fold.ts';
+import { forEach } from './for-each.ts';
+import { match } from './match.ts';
+import { parallel } from './parallel.ts';
+import { shell } from './shell.ts';
+import { steps } from './steps.ts';
+import { tool } from './tool.ts';
+import { transform } from './transform.ts';
+
+/** How each kind of step is written, by the key that names it. */
+export const STEP_FORMS: Partial<Record<Step['kind'], StepForm>> = {
+  transform,
+  tool,
+  shell,
+  agent,
+  call,
+  match,
+  fold,
+  for_each: forEach,
+  parallel,
+  steps,
+  fail,
+  ask,
+};

@@ -1,0 +1,50 @@
+import * as z from 'zod';
+import type { ShellStep } from '../plan.ts';
+import { command, cwd, environment, textArgument } from '../yaml/arguments.ts';
+import { effectKeys, effectOf, idempotent } from '../yaml/effect-keys.ts';
+import { about, listOf, literal } from '../yaml/forms.ts';
+import { descend } from '../yaml/node.ts';
+import type { Reader } from '../yaml/reader.ts';
+import { stepForm } from '../yaml/step-form.ts';
+import { flag, integer } from '../yaml/values.ts';
+
+const DEFAULT_TIMEOUT_MS = 60_000;
+
+/** What a command gets unless its step says otherwise. */
+export function shellDefaults(reader: Reader, timeoutMs = DEFAULT_TIMEOUT_MS) {
+  return { kind: 'shell', timeoutMs, parse: 'auto', strict: reader.isStrict || undefined } satisfies Partial<ShellStep>;
+}
+
+export const shell = stepForm(
+  'Runs a command with /bin/sh',
+  {
+    command,
+    parse: about(literal(z.enum(['auto', 'text', 'lines', 'json', 'full'])), 'How stdout becomes the result'),
+    ok_exit: about(listOf(integer(0, 255), 1), 'The exit codes that count as success'),
+    env: environment,
+    stdin: about(textArgument, 'Text for stdin, in place of pipe as JSON'),
+    cwd,
+    strict: about(flag, 'Runs under bash -eo pipefail'),
+    untrusted: about(flag, 'Runs as untrusted code: sandboxed, with no network'),
+    idempotent,
+    ...effectKeys,
+  },
+  (body, node, reader) => {
+    const { command, parse = 'auto', env, stdin, cwd } = body;
+    if (body.schema && (parse === 'text' || parse === 'lines'))
+      reader.error(descend(node, ['parse']).node, `A schema needs a map, which 'parse: ${parse}' never gives.`);
+    return {
+      ...effectOf(body),
+      ...shellDefaults(reader, body.timeout),
+      ...(body.strict !== undefined && { strict: body.strict || undefined }),
+      command,
+      parse,
+      okExit: body.ok_exit,
+      env,
+      stdin,
+      cwd,
+      untrusted: body.untrusted || undefined,
+      idempotent: body.idempotent || undefined,
+    };
+  },
+);

@@ -1,0 +1,82 @@
+import { type Definition, PLACE_OF_STEP } from '../definition.ts';
+import { Findings } from '../findings.ts';
+import { LIMITS } from '../limits.ts';
+import type { Pipeline } from '../plan.ts';
+import type { Source } from '../source.ts';
+import { readDocuments } from './documents.ts';
+import { inputField } from './fields.ts';
+import { about, compact, listOf, mapping, recordOf, required } from './forms.ts';
+import { descend, offsetWithin, type YamlNode } from './node.ts';
+import { Reader } from './reader.ts';
+import { step, stepList } from './step-form.ts';
+import { duration, flag, name, text } from './values.ts';
+
+export const pipelineDocument = mapping(
+  {
+    pipeline: about(required(name, ''), 'The name by which it is run and called'),
+    description: text,
+    inputs: about(recordOf(inputField), 'What a launch must give, and what it may'),
+    timeout: about(duration, 'For the whole run'),
+    portable: about(flag, 'It keeps nothing in files, so any worker may run its steps'),
+    strict: about(flag, 'Its commands run under bash -eo pipefail'),
+    steps: stepList,
+    finally: about(listOf(step, 1), 'Steps that run however the run ends, with error as a store'),
+  },
+  new Map([
+    ['input', "'input' is not supported. Did you mean 'inputs'?"],
+    ['defaults', "'defaults' is not supported. Share keys between steps with a YAML anchor and a merge key."],
+    ['refine', "'refine' is not supported. For a bounded loop, use a fold with 'until'."],
+  ]),
+);
+
+/** Finds the name in a file that is too broken to parse, so that its callers are shown its mistakes. */
+const NAME_LINE = /^pipeline: +["']?([^\s"']+)/m;
+
+/** Reads a YAML definition as far as it can be read. */
+export function readYaml(source: Source): Definition {
+  const findings = new Findings(source);
+  const unread = { source, diagnostics: findings.list, locate: PLACE_OF_STEP };
+  const documents = readDocuments(findings, LIMITS.definitionBytes);
+  if (!documents) return { ...unread, name: NAME_LINE.exec(source.text)?.[1] };
+
+  const isPipeline = (node: YamlNode) => node.entries?.has('pipeline') || node.entries?.has('steps');
+  const isSchema = (node: YamlNode) =>
+    !isPipeline(node) && (node.entries?.has('schema') || node.entries?.has('fields'));
+  const [main, ...further] = documents.filter(isPipeline);
+  const strays = documents.filter((node) => !isPipeline(node) && !isSchema(node));
+  for (const { start } of strays) findings.error(start, "A document must be a mapping with 'pipeline:' or 'schema:'.");
+  for (const { start } of further) findings.error(start, 'A file holds one pipeline. Move this one to its own file.');
+  if (!main && strays.length === 0) findings.error(0, "This file has no pipeline. It needs 'pipeline:' and 'steps:'.");
+
+  const reader = new Reader(findings, main?.entries?.get('strict')?.node.value === true);
+  reader.schemas.declare(documents.filter(isSchema));
+  const body = main && pipelineDocument.read(main, reader, 'a pipeline');
+  if (!body) return unread;
+
+  const pipeline = compact<Pipeline>({
+    name: body.pipeline,
+    description: body.description ?? '',
+    file: source.file,
+    inputs: body.inputs,
+    timeoutMs: body.timeout,
+    portable: body.portable || undefined,
+    steps: body.steps,
+    finally: body.finally,
+  });
+  reader.bodies.set(pipeline, main);
+  return { ...unread, name: pipeline.name || undefined, pipeline, locate: locator(reader.bodies, source) };
+}
+
+function locator(bodies: Reader['bodies'], source: Source): Definition['locate'] {
+  return (owner, path, within) => {
+    const body = bodies.get(owner);
+    if (!body) return PLACE_OF_STEP(owner, path);
+    // The tool named shell has its command among its arguments.
+    const { keyStart, node } = descend(
+      body,
+      path[0] === 'command' && body.entries?.has('args') ? ['args', ...path] : path,
+    );
+    if (within === 'key') return source.position(keyStart);
+    return source.position(within === undefined || !node.style ? node.start : offsetWithin(node, within, source.text));
+  };
+}

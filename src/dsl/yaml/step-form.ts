@@ -1,0 +1,41 @@
+import * as z from 'zod';
+import type { Step, StepBase } from '../plan.ts';
+import { about, compact, type Form, listOf, literal, mapping, refine, required, type Values } from './forms.ts';
+import type { YamlNode } from './node.ts';
+import type { Reader } from './reader.ts';
+import { expression } from './values.ts';
+
+/** A step but for its position, which is that of the key that names its kind. */
+export type StepBody = Step extends infer S ? (S extends Step ? Omit<S, 'at'> : never) : never;
+export type StepForm = Form<StepBody>;
+
+/** Stands where a step could not be read. */
+export const NO_STEP: Step = { kind: 'transform', value: 'null', at: { line: 1, column: 1 } };
+
+export const step = required<Step>(
+  { shape: () => z.unknown().meta({ $ref: '#/definitions/step' }), read: (node, reader) => reader.step(node) },
+  NO_STEP,
+);
+
+export const stepList = about(required(listOf(step, 1), []), 'Steps that run in order');
+
+export const output = about(
+  literal(z.string().regex(/^[^\s.{}]+$/, 'must be a name such as result, with no dot, brace or space')),
+  'The store that takes the result',
+);
+
+export const condition = about(expression, 'Skips the step unless this expression is true');
+
+/** Declares a kind of step by its own keys, to which those that every step has are added. */
+export function stepForm<K extends Record<string, Form<unknown>>>(
+  description: string,
+  keys: K,
+  build: (body: Values<K>, node: YamlNode, reader: Reader) => StepBody,
+): StepForm {
+  const form = mapping({ ...keys, output: keys.output ?? output, if: condition });
+  const built = refine(form, (body, node, reader) => {
+    const common = body as Omit<StepBase, 'at'>;
+    return compact({ ...build(body as Values<K>, node, reader), output: common.output, if: common.if });
+  });
+  return about(built, description);
+}

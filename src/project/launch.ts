@@ -1,0 +1,76 @@
+import type { Catalog } from '../dsl/catalog.ts';
+import { checkProgram } from '../dsl/checks/index.ts';
+import type { Definition } from '../dsl/definition.ts';
+import { type Diagnostic, QanatError } from '../dsl/errors.ts';
+import { refuseErrors } from '../dsl/findings.ts';
+import { resolveInput } from '../dsl/inputs.ts';
+import type { JsonMap } from '../dsl/json.ts';
+import { type Library, layered, libraryOf } from '../dsl/library.ts';
+import { link } from '../dsl/link.ts';
+import { INLINE_FILE, readDefinition } from '../dsl/parse.ts';
+import type { Plan } from '../dsl/plan.ts';
+import type { Order } from '../protocol/order.ts';
+import { readDefinitionText } from './folder.ts';
+import type { Project } from './project.ts';
+import { definitionNamed, locateFile, registryOf } from './registry.ts';
+
+/** A model often wraps what it writes in a Markdown code block. */
+const FENCED = /^(\s*)```.*(\r?\n[\s\S]*\n)[ \t]*```\s*$/;
+
+export interface Planned {
+  plan: Plan;
+  /** Typed, and with its defaults. */
+  input: JsonMap;
+  warnings: Diagnostic[];
+}
+
+/** Gives the catalog for a plan, which may have mistakes and is only to be searched for names. */
+export type CatalogSource = (plan: Plan) => Promise<Catalog>;
+
+/** The order that runs a file. It carries the files beside it that it calls, since the worker may not see them. */
+export async function orderForFile(project: Project, given: string): Promise<Order> {
+  const { path, file, folder } = locateFile(project, given);
+  const definition = readDefinitionText(path, file);
+  const entry = readDefinition(definition, file);
+  const siblings = folder.library();
+  const library = layered(siblings, registryOf(project));
+  const program = link(entry, library);
+  // Only here are the other files of the folder known, among which may be the one that was meant.
+  if ([...program.units.values()].some(({ findings }) => findings.list.length > 0)) refuseErrors(checkProgram(program));
+
+  const carried = [...program.definitions].filter(
+    (each) => each !== entry && siblings.find(each.name ?? '').includes(each),
+  );
+  if (carried.length === 0) return { definition, file };
+  return { definition, file, files: Object.fromEntries(carried.map(({ source }) => [source.file, source.text])) };
+}
+
+/** Reads and checks all that an order would run. Throws `invalid`, with every mistake. */
+export async function planOrder(project: Project, order: Order, catalogFor?: CatalogSource): Promise<Planned> {
+  const carried = Object.entries(order.files ?? {}).map(([file, text]) => readCarried(text, file, order));
+  const library = layered(libraryOf(carried), registryOf(project));
+  const program = link(entryOf(order, library), library);
+  const { plan } = program;
+
+  const entry = program.units.get(plan.entry);
+  const input = entry ? resolveInput(entry, order.input ?? {}, order.input_text ?? {}) : {};
+  const catalog = entry && (await catalogFor?.(plan));
+  const diagnostics = checkProgram(program, { input, catalog, identity: order.identity });
+  refuseErrors(diagnostics);
+  return { plan, input, warnings: diagnostics };
+}
+
+function entryOf(order: Order, library: Library): Definition {
+  const { pipeline, definition, file = INLINE_FILE } = order;
+  if (definition !== undefined && pipeline === undefined) return readCarried(definition, file, order);
+  if (pipeline !== undefined && definition === undefined) return definitionNamed(pipeline, library);
+  throw new QanatError('invalid', "A launch takes either 'pipeline' (a name) or 'definition' (a text).");
+}
+
+function readCarried(text: string, file: string, { origin }: Order): Definition {
+  if (origin !== 'mcp') return readDefinition(text, file);
+  // The line of the opening fence stays, empty, so that positions are those of the text as it was sent.
+  const definition = readDefinition(text.replace(FENCED, '$1$2'), file);
+  if (definition.pipeline) definition.pipeline.untrusted = true;
+  return definition;
+}
