@@ -1,6 +1,7 @@
 /** Sees a command through: offers it to a supervisor unless one has it already, and watches that one's spool. */
 import { readFileSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, QanatError } from '../../dsl/errors.ts';
 import { formatBytes, LIMITS } from '../../dsl/limits.ts';
 import type { Command } from '../performer.ts';
@@ -15,11 +16,13 @@ export interface CommandWork {
   /** Absent when this worker could not prepare it, and can only watch. */
   command?: Command;
   stdinFile?: string;
+  /** Its output may hold a secret. */
+  confidential: boolean;
 }
 
 const STDERR_CHARS = 2000;
 /** The `cat`s may still be copying when their supervisor has gone. */
-const SETTLE_MS = 500;
+const SETTLE_POLLS = 5;
 const LOW_DISK_BYTES = 1024 * 1024;
 /** A command is given this long before anybody looks at it, which spares quick ones all polling. */
 const QUIET_MS = 100;
@@ -52,7 +55,7 @@ async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supe
   const verdictFile = `${name}.${round}.verdict`;
   let runner: { id: string; pid: number; since: number; spool: Spool } | undefined;
   let verdict: QanatError | undefined;
-  let lastAlive = Date.now();
+  let misses = 0;
   let shown: string | undefined;
 
   try {
@@ -63,14 +66,12 @@ async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supe
       if (ending !== undefined) return verdict ? { error: verdict } : { result: ending.result };
       if (isMoot(attempt)) return { unknown: 'its journal is gone' };
 
-      if (runner === undefined) {
-        const waiting = own ? own.state === 'running' : !presence.sharesBoot(entry.owner) && presence.isAlive(entry.owner);
-        if (waiting) lastAlive = Date.now();
-      } else {
-        if (presence.isAlive(runner.id)) lastAlive = Date.now();
-        shown ??= show(attempt, runner.id);
+      misses = isAtWork(attempt, runner?.id, own) ? 0 : misses + 1;
+      if (misses > SETTLE_POLLS) return verdict ? { error: verdict } : vanished(attempt, runner);
+      if (runner !== undefined) {
+        if (!work.confidential) shown ??= show(attempt, runner.id);
         const reason = reasonToKill(attempt, work, runner.since, runner.spool);
-        if (reason !== undefined && presence.sharesPids(runner.id) && lastAlive >= Date.now() - QUIET_MS) {
+        if (reason !== undefined && misses === 0 && presence.sharesPids(runner.id)) {
           // Every watcher must know why the command exits, even one that comes after this worker has died.
           unless(['ENOSPC', 'ENOENT'], () => journal.put(verdictFile, JSON.stringify(reason.fault)));
           verdict ??= reason;
@@ -78,12 +79,18 @@ async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supe
         }
         if (reason?.kind === 'limit') return { error: reason };
       }
-      if (Date.now() - lastAlive > SETTLE_MS) return verdict ? { error: verdict } : vanished(attempt, runner);
-      await news(own, pollDelay(polls));
+      await (misses > 0 ? sleep(QUIET_MS) : news(own, pollDelay(polls)));
     }
   } finally {
     if (shown !== undefined) rmSync(shown, { force: true });
   }
+}
+
+/** Whether somebody is running the command, or is about to. */
+function isAtWork({ presence, entry }: Attempt, runner: string | undefined, own: Supervisor | undefined): boolean {
+  if (runner !== undefined) return presence.isAlive(runner);
+  if (own !== undefined) return own.state === 'running';
+  return !presence.sharesBoot(entry.owner) && presence.isAlive(entry.owner);
 }
 
 function runnerOf({ presence }: Attempt, go: string) {

@@ -11,7 +11,7 @@
  */
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import type { Json } from '../../dsl/json.ts';
 import type { Outcome } from '../../protocol/effects.ts';
@@ -30,7 +30,8 @@ export interface Entry extends Pick<Outcome, 'key' | 'step' | 'type' | 'print' |
 /** Whose journal it is, so that a sweeper can ask whether the run has closed. */
 export interface Label {
   id: string;
-  namespace: string;
+  /** The id of its namespace, which no other server has. */
+  server: string;
 }
 
 const syncs = new Map<string, Promise<void>>();
@@ -39,6 +40,8 @@ export const journalsFolder = (stateDir: string): string => join(stateDir, 'jour
 /** What was done and never reached the history of a closed run. */
 export const unrecordedFolder = (stateDir: string): string => join(stateDir, 'unrecorded');
 export const scratchFolder = (stateDir: string, journal: string): string => join(stateDir, 'scratch', journal);
+/** `run.dir`. */
+export const runFolder = (stateDir: string, journal: string): string => join(scratchFolder(stateDir, journal), 'dir');
 export const nameOf = (key: string): string => sha256(key).slice(0, 32);
 
 export class Journal {
@@ -48,10 +51,13 @@ export class Journal {
     return new Journal(join(journalsFolder(stateDir), id));
   }
 
-  async create(label: Label): Promise<void> {
-    fs.mkdirSync(this.dir, { recursive: true });
-    this.link('run', JSON.stringify(label));
-    await syncFolder(dirname(this.dir));
+  /** Makes the journal of a run, and its `run.dir`. */
+  static async open(stateDir: string, id: string, label: Label): Promise<void> {
+    const journal = Journal.of(stateDir, id);
+    fs.mkdirSync(journal.dir, { recursive: true });
+    journal.link('run', JSON.stringify(label));
+    fs.mkdirSync(runFolder(stateDir, id), { recursive: true });
+    await syncFolder(journalsFolder(stateDir));
   }
 
   label(): Label | undefined {
@@ -102,6 +108,12 @@ export class Journal {
     } finally {
       unless(['ENOENT'], () => fs.unlinkSync(draft));
     }
+  }
+
+  replace(file: string, text: string): void {
+    const draft = this.path(`${randomUUID()}.draft`);
+    fs.writeFileSync(draft, text);
+    fs.renameSync(draft, this.path(file));
   }
 
   /** A file that a power cut left short counts as missing. */

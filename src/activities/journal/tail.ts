@@ -9,7 +9,7 @@ export type Running = { run: string; step: string };
 
 const TAIL_BYTES = 1024;
 
-/** By step. The spool is not masked, so a command of a run that has secrets is never marked as running. */
+/** By step. A spool is not masked, so a command that was handed a secret is never marked as running. */
 export function lastLines(stateDir: string, runId: string): Map<string, string> {
   const folder = processesFolder(stateDir);
   const lines = new Map<string, string>();

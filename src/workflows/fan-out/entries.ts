@@ -3,6 +3,7 @@ import { clip } from '../../dsl/clip.ts';
 import { isRecoverable, QanatError } from '../../dsl/errors.ts';
 import type { Json } from '../../dsl/json.ts';
 import type { OnError, Step } from '../../dsl/plan.ts';
+import { tooLarge } from '../../dsl/size.ts';
 import type { Dropped } from '../../protocol/result.ts';
 import { withAttempts } from '../attempts.ts';
 import { expected } from '../failure.ts';

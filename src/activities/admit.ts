@@ -1,0 +1,84 @@
+/** Admission: the worker, not the client, decides whether a run may start and under which caps. */
+import { isPure, secretsNamed, spawnRange, walkPlan } from '../dsl/analysis.ts';
+import { QanatError } from '../dsl/errors.ts';
+import { own } from '../dsl/json.ts';
+import { LIMITS } from '../dsl/limits.ts';
+import { didYouMean } from '../dsl/nearest.ts';
+import type { Pipeline, Plan } from '../dsl/plan.ts';
+import { checkSize } from '../dsl/size.ts';
+import type { Config } from '../project/config.ts';
+import { planOrder } from '../project/launch.ts';
+import { listPipelines } from '../project/registry.ts';
+import type { Admission } from '../protocol/activities.ts';
+import type { RunContext } from '../protocol/effects.ts';
+import type { Order } from '../protocol/order.ts';
+import { catalogFor, checkGrants } from './gate.ts';
+import { Journal, runFolder } from './journal/journal.ts';
+import { checkModels } from './model/check.ts';
+import { checkOrder } from './order.ts';
+import { checkRetry } from './reuse/take.ts';
+import type { Workspace } from './workspace.ts';
+
+export async function admit(workspace: Workspace, given: unknown, id: string, journal: string): Promise<Admission> {
+  const { project, tools } = workspace;
+  const order = checkOrder(given);
+  const settings = await project.settings();
+  const { plan, input } = await planOrder(project, order, (draft) => catalogFor(draft, settings, tools));
+  const launcher = order.identity ?? 'default';
+  await checkGrants(plan, launcher, settings, tools);
+  await checkFollower(workspace, order);
+  checkStepNames(order, plan);
+
+  const caps = capsFor(order, settings.config);
+  const { steps, finally: cleanUp = [] } = own(plan.pipelines, plan.entry) as Pipeline;
+  const top = [...steps, ...cleanUp];
+  const spawns = top.reduce((sum, step) => sum + spawnRange(step, plan.pipelines).max, 0);
+  // A test calls a model only where it says so, and then that step reports what is missing.
+  if (order.real === undefined) await checkModels(plan, launcher, settings, caps);
+  const mayReachCap = spawns > (caps.spawns ?? Infinity) || (spawns > 0 && caps.costUsd !== undefined);
+  const except = (order.stubs ?? []).flatMap((stub) => ('step' in stub ? [stub.step] : []));
+  const run: RunContext = {
+    id,
+    journal,
+    launcher,
+    secrets: secretsNamed(plan),
+    maxValueBytes: (await workspace.sharesStorage()) ? LIMITS.valueBytes : LIMITS.inlineValueBytes,
+    reuses: order.reuse && { run: order.reuse.run, except },
+    ledger: mayReachCap ? `${id}/ledger` : undefined,
+    caps,
+  };
+  checkSize(input, run.maxValueBytes, "The run's input");
+
+  if (order.reuse || !top.every((step) => isPure(step, plan.pipelines))) await openJournal(workspace, run);
+  if (order.reuse) await checkRetry(workspace, run, order);
+  const workspaceTimeoutMs = settings.config.fleet.workspace_timeout * 1000;
+  return { run, plan, input, workspace: workspace.id, workspaceTimeoutMs, dir: runFolder(project.stateDir, journal) };
+}
+
+export async function openJournal({ project, server }: Workspace, { id, journal }: RunContext): Promise<void> {
+  try {
+    await Journal.open(project.stateDir, journal, { id, server });
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const cause = code === 'ENOSPC' ? 'its disk is full' : message;
+    throw new QanatError('setup', `The worker cannot keep a journal in ${project.stateDir}: ${cause}.`);
+  }
+}
+
+/** Only a pipeline that was launched by its registered name gets the caps set for that name. */
+function capsFor({ pipeline }: Order, { safety }: Config): RunContext['caps'] {
+  const special = pipeline === undefined ? undefined : own(safety.pipelines, pipeline);
+  return {
+    spawns: (special?.max_pipeline_spawns ?? safety.spawn.max_pipeline_spawns) || undefined,
+    fanOutDepth: (special?.max_pipeline_fan_out_depth ?? safety.spawn.max_pipeline_fan_out_depth) || undefined,
+    costUsd: special?.max_cost_usd ?? safety.max_cost_usd,
+  };
+}
+
+async function checkFollower({ project }: Workspace, { on_settle: target }: Order): Promise<void> {
+  if (target === undefined || target === 'deliver' || target === 'drop') return;
+  const names = (await listPipelines(project)).flatMap(({ name }) => name ?? []);
+  if (names.includes(target)) return;
+  const rule = 'It takes deliver, drop or the name of a registered pipeline.';
+  throw new QanatError('invalid', `on_settle names "${target}". ${rule}${didYouMean(target, ['deliver', 'drop', ...names])}`);
+}

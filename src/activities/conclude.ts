@@ -1,0 +1,59 @@
+/** From how an attempt ended to the outcome that is recorded. */
+import { clip } from '../dsl/clip.ts';
+import { type ErrorKind, type Fault, messageOf, QanatError } from '../dsl/errors.ts';
+import type { Json } from '../dsl/json.ts';
+import { LIMITS } from '../dsl/limits.ts';
+import { checkSize, tooLarge } from '../dsl/size.ts';
+import type { Effect, Outcome, RunContext } from '../protocol/effects.ts';
+import type { Ending } from './journal/attempt.ts';
+import type { Journal } from './journal/journal.ts';
+import { inDoubt } from './journal/once.ts';
+import type { Done, Performer, Work } from './performer.ts';
+
+/** A message travels inside a Temporal event, where storage cannot take it. */
+const MESSAGE_CHARS = 8000;
+const SAVE_AGAIN_MS = 1000;
+const KINDS: Record<Effect['type'], ErrorKind> = { shell: 'shell', tool: 'tool', model: 'agent', answer: 'setup' };
+
+export function conclude(ending: Ending, work: Work, run: RunContext, { step, type }: Outcome): Partial<Done> & { fault?: Fault } {
+  try {
+    if ('error' in ending) throw ending.error;
+    if ('unknown' in ending) throw inDoubt(ending.unknown, run, step);
+    const done = 'done' in ending ? ending.done : 'finish' in work ? work.finish(ending.result) : { result: ending.result };
+    const what = "The step's result";
+    checkSize(done.result, run.maxValueBytes, what);
+    // Without storage the bytes must really fit, and a character may take several.
+    const inline = run.maxValueBytes <= LIMITS.inlineValueBytes;
+    if (inline && Buffer.byteLength(JSON.stringify(done.result)) > run.maxValueBytes) throw tooLarge(what, run.maxValueBytes);
+    return done;
+  } catch (error) {
+    return { fault: faultOf(error, type) };
+  }
+}
+
+export function judge(performer: Performer<Effect>, effect: Effect, result: Json): Fault | undefined {
+  try {
+    performer.judge(effect, result);
+    return undefined;
+  } catch (error) {
+    return faultOf(error, effect.type);
+  }
+}
+
+/** On a full disk the outcome still goes to Temporal, and into the journal as soon as there is room. */
+export function record(journal: Journal, name: string, outcome: Outcome, ending: Ending): Outcome {
+  try {
+    const standing = journal.publish(name, outcome);
+    ending.recorded?.();
+    return standing;
+  } catch {
+    if (journal.has('.')) setTimeout(() => record(journal, name, outcome, ending), SAVE_AGAIN_MS).unref();
+    else ending.recorded?.();
+    return outcome;
+  }
+}
+
+function faultOf(error: unknown, type: Effect['type']): Fault {
+  const fault = error instanceof QanatError ? error.fault : { kind: KINDS[type], message: messageOf(error) };
+  return { ...fault, message: clip(fault.message, MESSAGE_CHARS) };
+}

@@ -1,0 +1,59 @@
+import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
+import { messageOf, QanatError } from '../dsl/errors.ts';
+import type { Activities } from '../protocol/activities.ts';
+import { isForeign } from '../protocol/foreign.ts';
+import { unpack } from '../protocol/pack.ts';
+import { admit, openJournal } from './admit.ts';
+import type { Flights } from './flights.ts';
+import { unless } from './journal/files.ts';
+import { Journal, nameOf } from './journal/journal.ts';
+import type { Workspace } from './workspace.ts';
+
+const HEARTBEAT_MS = 500;
+
+export function createActivities(workspace: Workspace, flights: Flights): Activities {
+  return {
+    async admit(order) {
+      const { workflowId, runId } = Context.current().info.workflowExecution as { workflowId: string; runId: string };
+      const admitted = admit(workspace, order, workflowId, runId).catch((error) => {
+        const { fault } = error instanceof QanatError ? error : new QanatError('setup', messageOf(error));
+        throw failure(fault.kind, fault.message, fault);
+      });
+      return heartbeating(admitted);
+    },
+
+    steps: async (...batch) => flights.batch(unpack(owners(batch))),
+
+    step: async (...call) => heartbeating(flights.one(unpack(owners(call)))),
+
+    async kill(...request) {
+      const [{ run, keys }] = owners(request);
+      const journal = Journal.of(workspace.project.stateDir, run.journal);
+      for (const key of keys) unless(['ENOENT'], () => journal.put(`${nameOf(key)}.kill`, ''));
+    },
+
+    async checkpoint(...request) {
+      const [{ join }] = owners(request);
+      if (join !== undefined) await openJournal(workspace, join);
+      return workspace.id;
+    },
+  };
+}
+
+/** Gives up waiting, and nothing else, once Temporal has given up on this attempt or the worker is leaving. */
+async function heartbeating<T>(work: Promise<T>): Promise<T> {
+  const context = Context.current();
+  const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  return Promise.race([work, context.cancelled]).finally(() => clearInterval(timer));
+}
+
+/** On the embedded server any local process can schedule an activity. */
+function owners<T extends unknown[]>(args: T): T {
+  if (args.some(isForeign)) throw failure('denied', "The activity's input was not written by the project's owner.");
+  return args;
+}
+
+function failure(type: string, message: string, ...details: unknown[]): ApplicationFailure {
+  return Object.assign(ApplicationFailure.create({ type, message, nonRetryable: true, details }), { stack: '' });
+}

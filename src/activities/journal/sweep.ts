@@ -1,0 +1,120 @@
+/** Removes what closed runs and dead processes have left in the state folder. Any number of workers may sweep at once. */
+import { mkdirSync, readdirSync, readFileSync, renameSync, statSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { WorkflowNotFoundError } from '@temporalio/client';
+import { readOutcomes } from '../../client/outcomes.ts';
+import type { Workspace } from '../workspace.ts';
+import { unless } from './files.ts';
+import { Journal, journalsFolder, nameOf, scratchFolder, unrecordedFolder } from './journal.ts';
+import { workerOf } from './presence.ts';
+import { dismantle, Spool } from './spool.ts';
+
+/** A folder that changed this recently is in use, or is still being made. */
+const QUIET_MS = 2000;
+const MAX_PAUSE_MS = 10 * 60_000;
+const UNRECORDED_PAUSE_MS = 3600_000;
+
+export class Sweeper {
+  /** When to ask about a journal again. A run that has been open for long is asked about seldom. */
+  private readonly due = new Map<string, number>();
+
+  constructor(private readonly workspace: Workspace) {}
+
+  async sweep(): Promise<void> {
+    const { stateDir } = this.workspace.project;
+    const journals = [journalsFolder(stateDir), unrecordedFolder(stateDir)].flatMap((folder) =>
+      list(folder).map((id) => ({ id, journal: new Journal(join(folder, id)), open: folder === journalsFolder(stateDir) })),
+    );
+    const dirs = new Set(journals.map(({ journal }) => journal.dir));
+    for (const dir of this.due.keys()) if (!dirs.has(dir)) this.due.delete(dir);
+
+    for (const { id, journal, open } of journals) {
+      const idleMs = idleFor(journal.dir);
+      if (idleMs < QUIET_MS || Date.now() < (this.due.get(journal.dir) ?? 0)) continue;
+      this.due.set(journal.dir, Date.now() + (open ? Math.min(idleMs / 4, MAX_PAUSE_MS) : UNRECORDED_PAUSE_MS));
+      await (open ? this.sweepJournal(id, journal) : this.sweepUnrecorded(id, journal));
+    }
+    for (const id of list(join(stateDir, 'scratch'))) {
+      const scratch = scratchFolder(stateDir, id);
+      if (!Journal.of(stateDir, id).has('.')) await remove(scratch);
+    }
+    this.sweepProcesses();
+  }
+
+  private async sweepJournal(id: string, journal: Journal): Promise<void> {
+    const status = await this.statusOf(journal);
+    if (status === 'RUNNING' || (status !== 'COMPLETED' && this.isAtWork(journal))) return;
+    // The move is what stops a worker that wakes late.
+    const { stateDir } = this.workspace.project;
+    const kept = new Journal(join(unrecordedFolder(stateDir), id));
+    mkdirSync(unrecordedFolder(stateDir), { recursive: true });
+    if (unless(['ENOENT', 'ENOTEMPTY'], () => renameSync(journal.dir, kept.dir) ?? true)) {
+      this.due.set(kept.dir, Date.now() + UNRECORDED_PAUSE_MS);
+      await (status === 'COMPLETED' ? remove(kept.dir) : this.sweepUnrecorded(id, kept));
+    }
+  }
+
+  /** Keeps only the effects that the run's history lacks, and those only while a retry could ask for them. */
+  private async sweepUnrecorded(id: string, journal: Journal): Promise<void> {
+    const status = await this.statusOf(journal, id);
+    const names = new Set(status === 'GONE' || status === 'COMPLETED' ? [] : journal.effects().keys());
+    if (names.size > 0) {
+      const outcomes = readOutcomes(this.workspace.client, journal.label()?.id as string, { runId: id });
+      for await (const { key } of outcomes) names.delete(nameOf(key));
+    }
+    if (names.size === 0) return remove(journal.dir);
+    for (const file of list(journal.dir)) {
+      if (file !== 'run' && !names.has(file.split('.')[0] as string)) await remove(journal.path(file));
+    }
+  }
+
+  /** A run on another server, which this folder has also served, counts as running. */
+  private async statusOf(journal: Journal, runId?: string): Promise<string> {
+    const { client, server } = this.workspace;
+    const label = journal.label();
+    if (label === undefined) return 'GONE';
+    try {
+      return (await client.workflow.getHandle(label.id, runId).describe()).status.name;
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+      return label.server === server ? 'GONE' : 'RUNNING';
+    }
+  }
+
+  /** A terminated run's effects go on, and their worker may still record them. */
+  private isAtWork(journal: Journal): boolean {
+    const { presence } = this.workspace;
+    return [...journal.effects()].some(([name, round]) => {
+      if (journal.has(`${name}.done`)) return false;
+      const runner = unless(['ENOENT'], () => readFileSync(journal.path(`${name}.${round}.go`), 'utf8').split(' ')[0]);
+      const entry = journal.entry(name, round);
+      return entry?.via === 'call' ? presence.isAlive(entry.owner) : !!runner && presence.isAlive(runner);
+    });
+  }
+
+  private sweepProcesses(): void {
+    const { presence, project } = this.workspace;
+    for (const id of list(presence.folder)) {
+      const dir = presence.dirOf(id);
+      if (idleFor(dir) < QUIET_MS || presence.isAlive(workerOf(id)) || presence.isAlive(id)) continue;
+      const [journalId, name] = new Spool(dir, id).ending()?.tag.split('/') ?? [];
+      const journal = journalId === undefined ? undefined : Journal.of(project.stateDir, journalId);
+      // A worker on another machine that has fallen silent may only be cut off, so its spool waits a day.
+      const unsure = !presence.sharesBoot(id) && idleFor(dir) < 24 * UNRECORDED_PAUSE_MS;
+      if (!unsure && (!journal?.has('.') || journal.has(`${name}.done`))) dismantle(dir);
+    }
+  }
+}
+
+function list(folder: string): string[] {
+  return unless(['ENOENT'], () => readdirSync(folder)) ?? [];
+}
+
+function idleFor(path: string): number {
+  return Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
+}
+
+function remove(path: string): Promise<void> {
+  return rm(path, { recursive: true, force: true });
+}

@@ -1,0 +1,34 @@
+/**
+ * A run that is terminated, or that fails or is cancelled just after a crash, may have done things that its history
+ * never heard of. The journal keeps them, so that a retry does not do them again.
+ */
+import { join } from 'node:path';
+import type { Outcome, RunContext } from '../../protocol/effects.ts';
+import { Journal, nameOf, unrecordedFolder } from './journal.ts';
+import { inDoubt } from './once.ts';
+import type { Presence } from './presence.ts';
+
+/** The effects whose keys are not `recorded`. One that was begun and has no outcome is in doubt. */
+export function unrecorded(
+  stateDir: string,
+  presence: Presence,
+  run: Pick<RunContext, 'id' | 'journal'>,
+  recorded: Set<string>,
+): Outcome[] {
+  const known = new Set([...recorded].map(nameOf));
+  const found = new Map<string, Outcome & { at: number }>();
+  // In this order, because the sweeper may move the journal from the first place to the second meanwhile.
+  for (const journal of [Journal.of(stateDir, run.journal), new Journal(join(unrecordedFolder(stateDir), run.journal))]) {
+    for (const [name, round] of journal.effects()) {
+      if (known.has(name)) continue;
+      const [entry, outcome] = [journal.entry(name, round), journal.outcome(name)];
+      if (outcome !== undefined) found.set(name, { ...outcome, at: entry?.at ?? 0 });
+      if (outcome !== undefined || entry?.repeat !== 'never') continue;
+      const neverRan = entry.via === 'command' && presence.sharesBoot(entry.owner) && !journal.has(`${name}.${round}.go`);
+      if (neverRan && journal.has('.')) continue;
+      const { fault } = inDoubt('its run closed before it ended', run, entry.step);
+      found.set(name, { ...entry, id: name, input: '', ms: 0, fault });
+    }
+  }
+  return [...found.values()].sort((a, b) => a.at - b.at);
+}

@@ -1,0 +1,51 @@
+import { z } from 'zod';
+import { ERROR_KINDS, QanatError } from '../dsl/errors.ts';
+import { isMap } from '../dsl/json.ts';
+import { isForeign } from '../protocol/foreign.ts';
+import type { Order } from '../protocol/order.ts';
+
+const name = z.string().min(1);
+const map = z.custom(isMap, 'expected a JSON object');
+const texts = map.refine((given) => Object.values(given as object).every((text) => typeof text === 'string'), 'expected texts');
+const pattern = z.union([z.object({ step: name }), z.object({ tool: name })]);
+const standIn = z.union([
+  z.object({ result: z.custom((value) => value !== undefined) }),
+  z.object({ error: z.object({ kind: z.enum(ERROR_KINDS), message: z.string() }) }),
+]);
+
+const orderSchema = z
+  .strictObject({
+    pipeline: name,
+    definition: z.string(),
+    file: name,
+    files: texts,
+    input: map,
+    input_text: texts,
+    identity: name,
+    origin: z.literal('mcp'),
+    on_settle: name,
+    trigger: z.looseObject({ kind: name }),
+    reuse: z.strictObject({ run: name, from: name.optional() }),
+    stubs: z.array(pattern.and(standIn)),
+    real: z.array(pattern),
+  } satisfies Record<keyof Order, z.ZodType>)
+  .partial()
+  .refine(({ pipeline, definition }) => (pipeline === undefined) !== (definition === undefined), {
+    error: 'expected either "pipeline" or "definition"',
+  });
+
+/** Any client in any language may have written it. */
+export function checkOrder(given: unknown): Order {
+  const order = isForeign(given) ? given.$foreign : given;
+  const { error } = orderSchema.safeParse(order);
+  if (error !== undefined) {
+    const problems = error.issues.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message));
+    const form = 'runPipeline takes {"pipeline": NAME, "input": {...}} or {"definition": TEXT, "input": {...}}';
+    throw new QanatError('invalid', `The order is not valid (${problems.slice(0, 5).join('; ')}). ${form}.`);
+  }
+  if (isForeign(given) && Object.keys(order as Order).some((key) => key !== 'pipeline' && key !== 'input')) {
+    const rule = 'Other clients may give "pipeline" and "input", and nothing else.';
+    throw new QanatError('denied', `The embedded server takes definitions and options only from the project's owner. ${rule}`);
+  }
+  return order as Order;
+}

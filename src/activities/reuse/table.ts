@@ -1,0 +1,114 @@
+/** What earlier runs finished, laid out in a retry's journal: an index, and a file of outcomes to read from it. */
+import { randomUUID } from 'node:crypto';
+import { appendFileSync, closeSync, openSync, readSync } from 'node:fs';
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { firstArgument } from '../../client/arguments.ts';
+import { readOutcomes } from '../../client/outcomes.ts';
+import { namesStep } from '../../dsl/step-pattern.ts';
+import type { Outcome, RunContext } from '../../protocol/effects.ts';
+import type { Order } from '../../protocol/order.ts';
+import { Journal } from '../journal/journal.ts';
+import { unrecorded } from '../journal/unrecorded.ts';
+import type { Workspace } from '../workspace.ts';
+import { lastAttempts } from './attempts.ts';
+
+export interface Row extends Pick<Outcome, 'id' | 'key' | 'step'> {
+  /** Its fingerprint and lineage. */
+  group: string;
+  /** 0 for the first run, 1 for its retry, and so on. */
+  generation: number;
+  inDoubt?: true;
+  /** It failed, and its run went on from there. */
+  passed?: true;
+  offset: number;
+  length: number;
+}
+
+export interface Table {
+  file: string;
+  /** Later generations first, and each in the order in which it ran. */
+  rows: Row[];
+  /** The generation of the run that is retried. */
+  latest: number;
+  /** Parts whose history has expired. */
+  gaps: string[];
+}
+
+const INDEX = 'reuse.index';
+
+export const groupOf = ({ print, lineage = '' }: Pick<Outcome, 'print' | 'lineage'>): string => `${print} ${lineage}`;
+
+/** Every worker of the workspace gets the same table, whichever built it. */
+export async function openTable(workspace: Workspace, run: RunContext): Promise<Table> {
+  const journal = Journal.of(workspace.project.stateDir, run.journal);
+  if (!journal.has(INDEX)) journal.put(INDEX, JSON.stringify(await build(workspace, run, journal)));
+  return (journal.read(INDEX) as unknown as Table | undefined) ?? build(workspace, run, journal);
+}
+
+export function readRow(journal: Journal, { file }: Table, { offset, length }: Row): Outcome {
+  const descriptor = openSync(journal.path(file), 'r');
+  const buffer = Buffer.alloc(length);
+  readSync(descriptor, buffer, 0, length, offset);
+  closeSync(descriptor);
+  return JSON.parse(buffer.toString());
+}
+
+async function build({ client, project, presence }: Workspace, { reuses }: RunContext, journal: Journal): Promise<Table> {
+  const { ancestors, gaps } = await ancestry(client, reuses?.run);
+  const table: Table = { file: `reuse.${randomUUID()}`, rows: [], latest: ancestors.length - 1, gaps };
+  const seen = new Set<string>();
+  const passed = new Set<string>();
+  const descriptor = openSync(journal.path(table.file), 'w');
+  let offset = 0;
+
+  try {
+    for (const [age, { id, runId }] of ancestors.entries()) {
+      const rows: Row[] = [];
+      const keys = new Set<string>();
+      const add = (outcome: Outcome) => {
+        if (keys.has(outcome.key)) return;
+        keys.add(outcome.key);
+        if (outcome.fault === undefined) for (const failure of outcome.passes ?? []) passed.add(failure);
+        // Only an answer that was taken counts, not a refused one nor a look for one.
+        if (outcome.type === 'answer' && (outcome.result === null || outcome.fault?.kind === 'schema')) return;
+        const bytes = Buffer.from(JSON.stringify(outcome));
+        appendFileSync(descriptor, bytes);
+        const { id, key, step, fault } = outcome;
+        const inDoubt = fault?.kind === 'in_doubt' || undefined;
+        rows.push({ id, key, step, group: groupOf(outcome), generation: table.latest - age, inDoubt, offset, length: bytes.length });
+        offset += bytes.length;
+      };
+      for await (const outcome of readOutcomes(client, id, { runId, onGap: (gap) => gaps.push(gap) })) add(outcome);
+      for (const outcome of unrecorded(project.stateDir, presence, { id, journal: runId }, keys)) add(outcome);
+
+      for (const row of lastAttempts(rows)) {
+        if (!seen.has(row.id) && !reuses?.except.some((pattern) => isWithin(row.step, pattern))) table.rows.push(row);
+        seen.add(row.id);
+      }
+    }
+  } finally {
+    closeSync(descriptor);
+  }
+  for (const row of table.rows) if (passed.has(row.id)) row.passed = true;
+  return table;
+}
+
+function isWithin(step: string, pattern: string): boolean {
+  return step.startsWith(`${pattern}.`) || namesStep(pattern, step);
+}
+
+/** The run, the one that it retried, and so on. One that stopped early has not copied all that they had finished. */
+async function ancestry(client: Client, first: string | undefined) {
+  const ancestors: { id: string; runId: string }[] = [];
+  for (let id = first; id !== undefined && !ancestors.some((ancestor) => ancestor.id === id); ) {
+    try {
+      const { runId } = await client.workflow.getHandle(id).describe();
+      ancestors.push({ id, runId });
+      id = (await firstArgument<Order>(client, await client.workflow.getHandle(id, runId).fetchHistory()))?.reuse?.run;
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+      return { ancestors, gaps: [`the run ${id}`] };
+    }
+  }
+  return { ancestors, gaps: [] as string[] };
+}

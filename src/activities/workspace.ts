@@ -1,0 +1,22 @@
+import type { Client } from '@temporalio/client';
+import type { Project } from '../project/project.ts';
+import type { Settings } from '../project/settings.ts';
+import type { Pool } from './journal/pool.ts';
+import type { Presence } from './journal/presence.ts';
+import type { Toolbox } from './tools/toolbox.ts';
+
+/** One worker's hold on a project folder and its journal. */
+export interface Workspace {
+  id: string;
+  project: Project;
+  /** The last settings that could be read: a slip in qanat.yaml refuses new runs, and spares those in flight. */
+  settings(): Promise<Settings>;
+  client: Client;
+  /** Tells the namespace that it serves from any other that this folder has served. */
+  server: string;
+  tools: Toolbox;
+  presence: Presence;
+  pool: Pool;
+  /** Whether every worker that may need a large value can read it from storage. */
+  sharesStorage(): Promise<boolean>;
+}

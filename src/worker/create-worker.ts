@@ -1,0 +1,172 @@
+import { hostname } from 'node:os';
+import { fileURLToPath } from 'node:url';
+import { Client } from '@temporalio/client';
+import { NativeConnection, Worker, type WorkerOptions as TemporalOptions } from '@temporalio/worker';
+import { Flights } from '../activities/flights.ts';
+import { createActivities } from '../activities/index.ts';
+import { Pool } from '../activities/journal/pool.ts';
+import { Presence } from '../activities/journal/presence.ts';
+import { Sweeper } from '../activities/journal/sweep.ts';
+import type { Tool } from '../activities/tools/define.ts';
+import { Toolbox } from '../activities/tools/toolbox.ts';
+import type { Workspace } from '../activities/workspace.ts';
+import { connectionOptions, openConnection } from '../client/connection.ts';
+import { dataConverter } from '../client/converter.ts';
+import { type Endpoint, externalEndpoint, macKeyOf } from '../client/endpoint.ts';
+import { collectValues } from '../client/storage/collect.ts';
+import { QanatError } from '../dsl/errors.ts';
+import { findProject, type Project } from '../project/project.ts';
+import { openState } from '../project/state.ts';
+import { workspaceQueue } from '../protocol/activities.ts';
+import { DEFAULT_TASK_QUEUE } from '../protocol/order.ts';
+import { repeat } from './chores.ts';
+import { Company, identitySuffix } from './company.ts';
+
+export interface WorkerOptions {
+  /** A connection that other workers may share. It stays open. Without one, Temporal's standard variables are read. */
+  connection?: NativeConnection;
+  namespace?: string;
+  /** `QANAT_TASK_QUEUE`, or else `qanat`. */
+  taskQueue?: string;
+  /** A folder of the project. By default, the current one. */
+  root?: string;
+  /** Tools of your own, from `defineTool`. */
+  tools?: Tool[];
+  /** How long a worker that was told to shut down waits for the steps in flight. 25 seconds by default. */
+  drainMs?: number;
+  project?: Project;
+  endpoint?: Endpoint;
+}
+
+export interface QanatWorker {
+  /** Resolves once the worker has been shut down and has drained. */
+  run(): Promise<void>;
+  /** Takes no more work. A command that outlasts `drainMs` goes on, and the next worker adopts it. */
+  shutdown(): void;
+  /** Runs the worker for as long as `work` takes. */
+  runUntil<T>(work: Promise<T> | (() => Promise<T>)): Promise<T>;
+}
+
+const DRAIN_MS = 25_000;
+const SWEEP_MS = 2000;
+const COLLECT_MS = 6 * 3600_000;
+
+const TUNING = {
+  // A run whose worker died waits this long for it before another may go on.
+  stickyQueueScheduleToStartTimeout: 1000,
+  maxHeartbeatThrottleInterval: 1000,
+  // Activities only wait. What bounds the work is each fan-out's `max_parallel`.
+  maxConcurrentActivityTaskExecutions: 2000,
+  maxConcurrentLocalActivityExecutions: 200,
+  maxConcurrentWorkflowTaskExecutions: 40,
+  maxCachedWorkflows: 200,
+} satisfies Partial<TemporalOptions>;
+
+/** A worker that runs pipelines. It needs its task queue to itself, and shares a process with any other workers. */
+export async function createWorker(options: WorkerOptions = {}): Promise<QanatWorker> {
+  const { drainMs = DRAIN_MS, project = findProject(options.root) } = options;
+  let settings = await project.settings();
+  const endpoint = endpointFor(options);
+  const { namespace, taskQueue } = endpoint;
+  const { workspace: id } = openState(project);
+  const tools = new Toolbox({ root: project.root, tools: options.tools });
+  const connection = options.connection ?? (await connect(endpoint));
+
+  const hasStorage = () =>
+    Boolean(macKeyOf(endpoint, project) ?? settings.config.storage.folder ?? settings.config.storage.s3);
+  let offload = hasStorage();
+  const converter = dataConverter(endpoint, project, { offload: () => offload });
+  const client = new Client({ connection, namespace, dataConverter: converter });
+  const company = new Company(client, taskQueue, id);
+  const presence = new Presence(project.stateDir);
+  const workspace: Workspace = {
+    id,
+    project,
+    client,
+    tools,
+    presence,
+    pool: new Pool(presence),
+    server: await serverOf(client, endpoint),
+    async settings() {
+      settings = await project.settings().catch(() => settings);
+      return settings;
+    },
+    async sharesStorage() {
+      await workspace.settings();
+      offload = hasStorage() || (await company.refresh());
+      return offload;
+    },
+  };
+
+  const flights = new Flights(workspace);
+  const shared = {
+    ...TUNING,
+    connection,
+    namespace,
+    identity: `${process.pid}@${hostname()}${identitySuffix(id)}`,
+    dataConverter: converter,
+    activities: createActivities(workspace, flights),
+    shutdownGraceTime: drainMs,
+  };
+  const workflowBundle = { codePath: fileURLToPath(new URL('./workflow-bundle.js', import.meta.url)) };
+  const workers = await Promise.all([
+    Worker.create({ ...shared, taskQueue, workflowBundle }),
+    Worker.create({ ...shared, taskQueue: workspaceQueue(taskQueue, id) }),
+    workspace.sharesStorage(),
+  ]).then(([main, own]) => [main, own]);
+
+  const leaving = new AbortController();
+  let deadline = 0;
+  const shutdown = () => {
+    deadline ||= Date.now() + drainMs;
+    leaving.abort();
+    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+  };
+  const run = async () => {
+    const sweeper = new Sweeper(workspace);
+    void repeat('Sweeping journals', SWEEP_MS, leaving.signal, () => sweeper.sweep());
+    void repeat('Collecting values', COLLECT_MS, leaving.signal, () => collectValues(client, endpoint, project));
+    const running = workers.map((worker) => worker.run().finally(shutdown));
+    if (leaving.signal.aborted) shutdown();
+    await Promise.allSettled(running);
+    await flights.drain(deadline - Date.now());
+    workspace.pool.empty();
+    presence.close();
+    await tools.close();
+    if (options.connection === undefined) await connection.close();
+    await Promise.all(running);
+  };
+  return {
+    run,
+    shutdown,
+    async runUntil(work) {
+      const running = run();
+      const result = (async () => (typeof work === 'function' ? work() : work))();
+      await Promise.race([result, running]).finally(() => {
+        shutdown();
+        return running;
+      });
+      return result;
+    },
+  };
+}
+
+function endpointFor({ endpoint, connection, namespace, taskQueue }: WorkerOptions): Endpoint {
+  const { env } = process;
+  const given = { address: '', namespace: env.TEMPORAL_NAMESPACE || 'default', taskQueue: env.QANAT_TASK_QUEUE || DEFAULT_TASK_QUEUE };
+  const found = endpoint ?? (connection ? given : externalEndpoint(env));
+  if (found === undefined) throw new QanatError('setup', 'createWorker needs a `connection`, or TEMPORAL_ADDRESS to be set.');
+  return { ...found, namespace: namespace ?? found.namespace, taskQueue: taskQueue ?? found.taskQueue };
+}
+
+/** The client's connection goes first, because it can tell what is wrong. */
+async function connect(endpoint: Endpoint): Promise<NativeConnection> {
+  await (await openConnection(endpoint)).close();
+  return NativeConnection.connect(connectionOptions(endpoint));
+}
+
+/** Credentials that may run workflows may still not describe their namespace. */
+async function serverOf(client: Client, { address, namespace }: Endpoint): Promise<string> {
+  const described = await client.workflowService.describeNamespace({ namespace }).catch(() => undefined);
+  return described?.namespaceInfo?.id ?? `${address}/${namespace}`;
+}
