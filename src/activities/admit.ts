@@ -1,5 +1,5 @@
 /** Admission: the worker, not the client, decides whether a run may start and under which caps. */
-import { isPure, secretsNamed, spawnRange, walkPlan } from '../dsl/analysis.ts';
+import { isPure, secretsNamed, spawnRange } from '../dsl/analysis.ts';
 import { QanatError } from '../dsl/errors.ts';
 import { own } from '../dsl/json.ts';
 import { LIMITS } from '../dsl/limits.ts';
@@ -15,7 +15,7 @@ import type { Order } from '../protocol/order.ts';
 import { catalogFor, checkGrants } from './gate.ts';
 import { Journal, runFolder } from './journal/journal.ts';
 import { checkModels } from './model/check.ts';
-import { checkOrder } from './order.ts';
+import { checkOrder, checkStepNames } from './order.ts';
 import { checkRetry } from './reuse/take.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -80,5 +80,8 @@ async function checkFollower({ project }: Workspace, { on_settle: target }: Orde
   const names = (await listPipelines(project)).flatMap(({ name }) => name ?? []);
   if (names.includes(target)) return;
   const rule = 'It takes deliver, drop or the name of a registered pipeline.';
-  throw new QanatError('invalid', `on_settle names "${target}". ${rule}${didYouMean(target, ['deliver', 'drop', ...names])}`);
+  throw new QanatError(
+    'invalid',
+    `on_settle names "${target}". ${rule}${didYouMean(target, ['deliver', 'drop', ...names])}`,
+  );
 }

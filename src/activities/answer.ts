@@ -1,6 +1,6 @@
 import { QanatError } from '../dsl/errors.ts';
-import { schemaProblems } from '../dsl/schema.ts';
 import type { Json } from '../dsl/json.ts';
+import { schemaProblems } from '../dsl/schema.ts';
 import type { AnswerEffect } from '../protocol/effects.ts';
 import type { Performer } from './performer.ts';
 
@@ -15,6 +15,7 @@ export const answerPerformer: Performer<AnswerEffect> = {
     if (answer === undefined && result === null) return;
     if (approval && result === 'no') throw new QanatError('rejected', 'The answer was no.');
     const problems = schema === undefined ? [] : schemaProblems(schema.fields, result);
-    if (problems.length > 0) throw new QanatError('schema', `It does not fit the schema ${schema?.name}: ${problems.join('; ')}.`);
+    if (problems.length > 0)
+      throw new QanatError('schema', `It does not fit the schema ${schema?.name}: ${problems.join('; ')}.`);
   },
 };

@@ -15,16 +15,23 @@ const MESSAGE_CHARS = 8000;
 const SAVE_AGAIN_MS = 1000;
 const KINDS: Record<Effect['type'], ErrorKind> = { shell: 'shell', tool: 'tool', model: 'agent', answer: 'setup' };
 
-export function conclude(ending: Ending, work: Work, run: RunContext, { step, type }: Outcome): Partial<Done> & { fault?: Fault } {
+export function conclude(
+  ending: Ending,
+  work: Work,
+  run: RunContext,
+  { step, type }: Outcome,
+): Partial<Done> & { fault?: Fault } {
   try {
     if ('error' in ending) throw ending.error;
     if ('unknown' in ending) throw inDoubt(ending.unknown, run, step);
-    const done = 'done' in ending ? ending.done : 'finish' in work ? work.finish(ending.result) : { result: ending.result };
+    const done =
+      'done' in ending ? ending.done : 'finish' in work ? work.finish(ending.result) : { result: ending.result };
     const what = "The step's result";
     checkSize(done.result, run.maxValueBytes, what);
     // Without storage the bytes must really fit, and a character may take several.
     const inline = run.maxValueBytes <= LIMITS.inlineValueBytes;
-    if (inline && Buffer.byteLength(JSON.stringify(done.result)) > run.maxValueBytes) throw tooLarge(what, run.maxValueBytes);
+    if (inline && Buffer.byteLength(JSON.stringify(done.result)) > run.maxValueBytes)
+      throw tooLarge(what, run.maxValueBytes);
     return done;
   } catch (error) {
     return { fault: faultOf(error, type) };

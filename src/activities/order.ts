@@ -1,12 +1,17 @@
 import { z } from 'zod';
 import { ERROR_KINDS, QanatError } from '../dsl/errors.ts';
 import { isMap } from '../dsl/json.ts';
+import type { Plan } from '../dsl/plan.ts';
+import { namesAnyStep } from '../dsl/step-pattern.ts';
 import { isForeign } from '../protocol/foreign.ts';
 import type { Order } from '../protocol/order.ts';
 
 const name = z.string().min(1);
 const map = z.custom(isMap, 'expected a JSON object');
-const texts = map.refine((given) => Object.values(given as object).every((text) => typeof text === 'string'), 'expected texts');
+const texts = map.refine(
+  (given) => Object.values(given as object).every((text) => typeof text === 'string'),
+  'expected texts',
+);
 const pattern = z.union([z.object({ step: name }), z.object({ tool: name })]);
 const standIn = z.union([
   z.object({ result: z.custom((value) => value !== undefined) }),
@@ -39,13 +44,30 @@ export function checkOrder(given: unknown): Order {
   const order = isForeign(given) ? given.$foreign : given;
   const { error } = orderSchema.safeParse(order);
   if (error !== undefined) {
-    const problems = error.issues.map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message));
+    const problems = error.issues.map(({ path, message }) =>
+      path.length > 0 ? `${path.join('.')}: ${message}` : message,
+    );
     const form = 'runPipeline takes {"pipeline": NAME, "input": {...}} or {"definition": TEXT, "input": {...}}';
     throw new QanatError('invalid', `The order is not valid (${problems.slice(0, 5).join('; ')}). ${form}.`);
   }
   if (isForeign(given) && Object.keys(order as Order).some((key) => key !== 'pipeline' && key !== 'input')) {
     const rule = 'Other clients may give "pipeline" and "input", and nothing else.';
-    throw new QanatError('denied', `The embedded server takes definitions and options only from the project's owner. ${rule}`);
+    throw new QanatError(
+      'denied',
+      `The embedded server takes definitions and options only from the project's owner. ${rule}`,
+    );
   }
   return order as Order;
+}
+
+/** A `--from` or `--set` that names no step would quietly change nothing. */
+export function checkStepNames({ reuse, stubs = [], real = [] }: Order, plan: Plan): void {
+  const patterns = [
+    reuse?.from,
+    ...[...stubs, ...real].map((pattern) => ('step' in pattern ? pattern.step : undefined)),
+  ];
+  const stray = patterns.find((pattern) => pattern !== undefined && !namesAnyStep(pattern, plan));
+  if (stray === undefined) return;
+  const rule = "Name a step by its path, such as steps[2].do[17], by its output, or by its node's name.";
+  throw new QanatError('invalid', `The pipeline has no step "${stray}". ${rule}`);
 }

@@ -54,12 +54,25 @@ export async function perform(workspace: Workspace, request: RemoteCall): Promis
     return unjournaled(inDoubt('before a crash it was begun with another input', run, call.step).fault);
   }
   for (let settled = outcome.reused !== undefined || !performer.settled; !settled; ) {
-    settled = (await performer.settled?.(effect, outcome, context).then(() => true, () => sleep(TRY_AGAIN_MS, false))) === true;
+    settled =
+      (await performer.settled?.(effect, outcome, context).then(
+        () => true,
+        () => sleep(TRY_AGAIN_MS, false),
+      )) === true;
   }
   return outcome;
 }
 
-async function reuse({ workspace, run, call, journal, name, blank, performer, effect }: Job): Promise<Outcome | undefined> {
+async function reuse({
+  workspace,
+  run,
+  call,
+  journal,
+  name,
+  blank,
+  performer,
+  effect,
+}: Job): Promise<Outcome | undefined> {
   if (call.since === undefined || journal.entry(name, 0) !== undefined) return undefined;
   const earlier = await takeEarlier(workspace, run, blank, call.since, (result) => judge(performer, effect, result));
   return earlier && journal.publish(name, earlier);
@@ -150,5 +163,8 @@ function journalFault(error: unknown, { journal, name, run, call }: Job): Fault 
   const full = (error as NodeJS.ErrnoException).code === 'ENOSPC';
   const cause = full ? `the disk that holds ${journal.dir} is full` : `the journal failed (${messageOf(error)})`;
   if (journal.has(`${name}.0.go`)) return inDoubt(cause, run, call.step).fault;
-  return { kind: 'setup', message: `The step was not begun, because ${cause}. Mend that, then \`qanat retry ${run.id}\`.` };
+  return {
+    kind: 'setup',
+    message: `The step was not begun, because ${cause}. Mend that, then \`qanat retry ${run.id}\`.`,
+  };
 }

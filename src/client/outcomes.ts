@@ -4,8 +4,7 @@ import type { Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import type { LocalReport } from '../protocol/activities.ts';
 import type { Outcome } from '../protocol/effects.ts';
-import { isForeign } from '../protocol/foreign.ts';
-import { decodePayload } from './arguments.ts';
+import { readPayload } from './payloads.ts';
 
 type Event = temporal.api.history.v1.IHistoryEvent;
 
@@ -20,20 +19,24 @@ export interface ReadOptions {
 }
 
 /** Every recorded effect of a run and its children. Effects that follow one another come in their order. */
-export async function* readOutcomes(client: Client, id: string, { runId, onGap }: ReadOptions = {}): AsyncIterable<Outcome> {
+export async function* readOutcomes(
+  client: Client,
+  id: string,
+  { runId, onGap }: ReadOptions = {},
+): AsyncIterable<Outcome> {
   const { events } = await client.workflow.getHandle(id, runId).fetchHistory();
   const eventAt = (eventId: unknown): Event | undefined => events?.[Number(eventId) - 1];
-  const decode = async <T>(payload?: Payload | null): Promise<T | undefined> => {
-    const value = payload ? await decodePayload<T>(client, payload) : undefined;
-    return isForeign(value) ? undefined : value;
-  };
+  const decode = <T>(payload?: Payload | null) => readPayload<T>(client, payload);
 
   for (const event of events ?? []) {
     const marker = event.markerRecordedEventAttributes?.details?.result;
     if (marker) yield* (await decode<LocalReport>(marker.payloads?.[0]))?.outcomes ?? [];
 
     const completed = event.activityTaskCompletedEventAttributes;
-    if (completed && eventAt(completed.scheduledEventId)?.activityTaskScheduledEventAttributes?.activityType?.name === 'step') {
+    if (
+      completed &&
+      eventAt(completed.scheduledEventId)?.activityTaskScheduledEventAttributes?.activityType?.name === 'step'
+    ) {
       const outcome = await decode<Outcome>(completed.result?.payloads?.[0]);
       if (outcome !== undefined) yield outcome;
     }
@@ -45,7 +48,8 @@ export async function* readOutcomes(client: Client, id: string, { runId, onGap }
       yield* readOutcomes(client, workflowId as string, { runId: childRunId as string, onGap });
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
-      onGap?.((await decode<string>(eventAt(child.initiatedEventId)?.userMetadata?.summary)) ?? (workflowId as string));
+      const { summary } = eventAt(child.initiatedEventId)?.userMetadata ?? {};
+      onGap?.((await decode<string>(summary)) ?? (workflowId as string));
     }
   }
 }

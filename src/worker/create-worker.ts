@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
-import { NativeConnection, Worker, type WorkerOptions as TemporalOptions } from '@temporalio/worker';
+import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
 import { Flights } from '../activities/flights.ts';
 import { createActivities } from '../activities/index.ts';
 import { Pool } from '../activities/journal/pool.ts';
@@ -153,9 +153,14 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
 
 function endpointFor({ endpoint, connection, namespace, taskQueue }: WorkerOptions): Endpoint {
   const { env } = process;
-  const given = { address: '', namespace: env.TEMPORAL_NAMESPACE || 'default', taskQueue: env.QANAT_TASK_QUEUE || DEFAULT_TASK_QUEUE };
+  const given = {
+    address: '',
+    namespace: env.TEMPORAL_NAMESPACE || 'default',
+    taskQueue: env.QANAT_TASK_QUEUE || DEFAULT_TASK_QUEUE,
+  };
   const found = endpoint ?? (connection ? given : externalEndpoint(env));
-  if (found === undefined) throw new QanatError('setup', 'createWorker needs a `connection`, or TEMPORAL_ADDRESS to be set.');
+  if (found === undefined)
+    throw new QanatError('setup', 'createWorker needs a `connection`, or TEMPORAL_ADDRESS to be set.');
   return { ...found, namespace: namespace ?? found.namespace, taskQueue: taskQueue ?? found.taskQueue };
 }
 

@@ -2,7 +2,10 @@ import { type Logger, makeTelemetryFilterString, Runtime } from '@temporalio/wor
 import { pino } from 'pino';
 
 /** One JSON object a line, on stderr. */
-export const log = pino({ level: process.env.QANAT_LOG_LEVEL || 'info', base: undefined }, pino.destination({ fd: 2, sync: true }));
+export const log = pino(
+  { level: process.env.QANAT_LOG_LEVEL || 'info', base: undefined },
+  pino.destination({ fd: 2, sync: true }),
+);
 
 /**
  * Sets Temporal's runtime up for a process that is a Qanat worker and nothing else. `metrics` is an address, such as

@@ -20,7 +20,9 @@ export interface Attempt {
  * What came of an attempt. `unknown` says why nobody can tell; it also stands where another worker has recorded the
  * outcome meanwhile. `recorded` is to be called once the outcome is in the journal.
  */
-export type Ending = ({ done: Done } | { result: CommandResult } | { error: unknown } | { unknown: string }) & { recorded?(): void };
+export type Ending = ({ done: Done } | { result: CommandResult } | { error: unknown } | { unknown: string }) & {
+  recorded?(): void;
+};
 
 /** Looks again soon at first, and then ten times a second. */
 export function pollDelay(polls: number): number {

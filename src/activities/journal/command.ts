@@ -103,7 +103,10 @@ function runnerOf({ presence }: Attempt, go: string) {
 function reasonToKill(attempt: Attempt, { command }: CommandWork, since: number, spool: Spool): QanatError | undefined {
   if (spool.bytes > LIMITS.valueBytes) {
     const limit = formatBytes(LIMITS.valueBytes);
-    return new QanatError('limit', `The command wrote more than ${limit}, the limit for one value. Have it write to a file.`);
+    return new QanatError(
+      'limit',
+      `The command wrote more than ${limit}, the limit for one value. Have it write to a file.`,
+    );
   }
   if (isKilled(attempt)) return killedError();
   if (command === undefined || Date.now() - since < command.timeoutMs) return undefined;

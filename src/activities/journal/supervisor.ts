@@ -64,7 +64,12 @@ export class Supervisor {
     const open = (name: string) => fs.openSync(join(this.dir, name), 'w');
     this.files = { stdin: open('stdin'), stdout: open('stdout'), stderr: open('stderr') };
     const env = { PATH: `${process.env.PATH}:/usr/bin:/bin` };
-    this.shell = spawn('/bin/sh', [], { cwd: this.dir, env, detached: true, stdio: ['pipe', 'pipe', 'ignore'] }) as never;
+    this.shell = spawn('/bin/sh', [], {
+      cwd: this.dir,
+      env,
+      detached: true,
+      stdio: ['pipe', 'pipe', 'ignore'],
+    }) as never;
     const enter = (state: string) => {
       this.state = state as Supervisor['state'];
       this.onChange();

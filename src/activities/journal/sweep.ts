@@ -24,7 +24,11 @@ export class Sweeper {
   async sweep(): Promise<void> {
     const { stateDir } = this.workspace.project;
     const journals = [journalsFolder(stateDir), unrecordedFolder(stateDir)].flatMap((folder) =>
-      list(folder).map((id) => ({ id, journal: new Journal(join(folder, id)), open: folder === journalsFolder(stateDir) })),
+      list(folder).map((id) => ({
+        id,
+        journal: new Journal(join(folder, id)),
+        open: folder === journalsFolder(stateDir),
+      })),
     );
     const dirs = new Set(journals.map(({ journal }) => journal.dir));
     for (const dir of this.due.keys()) if (!dirs.has(dir)) this.due.delete(dir);

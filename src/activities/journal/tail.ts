@@ -33,5 +33,12 @@ function tailOf(path: string): { line: string; written: number } {
   const length = readSync(file, buffer, 0, TAIL_BYTES, Math.max(0, size - TAIL_BYTES));
   closeSync(file);
   const text = buffer.toString('utf8', 0, length).replace(/qanat-end-.*/s, '');
-  return { line: text.trimEnd().split(/[\r\n]/).at(-1) ?? '', written: mtimeMs };
+  return {
+    line:
+      text
+        .trimEnd()
+        .split(/[\r\n]/)
+        .at(-1) ?? '',
+    written: mtimeMs,
+  };
 }

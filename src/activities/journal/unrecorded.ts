@@ -18,13 +18,17 @@ export function unrecorded(
   const known = new Set([...recorded].map(nameOf));
   const found = new Map<string, Outcome & { at: number }>();
   // In this order, because the sweeper may move the journal from the first place to the second meanwhile.
-  for (const journal of [Journal.of(stateDir, run.journal), new Journal(join(unrecordedFolder(stateDir), run.journal))]) {
+  for (const journal of [
+    Journal.of(stateDir, run.journal),
+    new Journal(join(unrecordedFolder(stateDir), run.journal)),
+  ]) {
     for (const [name, round] of journal.effects()) {
       if (known.has(name)) continue;
       const [entry, outcome] = [journal.entry(name, round), journal.outcome(name)];
       if (outcome !== undefined) found.set(name, { ...outcome, at: entry?.at ?? 0 });
       if (outcome !== undefined || entry?.repeat !== 'never') continue;
-      const neverRan = entry.via === 'command' && presence.sharesBoot(entry.owner) && !journal.has(`${name}.${round}.go`);
+      const neverRan =
+        entry.via === 'command' && presence.sharesBoot(entry.owner) && !journal.has(`${name}.${round}.go`);
       if (neverRan && journal.has('.')) continue;
       const { fault } = inDoubt('its run closed before it ended', run, entry.step);
       found.set(name, { ...entry, id: name, input: '', ms: 0, fault });

@@ -53,7 +53,11 @@ export function readRow(journal: Journal, { file }: Table, { offset, length }: R
   return JSON.parse(buffer.toString());
 }
 
-async function build({ client, project, presence }: Workspace, { reuses }: RunContext, journal: Journal): Promise<Table> {
+async function build(
+  { client, project, presence }: Workspace,
+  { reuses }: RunContext,
+  journal: Journal,
+): Promise<Table> {
   const { ancestors, gaps } = await ancestry(client, reuses?.run);
   const table: Table = { file: `reuse.${randomUUID()}`, rows: [], latest: ancestors.length - 1, gaps };
   const seen = new Set<string>();
@@ -75,7 +79,16 @@ async function build({ client, project, presence }: Workspace, { reuses }: RunCo
         appendFileSync(descriptor, bytes);
         const { id, key, step, fault } = outcome;
         const inDoubt = fault?.kind === 'in_doubt' || undefined;
-        rows.push({ id, key, step, group: groupOf(outcome), generation: table.latest - age, inDoubt, offset, length: bytes.length });
+        rows.push({
+          id,
+          key,
+          step,
+          group: groupOf(outcome),
+          generation: table.latest - age,
+          inDoubt,
+          offset,
+          length: bytes.length,
+        });
         offset += bytes.length;
       };
       for await (const outcome of readOutcomes(client, id, { runId, onGap: (gap) => gaps.push(gap) })) add(outcome);

@@ -1,0 +1,20 @@
+import type { Client } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
+import {
+  decodeFromPayloadsAtIndex,
+  externalStorageRetrieveVisitOptions,
+} from '@temporalio/common/internal/internal-non-workflow';
+import { isForeign } from '../protocol/foreign.ts';
+
+/**
+ * Reads one payload of a workflow's history, from storage if it is there. Undefined if the project's owner did not
+ * write it. The SDK's `fetchHistory` gives payloads as the server holds them, and has no public way to decode them.
+ */
+export async function readPayload<T>(client: Client, payload?: Payload | null): Promise<T | undefined> {
+  if (!payload) return undefined;
+  const converter = client.options.loadedDataConverter;
+  const retrieval = externalStorageRetrieveVisitOptions({ externalStorage: converter.externalStorage });
+  const stored = await retrieval.transformPayloads([payload], undefined);
+  const value = await decodeFromPayloadsAtIndex<T>(converter, 0, stored);
+  return isForeign(value) ? undefined : value;
+}

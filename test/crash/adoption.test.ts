@@ -1,0 +1,111 @@
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
+import { expect, test } from '@jest/globals';
+import { pipeline, project, type TestProject, until } from '../support/project.ts';
+
+/** Says that it has begun, and ends only when the test lets it. */
+const HELD = 'echo began >> log; until [ -e go ]; do sleep 0.05; done; echo ended >> log; echo 42';
+const held = (keys = '') => pipeline(`  - shell: {command: "${HELD}"${keys}}\n  - transform: {value: pipe + 1}`);
+const journals = (p: TestProject) => readdirSync(p.path('.qanat/journal'));
+
+/** As a reboot or a container's restart would. */
+async function killEverything(p: TestProject) {
+  await p.killWorker();
+  const folder = `.qanat/journal/${journals(p)[0]}`;
+  const go = readdirSync(p.path(folder)).find((name) => name.endsWith('.go'));
+  const supervisor = Number(p.read(`${folder}/${go}`).split(' ')[1]);
+  const family = (pid: number): number[] => {
+    try {
+      const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);
+      return [pid, ...children.map(Number).flatMap(family)];
+    } catch {
+      return [];
+    }
+  };
+  for (const pid of family(supervisor)) {
+    try {
+      process.kill(pid, 'SIGKILL');
+    } catch {}
+  }
+}
+
+test('a command goes on without its worker, the next worker adopts it, and the journal is swept afterwards', async () => {
+  const p = await project();
+  const run = await p.start(held());
+  await until(() => p.has('log'));
+  await p.killWorker();
+  p.write({ go: '' });
+  await until(() => p.lines('log').length === 2);
+  p.startWorker();
+  expect(await run.result()).toMatchObject({ status: 'ok', data: { output: 43 } });
+  expect(p.lines('log')).toEqual(['began', 'ended']);
+  await until(() => journals(p).length === 0 && readdirSync(p.path('.qanat/scratch')).length === 0);
+});
+
+test('a command that died with its supervisor is in doubt until a retry is told its result', async () => {
+  const p = await project();
+  const run = await p.start(held(', retry: {attempts: 3, delay: 0}'));
+  await until(() => p.has('log'));
+  await killEverything(p);
+  p.startWorker();
+  const { data } = (await run.result()) as any;
+  expect(data.error).toMatchObject({ kind: 'in_doubt', step: 'steps[0]' });
+  expect(data.error.message).toContain(`qanat retry ${run.id} --set 'steps[0]=RESULT'`);
+
+  const refused = await (await p.qanat.retry(run.id)).result();
+  expect(refused).toMatchObject({ data: { error: { kind: 'in_doubt', step: 'steps[0]' } } });
+  const settled = await (await p.qanat.retry(run.id, { set: { 'steps[0]': 7 } })).result();
+  expect(settled).toMatchObject({ status: 'ok', data: { output: 8 } });
+  expect(p.lines('log')).toEqual(['began']);
+});
+
+test('an idempotent command that died with its supervisor runs again, with the same idempotency key', async () => {
+  const p = await project();
+  const run = await p.start(held(', idempotent: true').replace('echo began', 'echo $QANAT_IDEMPOTENCY_KEY'));
+  await until(() => p.has('log'));
+  await killEverything(p);
+  p.write({ go: '' });
+  p.startWorker();
+  expect(await run.result()).toMatchObject({ status: 'ok', data: { output: 43 } });
+  const [key] = p.lines('log');
+  expect(key).toMatch(/^\w{32}$/);
+  expect(p.lines('log')).toEqual([key, key, 'ended']);
+});
+
+test('a step whose workspace is gone is in doubt, and is not run in another', async () => {
+  const p = await project({ 'qanat.yaml': 'fleet: {workspace_timeout: 2}' });
+  const run = await p.start(held());
+  await until(() => p.has('log'));
+  await killEverything(p);
+  rmSync(p.path('.qanat'), { recursive: true, maxRetries: 10 });
+  p.startWorker();
+  const { data } = (await run.result()) as any;
+  expect(data.error).toMatchObject({
+    kind: 'in_doubt',
+    step: 'steps[0]',
+    message: expect.stringContaining('workspace'),
+  });
+  expect(p.lines('log')).toEqual(['began']);
+});
+
+test('SIGTERM lets the step in flight end before the worker leaves', async () => {
+  const p = await project();
+  const run = await p.start(held());
+  await until(() => p.has('log'));
+  p.worker.kill('SIGTERM');
+  p.write({ go: '' });
+  expect((await p.worker.finished).code).toBe(0);
+  expect(p.lines('log')).toEqual(['began', 'ended']);
+  p.startWorker();
+  expect(await run.result()).toMatchObject({ status: 'ok', data: { output: 43 } });
+});
+
+test('a retry of a terminated run does not repeat what the history never heard of', async () => {
+  const p = await project();
+  const run = await p.start(held());
+  await until(() => p.has('log'));
+  await (await p.temporal()).workflow.getHandle(run.id).terminate();
+  p.write({ go: '' });
+  await until(() => p.has('.qanat/unrecorded') && readdirSync(p.path('.qanat/unrecorded')).length > 0);
+  expect(await (await p.qanat.retry(run.id)).result()).toMatchObject({ status: 'ok', data: { output: 43 } });
+  expect(p.lines('log')).toEqual(['began', 'ended']);
+});
