@@ -1,20 +1,19 @@
-import { execFile } from 'node:child_process';
-import { mkdir, rm, stat, writeFile } from 'node:fs/promises';
+import { stat, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { promisify } from 'node:util';
 import { messageOf, QanatError } from '../dsl/errors.ts';
 import {
+  ARCHITECTURE,
+  archiveInstaller,
   cacheFolder,
   condaInstallers,
   fillCache,
   findInCache,
   findOnPath,
-  INSTALL_TIMEOUT_MS,
   isExecutable,
   type Variables,
 } from './program-cache.ts';
 
-const TEMPORAL_DOWNLOAD = 'https://temporal.download/cli/archive/latest';
+const TEMPORAL_DOWNLOAD = `https://temporal.download/cli/archive/latest?platform=${process.platform}&arch=${ARCHITECTURE}`;
 const RETRY_BUBBLEWRAP_MS = 24 * 60 * 60_000;
 
 /** The Temporal CLI, which holds the embedded server. `onInstall` is called before the wait for a download. */
@@ -32,7 +31,8 @@ export async function findTemporal(env: Variables, onInstall?: () => void): Prom
   if (found) return found;
   onInstall?.();
   try {
-    return await fillCache('temporal', [...condaInstallers('temporalio-cli', env), downloadTemporal], env);
+    const installers = [...condaInstallers('temporalio-cli', env), archiveInstaller(TEMPORAL_DOWNLOAD, 'temporal')];
+    return await fillCache('temporal', installers, env);
   } catch (error) {
     throw new QanatError(
       'setup',
@@ -60,17 +60,4 @@ export async function findBubblewrap(env: Variables): Promise<string | undefined
     await writeFile(note, `${messageOf(error)}\n`).catch(() => {});
     return undefined;
   }
-}
-
-async function downloadTemporal(prefix: string): Promise<void> {
-  const url = `${TEMPORAL_DOWNLOAD}?platform=${process.platform}&arch=${process.arch === 'x64' ? 'amd64' : process.arch}`;
-  const response = await fetch(url, { signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS) }).catch((error: Error) => {
-    throw new Error(`${TEMPORAL_DOWNLOAD}: ${messageOf(error.cause ?? error)}`);
-  });
-  if (!response.ok || !response.body) throw new Error(`${TEMPORAL_DOWNLOAD}: HTTP ${response.status}`);
-  const [bin, archive] = [join(prefix, 'bin'), join(prefix, 'temporal.tar.gz')];
-  await mkdir(bin, { recursive: true });
-  await writeFile(archive, response.body);
-  await promisify(execFile)('tar', ['-xzf', archive, '-C', bin, 'temporal']);
-  await rm(archive);
 }

@@ -1,6 +1,7 @@
 /** Programs that Qanat installs for its user, once, outside any project. */
 import { execFile } from 'node:child_process';
 import { accessSync, constants, mkdtempSync, renameSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, delimiter, isAbsolute, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -13,7 +14,9 @@ export type Variables = Settings['env'];
 /** Puts a program into `bin/` of a folder that does not exist yet. */
 export type Installer = (prefix: string) => Promise<unknown>;
 
-export const INSTALL_TIMEOUT_MS = 10 * 60_000;
+/** As downloads spell it. */
+export const ARCHITECTURE = process.arch === 'x64' ? 'amd64' : process.arch;
+const INSTALL_TIMEOUT_MS = 10 * 60_000;
 
 export function cacheFolder(env: Variables): string {
   return join(env.XDG_CACHE_HOME || join(env.HOME || homedir(), '.cache'), 'qanat', 'programs');
@@ -52,6 +55,22 @@ export function condaInstallers(condaPackage: string, env: Variables): Installer
     const client = findOnPath(name, env);
     return client ? [(prefix: string) => install(client, prefix)] : [];
   });
+}
+
+/** For a `.tar.gz` that holds the program at its top. */
+export function archiveInstaller(url: string, program: string): Installer {
+  return async (prefix) => {
+    const { host } = new URL(url);
+    const response = await fetch(url, { signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS) }).catch((error: Error) => {
+      throw new Error(`${host}: ${messageOf(error.cause ?? error)}`);
+    });
+    if (!response.ok || !response.body) throw new Error(`${host}: HTTP ${response.status}`);
+    const [bin, archive] = [join(prefix, 'bin'), join(prefix, 'archive.tar.gz')];
+    await mkdir(bin, { recursive: true });
+    await writeFile(archive, response.body);
+    await promisify(execFile)('tar', ['-xzf', archive, '-C', bin, program]);
+    await rm(archive);
+  };
 }
 
 /** Tries the installers in turn, unless another process has been quicker. Throws with the reason that each gave. */
