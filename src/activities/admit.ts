@@ -4,7 +4,7 @@ import { QanatError } from '../dsl/errors.ts';
 import { own } from '../dsl/json.ts';
 import { LIMITS } from '../dsl/limits.ts';
 import { didYouMean } from '../dsl/nearest.ts';
-import type { Pipeline, Plan } from '../dsl/plan.ts';
+import type { Pipeline } from '../dsl/plan.ts';
 import { checkSize } from '../dsl/size.ts';
 import type { Config } from '../project/config.ts';
 import { planOrder } from '../project/launch.ts';
@@ -26,7 +26,7 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   const { plan, input } = await planOrder(project, order, (draft) => catalogFor(draft, settings, tools));
   const launcher = order.identity ?? 'default';
   await checkGrants(plan, launcher, settings, tools);
-  await checkFollower(workspace, order);
+  checkFollower(workspace, order);
   checkStepNames(order, plan);
 
   const caps = capsFor(order, settings.config);
@@ -75,9 +75,9 @@ function capsFor({ pipeline }: Order, { safety }: Config): RunContext['caps'] {
   };
 }
 
-async function checkFollower({ project }: Workspace, { on_settle: target }: Order): Promise<void> {
+function checkFollower({ project }: Workspace, { on_settle: target }: Order): void {
   if (target === undefined || target === 'deliver' || target === 'drop') return;
-  const names = (await listPipelines(project)).flatMap(({ name }) => name ?? []);
+  const names = listPipelines(project).pipelines.map(({ name }) => name);
   if (names.includes(target)) return;
   const rule = 'It takes deliver, drop or the name of a registered pipeline.';
   throw new QanatError(

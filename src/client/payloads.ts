@@ -13,7 +13,11 @@ import { isForeign } from '../protocol/foreign.ts';
 export async function readPayload<T>(client: Client, payload?: Payload | null): Promise<T | undefined> {
   if (!payload) return undefined;
   const converter = client.options.loadedDataConverter;
-  const retrieval = externalStorageRetrieveVisitOptions({ externalStorage: converter.externalStorage });
+  const retrieval = externalStorageRetrieveVisitOptions({
+    externalStorage: converter.externalStorage,
+    payloadCache: false,
+    driverOperationLimit: (operation) => operation(),
+  });
   const stored = await retrieval.transformPayloads([payload], undefined);
   const value = await decodeFromPayloadsAtIndex<T>(converter, 0, stored);
   return isForeign(value) ? undefined : value;

@@ -51,7 +51,7 @@ export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Pr
 }
 
 async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supervisor): Promise<Ending> {
-  const { journal, presence, entry, name, round } = attempt;
+  const { journal, presence, name, round } = attempt;
   const verdictFile = `${name}.${round}.verdict`;
   let runner: { id: string; pid: number; since: number; spool: Spool } | undefined;
   let verdict: QanatError | undefined;

@@ -1,0 +1,94 @@
+/**
+ * Runs every example in the docs. Each page gets a scratch project. A block whose first line is a comment that names a
+ * file is written there, and must be valid; each `sh` block is run there; a `text` block right after it is its stdout.
+ */
+import { execFile } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterAll, beforeAll, expect, test } from '@jest/globals';
+import { parseDocument } from 'yaml';
+import { findTemporal } from '../dist/project/binaries.js';
+import { type FakeModel, startFakeModel } from './support/fake-model.ts';
+import { CLI, project, REPO, type TestProject } from './support/project.ts';
+
+const PAGES = readdirSync(join(REPO, 'docs')).flatMap((name) => (name.endsWith('.md') ? [`docs/${name}`] : []));
+const GIT =
+  'git init -q && git add -A && git -c user.name=test -c user.email=test@localhost commit -qm "Add the examples"';
+
+let model: FakeModel;
+beforeAll(async () => {
+  model = await startFakeModel();
+});
+afterAll(() => model.close());
+
+function blocksOf(page: string) {
+  const text = readFileSync(join(REPO, page), 'utf8');
+  return [...text.matchAll(/^(`{3,})(\w*)\n([\s\S]*?)^\1\n(?:\n?```text\n([\s\S]*?)^```\n)?/gm)].map(
+    ([, , language, body, printed]) => ({ language, body, printed, file: /^(?:#|\/\/) (\S*\.\w+)\n/.exec(body)?.[1] }),
+  );
+}
+
+/** Points every model at the fake one. */
+function withFakeModels(config: string): string {
+  const document = parseDocument(config);
+  for (const name of Object.keys(document.toJS()?.models ?? {})) {
+    document.setIn(['models', name, 'base_url'], model.url);
+    document.setIn(['models', name, 'api_key_env'], 'FAKE_MODEL_KEY');
+  }
+  return document.toString();
+}
+
+async function sh(p: TestProject, script: string): Promise<string> {
+  const env = { ...p.env, PATH: `${p.path('node_modules/.bin')}:${p.env.PATH}` };
+  const running = promisify(execFile)('sh', ['-ec', script], { cwd: p.root, env });
+  running.child.stdin!.end();
+  return (await running).stdout;
+}
+
+async function scratchProject(): Promise<TestProject> {
+  const p = await project(
+    { '.gitignore': 'node_modules\n' },
+    { worker: false, env: { FAKE_MODEL_KEY: 'fake-model-key' } },
+  );
+  // It gets the embedded server, as a reader would.
+  Object.assign(p.env, { TEMPORAL_ADDRESS: undefined, QANAT_TASK_QUEUE: undefined });
+  mkdirSync(p.path('node_modules/.bin'), { recursive: true });
+  symlinkSync(CLI, p.path('node_modules/.bin/qanat'));
+  symlinkSync(await findTemporal(process.env), p.path('node_modules/.bin/temporal'));
+  symlinkSync(REPO, p.path('node_modules/qanat'));
+  for (const name of ['@temporalio', 'zod'])
+    symlinkSync(join(REPO, 'node_modules', name), p.path(`node_modules/${name}`));
+  cpSync(join(REPO, 'examples'), p.path('examples'), { recursive: true });
+  await sh(p, GIT);
+  return p;
+}
+
+test.each(PAGES.filter((page) => blocksOf(page).length > 0))(
+  'the examples of %s run',
+  async (page) => {
+    const p = await scratchProject();
+    try {
+      for (const { language, body, printed, file } of blocksOf(page)) {
+        if (language === 'sh') {
+          const stdout = await sh(p, body);
+          if (printed !== undefined) expect(stdout.trimEnd()).toBe(printed.trimEnd());
+          continue;
+        }
+        expect({ page, body, named: file !== undefined }).toMatchObject({ named: true });
+        p.write({ [file!]: file === 'qanat.yaml' ? withFakeModels(body) : body });
+      }
+      expect(await p.cli(['validate'])).toMatchObject({ code: 0 });
+    } finally {
+      await p.cli(['down']);
+    }
+  },
+  240_000,
+);
+
+test.each(['README.md', ...PAGES])('the links of %s lead somewhere', (page) => {
+  const links = [...readFileSync(join(REPO, page), 'utf8').matchAll(/\]\((?!https?:|#)([^)#\s]+)/g)].map(
+    ([, link]) => link,
+  );
+  expect(links.filter((link) => !existsSync(join(REPO, page, '..', link)))).toEqual([]);
+});
