@@ -42,11 +42,18 @@ export function externalEndpoint(env: Variables): Endpoint | undefined {
     .map(([name, value]) => [name.slice(HEADER_PREFIX.length).toLowerCase().replaceAll('_', '-'), value]);
   return {
     address: port[1] ? address : `${address}:7233`,
-    namespace: env.TEMPORAL_NAMESPACE || 'default',
-    taskQueue: env.QANAT_TASK_QUEUE || DEFAULT_TASK_QUEUE,
+    ...placeIn(env),
     tls: readTls(env),
     apiKey: env.TEMPORAL_API_KEY || undefined,
     metadata: Object.fromEntries(headers),
+  };
+}
+
+/** What the variables say beyond how to connect, which is all that counts when a caller brings a connection. */
+export function placeIn(env: Variables): Pick<Endpoint, 'namespace' | 'taskQueue' | 'uiUrl'> {
+  return {
+    namespace: env.TEMPORAL_NAMESPACE || 'default',
+    taskQueue: env.QANAT_TASK_QUEUE || DEFAULT_TASK_QUEUE,
     uiUrl: env.QANAT_UI_URL?.replace(/\/+$/, '') || undefined,
   };
 }

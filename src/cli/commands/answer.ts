@@ -1,0 +1,34 @@
+import { QanatError } from '../../dsl/errors.ts';
+import { connect } from '../../local/connect.ts';
+import type { CliCommand } from '../command.ts';
+import { askInPlace, questionText, readAnswer } from '../questions.ts';
+import { lines, render } from '../view/text.ts';
+
+export default {
+  examples: ['qanat answer release-7 yes', `qanat answer release-7 '{"version": "2.0"}' --step 'steps[1]'`],
+  declare: (command) =>
+    command
+      .argument('<run>', "the run's id")
+      .argument('[answer]', 'one of the choices, or JSON for a schema; without it, a terminal is asked')
+      .option('--step <path>', 'which question, when several are open'),
+  async run(id, answer, { step }) {
+    const run = await (await connect()).handle(id);
+    const { status, data } = await run.status();
+    if (status !== 'running' && status !== 'waiting')
+      throw new QanatError('invalid', `Run ${id} has ended, so it takes no answer.`);
+    const questions = (data.questions ?? []).filter((question) => step === undefined || question.step === step);
+
+    if (answer !== undefined) {
+      await run.answer(readAnswer(answer, questions.length === 1 ? questions[0] : undefined), { step });
+    } else if (questions.length === 0) {
+      throw new QanatError('invalid', `Run ${id} has no open question${step ? ` at ${step}` : ''}.`);
+    } else if (!process.stdin.isTTY) {
+      const open = questions.map((question) => questionText(question, id));
+      throw new QanatError('invalid', render(lines('Give the answer as an argument.', ...open)));
+    } else {
+      for (const question of questions)
+        if (!(await askInPlace(run, question))) return { status: 'waiting', data: { run_id: id } };
+    }
+    return { status: 'ok', data: { run_id: id }, text: 'Answered.\n' };
+  },
+} satisfies CliCommand<[string, string | undefined, { step?: string }]>;

@@ -1,0 +1,16 @@
+import { connect } from '../../local/connect.ts';
+import { attend, declareWatch, type WatchOptions } from '../attend.ts';
+import type { CliCommand } from '../command.ts';
+
+export default {
+  examples: ['qanat attach nightly-42', 'qanat attach nightly-42 --json'],
+  declare: (command) => declareWatch(command.argument('<run>', "the run's id")),
+  async run(id, options) {
+    const qanat = await connect();
+    const run = await qanat.handle(id);
+    await run.summary();
+    const reply = await attend(qanat, async () => run, options);
+    // Where a lost result goes was settled when the run was started.
+    return { ...reply, after: async (received) => (received ? reply.after?.(received) : undefined) };
+  },
+} satisfies CliCommand<[string, WatchOptions]>;

@@ -1,0 +1,41 @@
+import { Option } from 'commander';
+import { preview } from '../../dsl/clip.ts';
+import { connect } from '../../local/connect.ts';
+import type { Settled } from '../../protocol/result.ts';
+import { type CliCommand, repeated } from '../command.ts';
+import { say } from '../streams.ts';
+import { fit, table } from '../view/layout.ts';
+import { stateText } from '../view/run.ts';
+import { dim, plural, type Text } from '../view/text.ts';
+
+export default {
+  examples: ['qanat inbox', 'qanat inbox --ack nightly-42', 'qanat inbox --ack-all --json'],
+  declare: (command) =>
+    command
+      .option('--ack <run>', "take this run's result out of the inbox", repeated)
+      .addOption(new Option('--ack-all', 'list the results, then take them all out').conflicts('ack')),
+  async run({ ack, ackAll }) {
+    const qanat = await connect();
+    if (ack) {
+      for (const id of ack) await qanat.acknowledge(id);
+      return { status: 'ok', data: { acknowledged: ack }, text: `Acknowledged ${plural(ack.length, 'result')}.\n` };
+    }
+    const items = await qanat.inbox();
+    if (items.length === 0) say('The inbox is empty.');
+    else if (!ackAll) say(dim('`qanat attach RUN` prints a whole result, and `qanat inbox --ack RUN` takes it out.'));
+    return {
+      status: 'ok',
+      data: { items },
+      text: items.length > 0 && table(items.map(row), ['RUN', 'STATUS', 'RESULT']),
+      // Only what was really handed over is acknowledged.
+      async after(received) {
+        if (ackAll && received) for (const { data } of items) await qanat.acknowledge(data.run_id);
+      },
+    };
+  },
+} satisfies CliCommand<[{ ack?: string[]; ackAll?: boolean }]>;
+
+function row({ status, data }: Settled): Text[] {
+  const result = status === 'error' ? data.error.message : status === 'ok' ? preview(data.output, 200) : '';
+  return [data.run_id, stateText(status), fit(result, 100)];
+}

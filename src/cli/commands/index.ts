@@ -1,0 +1,20 @@
+import type { CliCommand } from '../command.ts';
+
+type Entry = [summary: string, load: () => Promise<{ default: CliCommand }>];
+
+/** In the order of `qanat --help`. Only the command that is asked for is loaded. */
+export const COMMANDS: Record<string, Entry> = {
+  run: ['Run a pipeline', () => import('./run.ts')],
+  validate: ['Check pipelines without running them', () => import('./validate.ts')],
+  list: ['List the pipelines or the tools', () => import('./list.ts')],
+  runs: ['List runs', () => import('./runs.ts')],
+  status: ['Show a run, or one of its steps', () => import('./status.ts')],
+  attach: ['Watch a run and wait for its result', () => import('./attach.ts')],
+  answer: ['Answer the question of a waiting run', () => import('./answer.ts')],
+  cancel: ['Stop a run', () => import('./cancel.ts')],
+  retry: ['Go on from a run that has ended, reusing its finished steps', () => import('./retry.ts')],
+  inbox: ['List or acknowledge the results of detached runs', () => import('./inbox.ts')],
+  worker: ['Serve the task queue until stopped', () => import('./worker.ts')],
+  up: ['Start the embedded server and worker', () => import('./up.ts')],
+  down: ['Stop the embedded server and worker', () => import('./down.ts')],
+};

@@ -1,0 +1,60 @@
+import type { Pipeline } from '../../dsl/plan.ts';
+import { findProject, type Project } from '../../project/project.ts';
+import { listPipelines } from '../../project/registry.ts';
+import type { CliCommand } from '../command.ts';
+import type { Reply } from '../reply.ts';
+import { say } from '../streams.ts';
+import { sayWarnings } from '../target.ts';
+import { fit, table } from '../view/layout.ts';
+
+export default {
+  examples: ['qanat list', 'qanat list --tools --json'],
+  declare: (command) => command.option('--tools', 'the tools instead, with those of the MCP servers in qanat.yaml'),
+  run: async ({ tools }) => (tools ? listTools(findProject()) : listRegistered(findProject())),
+} satisfies CliCommand<[{ tools?: boolean }]>;
+
+async function listRegistered(project: Project): Promise<Reply> {
+  const listing = listPipelines(project);
+  await sayWarnings(listing.broken);
+  const pipelines = listing.pipelines.map(({ name, description, file, inputs }) => ({
+    name,
+    description,
+    file,
+    inputs,
+  }));
+  if (pipelines.length === 0) say('There is no pipeline in pipelines/.');
+  const rows = pipelines.map(({ name, description, file, inputs }) => [
+    name,
+    file,
+    inputsText(inputs),
+    fit(description, 80),
+  ]);
+  const text = rows.length > 0 && table(rows, ['PIPELINE', 'FILE', 'INPUTS', 'DESCRIPTION']);
+  return { status: 'ok', data: { pipelines, broken: listing.broken }, text };
+}
+
+function inputsText(inputs: Pipeline['inputs'] = {}): string {
+  const names = Object.entries(inputs).map(([name, field]) =>
+    field.required === false || field.default !== undefined ? `[${name}]` : name,
+  );
+  return fit(names.join(' '), 40);
+}
+
+async function listTools(project: Project): Promise<Reply> {
+  const { Toolbox } = await import('../../activities/tools/toolbox.ts');
+  const settings = await project.settings();
+  const toolbox = new Toolbox({ root: project.root });
+  const found = await toolbox.list(settings).finally(() => toolbox.close());
+  const tools = found.map(({ inputSchema, readOnly, ...rest }) => ({
+    ...rest,
+    read_only: readOnly,
+    input_schema: inputSchema,
+  }));
+  const rows = tools.map((tool) => [
+    tool.name,
+    tool.aliases.join(' '),
+    tool.read_only ? 'yes' : 'no',
+    fit(tool.description, 80),
+  ]);
+  return { status: 'ok', data: { tools }, text: table(rows, ['TOOL', 'ALSO', 'READ-ONLY', 'DESCRIPTION']) };
+}

@@ -1,0 +1,31 @@
+import type { Json } from '../../dsl/json.ts';
+import { connect } from '../../local/connect.ts';
+import { declareWatch } from '../attend.ts';
+import { type CliCommand, repeated } from '../command.ts';
+import { readJson, splitPair } from '../input.ts';
+import { declareLaunch, type LaunchOptions, launch } from '../launch.ts';
+
+export default {
+  examples: [
+    'qanat retry nightly-42',
+    "qanat retry nightly-42 --from 'steps[2]'",
+    `qanat retry nightly-42 --set 'steps[3]={"sent": true}'`,
+  ],
+  declare(command) {
+    command
+      .argument('<run>', 'the id of a run that has ended')
+      .option('--from <step>', 'run this step, and all after it, anew')
+      .option('--set <step=json>', 'take this as the result of a step', repeated);
+    declareWatch(declareLaunch(command));
+  },
+  async run(id, options) {
+    const set = Object.fromEntries((options.set ?? []).map(readResult));
+    const qanat = await connect();
+    return launch(qanat, options, (start) => qanat.retry(id, { ...start, from: options.from, set }));
+  },
+} satisfies CliCommand<[string, LaunchOptions & { from?: string; set?: string[] }]>;
+
+function readResult(pair: string): [string, Json] {
+  const [step, json] = splitPair(pair, '--set', 'STEP=JSON');
+  return [step, readJson(json, `The result for ${step} (a text needs its double quotes)`)];
+}

@@ -1,0 +1,37 @@
+import { findProject } from '../../project/project.ts';
+import type { Order } from '../../protocol/order.ts';
+import { declareWatch } from '../attend.ts';
+import type { CliCommand } from '../command.ts';
+import { declareInput, type InputOptions, readInput } from '../input.ts';
+import { declareLaunch, type LaunchOptions, launch } from '../launch.ts';
+import { orderFor, sayWarnings } from '../target.ts';
+
+type Options = InputOptions & LaunchOptions & { as?: string; dryRun?: boolean };
+
+export default {
+  examples: [
+    'qanat run pipelines/report.yaml -i since=v1.2',
+    'qanat run review -i diff=@change.patch --json',
+    'qanat run convert --input-file batch.yaml --detach --id batch-7',
+  ],
+  declare(command) {
+    declareInput(command.argument('<pipeline>', 'a file, or the name of a pipeline in pipelines/'));
+    declareWatch(declareLaunch(command))
+      .option('--as <identity>', 'launch as this identity of qanat.yaml')
+      .option('--dry-run', 'list what it could do, and run nothing');
+  },
+  async run(target, options) {
+    const project = findProject();
+    const order: Order = { ...(await orderFor(project, target)), ...(await readInput(options)), identity: options.as };
+    if (options.dryRun) return (await import('../dry-run.ts')).dryRun(project, order);
+
+    // The worker checks every run. A file is checked here too, so that a broken one starts no server.
+    if (order.file !== undefined) {
+      const { planOrder } = await import('../../project/launch.ts');
+      const { warnings } = await planOrder(project, order);
+      if (!options.events) await sayWarnings(warnings);
+    }
+    const qanat = await (await import('../../local/connect.ts')).connect();
+    return launch(qanat, options, ({ on_settle, ...start }) => qanat.start({ ...order, on_settle }, start));
+  },
+} satisfies CliCommand<[string, Options]>;

@@ -1,0 +1,28 @@
+import { Option } from 'commander';
+import { RUN_STATES, type RunFilter, type RunSummary } from '../../client/records.ts';
+import { connect } from '../../local/connect.ts';
+import { type CliCommand, positiveInteger } from '../command.ts';
+import { say } from '../streams.ts';
+import { fit, table } from '../view/layout.ts';
+import { localTime, stateText, timeTaken } from '../view/run.ts';
+import type { Text } from '../view/text.ts';
+
+export default {
+  examples: ['qanat runs', 'qanat runs --status waiting', 'qanat runs --limit 500 --json'],
+  declare: (command) =>
+    command
+      .option('-n, --limit <count>', 'at most this many', positiveInteger, 20)
+      .addOption(new Option('--status <status>', 'only these; running includes waiting').choices(RUN_STATES)),
+  async run({ limit, status }) {
+    const runs = await (await connect()).runs({ limit, status });
+    if (runs.length === 0) say('No runs.');
+    const heads = ['RUN', 'STATUS', 'PIPELINE', 'STARTED', 'TIME', runs.some((run) => run.questions) ? 'QUESTION' : ''];
+    return { status: 'ok', data: { runs }, text: runs.length > 0 && table(runs.map(row), heads.filter(Boolean)) };
+  },
+} satisfies CliCommand<[RunFilter]>;
+
+function row(run: RunSummary): Text[] {
+  const { run_id, status, pipeline = '', started_at, questions: [question, ...others] = [] } = run;
+  const asked = question && fit(question.prompt, 80) + (others.length > 0 ? ' (and more)' : '');
+  return [run_id, stateText(status), fit(pipeline, 40), localTime(started_at), timeTaken(run), asked];
+}

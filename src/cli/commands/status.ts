@@ -1,0 +1,61 @@
+import type { RunProgress } from '../../client/progress.ts';
+import type { RunStatus } from '../../client/run.ts';
+import { connect } from '../../local/connect.ts';
+import type { CliCommand } from '../command.ts';
+import { questionText } from '../questions.ts';
+import { endingText } from '../view/ending.ts';
+import { faultText } from '../view/fault.ts';
+import { spendText } from '../view/layout.ts';
+import { localTime, stateText, timeTaken, valueText } from '../view/run.ts';
+import { bold, dim, lines, shellWord, type Text, yellow } from '../view/text.ts';
+import { treeLines } from '../view/tree.ts';
+
+const MAX_ROWS = 200;
+
+export default {
+  examples: ['qanat status nightly-42', "qanat status nightly-42 --step 'steps[2].do[17]'"],
+  declare: (command) =>
+    command
+      .argument('<run>', "the run's id")
+      .option('--step <path>', "one step's input, output and stderr, or an agent's conversation"),
+  async run(id, { step, json }) {
+    const run = await (await connect()).handle(id);
+    const now = await run.status();
+    if (step !== undefined) return (await import('../step-report.ts')).stepReport(run, now.status, step);
+
+    const progress = json ? undefined : 'questions' in now.data ? now.data.progress : await run.progress();
+    const { pipeline, started_at } = now.data;
+    const text = lines(
+      [
+        bold(id),
+        '  ',
+        stateText(now.status),
+        dim(`  ${pipeline ?? ''}, started ${localTime(started_at)}, ${timeTaken(now.data)}`),
+      ],
+      run.url && dim(run.url),
+      ...(progress ? treeLines(progress, { columns: process.stdout.columns || 140, rows: MAX_ROWS }) : []),
+      ...stateLines(now, progress),
+    );
+    return { status: now.status, data: { ...now.data, url: run.url }, text: [text, '\n'], exit: 0 };
+  },
+} satisfies CliCommand<[string, { step?: string; json?: boolean }]>;
+
+function stateLines(now: RunStatus, progress?: RunProgress): Text[] {
+  const { run_id } = now.data;
+  switch (now.status) {
+    case 'ok':
+      return [valueText('output:', now.data.output, `qanat attach ${shellWord(run_id)}`), ...endingText(now)];
+    case 'error':
+      return [faultText(now.data.error, run_id), ...endingText(now)];
+    case 'cancelled':
+      return endingText(now);
+    default: {
+      const spend = progress && spendText(progress.spend);
+      return [
+        !progress && yellow('No worker answers, so its steps cannot be shown. It goes on when one is there.'),
+        ...(now.data.questions ?? []).map((question) => questionText(question, run_id)),
+        spend && dim(`So far: ${spend}`),
+      ];
+    }
+  }
+}

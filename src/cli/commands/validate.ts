@@ -1,0 +1,36 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { QanatError } from '../../dsl/errors.ts';
+import { refuseErrors } from '../../dsl/findings.ts';
+import { CONFIG_FILE, findProject } from '../../project/project.ts';
+import { validatePipelines } from '../../project/validate.ts';
+import { offlineCatalog } from '../catalog.ts';
+import type { CliCommand } from '../command.ts';
+import { failure } from '../reply.ts';
+import { sayWarnings } from '../target.ts';
+import { plural } from '../view/text.ts';
+
+export default {
+  examples: ['qanat validate', 'qanat validate pipelines/report.yaml review', 'qanat validate --json'],
+  declare: (command) => command.argument('[pipelines...]', 'files, folders or names; by default all of pipelines/'),
+  async run(targets) {
+    const project = findProject();
+    // The settings' schema takes as long to load as all the rest, so a project without them is spared it.
+    if (existsSync(join(project.root, CONFIG_FILE))) await project.settings();
+    const { files, diagnostics } = await validatePipelines(project, targets, offlineCatalog(project));
+    if (files.length === 0)
+      throw new QanatError(
+        'invalid',
+        `There is no pipeline in ${targets.join(', ') || 'pipelines/'}. Name a file to check.`,
+      );
+    try {
+      refuseErrors(diagnostics);
+    } catch (error) {
+      return { status: 'error', data: { ...failure(error).data, files, diagnostics } };
+    }
+    await sayWarnings(diagnostics);
+    const subject = files.length === 1 ? `${files[0]} is` : `${plural(files.length, 'file')} are`;
+    const warnings = diagnostics.length > 0 ? `, with ${plural(diagnostics.length, 'warning')}` : '';
+    return { status: 'ok', data: { files, diagnostics }, text: `${subject} valid${warnings}.\n` };
+  },
+} satisfies CliCommand<[string[]]>;

@@ -1,0 +1,39 @@
+import { isIP } from 'node:net';
+import { InvalidArgumentError } from 'commander';
+import { resolveEndpoint } from '../../local/endpoint.ts';
+import { findProject } from '../../project/project.ts';
+import { createWorker, installRuntime, log } from '../../worker/index.ts';
+import type { CliCommand } from '../command.ts';
+import { exitCodeOf, onSignal } from '../signals.ts';
+
+export default {
+  examples: ['TEMPORAL_ADDRESS=localhost:7233 qanat worker', 'qanat worker --metrics 127.0.0.1:9464'],
+  declare: (command) =>
+    command.option('--metrics <address>', "serve Temporal's Prometheus metrics on IP:PORT", bindAddress),
+  async run({ metrics }) {
+    const project = findProject();
+    const endpoint = await resolveEndpoint(project);
+    installRuntime({ metrics });
+    const worker = await createWorker({ project, endpoint });
+
+    let draining = false;
+    onSignal((signal) => {
+      if (draining) return { status: 'cancelled', data: {}, exit: exitCodeOf(signal) };
+      draining = true;
+      log.info({ signal }, 'Draining. A second signal leaves the steps in flight to the next worker.');
+      worker.shutdown();
+      return undefined;
+    });
+    const { address, namespace, taskQueue } = endpoint;
+    log.info({ address, namespace, taskQueue, root: project.root, metrics }, 'The worker is running');
+    await worker.run();
+    log.info('The worker has stopped');
+    return { status: 'ok', data: {} };
+  },
+} satisfies CliCommand<[{ metrics?: string }]>;
+
+function bindAddress(text: string): string {
+  const [, ip = '', port] = /^\[?(.*?)]?:(\d+)$/.exec(text) ?? [];
+  if (!isIP(ip) || Number(port) > 65_535) throw new InvalidArgumentError('Expected IP:PORT, such as 127.0.0.1:9464.');
+  return text;
+}

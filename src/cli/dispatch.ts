@@ -1,0 +1,57 @@
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { QanatError } from '../dsl/errors.ts';
+import type { CliCommand } from './command.ts';
+import { COMMANDS } from './commands/index.ts';
+import type { Reply } from './reply.ts';
+
+const EXAMPLES = ['qanat run pipelines/report.yaml -i since=v1.2', 'qanat run --help'];
+
+/** Parses the command line and runs the command that it names. */
+export async function dispatch(args: string[]): Promise<Reply> {
+  let printed = '';
+  let reply: Reply | undefined;
+  const print = (text: string) => {
+    printed += text;
+  };
+  const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+  const program = new Command('qanat')
+    .description('Run YAML and DOT pipelines on Temporal, with every side effect happening exactly once.')
+    .version(version)
+    .option('--json', 'print exactly one JSON object on stdout')
+    .addHelpText('after', examplesText(EXAMPLES))
+    .enablePositionalOptions()
+    .configureOutput({ writeOut: print, writeErr: print })
+    .exitOverride();
+
+  const named = args.find((arg) => !arg.startsWith('-') && arg !== 'help');
+  for (const [name, [summary, load]] of Object.entries(COMMANDS)) {
+    const command = program.command(name).description(summary);
+    if (name !== named) continue;
+    const { examples, declare, run } = (await load()).default as CliCommand<unknown[]>;
+    declare?.(command);
+    command
+      .option('--json', 'print exactly one JSON object on stdout')
+      .addHelpText('after', examplesText(examples))
+      .action(async () => {
+        reply = await run(...command.processedArgs, command.optsWithGlobals());
+      });
+  }
+
+  try {
+    await program.parseAsync(args, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode !== 0) throw usageError(error, printed, named);
+    if (error.code === 'commander.version') return { status: 'ok', data: { version }, text: printed };
+  }
+  return reply ?? { status: 'ok', data: { help: printed }, text: printed };
+}
+
+function usageError({ code, message }: CommanderError, printed: string, named = ''): QanatError {
+  if (code === 'commander.help') return new QanatError('invalid', `Name a command.\n\n${printed.trimEnd()}`);
+  const help = Object.hasOwn(COMMANDS, named) ? `qanat ${named} --help` : 'qanat --help';
+  return new QanatError('invalid', `${message.replace(/^error: /, '')}\nSee \`${help}\`.`);
+}
+
+const examplesText = (examples: string[]) => `\nExamples:\n${examples.map((line) => `  ${line}`).join('\n')}`;

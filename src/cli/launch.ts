@@ -1,0 +1,58 @@
+/** What `run` and `retry` share: start a run, then wait for it or leave it. */
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Command } from 'commander';
+import type { Qanat, StartOptions } from '../client/qanat.ts';
+import type { Run } from '../client/run.ts';
+import { attend, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from './attend.ts';
+import type { Reply } from './reply.ts';
+import { say } from './streams.ts';
+import { dim, shellWord } from './view/text.ts';
+
+export interface LaunchOptions extends WatchOptions {
+  id?: string;
+  detach?: boolean;
+  onSettle?: string;
+}
+
+type Start = (options: StartOptions & { on_settle?: string }) => Promise<Run>;
+
+/** How long a worker that polls the queue may take to admit a run: it may have MCP servers to start. */
+const ADMISSION_MS = 30_000;
+const POLLER_CHECK_MS = 1_500;
+
+export function declareLaunch(command: Command): Command {
+  return command
+    .option('--id <id>', "the run's id; the same id twice is the same run")
+    .option('-d, --detach', 'print the id and return once the run is admitted')
+    .option('--on-settle <where>', 'deliver (to the inbox; the default with --detach), drop, or a pipeline to start');
+}
+
+export async function launch(qanat: Qanat, options: LaunchOptions, start: Start): Promise<Reply> {
+  const { id, detach, onSettle } = options;
+  const begin = async (on_settle: string | undefined) => {
+    const run = await start({ id, on_settle, attached: on_settle === undefined });
+    if (!run.isNew && !options.events) say(dim(`Run ${run.id} was started before, and is not started again.`));
+    return run;
+  };
+  if (!detach) return attend(qanat, () => begin(onSettle), options);
+
+  const run = await begin(onSettle ?? 'deliver');
+  const admission = await Promise.race([run.admitted(), absentWorker(qanat)]);
+  if (admission === 'no worker') say(await noWorkerText(qanat, 'The run starts when one does.'));
+  // The refusal is handed over here, so the inbox need not hold it too.
+  else if (admission) return { ...admission, after: () => qanat.acknowledge(run.id) };
+  say(dim(`Started. To watch it: qanat attach ${shellWord(run.id)}${run.url ? `\n${run.url}` : ''}`));
+  return { status: 'started', data: { run_id: run.id, url: run.url }, text: `${run.id}\n` };
+}
+
+async function absentWorker({ link }: Qanat): Promise<'no worker'> {
+  await sleep(POLLER_CHECK_MS);
+  const { client, endpoint } = await link.line();
+  // The embedded worker is on its way. Elsewhere, Temporal goes on listing a poller for minutes after its death.
+  if (endpoint.macKey) return sleep(ADMISSION_MS, 'no worker');
+  const { namespace, taskQueue: name } = endpoint;
+  const { pollers } = await link.ask(() =>
+    client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } }),
+  );
+  return sleep(pollers.length > 0 ? NO_WORKER_AFTER_MS - POLLER_CHECK_MS : 0, 'no worker');
+}

@@ -1,0 +1,28 @@
+import type { Settled } from '../../protocol/result.ts';
+import { retryAdvice } from './fault.ts';
+import { fit, spendText } from './layout.ts';
+import { dim, plural, type Text, yellow } from './text.ts';
+
+const MAX_LISTED = 10;
+
+/** What there is to say of a closed run beside its result or error: what it dropped, spent and changed. */
+export function endingText({ status, data: { run_id, dropped = [], usage } }: Settled): Text[] {
+  const spend = usage && spendText(usage);
+  const files = [...new Set(usage?.steps.flatMap((step) => step.files_modified))];
+  return [
+    dropped.length > 0 && yellow(`Dropped ${plural(dropped.length, 'item')}:`),
+    ...listed(dropped.map(({ step, error }) => `${step}: ${error.message}`)),
+    files.length > 0 && `Agents changed ${plural(files.length, 'file')}:`,
+    ...listed(files),
+    spend && dim(`Usage: ${spend}`),
+    status === 'cancelled' && [yellow('Cancelled. '), retryAdvice(run_id)],
+  ];
+}
+
+function listed(items: string[]): Text[] {
+  const rest = items.length - MAX_LISTED;
+  return [
+    ...items.slice(0, MAX_LISTED).map((item) => `  ${fit(item, 160)}`),
+    rest > 0 && dim(`  and ${rest.toLocaleString('en')} more; --json lists them all`),
+  ];
+}

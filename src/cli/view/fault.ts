@@ -1,0 +1,57 @@
+import { resolve } from 'node:path';
+import type { Fault } from '../../dsl/errors.ts';
+import { findProject } from '../../project/project.ts';
+import { readTextFile } from '../../project/text-file.ts';
+import { diagnosticText } from './diagnostics.ts';
+import { bold, dim, indent, lines, red, shellWord, type Text } from './text.ts';
+
+const MAX_SOURCE_LINES = 8;
+const MAX_SOURCE_COLUMNS = 160;
+
+/** All that is known of an error: where, what, what the step was given, and how to go on. */
+export function faultText(fault: Fault, runId?: string): Text {
+  const { kind, message, step, file, line, input, stderr, diagnostics } = fault;
+  if (diagnostics?.length) return lines(...diagnostics.map(diagnosticText));
+  if (step === undefined) return [red(bold('error: ')), message];
+
+  const place = file === undefined ? '' : ` at ${file}${line ? `:${line}` : ''}`;
+  const section = (title: string, body = ''): Text => body.trim() !== '' && lines(dim(title), indent(body));
+  return lines(
+    [red(bold('error: ')), bold(`${step} failed (${kind})`), place],
+    indent(message),
+    sourceOf(fault),
+    section('input:', input),
+    section('end of stderr:', stderr && message.includes(stderr.trim()) ? '' : stderr),
+    runId !== undefined && retryAdvice(runId, step, kind === 'in_doubt'),
+  );
+}
+
+export function retryAdvice(runId: string, step?: string, inDoubt = false): Text {
+  const retry = `qanat retry ${shellWord(runId)}`;
+  if (!inDoubt || step === undefined) return [dim('To go on, reusing the finished steps: '), retry];
+  return lines(
+    [dim('If it did happen, give its result: '), `${retry} --set ${shellWord(`${step}=JSON`)}`],
+    [dim('If it did not, run it again:       '), `${retry} --from ${shellWord(step)}`],
+  );
+}
+
+/** The step as its file has it now: its first line, and the deeper ones below. */
+function sourceOf({ file, line }: Fault): Text {
+  if (!file || !line || !/\.(ya?ml|dot)$/i.test(file)) return false;
+  let text: string;
+  try {
+    text = readTextFile(resolve(findProject().root, file));
+  } catch {
+    return false; // The definition was sent as text, or lives with the worker.
+  }
+  const [first, ...below] = text.split(/\r\n?|\n/).slice(line - 1, line - 1 + MAX_SOURCE_LINES);
+  if (first === undefined) return false;
+  const end = below.findIndex((next) => next.search(/\S/) <= first.search(/\S/));
+  const shown = [first, ...(end < 0 ? below : below.slice(0, end))];
+  return lines(
+    ...shown.map((each, at) => [
+      dim(`${String(line + at).padStart(4)} | `),
+      each.length > MAX_SOURCE_COLUMNS ? `${each.slice(0, MAX_SOURCE_COLUMNS)}…` : each,
+    ]),
+  );
+}

@@ -1,0 +1,79 @@
+import { createLogUpdate } from 'log-update';
+import { lastLines } from '../../activities/journal/tail.ts';
+import type { RunProgress } from '../../client/progress.ts';
+import type { Run } from '../../client/run.ts';
+import { messageOf } from '../../dsl/errors.ts';
+import type { Project } from '../../project/project.ts';
+import { askInPlace, questionText } from '../questions.ts';
+import { say } from '../streams.ts';
+import { spendText } from '../view/layout.ts';
+import { dim, lines, render, type Text } from '../view/text.ts';
+import { treeLines } from '../view/tree.ts';
+import type { Watcher } from './watcher.ts';
+
+const REDRAW_MS = 200;
+
+/** For a terminal: a tree that is redrawn in place, and that gives way to a question. */
+export class LiveWatcher implements Watcher {
+  private readonly screen = createLogUpdate(process.stderr, { showCursor: true });
+  private readonly clock = setInterval(() => this.draw(), REDRAW_MS);
+  /** Questions that are not to be put again: they were answered here, or left for `qanat answer`. */
+  private readonly put = new Set<string>();
+  private asking?: { step: string; stop: AbortController };
+  private progress?: RunProgress;
+
+  constructor(
+    private readonly run: Run,
+    private readonly project: Project,
+  ) {}
+
+  show(progress: RunProgress): void {
+    this.progress = progress;
+    const open = new Set(progress.questions.map(({ step }) => step));
+    for (const step of this.put) if (!open.has(step)) this.put.delete(step);
+    if (this.asking && !open.has(this.asking.step)) this.asking.stop.abort();
+    if (!this.asking) void this.ask(progress);
+    this.draw();
+  }
+
+  tell(text: Text): void {
+    this.screen.clear();
+    say(text);
+  }
+
+  async finish(): Promise<void> {
+    this.asking?.stop.abort();
+    this.asking = undefined;
+    this.progress = await this.run.progress();
+    this.screen.clear();
+    this.draw();
+  }
+
+  close(): void {
+    clearInterval(this.clock);
+    this.progress = undefined;
+    this.screen.done();
+  }
+
+  private draw(): void {
+    if (!this.progress || this.asking) return;
+    // A terminal whose size was never set reports 0.
+    const [columns, rows] = [process.stderr.columns || 80, process.stderr.rows || 24];
+    const tails = lastLines(this.project.stateDir, this.run.id);
+    const spend = spendText(this.progress.spend);
+    const tree = treeLines(this.progress, { columns, rows: Math.max(3, rows - 4), tails });
+    if (tree.length > 0) this.screen(render(lines(...tree, spend && dim(spend)), process.stderr));
+  }
+
+  private async ask({ questions }: RunProgress): Promise<void> {
+    const question = questions.find(({ step }) => !this.put.has(step));
+    if (!question) return;
+    this.put.add(question.step);
+    if (!process.stdin.isTTY) return this.tell(questionText(question, this.run.id));
+    this.screen.clear();
+    const stop = new AbortController();
+    this.asking = { step: question.step, stop };
+    await askInPlace(this.run, question, stop.signal).catch((error) => say(messageOf(error)));
+    this.asking = undefined;
+  }
+}

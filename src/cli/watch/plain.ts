@@ -1,0 +1,36 @@
+import type { RunProgress } from '../../client/progress.ts';
+import type { Run } from '../../client/run.ts';
+import { questionText } from '../questions.ts';
+import { say } from '../streams.ts';
+import { paceText, stepText } from '../view/tree.ts';
+import type { Watcher } from './watcher.ts';
+
+const COLUMNS = 140;
+const PACE_EVERY_MS = 5_000;
+
+/** For logs and pipes: a line whenever a step is seen in a new state, and now and then the pace of each loop. */
+export class PlainWatcher implements Watcher {
+  readonly tell = say;
+  private readonly states = new Map<string, string>();
+  private asked = new Set<string>();
+  private paced = Date.now();
+
+  constructor(private readonly run: Run) {}
+
+  show({ steps, questions }: RunProgress): void {
+    const due = Date.now() - this.paced >= PACE_EVERY_MS;
+    if (due) this.paced = Date.now();
+    for (const trace of steps) {
+      if (this.states.get(trace.step) !== trace.state) say(stepText(trace, trace.step, COLUMNS));
+      else if (due && trace.items && trace.state === 'running') say(`  ${trace.step} ${paceText(trace)}`);
+      this.states.set(trace.step, trace.state);
+    }
+    for (const question of questions) if (!this.asked.has(question.step)) say(questionText(question, this.run.id));
+    this.asked = new Set(questions.map(({ step }) => step));
+  }
+
+  /** A last look would make a worker replay the whole run, only to delay its result. */
+  finish(): void {}
+
+  close(): void {}
+}

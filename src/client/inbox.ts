@@ -1,0 +1,87 @@
+import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { QanatError } from '../dsl/errors.ts';
+import { ACKNOWLEDGE_SIGNAL, INBOX_WORKFLOW_TYPE, inboxId } from '../protocol/messages.ts';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
+import type { Settled } from '../protocol/result.ts';
+import type { AttachedNotes, Note } from './attached.ts';
+import type { Line, Link } from './link.ts';
+import { readPayload } from './payloads.ts';
+import { findRun, listWorkflows } from './records.ts';
+import { settle } from './settled.ts';
+
+/** A living client takes its result at once. Past this, the pid in a note is taken to be some other process's. */
+const HANDOVER_MS = 60_000;
+const READ_AT_ONCE = 16;
+
+/** The results that wait to be acknowledged, oldest first. */
+export async function readInbox(link: Link, notes: AttachedNotes): Promise<Settled[]> {
+  const recovered = await recoverAll(link, notes);
+  const listed = await link.ask(async (line) => {
+    const ids: string[] = [];
+    for await (const item of listWorkflows(line, INBOX_WORKFLOW_TYPE, ['Running'])) ids.push(item.workflowId);
+    return ids.reverse();
+  });
+
+  const ids = [...new Set([...listed, ...recovered])];
+  const items: (Settled | undefined)[] = [];
+  for (let at = 0; at < ids.length; at += READ_AT_ONCE) {
+    const batch = ids.slice(at, at + READ_AT_ONCE);
+    items.push(...(await link.ask(({ client }) => Promise.all(batch.map((id) => readItem(client, id))))));
+  }
+  return items.filter((item) => item !== undefined);
+}
+
+export async function acknowledge(link: Link, notes: AttachedNotes, runId: string): Promise<void> {
+  await recoverAll(link, notes);
+  await link.ask(async ({ client }) => {
+    try {
+      await client.workflow.getHandle(inboxId(runId)).signal(ACKNOWLEDGE_SIGNAL, {});
+    } catch (error) {
+      if (!(error instanceof WorkflowNotFoundError)) throw error;
+      throw new QanatError('invalid', `The inbox holds no result of a run "${runId}". \`qanat inbox\` lists them.`);
+    }
+  });
+}
+
+/** Temporal's lists lag, and an item closes only when a worker is there. Its history is exact at once. */
+async function readItem(client: Client, id: string): Promise<Settled | undefined> {
+  const { events } = await client.workflow.getHandle(id).fetchHistory();
+  const acknowledged = events?.some(
+    (event) => event.workflowExecutionSignaledEventAttributes?.signalName === ACKNOWLEDGE_SIGNAL,
+  );
+  const argument = events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
+  return acknowledged ? undefined : readPayload<Settled>(client, argument);
+}
+
+/** Delivers the results that attached clients never took, and gives the ids of the new items. */
+async function recoverAll(link: Link, notes: AttachedNotes): Promise<string[]> {
+  const ids: string[] = [];
+  for (const note of notes.list())
+    if (await link.ask((line) => recover(line, notes, note))) ids.push(inboxId(note.run));
+  return ids;
+}
+
+async function recover({ client, endpoint }: Line, notes: AttachedNotes, { run, pid }: Note): Promise<boolean> {
+  const gone = pid === undefined || !isAlive(pid);
+  const info = await findRun(client, run);
+  if (!info && gone) notes.remove(run);
+  if (!info?.closeTime || !(gone || Date.now() - info.closeTime.getTime() > HANDOVER_MS)) return false;
+
+  await client.workflow.start(INBOX_WORKFLOW_TYPE, {
+    workflowId: inboxId(run),
+    workflowIdConflictPolicy: 'USE_EXISTING',
+    taskQueue: endpoint.taskQueue,
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+    args: [await settle(client, run)],
+  });
+  notes.remove(run);
+  return true;
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}

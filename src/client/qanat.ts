@@ -1,0 +1,117 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { LIMITS } from '../dsl/limits.ts';
+import { checkSize } from '../dsl/size.ts';
+import type { Project } from '../project/project.ts';
+import type { Order } from '../protocol/order.ts';
+import type { Settled } from '../protocol/result.ts';
+import { AttachedNotes } from './attached.ts';
+import { acknowledge, readInbox } from './inbox.ts';
+import { checkRunId, launch, newRunId } from './launch.ts';
+import type { Link } from './link.ts';
+import { listRuns, type RunFilter, type RunSummary } from './records.ts';
+import { type RetryChanges, retryOrder } from './retry.ts';
+import { Run } from './run.ts';
+
+export interface StartOptions {
+  /** The same id twice is the same run, also after it has ended. Only a run refused at admission frees its id. */
+  id?: string;
+  /**
+   * The caller waits for the result on someone's behalf, and says with `qanat.handOver` whether it reached them. If it
+   * did not, or if this process dies first, the result goes to the inbox.
+   */
+  attached?: boolean;
+}
+
+export interface RetryOptions extends StartOptions, RetryChanges, Pick<Order, 'on_settle'> {}
+
+/** The runs of one task queue. Get one from `connect`. */
+export class Qanat {
+  /** @internal Use `connect`. */
+  constructor(
+    readonly link: Link,
+    readonly project: Project,
+  ) {}
+
+  /**
+   * Runs a pipeline to its end. A run that fails or is refused resolves too, with `status: 'error'`.
+   *
+   * @example
+   * const result = await qanat.run({ pipeline: 'review', input: { path: 'src' } });
+   * if (result.status === 'ok') console.log(result.data.output);
+   */
+  async run(order: Order, options: Pick<StartOptions, 'id'> = {}): Promise<Settled> {
+    return (await this.start(order, options)).result();
+  }
+
+  /** Starts a run and does not wait. An order with a `file` but no `definition` is read from that file. */
+  async start(order: Order, { id = newRunId(order), attached }: StartOptions = {}): Promise<Run> {
+    checkRunId(id);
+    checkSize({ ...order.input, ...order.input_text }, LIMITS.valueBytes, 'The input');
+    const whole = order.definition === undefined ? await this.withFile(order) : order;
+    if (attached) (await this.notes()).write({ run: id, pid: process.pid });
+    const isNew = await this.link.ask((line) => launch(line, id, whole));
+    return new Run(this.link, id, await this.urlOf(id), isNew);
+  }
+
+  /** A handle on a run that anyone started. A wrong id shows at its first use. */
+  async handle(id: string): Promise<Run> {
+    checkRunId(id);
+    return new Run(this.link, id, await this.urlOf(id));
+  }
+
+  /** Starts a new run that takes over the finished effects of a closed one. Its file is read again if it is there. */
+  async retry(id: string, { from, set, on_settle, ...options }: RetryOptions = {}): Promise<Run> {
+    checkRunId(id);
+    const order = await this.link.ask(({ client }) => retryOrder(client, id, { from, set }));
+    const onDisk = order.origin !== 'mcp' && order.file && existsSync(resolve(this.project.root, order.file));
+    return this.start({ ...(onDisk ? await this.withFile(order) : order), on_settle }, options);
+  }
+
+  /** Open runs first, then the most recently closed. */
+  runs(filter: RunFilter = {}): Promise<RunSummary[]> {
+    return this.link.ask((line) => listRuns(line, filter));
+  }
+
+  /** The delivered results, failures included, oldest first. Each stays until it is acknowledged. */
+  async inbox(): Promise<Settled[]> {
+    return readInbox(this.link, await this.notes());
+  }
+
+  /** Takes a run's result out of the inbox. */
+  async acknowledge(runId: string): Promise<void> {
+    checkRunId(runId);
+    await acknowledge(this.link, await this.notes(), runId);
+  }
+
+  /** Ends the wait that `attached: true` began. A result that was `lost` goes to the inbox. */
+  async handOver(runId: string, how: 'received' | 'lost'): Promise<void> {
+    const notes = await this.notes();
+    if (how === 'received') notes.remove(runId);
+    else notes.write({ run: runId });
+  }
+
+  /** Closes the connection, unless it was the caller's. Runs go on. */
+  close(): Promise<void> {
+    return this.link.close();
+  }
+
+  private async withFile(order: Order): Promise<Order> {
+    if (order.file === undefined) return order;
+    const { orderForFile } = await import('../project/launch.ts');
+    return {
+      ...order,
+      files: undefined,
+      ...(await orderForFile(this.project, resolve(this.project.root, order.file))),
+    };
+  }
+
+  private async notes(): Promise<AttachedNotes> {
+    return new AttachedNotes(this.project, (await this.link.line()).endpoint);
+  }
+
+  private async urlOf(id: string): Promise<string | undefined> {
+    const { uiUrl, namespace } = (await this.link.line()).endpoint;
+    return uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(id)}`;
+  }
+}

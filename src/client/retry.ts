@@ -1,0 +1,37 @@
+import type { Client } from '@temporalio/client';
+import { QanatError } from '../dsl/errors.ts';
+import { isMap, type Json, type JsonMap } from '../dsl/json.ts';
+import type { Order, Stub } from '../protocol/order.ts';
+import { wasRefused } from './launch.ts';
+import { readPayload } from './payloads.ts';
+import { describeRun } from './records.ts';
+
+export interface RetryChanges {
+  /** This step, and all that follows it, runs anew. */
+  from?: string;
+  /** Results that stand in for steps, by path. This is how an `in_doubt` step is settled. */
+  set?: Record<string, Json>;
+}
+
+/** The order of a run that goes on from a closed one. Its definition is still the old one. */
+export async function retryOrder(client: Client, id: string, { from, set = {} }: RetryChanges): Promise<Order> {
+  if (!(await describeRun(client, id)).closeTime)
+    throw new QanatError('invalid', `Run ${id} is still open. Wait for it with \`qanat attach\`, or cancel it first.`);
+
+  // Where the result goes is a matter of each launch.
+  const { on_settle: _, ...old } = await orderOf(client, id);
+  // A retry that was refused holds no effects. Taking it for the source would do everything a second time.
+  const source = old.reuse && (await wasRefused(client, id)) ? old.reuse : { run: id };
+  const given = Object.entries(set).map(([step, result]): Stub => ({ step, result }));
+  const kept = (old.stubs ?? []).filter((stub) => !('step' in stub && stub.step === from));
+  return { ...old, reuse: { run: source.run, from: from ?? source.from }, stubs: [...given, ...kept] };
+}
+
+async function orderOf(client: Client, id: string): Promise<Order> {
+  const request = { namespace: client.options.namespace, execution: { workflowId: id }, maximumPageSize: 1 };
+  const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
+  const payload = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
+  const order = await readPayload<JsonMap>(client, payload);
+  if (isMap(order)) return order;
+  throw new QanatError('denied', `Run ${id} was not started with an order of this project's owner. Start it anew.`);
+}

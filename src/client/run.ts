@@ -1,0 +1,146 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  ApplicationFailure,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+  WorkflowUpdateRPCTimeoutOrCancelledError,
+} from '@temporalio/client';
+import { QanatError } from '../dsl/errors.ts';
+import type { Json } from '../dsl/json.ts';
+import type { Outcome } from '../protocol/effects.ts';
+import { ANSWER_UPDATE, type Answer, STOP_SIGNAL, type StopRequest } from '../protocol/messages.ts';
+import type { Settled } from '../protocol/result.ts';
+import { awaitAdmission } from './launch.ts';
+import type { Link } from './link.ts';
+import { readOutcomes } from './outcomes.ts';
+import { ProgressReader, type RunProgress } from './progress.ts';
+import { describeRun, type RunSummary, summarise, unlessGone } from './records.ts';
+import { settle } from './settled.ts';
+
+type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions'>;
+
+/** A run at one moment. An open run has `progress` only if a worker answered. */
+export type RunStatus =
+  | (Settled & { data: Times })
+  | { status: 'running' | 'waiting'; data: Omit<RunSummary, 'status'> & { progress?: RunProgress } };
+
+export interface FollowOptions {
+  /** The least time between two looks. 1000 unless given; a busy worker is asked less often. */
+  intervalMs?: number;
+  /** The time before the first look. A run that ends sooner is never asked. 0 unless given. */
+  delayMs?: number;
+  signal?: AbortSignal;
+}
+
+/** A handle on one run. Dropping it leaves the run alone. */
+export class Run {
+  private settled?: Promise<Settled>;
+  private readonly reader: ProgressReader;
+
+  /** @internal Use `qanat.start` or `qanat.handle`. */
+  constructor(
+    private readonly link: Link,
+    readonly id: string,
+    /** Its page in the Temporal Web UI, where that is known. */
+    readonly url: string | undefined,
+    /** False when the handle is on a run that was there before. */
+    readonly isNew = false,
+  ) {
+    this.reader = new ProgressReader(id);
+  }
+
+  /** Waits until the run has closed, through any restart of the server. A failed run resolves too. */
+  result(): Promise<Settled> {
+    this.settled ??= this.link
+      .wait(async ({ client }) => {
+        if (!this.isNew) await describeRun(client, this.id);
+        return settle(client, this.id);
+      })
+      .catch((error) => {
+        this.settled = undefined;
+        throw error;
+      });
+    return this.settled;
+  }
+
+  /** Waits until a worker has checked the run. Gives its result if it was refused, and otherwise nothing. */
+  async admitted(): Promise<Settled | undefined> {
+    return (await this.link.wait(({ client }) => awaitAdmission(client, this.id))) ? undefined : this.result();
+  }
+
+  /** Its row in `qanat.runs()`, as it is now. */
+  async summary(): Promise<RunSummary> {
+    return summarise(await this.link.ask(({ client }) => describeRun(client, this.id)));
+  }
+
+  async status(): Promise<RunStatus> {
+    const { status, ...summary } = await this.summary();
+    if (status !== 'running' && status !== 'waiting') {
+      const settled = await this.result();
+      return { ...settled, data: { ...summary, ...settled.data } } as RunStatus;
+    }
+    const progress = await this.progress();
+    const questions = progress?.questions ?? summary.questions ?? [];
+    return { status: questions.length > 0 ? 'waiting' : 'running', data: { ...summary, questions, progress } };
+  }
+
+  /** Its steps as they stand, or undefined if no worker answers. The step that is named comes with its output. */
+  async progress(step?: string): Promise<RunProgress | undefined> {
+    const reader = step === undefined ? this.reader : new ProgressReader(this.id, step);
+    return reader.read((await this.link.line()).client);
+  }
+
+  /** Gives `progress()` again and again until the run has closed. */
+  async *follow({ intervalMs = 1000, delayMs = 0, signal }: FollowOptions = {}): AsyncGenerator<RunProgress> {
+    const over = new AbortController();
+    const stop = () => over.abort();
+    this.result().then(stop, stop);
+    const ended = signal ? AbortSignal.any([signal, over.signal]) : over.signal;
+    for (let pause = delayMs; await sleep(pause, true, { signal: ended }).catch(() => false); ) {
+      const began = Date.now();
+      const progress = await this.progress();
+      pause = progress ? Math.max(intervalMs, Math.min(3 * (Date.now() - began), 3000)) : intervalMs;
+      if (progress) yield progress;
+    }
+  }
+
+  /** Every command, tool call, model call and answer that has finished. */
+  async outcomes(keep: (outcome: Outcome) => boolean = () => true): Promise<Outcome[]> {
+    return this.link.wait(async ({ client }) => {
+      const kept: Outcome[] = [];
+      for await (const outcome of readOutcomes(client, this.id)) if (keep(outcome)) kept.push(outcome);
+      return kept;
+    });
+  }
+
+  /** Asks the run to stop at the next step boundary; `now` also ends what is running. A closed run stays as it is. */
+  async cancel({ now = false }: Partial<StopRequest> = {}): Promise<void> {
+    await this.link.ask(async ({ client }) => {
+      await describeRun(client, this.id);
+      const handle = client.workflow.getHandle(this.id);
+      await unlessGone(handle.cancel());
+      if (now) await unlessGone(handle.signal<[StopRequest]>(STOP_SIGNAL, { now }));
+    });
+  }
+
+  /** Answers an open question. `step` says which, if there are several. A wrong or second answer throws `invalid`. */
+  async answer(answer: Json, { step }: Pick<Answer, 'step'> = {}): Promise<void> {
+    const updateId = randomUUID();
+    await this.link.ask(async ({ client }) => {
+      await describeRun(client, this.id);
+      try {
+        const handle = client.workflow.getHandle(this.id);
+        await handle.executeUpdate<unknown, [Answer]>(ANSWER_UPDATE, { args: [{ step, answer }], updateId });
+      } catch (error) {
+        if (error instanceof WorkflowNotFoundError)
+          throw new QanatError('invalid', `Run ${this.id} has ended, so it takes no answer.`);
+        if (error instanceof WorkflowUpdateFailedError && error.cause instanceof ApplicationFailure)
+          throw new QanatError('invalid', error.cause.message);
+        if (error instanceof WorkflowUpdateRPCTimeoutOrCancelledError)
+          throw new QanatError('setup', 'No worker took the answer. Start one with `qanat worker`, and answer again.');
+        throw error;
+      }
+    });
+  }
+}

@@ -1,0 +1,45 @@
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  type Client,
+  TerminatedFailure,
+  TimeoutFailure,
+  WorkflowFailedError,
+} from '@temporalio/client';
+import { type ErrorKind, messageOf } from '../dsl/errors.ts';
+import { isMap } from '../dsl/json.ts';
+import type { RunFailure, RunResult, Settled } from '../protocol/result.ts';
+
+/** Waits until a run has closed, and says how, whichever of Temporal's ways to close it was. */
+export async function settle(client: Client, id: string): Promise<Settled> {
+  try {
+    return { status: 'ok', data: (await client.workflow.result(id)) as RunResult };
+  } catch (error) {
+    if (!(error instanceof WorkflowFailedError)) throw error;
+    return fromFailure(id, error.cause);
+  }
+}
+
+function fromFailure(id: string, cause: unknown): Settled {
+  if (cause instanceof CancelledFailure) {
+    const { error: _, ...data } = { run_id: id, ...failureIn(cause.details) };
+    return { status: 'cancelled', data };
+  }
+  const failure = cause instanceof ApplicationFailure ? failureIn(cause.details) : undefined;
+  if (failure) return { status: 'error', data: failure };
+
+  const abrupt = (kind: ErrorKind, what: string): Settled => {
+    const message = `${what} Commands that were running were not stopped, and \`finally\` did not run.`;
+    return { status: 'error', data: { run_id: id, error: { kind, message } } };
+  };
+  if (cause instanceof TerminatedFailure)
+    return abrupt('rejected', `The run was terminated in Temporal (${cause.message}).`);
+  if (cause instanceof TimeoutFailure)
+    return abrupt('timeout', 'The run passed the workflow timeout that it was started with in Temporal.');
+  return abrupt('rejected', `The run failed in Temporal (${messageOf(cause)}).`);
+}
+
+function failureIn(details: unknown[] | null | undefined): RunFailure | undefined {
+  const [first] = details ?? [];
+  return isMap(first) && isMap(first.error) ? (first as unknown as RunFailure) : undefined;
+}

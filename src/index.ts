@@ -1,0 +1,27 @@
+import type { QanatWorker, WorkerOptions } from './worker/index.ts';
+
+export { defineTool, type Tool, type ToolCall, type ToolDefinition } from './activities/tools/define.ts';
+export type { RunProgress } from './client/progress.ts';
+export type { Qanat, RetryOptions, StartOptions } from './client/qanat.ts';
+export type { RunFilter, RunState, RunSummary } from './client/records.ts';
+export type { FollowOptions, Run, RunStatus } from './client/run.ts';
+export { type Diagnostic, type ErrorKind, type Fault, QanatError } from './dsl/errors.ts';
+export type { Json, JsonMap } from './dsl/json.ts';
+export { type ConnectOptions, connect } from './local/connect.ts';
+export type { Outcome } from './protocol/effects.ts';
+export type { Question, StepTrace } from './protocol/messages.ts';
+export type { Order } from './protocol/order.ts';
+export type { Dropped, RunFailure, RunResult, Settled, Usage } from './protocol/result.ts';
+export type { QanatWorker, WorkerOptions };
+
+/**
+ * Makes a worker that runs pipelines, beside any other workers of this process. A program that only calls `connect`
+ * never loads Temporal's worker.
+ *
+ * @example
+ * const worker = await createWorker({ connection, tools: [refund] });
+ * await worker.run();
+ */
+export async function createWorker(options?: WorkerOptions): Promise<QanatWorker> {
+  return (await import('./worker/index.ts')).createWorker(options);
+}
