@@ -27,7 +27,7 @@ export async function retryOrder(client: Client, id: string, { from, set = {} }:
   return { ...old, reuse: { run: source.run, from: from ?? source.from }, stubs: [...given, ...kept] };
 }
 
-async function orderOf(client: Client, id: string): Promise<Order> {
+export async function orderOf(client: Client, id: string): Promise<Order> {
   const request = { namespace: client.options.namespace, execution: { workflowId: id }, maximumPageSize: 1 };
   const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
   const payload = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];

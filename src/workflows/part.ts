@@ -19,12 +19,12 @@ import { tell } from './signals.ts';
 import { fork, join, type Thread } from './thread.ts';
 import { keep, keptTraces, openChildren, usage } from './trace.ts';
 
-interface Envelope<Job> {
+export interface Envelope<Job> {
   job: Job;
   scope: Omit<Scope, 'stop' | 'meter'>;
 }
 
-interface Report<Result> {
+export interface Report<Result> {
   result?: Result;
   fault?: Fault;
   thread: Thread;

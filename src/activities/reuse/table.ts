@@ -2,11 +2,11 @@
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, openSync, readSync } from 'node:fs';
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
-import { firstArgument } from '../../client/arguments.ts';
+
 import { readOutcomes } from '../../client/outcomes.ts';
+import { orderOf } from '../../client/retry.ts';
 import { namesStep } from '../../dsl/step-pattern.ts';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';
-import type { Order } from '../../protocol/order.ts';
 import { Journal } from '../journal/journal.ts';
 import { unrecorded } from '../journal/unrecorded.ts';
 import type { Workspace } from '../workspace.ts';
@@ -117,7 +117,7 @@ async function ancestry(client: Client, first: string | undefined) {
     try {
       const { runId } = await client.workflow.getHandle(id).describe();
       ancestors.push({ id, runId });
-      id = (await firstArgument<Order>(client, await client.workflow.getHandle(id, runId).fetchHistory()))?.reuse?.run;
+      id = (await orderOf(client, id)).reuse?.run;
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
       return { ancestors, gaps: [`the run ${id}`] };
