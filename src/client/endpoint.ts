@@ -68,10 +68,11 @@ export function embeddedEndpoint(project: Project, { port, uiPort }: ServerRecor
   };
 }
 
-/** The key for an endpoint, also when it reaches the project's embedded server by its address alone. */
-export function macKeyOf(endpoint: Endpoint, project: Project): string | undefined {
+/** The key for an endpoint, also when it reaches the project's embedded server by its address or a bare connection. */
+export function macKeyOf(endpoint: Endpoint, project: Project, namespaceId?: string): string | undefined {
   if (endpoint.macKey) return endpoint.macKey;
   const record = readServerRecord(project);
+  if (namespaceId && namespaceId === record?.namespaceId) return ownerKey(project);
   const embedded = record?.server && isLoopback(endpoint.address) && endpoint.address.endsWith(`:${record.port}`);
   return embedded ? ownerKey(project) : undefined;
 }

@@ -2,6 +2,7 @@ import type { Server, Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Endpoint } from '../client/endpoint.ts';
 import { messageOf, QanatError } from '../dsl/errors.ts';
+import type { Config } from '../project/config.ts';
 import { tryLock } from '../project/lock.ts';
 import { findProject, type Project } from '../project/project.ts';
 import { readServerRecord } from '../project/server-record.ts';
@@ -47,7 +48,7 @@ export class Daemon {
 
   async start(): Promise<Endpoint> {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
-      process.once(signal, () => {
+      process.on(signal, () => {
         this.#leaving ??= { why: signal };
       });
     try {
@@ -92,10 +93,7 @@ export class Daemon {
     const { service } = await this.#pair.ensure();
     rotateLog(this.project);
     if (this.#pinned || this.#clients.size > 0) return;
-    const idleMs = await this.project.settings().then(
-      ({ config }) => config.idle_timeout * 1000,
-      () => 20 * IDLE_CHECK_MS,
-    );
+    const idleMs = ((await this.#config())?.idle_timeout ?? 600) * 1000;
     const since = Date.now() - idleMs;
     if (this.#lastUsed > since || Date.now() - this.#lastChecked < Math.min(idleMs, IDLE_CHECK_MS)) return;
     this.#lastChecked = Date.now();
@@ -137,9 +135,15 @@ export class Daemon {
     }
     if (request.build !== this.#build) return { outdated: true };
     const { record, service } = await this.#pair.ensure();
-    await this.#variables.update(request.variables, () => service.isBusy(new Date()));
-    await service.refresh();
+    const config = await this.#config();
+    await this.#variables.update(request.variables, config?.shell.env ?? [], () => service.isBusy(new Date()));
+    if (config) await service.refresh(config);
     return { record };
+  }
+
+  /** A qanat.yaml that has been broken since the start is reported by the launch that needs it. */
+  async #config(): Promise<Config | undefined> {
+    return (await this.project.settings().catch(() => undefined))?.config;
   }
 
   #unlock(): void {

@@ -7,8 +7,9 @@ const LOG_BYTES = 5 * 1024 * 1024;
 /** The daemon and the server both append to it. */
 export const logFile = (project: Project): string => join(project.stateDir, 'embedded.log');
 
-export function log(message: string): void {
-  process.stderr.write(`${new Date().toISOString()} ${message}\n`);
+/** A line like the worker's own, whose logger loads only with the worker. */
+export function log(msg: string): void {
+  process.stderr.write(`${JSON.stringify({ level: 30, time: Date.now(), msg })}\n`);
 }
 
 /** Copies and truncates, since a rename would leave the server writing to the old file. */

@@ -3,12 +3,18 @@ import type { Client } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 import { openClient } from '../client/connection.ts';
 import type { Endpoint } from '../client/endpoint.ts';
+import type { Config } from '../project/config.ts';
 import type { Project } from '../project/project.ts';
 import { INBOX_WORKFLOW_TYPE } from '../protocol/messages.ts';
-import { createWorker } from '../worker/index.ts';
+import { createWorker, installRuntime } from '../worker/index.ts';
 import { NAMESPACE_REFRESH_MS } from './server.ts';
+import { updateRecord } from './upkeep.ts';
 
 const CALL_TIMEOUT_MS = 10_000;
+/** A worker that makes way for another finishes its steps, however slow. `down` sets its own, shorter, limit. */
+const DRAIN_MS = 6 * 3600_000;
+
+installRuntime();
 
 /**
  * All that the daemon runs against one address of the server. Whatever else is to run in the background starts in
@@ -19,7 +25,7 @@ export interface Service {
   /** Settles when the worker has stopped. */
   running: Promise<void>;
   /** Called before every launch. */
-  refresh(): Promise<void>;
+  refresh(config: Config): Promise<void>;
   /** Whether a run is live, or has closed since this time. */
   isBusy(since: Date): Promise<boolean>;
   /** Lets the steps in flight finish. */
@@ -27,20 +33,21 @@ export interface Service {
 }
 
 export async function startService(project: Project, endpoint: Endpoint): Promise<Service> {
+  const { config } = await project.settings();
   const client = await openClient(endpoint, project);
+  const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace: endpoint.namespace });
+  updateRecord(project, { namespaceId: namespaceInfo?.id ?? undefined });
   let retained: { days: number; applied: Promise<void> } | undefined;
 
-  async function refresh(): Promise<void> {
-    // A broken qanat.yaml is reported by the launch that needs it, and must not keep anyone from their runs.
-    const days = (await project.settings().catch(() => undefined))?.config.history_days;
-    if (days && days !== retained?.days) retained = { days, applied: setRetention(client, days) };
-    await retained?.applied.catch((error) => {
+  async function refresh({ history_days: days }: Config): Promise<void> {
+    if (days !== retained?.days) retained = { days, applied: setRetention(client, days) };
+    await retained.applied.catch((error) => {
       retained = undefined;
       throw error;
     });
   }
 
-  const [worker] = await Promise.all([createWorker({ project, endpoint }), refresh()]);
+  const [worker] = await Promise.all([createWorker({ project, endpoint, drainMs: DRAIN_MS }), refresh(config)]);
   const running = worker.run().finally(() => client.connection.close());
   return {
     endpoint,
@@ -55,7 +62,7 @@ export async function startService(project: Project, endpoint: Endpoint): Promis
       return executions.length > 0;
     },
     async stop() {
-      await worker.shutdown();
+      worker.shutdown();
       await running;
     },
   };

@@ -10,7 +10,7 @@ import { endProcess, isRunning } from './processes.ts';
 import { DATABASE_FILE, freePort, startServer, untilListening } from './server.ts';
 
 /** How long steps in flight have to finish when the pair is stopped. */
-export const DRAIN_MS = 20_000;
+export const DRAIN_MS = 10_000;
 const SERVER_GRACE_MS = 3_000;
 export const STOP_TIMEOUT_MS = DRAIN_MS + SERVER_GRACE_MS + 2_000;
 

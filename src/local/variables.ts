@@ -1,9 +1,7 @@
+import { AMBIENT } from '../activities/sandbox/environment.ts';
 import type { Settings } from '../project/settings.ts';
 
 type Values = Settings['env'];
-
-/** What describes a terminal and not a project. Every command of a run gets these without naming them. */
-const AMBIENT = /^(PATH|HOME|USER|LOGNAME|SHELL|TMPDIR|TZ|LANG|LANGUAGE|LC_\w+|(HTTPS?|ALL|NO)_PROXY)$/i;
 
 /**
  * The variables that the embedded worker goes by, in memory only. A step sees one only if the project names it, so the
@@ -16,17 +14,19 @@ export class Variables {
     this.values = { ...own, ...handedOver };
   }
 
-  /** Takes a terminal's values. Its PATH and the like replace the last one's too, but not under a live run. */
-  async update(terminal: Values, isBusy: () => Promise<boolean>): Promise<void> {
-    const names = Object.keys({ ...this.values, ...terminal });
-    const changed = names.filter((name) => terminal[name] !== this.values[name]);
-    const ambient = changed.filter((name) => AMBIENT.test(name));
-    for (const name of changed) if (!AMBIENT.test(name)) this.values[name] = terminal[name] ?? this.values[name];
-    if (ambient.length > 0 && !(await isBusy())) for (const name of ambient) this.values[name] = terminal[name];
+  /**
+   * Takes a terminal's values, and keeps those that it lacks. PATH and the like describe the terminal and not the
+   * project: unless they are `named`, they are replaced as a whole, and never under a live run.
+   */
+  async update(terminal: Values, named: string[], isBusy: () => Promise<boolean>): Promise<void> {
+    const ambient = AMBIENT.filter((name) => !named.includes(name));
+    for (const [name, value] of Object.entries(terminal)) if (!ambient.includes(name)) this.values[name] = value;
+    const changed = ambient.filter((name) => terminal[name] !== this.values[name]);
+    if (changed.length > 0 && !(await isBusy())) for (const name of changed) this.values[name] = terminal[name];
   }
 
   /** Takes what a killed daemon held, where nothing newer is known. */
   inherit(older: Values): void {
-    for (const [name, value] of Object.entries(older)) if (!AMBIENT.test(name)) this.values[name] ??= value;
+    for (const [name, value] of Object.entries(older)) if (!AMBIENT.includes(name)) this.values[name] ??= value;
   }
 }

@@ -14,6 +14,8 @@ export interface ServerRecord {
   /** 0 before the first start. */
   port: number;
   uiPort: number;
+  /** The id of its namespace, by which a connection is known to lead to it. */
+  namespaceId?: string;
   /** Both are absent after an orderly stop. */
   server?: ProcessMark;
   daemon?: ProcessMark;

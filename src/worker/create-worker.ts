@@ -66,14 +66,15 @@ const TUNING = {
 export async function createWorker(options: WorkerOptions = {}): Promise<QanatWorker> {
   const { drainMs = DRAIN_MS, project = findProject(options.root) } = options;
   let settings = await project.settings();
-  const endpoint = endpointFor(options);
-  const { namespace, taskQueue } = endpoint;
+  const place = endpointFor(options);
+  const { namespace, taskQueue } = place;
   const { workspace: id } = openState(project);
   const tools = new Toolbox({ root: project.root, tools: options.tools });
-  const connection = options.connection ?? (await connect(endpoint));
+  const connection = options.connection ?? (await connect(place));
+  const server = await serverOf(connection, place);
+  const endpoint = { ...place, macKey: macKeyOf(place, project, server) };
 
-  const hasStorage = () =>
-    Boolean(macKeyOf(endpoint, project) ?? settings.config.storage.folder ?? settings.config.storage.s3);
+  const hasStorage = () => Boolean(endpoint.macKey ?? settings.config.storage.folder ?? settings.config.storage.s3);
   let offload = hasStorage();
   const converter = dataConverter(endpoint, project, { offload: () => offload });
   const client = new Client({ connection, namespace, dataConverter: converter });
@@ -86,7 +87,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     tools,
     presence,
     pool: new Pool(presence),
-    server: await serverOf(client, endpoint),
+    server,
     async settings() {
       settings = await project.settings().catch(() => settings);
       return settings;
@@ -171,7 +172,7 @@ async function connect(endpoint: Endpoint): Promise<NativeConnection> {
 }
 
 /** Credentials that may run workflows may still not describe their namespace. */
-async function serverOf(client: Client, { address, namespace }: Endpoint): Promise<string> {
-  const described = await client.workflowService.describeNamespace({ namespace }).catch(() => undefined);
+async function serverOf(connection: NativeConnection, { address, namespace }: Endpoint): Promise<string> {
+  const described = await connection.workflowService.describeNamespace({ namespace }).catch(() => undefined);
   return described?.namespaceInfo?.id ?? `${address}/${namespace}`;
 }

@@ -16,6 +16,8 @@ const CERTIFICATES = [
   'GIT_SSL_CAINFO',
   'REQUESTS_CA_BUNDLE',
 ];
+/** What a trusted command gets without its being named. */
+export const AMBIENT = [...BASIC, ...USER, ...PROXIES, ...CERTIFICATES];
 const DEFAULT_PATH = '/usr/local/bin:/usr/bin:/bin';
 /** What the programs in a `bin` or `shims` folder need from beside it. The rest, as in ~/.cargo, may hold keys. */
 const TOOLCHAIN_PARTS = ['lib', 'libexec', 'include', 'versions', 'installs'];
@@ -32,7 +34,7 @@ export function variablesNamed({ env }: Settings, names: readonly string[]): Rec
 
 /** What any program needs in order to run, and for trusted ones to reach the network. It holds no key. */
 export function basicEnvironment(settings: Settings, untrusted: boolean): Record<string, string> {
-  const names = untrusted ? BASIC : [...BASIC, ...USER, ...PROXIES, ...CERTIFICATES];
+  const names = untrusted ? BASIC : AMBIENT;
   return { PATH: DEFAULT_PATH, ...variablesNamed(settings, names) };
 }
 
