@@ -1,0 +1,42 @@
+/** Drives the model performer as the journal does, so that each provider's package is tested without a run. */
+import { tmpdir } from 'node:os';
+import { modelPerformer } from '../../src/activities/model/performer.ts';
+import type { Done, EffectContext } from '../../src/activities/performer.ts';
+import { Toolbox } from '../../src/activities/tools/toolbox.ts';
+import type { Json } from '../../src/dsl/json.ts';
+import type { Schema } from '../../src/dsl/plan.ts';
+import { configSchema } from '../../src/project/config.ts';
+import type { Message, ModelEffect, Reply } from '../../src/protocol/model.ts';
+
+export const KEYS = {
+  ANTHROPIC_API_KEY: 'key-anthropic',
+  OPENAI_API_KEY: 'key-openai',
+  GOOGLE_GENERATIVE_AI_API_KEY: 'key-google',
+  LOCAL_KEY: 'key-openai-compatible',
+};
+export const NO_TOOLS = { tools: [] };
+export const NOW = { 'retry-after': '0' };
+export const REVIEW: Schema = { name: 'Review', fields: { passed: { type: 'bool' }, notes: { type: 'string' } } };
+
+export const said = (text: string): Message => ({ role: 'user', text: [text] });
+
+/** A worker with this qanat.yaml. The function that it gives takes one turn. */
+export function speaker(config: object, signal = new AbortController().signal) {
+  const notes = new Map<string, Json>();
+  const context = {
+    run: { id: 'run', journal: 'run', launcher: 'default', secrets: [], maxValueBytes: 1e8, caps: {} },
+    settings: { config: configSchema.parse(config), env: KEYS },
+    tools: new Toolbox({ root: tmpdir() }),
+    signal,
+    idempotencyKey: 'key',
+    notes: { read: (name: string) => notes.get(name), write: (name: string, note: Json) => notes.set(name, note) },
+  } as unknown as EffectContext;
+
+  return async (terms: Partial<ModelEffect> = {}) => {
+    const effect: ModelEffect = { type: 'model', grant: {}, turn: 1, messages: [said('Hello')], ...terms };
+    const work = (await modelPerformer.prepare(effect, context)) as { run(): Promise<Done> };
+    const { result, spend } = await work.run();
+    modelPerformer.judge(effect, result);
+    return { ...(result as Reply), spend };
+  };
+}
