@@ -76,8 +76,6 @@ async function takeTurns({ prompt, cwd, ...terms }: Task, scope: Scope): Promise
 async function callModel(effect: ModelEffect, earlier: Message[], scope: Scope): Promise<Outcome> {
   const outcome = await attemptEffect(effect, scope, `${effect.turn}`);
   if (outcome.fault?.message !== CONVERSATION_UNKNOWN) return outcome;
-  // It is no failure of the step, so a retry must not reproduce it.
-  scope.thread.passes.pop();
   return attemptEffect({ ...effect, earlier: [...earlier] }, scope, `${effect.turn}.whole`);
 }
 
