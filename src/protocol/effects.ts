@@ -64,6 +64,8 @@ export interface ToolEffect extends EffectBase {
   args: JsonMap;
   /** For each of these arguments, the name of the secret that it holds. */
   secrets?: Record<string, string>;
+  /** The arguments that come from data, but for lists that start with a literal. Run as code, one is untrusted. */
+  computed?: string[];
   /** Set when a model made the call. */
   grant?: Grant;
   idempotent?: true;

@@ -22,7 +22,7 @@ while [ "$count" -gt 0 ]; do
   expected=\${expected#"$(command -p stat -c %d:%i -- "$1") "} count=$((count - 1))
   shift
 done
-[ -z "$expected" ] || { echo 'The project changed while the sandbox was being set up.' >&2; exit 126; }
+[ -z "$expected" ] || { echo "$0: the project changed while the sandbox was being set up" >&2; exit 126; }
 "$@"
 exit $?`;
 
@@ -101,7 +101,7 @@ export async function wrapUntrusted(
     ...['--unshare-net', '--unshare-ipc', '--die-with-parent', '--as-pid-1'],
     ...toArguments(mounts, bounds.cwd),
     ...[...emptied, '/'].flatMap((path) => ['--remount-ro', path]),
-    ...['--', '/bin/sh', '-c', FIRST_PROCESS, 'sandbox', expected, String(guards.expected.size)],
+    ...['--', '/bin/sh', '-c', FIRST_PROCESS, 'qanat-sandbox', expected, String(guards.expected.size)],
     ...guards.expected.keys(),
     ...argv,
   ]);

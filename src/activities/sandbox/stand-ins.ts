@@ -43,7 +43,7 @@ true >"$1"`;
 /** Wraps a sandbox's command line so that every guarded path exists while it runs. */
 export function withStandIns(root: string, guarded: Guarded[], argv: string[]): string[] {
   const wanted = guarded.flatMap(({ path, standIn }) => (standIn ? [standIn, path] : []));
-  return ['/bin/sh', '-c', PLACE, 'sandbox', listFile(root), ...wanted, '--', ...argv];
+  return ['/bin/sh', '-c', PLACE, 'qanat-sandbox', listFile(root), ...wanted, '--', ...argv];
 }
 
 /** Removes the stand-ins, unless an untrusted command still runs. The last one to end does it then. */

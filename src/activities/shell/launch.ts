@@ -25,6 +25,8 @@ export const DEFAULT_TIMEOUT_MS = 60_000;
 /** Linux allows 2 MiB for all arguments and variables together, and macOS 1 MiB. The sandbox needs some of it. */
 const TOTAL_BYTES = (process.platform === 'darwin' ? 900 : 1900) * 1024;
 
+const SANDBOX_FAILURE = /^(bwrap|sandbox-exec|qanat-sandbox): /;
+
 function checkFits(texts: [what: string, text: string][]): void {
   let total = 0;
   for (const [what, text] of texts) {
@@ -66,7 +68,11 @@ export async function commandFor(
       timeoutMs,
     },
     explain(result) {
-      const hint = result.code !== 0 && confined.sandboxed && sandboxHint(endOf(result.stderr), bounds);
+      if (result.code === 0 || !confined.sandboxed) return result;
+      // The command never ran, so this exit code must not pass for its own, which `ok_exit` might accept.
+      if (result.stdout === '' && SANDBOX_FAILURE.test(result.stderr))
+        throw new QanatError('setup', `The sandbox could not start the command: ${endOf(result.stderr).trim()}`);
+      const hint = sandboxHint(endOf(result.stderr), bounds);
       return hint ? { ...result, hint } : result;
     },
   };

@@ -15,6 +15,8 @@ export interface ToolCall extends Bounds {
   timeoutMs?: number;
   /** The limit on the size of a result. */
   maxBytes: number;
+  /** The bounds within which to run an argument as code. They are those of untrusted code if it came from data. */
+  boundsToRun(argument: string): Bounds;
   /** Hides the run's secrets. Results are masked anyway; this is for text that is about to be cut. */
   mask(text: string): string;
   /** Reports a file that the call changed. */

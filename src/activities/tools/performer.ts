@@ -44,6 +44,7 @@ export const toolPerformer: Performer<ToolEffect> = {
       idempotencyKey,
       timeoutMs: effect.timeoutMs,
       maxBytes: run.maxValueBytes,
+      boundsToRun: (argument) => (effect.computed?.includes(argument) ? { ...call, untrusted: true } : call),
       mask: (text) => mask(text, secretValues(settings, run.secrets)),
       changed: (path) => files.add(relative(root, resolve(call.cwd, path))),
     };
@@ -70,6 +71,6 @@ export const toolPerformer: Performer<ToolEffect> = {
   },
 
   async settled(effect, _outcome, { root }) {
-    if (isUntrusted(effect)) await clearStandIns(root);
+    if (isUntrusted(effect) || effect.computed?.length) await clearStandIns(root);
   },
 };

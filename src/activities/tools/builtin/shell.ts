@@ -22,7 +22,7 @@ export const shell = checkedTool(
   async ({ command: script, timeout }, call) => {
     const timeoutMs = (timeout === undefined ? call.timeoutMs : parseDuration(timeout)) ?? DEFAULT_TIMEOUT_MS;
     const launch = { argv: ['/bin/sh', '-c', '--', script], timeoutMs };
-    const { command, explain } = await commandFor(launch, call, call.idempotencyKey);
+    const { command, explain } = await commandFor(launch, call.boundsToRun('command'), call.idempotencyKey);
     return {
       repeat: 'never',
       command,

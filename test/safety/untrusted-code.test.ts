@@ -1,0 +1,112 @@
+import { execFileSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
+import { afterAll, expect, test } from '@jest/globals';
+import { bench, fault, removeBenches } from '../support/effects.ts';
+
+afterAll(removeBenches);
+
+const untrusted = { untrusted: true, okExit: 'any' } as const;
+const git = (cwd: string, ...args: string[]) => execFileSync('git', args, { cwd, encoding: 'utf8' });
+/** Prints each command that succeeds. */
+const attempts = (...commands: string[]) =>
+  commands.map((each) => `(${each}) 2>/dev/null && echo '${each}'`).join('\n');
+
+test('it writes in the project, run.dir, /tmp and a home folder of its own', async () => {
+  const p = await bench();
+  await p.sh(`set -e; echo a > new.txt; sed -i s/a/b/ new.txt; touch '${p.runDir}/x' /tmp/x ~/x`, { untrusted: true });
+  expect(p.read('new.txt')).toBe('b\n');
+  expect(readdirSync(p.home)).toEqual([]);
+});
+
+test.each([
+  ['under /tmp', { under: '/tmp' }],
+  ['in the home folder', { under: '/var/tmp', at: 'home/project' }],
+  ['that is the home folder', { under: '/var/tmp', at: 'home' }],
+])('in a project %s it sees no keys', async (_where, place) => {
+  const names = ['.env', '.env.local', 'app/.env', '.envs/prod', 'conf/keys', '.qanat/key', '../home/.ssh/id'];
+  const files = Object.fromEntries([...names, '../beside'].map((name) => [name, 'canary']));
+  if (place.at === 'home/project') Object.assign(files, { '../.ssh/id': 'canary' });
+  const config = { env_file: 'conf/keys', shell: { env: ['TOKEN'] } };
+  const p = await bench({ ...place, files: { ...files, 'open.txt': 'canary' }, config, env: { TOKEN: 'canary' } });
+  const { stdout } = await p.sh(`grep -rl canary '${p.base}'; env | grep canary; ls /run`, untrusted);
+  expect(stdout).toBe(`${p.root}/open.txt\n`);
+});
+
+test('it cannot change what the worker and git go by, nor move it aside', async () => {
+  const p = await bench({ files: { 'qanat.yaml': '{}', 'pipelines/a.yaml': 'a', '.env': 'A=1', 'app/.env': 'B=2' } });
+  git(p.root, 'init', '-q');
+  const script = attempts(
+    ...['qanat.yaml', 'pipelines/a.yaml', 'pipelines/b.yaml', '.env'].map((path) => `echo x > ${path}`),
+    ...['.git/config', '.git/hooks/pre-commit', '.git/commondir', '../beside'].map((path) => `echo x > ${path}`),
+    ...['qanat.yaml', 'pipelines', '.git', '.git/hooks', '.qanat', 'app'].map((path) => `mv ${path} moved`),
+  );
+  expect((await p.sh(script, untrusted)).stdout).toBe('');
+  expect([p.read('qanat.yaml'), p.read('.env'), p.has('.git/commondir')]).toEqual(['{}', 'A=1', false]);
+});
+
+test('it cannot create them either, and nothing is left behind', async () => {
+  const p = await bench();
+  const script = attempts('echo x > qanat.yaml', 'echo x > .env', 'mkdir -p pipelines/x', 'mkdir -p .git/hooks');
+  expect((await p.sh(script, untrusted)).stdout).toBe('');
+  expect(readdirSync(p.root)).toEqual(['.qanat']);
+});
+
+test('a command that ends does not lift the guard from one that still runs', async () => {
+  const p = await bench();
+  const wait = (file: string) => `timeout 60 sh -c 'until [ -e ${file} ]; do sleep 0.05; done'`;
+  const slow = p.sh(`touch began; ${wait('go')}; ${attempts('echo x > qanat.yaml')}`, untrusted);
+  await p.sh(wait('began'), untrusted);
+  p.write('go', '');
+  expect((await slow).stdout).toBe('');
+  expect(readdirSync(p.root).sort()).toEqual(['.qanat', 'began', 'go']);
+});
+
+test('guarded paths that are symlinks stay as they are, and so do their targets', async () => {
+  const p = await bench({ files: { 'conf/real.yaml': '{}', 'lib/a.yaml': 'a', 'pipelines/.keep': '', 'src/a': '' } });
+  p.link('qanat.yaml', 'conf/real.yaml');
+  p.link('pipelines/a.yaml', '../lib/a.yaml');
+  const script = attempts('rm qanat.yaml', 'echo x > conf/real.yaml', 'echo x > lib/a.yaml', 'echo x > src/b');
+  expect((await p.sh(script, untrusted)).stdout).toBe('echo x > src/b\n');
+});
+
+test("it can commit in the project's repository, but not touch the .git of a clone in run.dir", async () => {
+  const p = await bench({ files: { 'a.txt': 'a' } });
+  git(p.root, 'init', '-q');
+  git(p.runDir, 'init', '-q', 'clone');
+  await p.sh('git add -A && git -c user.name=t -c user.email=t@example.com commit -qm one', { untrusted: true });
+  expect(git(p.root, 'ls-files')).toBe('a.txt\n');
+  const script = attempts('touch .git/hooks/pre-commit', 'touch work');
+  expect((await p.sh(script, { ...untrusted, cwd: `${p.runDir}/clone` })).stdout).toBe('touch work\n');
+});
+
+test('programs on PATH under the home folder run, and the keys beside them stay hidden', async () => {
+  const p = await bench({
+    under: '/var/tmp',
+    files: { '../home/.kit/lib/words': 'hello', '../home/.kit/keys': 'canary' },
+  });
+  p.write('../home/.kit/bin/greet', '#!/bin/sh\ncat "$(dirname "$0")/../lib/words" "$(dirname "$0")/../keys"', 0o755);
+  p.configure({}, { PATH: `${p.home}/.kit/bin:${p.context.settings.env.PATH}` });
+  expect((await p.sh('greet', untrusted)).stdout).toBe('hello');
+});
+
+test("the step's variables reach the command, but not the programs that set up its sandbox", async () => {
+  const p = await bench();
+  const { stdout, stderr } = await p.sh('echo "$LD_PRELOAD"', { ...untrusted, env: { LD_PRELOAD: '/missing.so' } });
+  expect([stdout, stderr.trim().split('\n').length]).toEqual(['/missing.so\n', 1]);
+});
+
+test("it does not share the operator's cache", async () => {
+  const p = await bench();
+  await p.sh('echo canary > "$XDG_CACHE_HOME/entry"');
+  expect((await p.sh('cat /var/cache/entry ~/.cache/entry', untrusted)).stdout).toBe('');
+});
+
+test('with the sandbox off it is denied, whether a model, data or an MCP definition is its source', async () => {
+  const p = await bench({ config: { shell: { sandbox: 'off' } } });
+  const argv = ['touch', 'x'];
+  for (const source of [{ grant: { tools: ['*'] } }, { computed: ['argv', 'command'] }, { untrusted: true as const }]) {
+    await expect(p.tool('sandboxed_exec', { argv }, source)).rejects.toMatchObject(fault('denied', 'shell.sandbox'));
+    await expect(p.tool('shell', { command: 'touch x' }, source)).rejects.toMatchObject(fault('denied'));
+  }
+  expect(p.has('x')).toBe(false);
+});
