@@ -51,6 +51,12 @@ test('it cannot create them either, and nothing is left behind', async () => {
   expect(readdirSync(p.root)).toEqual(['.qanat']);
 });
 
+test('nor can it create the folder of an env file that is missing', async () => {
+  const p = await bench({ config: { env_file: 'conf/keys' } });
+  expect((await p.sh(attempts('mkdir -p conf && echo x > conf/keys'), untrusted)).stdout).toBe('');
+  expect(readdirSync(p.root)).toEqual(['.qanat']);
+});
+
 test('a command that ends does not lift the guard from one that still runs', async () => {
   const p = await bench();
   const wait = (file: string) => `timeout 60 sh -c 'until [ -e ${file} ]; do sleep 0.05; done'`;

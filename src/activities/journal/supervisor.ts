@@ -63,7 +63,8 @@ export class Supervisor {
     fs.mkdirSync(this.dir);
     const open = (name: string) => fs.openSync(join(this.dir, name), 'w');
     this.files = { stdin: open('stdin'), stdout: open('stdout'), stderr: open('stderr') };
-    const env = { PATH: `${process.env.PATH}:/usr/bin:/bin` };
+    // The system's folders come first: PATH may name one in the project, where sandboxed code can put programs.
+    const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
     this.shell = spawn('/bin/sh', [], {
       cwd: this.dir,
       env,

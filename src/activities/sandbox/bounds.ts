@@ -6,7 +6,7 @@ import { QanatError } from '../../dsl/errors.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { EffectBase } from '../../protocol/effects.ts';
 import type { EffectContext } from '../performer.ts';
-import { isWithin, realPath } from './paths.ts';
+import { foldersBetween, isWithin, realPath } from './paths.ts';
 
 /** Where an effect takes place. Every path has its symlinks resolved. */
 export interface Bounds {
@@ -91,14 +91,18 @@ export function guardedPaths(bounds: Bounds): Guarded[] {
           ...['config.worktree', 'modules', 'worktrees'].map((name) => ({ path: at('.git', name) })),
         ]
       : [{ path: at('.git'), standIn: 'folder' }];
+  const missingFolder = foldersBetween(bounds.root, envFile(bounds)).find((folder) => !isFilled(folder));
   return [
     { path: at('qanat.yaml'), standIn: 'empty' },
     { path: at('pipelines'), standIn: 'folder' },
     ...linksIn(at('pipelines')).map((link) => ({ path: realPath(link) })),
-    { path: envFile(bounds), standIn: 'empty' },
+    missingFolder ? { path: missingFolder, standIn: 'folder' } : { path: envFile(bounds), standIn: 'empty' },
     ...git,
   ];
 }
+
+/** An empty folder may be the stand-in of another command. */
+const isFilled = (folder: string) => existsSync(folder) && readdirSync(folder).length > 0;
 
 function linksIn(folder: string): string[] {
   if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return [];

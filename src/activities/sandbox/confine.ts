@@ -15,7 +15,7 @@ export interface Confined {
   sandboxed: boolean;
 }
 
-const INSTALL = 'Install bubblewrap, or let it make namespaces, and restart the worker';
+const INSTALL = 'Install bubblewrap where it may create namespaces, then restart the worker';
 let warned = false;
 
 /** What to tell the operator when `shell.sandbox: auto` finds no sandbox. */
@@ -23,7 +23,7 @@ export async function sandboxWarning({ config, env }: Settings, root: string): P
   if (config.shell.sandbox !== 'auto') return undefined;
   const sandbox = await findSandbox(env, root);
   if (sandbox.kind !== 'none') return undefined;
-  return `Commands run without a sandbox: ${sandbox.reason}. ${INSTALL}, or set shell.sandbox to off in qanat.yaml.`;
+  return `Commands run without a sandbox: ${sandbox.reason}. ${INSTALL}. To do without, set shell.sandbox to off in qanat.yaml.`;
 }
 
 async function sandboxFor({ root, settings, untrusted }: Bounds): Promise<Sandbox> {

@@ -1,6 +1,7 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Bounds, hiddenFromUntrusted, stateFolder } from './bounds.ts';
+import { codeOf } from './paths.ts';
 
 export interface Survey {
   hidden: { path: string; folder: boolean }[];
@@ -13,8 +14,12 @@ export async function survey(bounds: Bounds): Promise<Survey> {
   const isHidden = hiddenFromUntrusted(bounds);
   const found: Survey = { hidden: [], repositories: [] };
   const visit = async (folder: string): Promise<void> => {
-    // A folder that is gone, or closed to the worker, is closed to its commands too.
-    const entries = await readdir(folder, { withFileTypes: true }).catch(() => []);
+    const entries = await readdir(folder, { withFileTypes: true }).catch((error: unknown) => {
+      // One command could close a folder to this search, and the next one open it again.
+      if (codeOf(error) === 'EACCES') found.hidden.push({ path: folder, folder: true });
+      else if (codeOf(error) !== 'ENOENT') throw error;
+      return [];
+    });
     const below: string[] = [];
     for (const entry of entries) {
       const path = join(folder, entry.name);

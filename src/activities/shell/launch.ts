@@ -72,7 +72,7 @@ export async function commandFor(
       // The command never ran, so this exit code must not pass for its own, which `ok_exit` might accept.
       if (result.stdout === '' && SANDBOX_FAILURE.test(result.stderr))
         throw new QanatError('setup', `The sandbox could not start the command: ${endOf(result.stderr).trim()}`);
-      const hint = sandboxHint(endOf(result.stderr), bounds);
+      const hint = sandboxHint(`${endOf(result.stdout)}\n${endOf(result.stderr)}`, bounds);
       return hint ? { ...result, hint } : result;
     },
   };
