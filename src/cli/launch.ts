@@ -2,9 +2,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Qanat, StartOptions } from '../client/qanat.ts';
+import { hasPoller } from '../client/records.ts';
 import type { Run } from '../client/run.ts';
 import { attend, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from './attend.ts';
 import type { Reply } from './reply.ts';
+import { noticeSandbox } from './sandbox-notice.ts';
 import { say } from './streams.ts';
 import { dim, shellWord } from './view/text.ts';
 
@@ -29,6 +31,8 @@ export function declareLaunch(command: Command): Command {
 
 export async function launch(qanat: Qanat, options: LaunchOptions, start: Start): Promise<Reply> {
   const { id, detach, onSettle } = options;
+  // What keeps this from being found out is for the run to report.
+  if (!options.events) await noticeSandbox(qanat).catch(() => {});
   const begin = async (on_settle: string | undefined) => {
     const run = await start({ id, on_settle, attached: on_settle === undefined });
     if (!run.isNew && !options.events) say(dim(`Run ${run.id} was started before, and is not started again.`));
@@ -47,12 +51,7 @@ export async function launch(qanat: Qanat, options: LaunchOptions, start: Start)
 
 async function absentWorker({ link }: Qanat): Promise<'no worker'> {
   await sleep(POLLER_CHECK_MS);
-  const { client, endpoint } = await link.line();
-  // The embedded worker is on its way. Elsewhere, Temporal goes on listing a poller for minutes after its death.
-  if (endpoint.macKey) return sleep(ADMISSION_MS, 'no worker');
-  const { namespace, taskQueue: name } = endpoint;
-  const { pollers } = await link.ask(() =>
-    client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } }),
-  );
-  return sleep(pollers.length > 0 ? NO_WORKER_AFTER_MS - POLLER_CHECK_MS : 0, 'no worker');
+  // The embedded worker is known to be on its way.
+  if ((await link.line()).endpoint.macKey) return sleep(ADMISSION_MS, 'no worker');
+  return sleep((await link.ask(hasPoller)) ? NO_WORKER_AFTER_MS - POLLER_CHECK_MS : 0, 'no worker');
 }

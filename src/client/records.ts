@@ -108,3 +108,8 @@ function stateOf({ status, closeTime }: Omit<WorkflowExecutionInfo, 'raw'>): Run
   if (status.name === 'COMPLETED') return 'ok';
   return status.name === 'CANCELLED' ? 'cancelled' : 'error';
 }
+
+/** Temporal goes on listing a worker for minutes after its death, so only a `false` is certain. */
+export async function hasPoller({ client, endpoint: { namespace, taskQueue: name } }: Line): Promise<boolean> {
+  return (await client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } })).pollers.length > 0;
+}

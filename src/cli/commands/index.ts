@@ -17,4 +17,5 @@ export const COMMANDS: Record<string, Entry> = {
   worker: ['Serve the task queue until stopped', () => import('./worker.ts')],
   up: ['Start the embedded server and worker', () => import('./up.ts')],
   down: ['Stop the embedded server and worker', () => import('./down.ts')],
+  doctor: ['Check the set-up and say how to mend it', () => import('./doctor.ts')],
 };
