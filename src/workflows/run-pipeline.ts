@@ -17,6 +17,7 @@ import { addSpend, type Dropped, NO_SPEND, type RunResult, type Settled, type Us
 import { detailOf, expected, toFailure, trusted } from './failure.ts';
 import { FOR_EVER, meter } from './history.ts';
 import { host } from './host.ts';
+import { openLedger } from './ledger/ledger.ts';
 import { runBody } from './pipeline.ts';
 import { serveQuestions } from './questions.ts';
 import { type Charter, checkValue, type Scope } from './scope.ts';
@@ -90,7 +91,8 @@ async function interpret(order: Order, admission: Admission, stop: Stop): Promis
   const run_id = context.id;
   const accounts = () => ({ usage: totalUsage(), dropped: inOrder<Dropped>(scope.thread.dropped) });
   try {
-    const output = await runBody(pipeline, scope);
+    const closeLedger = await openLedger(context);
+    const output = await runBody(pipeline, scope).finally(closeLedger);
     checkValue(output, scope, "The run's output");
     for (const [name, value] of Object.entries(scope.ctx)) checkValue(value, scope, `The store "${name}"`);
     return { status: 'ok', data: { run_id, output, named_stores: scope.ctx, ...accounts() } };
