@@ -23,11 +23,14 @@ const namesRead = new WeakMap<Step, Set<string> | 'all'>();
 export function storesRead(step: Step): Set<string> | 'all' {
   let names = namesRead.get(step);
   if (!names) {
-    const read = allSteps([step])
+    const steps = allSteps([step]);
+    const read = steps
       .flatMap(formulasOf)
       .flatMap(referencesOf)
       .map(({ name, fields, optional }) => (name === 'ctx' ? (fields[0] ?? optional[0])?.name : name));
-    names = read.every((name) => name !== undefined) ? new Set(read) : 'all';
+    // The only stores of a DOT pipeline are its inputs, and any of them may fill a `{name}`.
+    const isDot = steps.some(({ kind }) => kind === 'node');
+    names = !isDot && read.every((name) => name !== undefined) ? new Set(read) : 'all';
     namesRead.set(step, names);
   }
   return names;

@@ -47,6 +47,12 @@ export interface Fault {
   code?: number;
   /** The end of a command's stderr. */
   stderr?: string;
+  /** Of a DOT node, or of a DOT pipeline that ended on it: how it ended, with its text. */
+  outcome?: { status: 'skipped' | 'fail' | 'error'; text: string };
+  /** An agent had not finished when its turns ran out. */
+  out_of_turns?: true;
+  /** A DOT node with `deadline_action=escalate` missed its deadline, which is announced as an event. */
+  escalated?: true;
   /** For `invalid`: every mistake that was found. */
   diagnostics?: Diagnostic[];
 }

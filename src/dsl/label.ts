@@ -30,6 +30,8 @@ function subjectOf(step: Step): string {
       return step.on;
     case 'fail':
       return step.message;
+    case 'node':
+      return step.label;
     default:
       return step.output ?? '';
   }

@@ -20,6 +20,8 @@ export const LIMITS = {
   commandValues: 10_000,
   fanOutItems: 1_000_000,
   graphNodes: 5_000,
+  /** The branches and workers of all the fan-outs of one DOT pipeline. */
+  dotBranches: 500,
   questionsPerRun: 1_000,
 } as const;
 

@@ -1,4 +1,6 @@
 import type { Definition } from './definition.ts';
+import { readDot } from './dot/read.ts';
+import { isDot } from './dot/source.ts';
 import { Source } from './source.ts';
 import { readYaml } from './yaml/pipeline.ts';
 
@@ -7,5 +9,6 @@ export const INLINE_FILE = '<definition>';
 
 /** Reads one file by itself. It never throws for a mistake: those are in the result. */
 export function readDefinition(text: string, file: string): Definition {
-  return readYaml(new Source(text, file));
+  const source = new Source(text, file);
+  return isDot(source) ? readDot(source) : readYaml(source);
 }

@@ -1,4 +1,5 @@
 /** What each kind of step is made of. Every analysis and check walks a plan through these. */
+import { stepsOfWork } from './dot/work.ts';
 import { parseExpression } from './expression/parse.ts';
 import { type Reference, references } from './expression/references.ts';
 import type { Argument, Pipeline, Secret, Step, Target } from './plan.ts';
@@ -20,6 +21,12 @@ export function childSteps(step: Step): Step[] {
       return [...step.branches.map((branch) => branch.do), step.collect];
     case 'steps':
       return step.steps;
+    case 'graph':
+      return step.nodes.map((node) => node.do);
+    case 'dot':
+      return [...step.nodes.map((node) => node.do), ...(step.validators ?? []).map(({ check }) => check)];
+    case 'node':
+      return [...stepsOfWork(step.work), ...(step.validators ?? []).map(({ check }) => check)];
     default:
       return [];
   }
@@ -90,6 +97,11 @@ function ownFormulas(step: Step): Formula[] {
     case 'agent':
     case 'ask':
       return [{ source: step.prompt, path: ['prompt'], isTemplate: true }];
+    case 'graph':
+      return [
+        ...step.nodes.flatMap((node) => keyed({ if: node.if }, ['nodes', node.name])),
+        ...keyed({ result: step.result }),
+      ];
     case 'fail':
       return [{ source: step.message, path: ['message'], isTemplate: true }];
     default:

@@ -2,7 +2,9 @@
  * The plan: what YAML and DOT both become, and what the interpreter walks. It is plain JSON and is pinned in the
  * history of every run, so a field may be added here but never renamed or given a new meaning.
  */
+import type { DotStep, NodeStep } from './dot/plan.ts';
 import type { Position } from './errors.ts';
+import type { GraphStep } from './graph/plan.ts';
 import type { Json } from './json.ts';
 
 /** The source text of an expression that is known to parse. */
@@ -169,7 +171,10 @@ export type Step =
   | ParallelStep
   | SequenceStep
   | FailStep
-  | AskStep;
+  | AskStep
+  | GraphStep
+  | DotStep
+  | NodeStep;
 
 export interface Pipeline {
   name: string;

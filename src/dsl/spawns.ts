@@ -1,3 +1,4 @@
+import { mostSpawns } from './dot/work.ts';
 import { childSteps, targetsOf } from './parts.ts';
 import { calledSteps, perPlan } from './per-plan.ts';
 import type { Argument, OnError, Pipelines, Step } from './plan.ts';
@@ -48,6 +49,10 @@ function unconditionalCount(step: Step, pipelines: Pipelines): Count {
       return inSequence([times(attempted(step.onError, of(step.do)), lengthOf(step.over)), of(step.collect)]);
     case 'parallel':
       return inSequence([...step.branches.map((branch) => attempted(step.onError, of(branch.do))), of(step.collect)]);
+    case 'node': {
+      const certain = Number('brief' in step.work);
+      return { min: certain, leading: certain, max: mostSpawns(step) };
+    }
     default:
       return { ...NONE, max: inSequence(childSteps(step).map(of)).max };
   }

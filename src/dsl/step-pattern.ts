@@ -1,5 +1,6 @@
 import { targetsOf, walkPlan } from './analysis.ts';
 import { own } from './json.ts';
+import { LIMITS } from './limits.ts';
 import type { Pipeline, Plan, Step } from './plan.ts';
 
 /** Whether `pattern` names a step: by its path, where `[*]` is any index, by its `output`, or by its node's name. */
@@ -39,6 +40,13 @@ function placesIn(step: Step): [string, Step][] {
   const places: [string, Step][] = step.kind === 'steps' ? listed('steps', step.steps) : [];
   if ('do' in step) places.push(['do[*]', step.do]);
   if ('branches' in step) for (const branch of step.branches) places.push([`branches.${branch.name}`, branch.do]);
+  if ('nodes' in step) for (const node of step.nodes) places.push([`nodes.${node.name}`, node.do]);
+  for (const { name, do: node } of step.kind === 'dot' ? step.nodes : []) {
+    const workers = 'planner' in node.work ? Math.min(node.work.maxTasks, LIMITS.dotBranches) : 0;
+    for (let index = 0; index < workers; index++) places.push([`nodes.${name}_task_${index}`, node]);
+  }
+  if (step.kind === 'node' && 'planner' in step.work) places.push(['planner', step.work.planner.agent]);
+  if ('validators' in step) for (const { id, check } of step.validators ?? []) places.push([`validators.${id}`, check]);
   if ('collect' in step) places.push(['collect', step.collect]);
   return places;
 }

@@ -124,6 +124,34 @@ const storage = z
   .refine(({ folder, s3 }) => !(folder && s3), 'expected folder or s3, not both')
   .describe('Where large values are kept. Every worker must reach it');
 
+const validatorKeys = {
+  id: toolName,
+  pipeline: name.optional().describe('The one DOT pipeline that it applies to; by default all'),
+  node: name.optional().describe('The node after which it runs; by default it runs at the end'),
+  required: z.boolean().default(true),
+  timeout: z.number().positive().default(300).describe('In seconds'),
+};
+
+const validators = z
+  .array(
+    z.discriminatedUnion('kind', [
+      z.strictObject({
+        ...validatorKeys,
+        kind: z.literal('command'),
+        cmd: name,
+        args: z.array(z.string()).default([]),
+      }),
+      z.strictObject({
+        ...validatorKeys,
+        kind: z.literal('tool_call'),
+        tool: name,
+        args: z.record(name, z.unknown()).default({}),
+      }),
+      z.strictObject({ ...validatorKeys, kind: z.literal('file_exists'), path: name, min_bytes: cap.default(0) }),
+    ]),
+  )
+  .refine((list) => new Set(list.map(({ id }) => id)).size === list.length, 'each validator needs an id of its own');
+
 /** qanat.yaml. */
 export const configSchema = z.strictObject({
   models: z.record(name, model).default({}),
@@ -141,6 +169,8 @@ export const configSchema = z.strictObject({
   web: web.prefault({}),
 
   shell: shell.prefault({}),
+
+  validators: validators.default([]).describe('Checks on the nodes and results of DOT pipelines'),
 
   safety: safety.prefault({}),
 

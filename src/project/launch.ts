@@ -13,6 +13,7 @@ import type { Order } from '../protocol/order.ts';
 import { readDefinitionText } from './folder.ts';
 import type { Project } from './project.ts';
 import { definitionNamed, locateFile, registryOf } from './registry.ts';
+import { withValidators } from './validators.ts';
 
 /** A model often wraps what it writes in a Markdown code block. */
 const FENCED = /^(\s*)```.*(\r?\n[\s\S]*\n)[ \t]*```\s*$/;
@@ -57,7 +58,7 @@ export async function planOrder(project: Project, order: Order, catalogFor?: Cat
   const catalog = entry && (await catalogFor?.(plan));
   const diagnostics = checkProgram(program, { input, catalog, identity: order.identity });
   refuseErrors(diagnostics);
-  return { plan, input, warnings: diagnostics };
+  return { plan: await withValidators(plan, project), input, warnings: diagnostics };
 }
 
 function entryOf(order: Order, library: Library): Definition {

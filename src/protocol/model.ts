@@ -41,6 +41,7 @@ export interface ModelEffect extends EffectBase {
   maxTurns?: number;
   maxOutputTokens?: number;
   contextWindow?: number;
+  temperature?: number;
   /** The model is not asked again if this reply does not fit the schema. */
   lastChance?: true;
 }

@@ -27,8 +27,38 @@ export interface Dropped {
   error: Fault;
 }
 
+type Tokens = Pick<Spend, 'input_tokens' | 'output_tokens'>;
+
+/** What the run of a DOT pipeline adds to its result, or to its failure. */
+export interface DotReport {
+  success: boolean;
+  token_usage: Tokens;
+  files_modified: string[];
+  /** In the order in which they ended, with branches before their fan-out node. */
+  node_summaries: {
+    node_id: string;
+    label: string;
+    model: string | null;
+    token_usage: Tokens;
+    duration_ms: number;
+    success: boolean;
+  }[];
+  /** One entry for each node that called a model. */
+  node_costs: {
+    node_id: string;
+    model: string;
+    /** What is still set aside for it. A call's reservation ends with the call, so a closed run has none. */
+    reserved_usd: number;
+    actual_usd: number | null;
+    tokens_in: number;
+    tokens_out: number;
+    /** Whether it was charged to the ledger of a cap. */
+    committed: boolean;
+  }[];
+}
+
 /** What `runPipeline` returns. `run_id` comes first: that is how the payload is known and kept inline. */
-export interface RunResult {
+export interface RunResult extends Partial<DotReport> {
   run_id: string;
   output: Json;
   named_stores: JsonMap;
@@ -37,7 +67,7 @@ export interface RunResult {
 }
 
 /** The first detail of the failure, or of the cancellation, that ends a run. The failure's type is `error.kind`. */
-export interface RunFailure {
+export interface RunFailure extends Partial<DotReport> {
   run_id: string;
   error: Fault;
   output?: Json;

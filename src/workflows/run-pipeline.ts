@@ -14,6 +14,7 @@ import { isForeign } from '../protocol/foreign.ts';
 import type { RunMemo } from '../protocol/messages.ts';
 import type { Order } from '../protocol/order.ts';
 import { addSpend, type Dropped, NO_SPEND, type RunResult, type Settled, type Usage } from '../protocol/result.ts';
+import { dotReport } from './dot/report.ts';
 import { detailOf, expected, toFailure, trusted } from './failure.ts';
 import { FOR_EVER, meter } from './history.ts';
 import { host } from './host.ts';
@@ -95,11 +96,14 @@ async function interpret(order: Order, admission: Admission, stop: Stop): Promis
     const output = await runBody(pipeline, scope).finally(closeLedger);
     checkValue(output, scope, "The run's output");
     for (const [name, value] of Object.entries(scope.ctx)) checkValue(value, scope, `The store "${name}"`);
-    return { status: 'ok', data: { run_id, output, named_stores: scope.ctx, ...accounts() } };
+    return { status: 'ok', data: { run_id, output, named_stores: scope.ctx, ...accounts(), ...dotReport(true) } };
   } catch (error) {
-    const { fault } = expected(error);
+    const { outcome, ...fault } = expected(error).fault;
     if (fault.kind === 'cancelled') return { status: 'cancelled', data: { run_id, ...accounts() } };
-    return { status: 'error', data: { run_id, error: fault, ...accounts() } };
+    return {
+      status: 'error',
+      data: { run_id, error: fault, output: outcome?.text, ...accounts(), ...dotReport(false) },
+    };
   }
 }
 

@@ -9,10 +9,13 @@ import { evaluate, type Scope } from './scope.ts';
 import { runAgent } from './steps/agent.ts';
 import { runAsk } from './steps/ask.ts';
 import { runCall } from './steps/call.ts';
+import { runDot } from './steps/dot.ts';
 import { runFail } from './steps/fail.ts';
 import { runFold } from './steps/fold.ts';
 import { runForEach } from './steps/for-each.ts';
+import { runGraph } from './steps/graph.ts';
 import { runMatch } from './steps/match.ts';
+import { runNode } from './steps/node.ts';
 import { runParallel } from './steps/parallel.ts';
 import { runSteps } from './steps/sequence.ts';
 import { runShell } from './steps/shell.ts';
@@ -41,6 +44,9 @@ function runners(): { [K in Step['kind']]: Runner<Extract<Step, { kind: K }>> } 
     steps: runSteps,
     fail: runFail,
     ask: runAsk,
+    graph: runGraph,
+    dot: runDot,
+    node: runNode,
   };
 }
 

@@ -1,4 +1,5 @@
 /** Results that stand in for steps: `qanat retry --set`, and the stubs of `qanat test`. */
+import { kindOfWork } from '../dsl/dot/work.ts';
 import { QanatError } from '../dsl/errors.ts';
 import type { Json } from '../dsl/json.ts';
 import type { Step } from '../dsl/plan.ts';
@@ -9,6 +10,7 @@ import type { Scope } from './scope.ts';
 
 export function matches(pattern: StepPattern, step: Step, path: string): boolean {
   if ('step' in pattern) return namesStep(pattern.step, path, step.output);
+  if (step.kind === 'node') return pattern.tool === kindOfWork(step.work);
   return pattern.tool === (step.kind === 'tool' ? step.name : step.kind);
 }
 

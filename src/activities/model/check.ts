@@ -1,6 +1,6 @@
 import { walkPlan } from '../../dsl/analysis.ts';
 import { QanatError } from '../../dsl/errors.ts';
-import type { Plan } from '../../dsl/plan.ts';
+import type { Plan, Step } from '../../dsl/plan.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { RunContext } from '../../protocol/effects.ts';
 import { requirePrice, tariffOf } from './prices.ts';
@@ -15,8 +15,12 @@ async function checkSpeaker(speaker: Speaker, settings: Settings, caps: Caps): P
 
 /** Throws `setup`, at the first step concerned, unless every model that the plan may call can be called. */
 export async function checkModels(plan: Plan, launcher: string, settings: Settings, caps: Caps): Promise<void> {
+  const bare = new Set<Step>();
   for (const { step, pipeline } of walkPlan(plan)) {
-    if (step.kind !== 'agent') continue;
+    // A DOT node that is only named in an edge is an agent by default. It needs a model once it is reached.
+    const brief = step.kind === 'node' && 'brief' in step.work ? step.work.brief : undefined;
+    if (brief?.prompt === '' && brief.agent.model === undefined) bare.add(brief.agent);
+    if (step.kind !== 'agent' || bare.has(step)) continue;
     try {
       await checkSpeaker({ identity: step.identity ?? launcher, model: step.model }, settings, caps);
     } catch (error) {

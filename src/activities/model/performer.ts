@@ -32,8 +32,18 @@ async function takeTurn(turn: Turn, chain: Model[], context: EffectContext): Pro
 /** Performs one turn of an agent. The loop around it is in the workflow. */
 export const modelPerformer: Performer<ModelEffect> = {
   // The schema is here because the model is shown it. `after` stands for all earlier turns, resent or not.
-  input: ({ grant, model, system, after, messages, schema, maxOutputTokens, contextWindow }) =>
-    ({ ...grant, model, system, after, messages, fields: schema?.fields, maxOutputTokens, contextWindow }) as Json,
+  input: ({ grant, model, system, after, messages, schema, maxOutputTokens, contextWindow, temperature }) =>
+    ({
+      ...grant,
+      model,
+      system,
+      after,
+      messages,
+      fields: schema?.fields,
+      maxOutputTokens,
+      contextWindow,
+      temperature,
+    }) as Json,
 
   describe: ({ messages }) =>
     messages.map((message) => (message.role === 'user' ? message.text.join('') : '')).join('') ||
@@ -73,6 +83,7 @@ export const modelPerformer: Performer<ModelEffect> = {
         'agent',
         `The agent was still calling tools after ${effect.turn} turn${effect.turn === 1 ? '' : 's'}. ` +
           'Narrow its task, or raise max_turns on the step or agent.max_turns in qanat.yaml.',
+        { out_of_turns: true },
       );
   },
 

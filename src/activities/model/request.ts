@@ -74,6 +74,7 @@ export class ModelRequest {
     const enforced = schema && (together || offered.length === 0);
     return {
       prompt: toSdkPrompt(system, this.messages, name),
+      temperature: effect.temperature,
       tools: offered.length > 0 ? toSdkTools(offered) : undefined,
       responseFormat: enforced ? { type: 'json', schema: enforcedSchema(schema) } : undefined,
       providerOptions: PROVIDERS[provider].options?.(!schema || isStrict({ type: 'object', fields: schema.fields })),

@@ -1,5 +1,6 @@
-import { childSteps, type Formula, formulasOf, referencesOf } from '../parts.ts';
+import { type Formula, formulasOf, referencesOf } from '../parts.ts';
 import type { FoldStep, ForEachStep, Pipeline, Step } from '../plan.ts';
+import { flowOfGraph } from './graph-flow.ts';
 import { knowledgeOf, type Reads } from './reads.ts';
 import { ANYTHING, inside, type Knowledge, type Scope } from './scope.ts';
 
@@ -37,7 +38,7 @@ export class Flow {
   private step(step: Step, outer: Scope): Knowledge {
     const scope = step.if === undefined ? outer : { ...outer, isCertain: false };
     for (const formula of formulasOf(step))
-      if (!isRepeated(formula)) this.reads.check(step, formula, scopeOf(formula, outer, scope));
+      if (!isRepeated(formula) && !isOfNodes(formula)) this.reads.check(step, formula, scopeOf(formula, outer, scope));
     const result = this.body(step, scope);
     return step.if === undefined ? result : ANYTHING;
   }
@@ -74,8 +75,10 @@ export class Flow {
         const results = step.branches.map(({ name, do: each }): [string, Knowledge] => [name, this.step(each, branch)]);
         return this.step(step.collect, { ...inside(scope, [DROPPED, ...results]), pipe: ANYTHING });
       }
+      case 'graph':
+        flowOfGraph(step, scope, this.reads, (child, own) => this.step(child, own));
+        return ANYTHING;
       default:
-        for (const child of childSteps(step)) this.step(child, { ...inside(scope), isOpen: true, pipe: ANYTHING });
         return ANYTHING;
     }
   }
@@ -84,6 +87,11 @@ export class Flow {
 /** True of what is evaluated in each round of its step, and not before them. */
 function isRepeated({ path: [key] }: Formula): boolean {
   return key === 'until';
+}
+
+/** True of what a graph evaluates over the stores of its nodes. */
+function isOfNodes({ path: [key] }: Formula): boolean {
+  return key === 'nodes' || key === 'result';
 }
 
 function scopeOf({ path: [key] }: Formula, outer: Scope, body: Scope): Scope {

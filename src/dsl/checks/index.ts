@@ -25,7 +25,8 @@ export function checkProgram(program: Program, options: CheckOptions = {}): Diag
       if (step.kind === 'shell' && 'expr' in step.command)
         for (const { message, offset } of checkCommand(step.command.expr))
           unit.error([step, ['command'], offset], message);
-      lintStep(step, unit);
+      // Its advice is in the keys of YAML.
+      if (unit.steps[0]?.kind !== 'dot') lintStep(step, unit);
     }
   checkScopes(program, options);
   const read = [...program.definitions].flatMap(({ diagnostics }) => diagnostics);

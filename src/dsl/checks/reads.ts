@@ -51,7 +51,9 @@ export class Reads {
     const isBare = reference.name !== 'ctx';
     const loop = isBare ? LOOPS.get(name) : undefined;
     const names = isBare ? bareNames(scope) : scope.stores.names();
-    if (loop) {
+    const unseen = scope.whyUnseen?.(name);
+    if (unseen) unit.error(place, unseen);
+    else if (loop) {
       if (!(scope.isOpen && this.isPassed(name))) unit.error(place, `'${name}' exists only inside ${loop}.`);
     } else if (scope.isOpen) {
       const hint = name.length > 3 ? this.guess(name, names) : '';

@@ -16,7 +16,7 @@ export class Bindings {
 
   constructor(
     entries: Iterable<[string, Knowledge]> = [],
-    private readonly outer?: Bindings,
+    private readonly outer?: Pick<Bindings, 'get' | 'names'>,
   ) {
     for (const [name, known] of entries) this.set(name, known);
   }
@@ -47,6 +47,8 @@ export interface Scope {
   isCertain: boolean;
   /** The pipeline that called this one. */
   caller?: string;
+  /** Inside a graph: the mistake in reading a store that only nodes out of sight write. */
+  whyUnseen?(name: string): string | undefined;
 }
 
 /** A scope whose writes stay inside it. */

@@ -6,6 +6,7 @@ import { call } from './call.ts';
 import { fail } from './fail.ts';
 import { fold } from './fold.ts';
 import { forEach } from './for-each.ts';
+import { graph } from './graph.ts';
 import { match } from './match.ts';
 import { parallel } from './parallel.ts';
 import { shell } from './shell.ts';
@@ -27,4 +28,5 @@ export const STEP_FORMS: Partial<Record<Step['kind'], StepForm>> = {
   steps,
   fail,
   ask,
+  graph,
 };

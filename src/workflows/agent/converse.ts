@@ -26,7 +26,8 @@ const MAX_REPAIRS = 2;
 /** Failures of a tool that the model must not be left to work around. */
 const FATAL: ErrorKind[] = ['in_doubt', 'limit', 'setup'];
 
-type Terms = 'grant' | 'model' | 'system' | 'schema' | 'maxTurns' | 'maxOutputTokens' | 'contextWindow' | 'cwd';
+type Terms =
+  'grant' | 'model' | 'system' | 'schema' | 'maxTurns' | 'maxOutputTokens' | 'contextWindow' | 'temperature' | 'cwd';
 
 /** What an agent is to do, and on what terms. */
 export interface Task extends Pick<ModelEffect, Terms> {

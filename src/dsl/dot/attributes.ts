@@ -1,0 +1,102 @@
+/** Typed reading of attributes. A value that does not fit is a mistake, never a default. */
+import { preview } from '../clip.ts';
+import { parseDuration } from '../duration.ts';
+import type { Findings } from '../findings.ts';
+import { didYouMean } from '../nearest.ts';
+import { DotSyntaxError, offsetInside } from './scanner.ts';
+import type { Attributes } from './syntax.ts';
+
+const FLAGS = new Map(Object.entries({ true: true, yes: true, 1: true, false: false, no: false, 0: false }));
+const DECIMAL = /^-?(\d+\.?\d*|\.\d+)$/;
+
+export class AttributeReader {
+  constructor(
+    private readonly attributes: Attributes,
+    /** Of the node, edge or graph that has them. */
+    private readonly offset: number,
+    readonly findings: Findings,
+  ) {}
+
+  /** Where an attribute's value is written, or the character at `index` of it. */
+  at(name?: string, index?: number): number {
+    const value = name === undefined ? undefined : this.attributes.get(name)?.value;
+    if (value === undefined) return this.offset;
+    return index === undefined ? value.offset : offsetInside(this.findings.source.text, value, index);
+  }
+
+  raw(name: string): string | undefined {
+    return this.attributes.get(name)?.value.text;
+  }
+
+  /** As in Graphviz, an empty value takes a default back. */
+  text(name: string): string | undefined {
+    const text = this.raw(name);
+    return text?.trim() ? text : undefined;
+  }
+
+  list(name: string): string[] | undefined {
+    return this.raw(name)
+      ?.split(',')
+      .map((entry) => entry.trim())
+      .filter(Boolean);
+  }
+
+  flag(name: string): boolean | undefined {
+    return this.read(name, 'true, yes, 1, false, no or 0', (text) => FLAGS.get(text.toLowerCase()));
+  }
+
+  integer(name: string, least: number): number | undefined {
+    const fits = (text: string) => /^\d{1,15}$/.test(text) && Number(text) >= least;
+    return this.read(name, `a whole number of at least ${least}`, (text) => (fits(text) ? Number(text) : undefined));
+  }
+
+  decimal(name: string, wanted: string, fits: (value: number) => boolean): number | undefined {
+    const isNumber = (text: string) => DECIMAL.test(text) && Number.isFinite(Number(text));
+    return this.read(name, wanted, (text) => (isNumber(text) && fits(Number(text)) ? Number(text) : undefined));
+  }
+
+  /** In milliseconds. */
+  duration(name: string): number | undefined {
+    const wanted = 'seconds above 0, or a duration such as 300ms, 90s, 15m or 2h';
+    return this.read(name, wanted, (text) => parseDuration(text.replace(/^\./, '0.')) || undefined);
+  }
+
+  oneOf<T extends string>(name: string, values: readonly T[]): T | undefined {
+    return this.read(name, `one of ${values.join(', ')}`, (text) => values.find((value) => value === text), values);
+  }
+
+  read<T>(name: string, wanted: string, parse: (text: string) => T | undefined, near: readonly string[] = []) {
+    const text = this.text(name)?.trim();
+    const value = text === undefined ? undefined : parse(text);
+    if (text !== undefined && value === undefined) {
+      this.findings.error(
+        this.at(name),
+        `'${name}' must be ${wanted}, not ${preview(text, 60)}.${didYouMean(text, near)}`,
+      );
+    }
+    return value;
+  }
+
+  /** Reads a value that has a syntax of its own, and reports a mistake at its place inside the value. */
+  parsed<T>(name: string, parse: (text: string) => T): T | undefined {
+    const text = this.text(name);
+    try {
+      return text === undefined ? undefined : parse(text);
+    } catch (error) {
+      if (!(error instanceof DotSyntaxError)) throw error;
+      this.findings.error(this.at(name, error.offset), `'${name}' cannot be read. ${error.message}`);
+      return undefined;
+    }
+  }
+
+  /** Graphviz has hundreds of attributes, which mean nothing to a run. Only one that looks like ours is a slip. */
+  warnOfSlips(known: readonly string[]): void {
+    for (const [name, { key }] of this.attributes) {
+      const hint = known.includes(name) || LOOKALIKES.test(name) ? '' : didYouMean(name, known);
+      if (hint) this.findings.add('warning', key.offset, `The attribute '${name}' is ignored.${hint}`);
+    }
+  }
+}
+
+/** Attributes of Graphviz that are a letter or two from ours. */
+const LOOKALIKES = /^(height|mode|[xh]label|label(loc|URL)|layers?|scale)$/;

@@ -1,0 +1,34 @@
+import type { Findings } from '../findings.ts';
+import { didYouMean } from '../nearest.ts';
+import { AttributeReader } from './attributes.ts';
+import { atomsOf, parseCondition } from './condition.ts';
+import { type DotEdge, STATUSES } from './plan.ts';
+import type { EdgeSyntax } from './syntax.ts';
+
+const EDGE_ATTRIBUTES = ['label', 'condition', 'weight'];
+
+/** An edge, with what the checks need beside it. */
+export interface ReadEdge {
+  from: string;
+  edge: DotEdge;
+  attributes: AttributeReader;
+}
+
+export function readEdge({ from, to, offset, attributes: written }: EdgeSyntax, findings: Findings): ReadEdge {
+  const attributes = new AttributeReader(written, offset, findings);
+  const weight = attributes.decimal('weight', 'a number above 0', (value) => value > 0) ?? 1;
+  attributes.warnOfSlips(EDGE_ATTRIBUTES);
+  const edge = { to, label: attributes.raw('label'), condition: readCondition(attributes, 'condition'), weight };
+  return { from, edge, attributes };
+}
+
+/** The source of a condition, once it is known to parse. */
+export function readCondition(attributes: AttributeReader, name: string): string | undefined {
+  const condition = attributes.parsed(name, parseCondition);
+  for (const { test, value } of condition ? atomsOf(condition) : []) {
+    if (test !== 'status' || STATUSES.some((status) => status === value)) continue;
+    const message = `No outcome has the status '${value}': it is pass, fail, error or skipped.${didYouMean(value, STATUSES)}`;
+    attributes.findings.add('warning', attributes.at(name), message);
+  }
+  return condition && attributes.text(name);
+}

@@ -1,0 +1,141 @@
+/** From the attributes of a node to its work. */
+import { checkParts } from '../command/check.ts';
+import type { Position } from '../errors.ts';
+import type { AgentStep, ShellStep } from '../plan.ts';
+import type { AttributeReader } from './attributes.ts';
+import { readCondition } from './edges.ts';
+import { commandParts } from './placeholders.ts';
+import { type Brief, type Deadline, type DotEdge, HANDLERS, type Handler, type NodeStep, type Work } from './plan.ts';
+import { type Style, type Stylesheet, styleOf } from './stylesheet.ts';
+
+export const NODE_ATTRIBUTES = `handler shape prompt label model tools context_window max_output_tokens goal_gate
+  max_retries timeout_secs deadline_secs deadline_action suggested_next converge worker_prompt planner_model max_tasks
+  checkpoint`.split(/\s+/);
+
+const SHAPES = new Map<string | undefined, Handler>([
+  ['Mdiamond', 'noop'],
+  ['Msquare', 'noop'],
+  ['diamond', 'gate'],
+  ['hexagon', 'gate'],
+  ['parallelogram', 'shell'],
+  ['component', 'parallel'],
+]);
+/** No node launches a pipeline or talks to a chat, whatever its `tools` say. */
+const WITHHELD_TOOLS = ['spawn', 'run_pipeline', 'send_file', 'message'];
+const MAX_TURNS = 30;
+const DEFAULT_MAX_TASKS = 8;
+const SHELL_TIMEOUT_MS = 300_000;
+const HUMAN_TIMEOUT_MS = 24 * 3600 * 1000;
+const PLANNER_PROMPT = 'Split the request into tasks that do not overlap and can be worked on at the same time.';
+const WORKER_PROMPT = 'Research this part of the request, and report what you find with its sources:\n\n{task}';
+
+/** What the graph gives each of its nodes. */
+export interface Surroundings {
+  defaultModel?: string;
+  stylesheet?: Stylesheet;
+}
+
+export function readNode(name: string, node: AttributeReader, edges: DotEdge[], graph: Surroundings): NodeStep {
+  const at = node.findings.source.position(node.at());
+  const handler = node.oneOf('handler', HANDLERS) ?? SHAPES.get(node.text('shape')) ?? 'codergen';
+  const label = node.text('label')?.replaceAll('\\N', name) ?? name;
+  const style = { model: graph.defaultModel, ...styleOf(graph.stylesheet, name, handler) };
+  const work = readWork(handler, node, { at, label, style, edges, timeoutMs: node.duration('timeout_secs') });
+  node.warnOfSlips(NODE_ATTRIBUTES);
+  return {
+    kind: 'node',
+    at,
+    name,
+    label,
+    work,
+    retries: node.integer('max_retries', 0) ?? 0,
+    deadline: readDeadline(node),
+  };
+}
+
+interface Terms {
+  at: Position;
+  label: string;
+  style: Style;
+  edges: DotEdge[];
+  timeoutMs?: number;
+}
+
+function readWork(handler: Handler, node: AttributeReader, terms: Terms): Work {
+  const { at, label, edges, timeoutMs, style } = terms;
+  const prompt = node.text('prompt');
+  const converge = node.text('converge')?.trim() ?? '';
+  switch (handler) {
+    case 'noop':
+      return { handler };
+    case 'gate':
+      return { handler, condition: prompt?.trim() === 'true' ? undefined : readCondition(node, 'prompt') };
+    case 'shell':
+      return { handler, shell: readCommand(node, terms) };
+    case 'human': {
+      const labels = edges.flatMap((edge) => edge.label || []);
+      const ask = { at, prompt: prompt ?? label, choices: labels.length > 0 ? [...new Set(labels)] : undefined };
+      return { handler, ask: { kind: 'ask', ...ask, timeoutMs: timeoutMs ?? HUMAN_TIMEOUT_MS } };
+    }
+    case 'codergen':
+      return { handler, brief: readBrief(node, terms, prompt ?? '', node.text('model')?.trim() ?? style.model) };
+    case 'parallel':
+      return { handler, converge };
+    case 'dynamic_parallel': {
+      const listed = node.list('model');
+      const pool = listed?.length ? listed : [style.model];
+      const planner = readBrief(node, terms, prompt ?? PLANNER_PROMPT, node.text('planner_model')?.trim() ?? pool[0]);
+      planner.agent.tools = [];
+      const given = node.text('worker_prompt') ?? WORKER_PROMPT;
+      // Workers that were not told their task would all do the same.
+      const workerPrompt = given.includes('{task}') ? given : `${given}\n\n{task}`;
+      const maxTasks = node.integer('max_tasks', 1) ?? DEFAULT_MAX_TASKS;
+      const workers = pool.slice(0, maxTasks).map((model) => readBrief(node, terms, workerPrompt, model));
+      return { handler, converge, planner, workers, maxTasks };
+    }
+  }
+}
+
+function readCommand(node: AttributeReader, { at, timeoutMs = SHELL_TIMEOUT_MS }: Terms): ShellStep {
+  const prompt = node.text('prompt');
+  const parts = commandParts(prompt ?? '', (name) => (name === 'input' ? '' : undefined));
+  for (const { offset, message } of checkParts(parts)) node.findings.error(node.at('prompt', offset), message);
+  const command = prompt === undefined ? { expr: 'pipe' } : { value: prompt.trimEnd() };
+  return { kind: 'shell', at, command, timeoutMs, parse: 'full', untrusted: prompt === undefined || undefined };
+}
+
+function readBrief(node: AttributeReader, { at, style, timeoutMs }: Terms, prompt: string, model?: string): Brief {
+  const listed = node.list('tools');
+  for (const tool of listed?.filter((name) => WITHHELD_TOOLS.includes(name)) ?? []) {
+    node.findings.add('warning', node.at('tools'), `No node is handed the tool '${tool}'.`);
+  }
+  const tools = listed?.filter((name) => !WITHHELD_TOOLS.includes(name));
+  const agent: AgentStep = { kind: 'agent', at, prompt: '{pipe}', model, tools, maxTurns: MAX_TURNS, timeoutMs };
+  const maxOutputTokens = node.integer('max_output_tokens', 1) ?? style.max_tokens;
+  return {
+    agent,
+    prompt,
+    maxOutputTokens,
+    contextWindow: node.integer('context_window', 1),
+    temperature: style.temperature,
+  };
+}
+
+function readDeadline(node: AttributeReader): Deadline | undefined {
+  const ms = node.duration('deadline_secs');
+  const actions = ['abort', 'skip', 'escalate'] as const;
+  const policy = node.read(
+    'deadline_action',
+    'abort, skip, escalate, retry:N or retry(N)',
+    (text) => {
+      const retry = /^retry(?::\s*(\d{1,9})|\(\s*(\d{1,9})\s*\))$/i.exec(text);
+      const action = retry ? 'abort' : actions.find((each) => each === text.toLowerCase());
+      return action && { action, attempts: Math.max(1, Number(retry?.[1] ?? retry?.[2] ?? 1)) };
+    },
+    actions,
+  );
+  if (policy && node.text('deadline_secs') === undefined) {
+    node.findings.add('warning', node.at('deadline_action'), "'deadline_action' does nothing without 'deadline_secs'.");
+  }
+  return ms === undefined ? undefined : { ms, attempts: 1, action: 'abort', ...policy };
+}

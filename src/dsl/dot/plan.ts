@@ -1,0 +1,89 @@
+/** A DOT file, as part of the plan: a graph in which one token moves. */
+import type { Vertex } from '../graph/dag.ts';
+import type { AgentStep, AskStep, ShellStep, StepBase, ToolStep } from '../plan.ts';
+
+export const HANDLERS = ['codergen', 'shell', 'gate', 'noop', 'parallel', 'dynamic_parallel', 'human'] as const;
+export type Handler = (typeof HANDLERS)[number];
+
+/** From best to worst, which is how a gate ranks its predecessors. */
+export const STATUSES = ['pass', 'skipped', 'fail', 'error'] as const;
+
+/** How a node ended. `fail` is the work's own verdict; `error` means that the work could not be done. */
+export type NodeOutcome = { status: (typeof STATUSES)[number]; text: string };
+
+/** What an agent is told and allowed. The step is there for the checks that every agent step gets. */
+export interface Brief {
+  agent: AgentStep;
+  /** The system text, with its `{name}`s. */
+  prompt: string;
+  maxOutputTokens?: number;
+  contextWindow?: number;
+  temperature?: number;
+}
+
+export type Work =
+  | { handler: 'noop' }
+  | { handler: 'gate'; condition?: string }
+  /** A literal command has its `{name}`s; the expression `pipe` stands for a node without a prompt. */
+  | { handler: 'shell'; shell: ShellStep }
+  | { handler: 'human'; ask: AskStep }
+  | { handler: 'codergen'; brief: Brief; task?: string }
+  | { handler: 'parallel'; converge: string }
+  /** Tasks are dealt to `workers` in turn: one for each model of the pool. */
+  | { handler: 'dynamic_parallel'; converge: string; planner: Brief; workers: Brief[]; maxTasks: number }
+  /** The first half of a `dynamic_parallel`, which is made when that is reached. */
+  | { handler: 'planner'; brief: Brief; maxTasks: number };
+
+export interface Deadline {
+  ms: number;
+  /** Counts the first. Each has the whole time. */
+  attempts: number;
+  action: 'abort' | 'skip' | 'escalate';
+}
+
+/** A check from qanat.yaml, pinned when the run is admitted. */
+export interface Validator {
+  id: string;
+  required: boolean;
+  check: ShellStep | ToolStep;
+}
+
+/** The work of one node. Its pipe is its input and its result its text; an outcome other than `pass` is a fault. */
+export interface NodeStep extends StepBase {
+  kind: 'node';
+  name: string;
+  label: string;
+  work: Work;
+  /** Further attempts after an `error`. */
+  retries: number;
+  deadline?: Deadline;
+  validators?: Validator[];
+  /** What the walk knows on reaching it. Never in a pinned plan. */
+  arrival?: { status: NodeOutcome['status']; dispatched: number; branches: NodeStep[] };
+}
+
+export interface DotEdge {
+  to: string;
+  label?: string;
+  condition?: string;
+  weight: number;
+}
+
+/** Its `needs` are the nodes that can hand it the token. */
+export interface DotNode extends Vertex {
+  do: NodeStep;
+  /** The nodes whose texts make its input, in the order of their edges. */
+  sources: string[];
+  edges: DotEdge[];
+  suggestedNext?: string;
+  goalGate?: true;
+}
+
+export interface DotStep extends StepBase {
+  kind: 'dot';
+  start: string;
+  nodes: DotNode[];
+  /** `first`: with no edge left, take the one whose target has the smallest name, although its condition is false. */
+  unmatched?: 'first';
+  validators?: Validator[];
+}
