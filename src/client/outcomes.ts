@@ -9,7 +9,7 @@ import { readPayload } from './payloads.ts';
 type Event = temporal.api.history.v1.IHistoryEvent;
 
 /** The children that have effects. Others, such as a follow-on run, are no part of this one. */
-const PARTS = ['forEach', 'parallel', 'fanOut', 'fold', 'sequence'];
+const PARTS = ['forEach', 'parallel', 'fanOut', 'fold', 'sequence', 'graph', 'node'];
 
 export interface ReadOptions {
   /** One execution of the workflow, if not the latest. */
