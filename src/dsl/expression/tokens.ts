@@ -9,13 +9,11 @@ export interface Token {
   offset: number;
 }
 
-const NAME = /[\p{ID_Start}_]\p{ID_Continue}*/uy;
-const WHOLE_NAME = new RegExp(`^${NAME.source}$`, 'u');
 const SPACE = /\s*/y;
 const PATTERNS = [
   ['number', /\d+(?:\.\d+)?/y],
   ['symbol', /->|[=!<>]=|[-+*/<>()[\]{},:.]/y],
-  ['name', NAME],
+  ['name', /[\p{ID_Start}_]\p{ID_Continue}*/uy],
 ] as const;
 
 const ESCAPES: Record<string, string> = { n: '\n', t: '\t', r: '\r', '\\': '\\', "'": "'", '"': '"' };
@@ -29,11 +27,6 @@ const INSTEAD: Record<string, string> = {
   '?': "Choose with 'test and a or b', and read a field that may be missing with get().",
   $: 'Write a name as it is, such as ctx.name, and put text in quotes.',
 };
-
-/** Whether an expression can spell this as a name or a field. */
-export function isName(text: string): boolean {
-  return WHOLE_NAME.test(text);
-}
 
 /** The token that starts at `from`, or after the space there. */
 export function readToken(source: string, from: number): Token {
