@@ -23,7 +23,9 @@ export function metadataOf(payload: Payload, key: string): string {
 }
 
 export function summaryOf(payload: Payload): Summary {
-  return { encoding: metadataOf(payload, 'encoding'), sha256: digestOf(payload.data ?? new Uint8Array()) };
+  // Off the wire, empty bytes are a plain array.
+  const data = payload.data?.length ? payload.data : new Uint8Array();
+  return { encoding: metadataOf(payload, 'encoding'), sha256: digestOf(data) };
 }
 
 /**
