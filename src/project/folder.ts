@@ -19,7 +19,7 @@ interface Entry {
   definition(): Definition;
 }
 
-export function isDefinitionFile(name: string): boolean {
+function isDefinitionFile(name: string): boolean {
   return /\.(ya?ml|dot)$/i.test(name) && !/\.test\.ya?ml$/i.test(name);
 }
 
@@ -57,23 +57,20 @@ export class Folder {
     const known = this.entries;
     this.entries = new Map();
     const seen = new Set<string>();
-    const visit = (folder: string) => {
-      for (const name of namesIn(folder)) {
-        const path = join(folder, name);
-        const stats = statOf(path);
-        // Symbolic links can lead in a circle, or to one file twice.
-        const identity = `${stats?.dev}:${stats?.ino}`;
-        if (!stats || seen.has(identity)) continue;
-        if (stats.isDirectory() && this.depth === 'deep') {
-          seen.add(identity);
-          visit(path);
-        } else if (stats.isFile() && isDefinitionFile(name)) {
-          seen.add(identity);
-          const stamp = `${identity}:${stats.size}:${stats.ctimeMs}`;
-          const old = known.get(path);
-          const entry = old?.stamp === stamp ? old : this.read(path, old);
-          this.entries.set(path, { ...entry, stamp: Date.now() - stats.ctimeMs > SETTLED_MS ? stamp : undefined });
-        }
+    const visit = (path: string) => {
+      const stats = statOf(path);
+      // Symbolic links can lead in a circle, or to one file twice.
+      const identity = `${stats?.dev}:${stats?.ino}`;
+      if (!stats || seen.has(identity)) return;
+      if (stats.isDirectory() && (this.depth === 'deep' || path === this.path)) {
+        seen.add(identity);
+        for (const name of namesIn(path)) visit(join(path, name));
+      } else if (stats.isFile() && isDefinitionFile(path)) {
+        seen.add(identity);
+        const stamp = `${identity}:${stats.size}:${stats.ctimeMs}`;
+        const old = known.get(path);
+        const entry = old?.stamp === stamp ? old : this.read(path, old);
+        this.entries.set(path, { ...entry, stamp: Date.now() - stats.ctimeMs > SETTLED_MS ? stamp : undefined });
       }
     };
     visit(this.path);

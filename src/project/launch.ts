@@ -5,7 +5,7 @@ import { type Diagnostic, QanatError } from '../dsl/errors.ts';
 import { refuseErrors } from '../dsl/findings.ts';
 import { resolveInput } from '../dsl/inputs.ts';
 import type { JsonMap } from '../dsl/json.ts';
-import { type Library, layered, libraryOf } from '../dsl/library.ts';
+import { type Library, layered, libraryOf, suspectsOf } from '../dsl/library.ts';
 import { link } from '../dsl/link.ts';
 import { INLINE_FILE, readDefinition } from '../dsl/parse.ts';
 import type { Plan } from '../dsl/plan.ts';
@@ -33,17 +33,21 @@ export async function orderForFile(project: Project, given: string): Promise<Ord
   const { path, file, folder } = locateFile(project, given);
   const definition = readDefinitionText(path, file);
   const entry = readDefinition(definition, file);
-  const siblings = folder.library();
-  const library = layered(siblings, registryOf(project));
-  const program = link(entry, library);
-  // Only here are the other files of the folder known, among which may be the one that was meant.
-  if ([...program.units.values()].some(({ findings }) => findings.list.length > 0)) refuseErrors(checkProgram(program));
-
-  const carried = [...program.definitions].filter(
-    (each) => each !== entry && siblings.find(each.name ?? '').includes(each),
-  );
-  if (carried.length === 0) return { definition, file };
-  return { definition, file, files: Object.fromEntries(carried.map(({ source }) => [source.file, source.text])) };
+  const [siblings, registry] = [folder.library(), registryOf(project)];
+  const carried = new Set<Definition>();
+  link(entry, {
+    all: () => [],
+    find(name) {
+      const found = layered(siblings, registry).find(name);
+      // After a miss, the files that may have been meant go along, so that `planOrder` can name them.
+      for (const sibling of found.length > 0 ? siblings.find(name) : suspectsOf(name, siblings)) carried.add(sibling);
+      return found;
+    },
+  });
+  const others = [...carried].filter(({ source }) => source.file !== file);
+  refuseErrors(others.flatMap(({ source, diagnostics }) => (source.text === '' ? diagnostics : [])));
+  if (others.length === 0) return { definition, file };
+  return { definition, file, files: Object.fromEntries(others.map(({ source }) => [source.file, source.text])) };
 }
 
 /** Reads and checks all that an order would run. Throws `invalid`, with every mistake. */

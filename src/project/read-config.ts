@@ -1,3 +1,4 @@
+import type { Diagnostic } from '../dsl/errors.ts';
 import { Findings, refuseErrors } from '../dsl/findings.ts';
 import { LIMITS } from '../dsl/limits.ts';
 import { Source } from '../dsl/source.ts';
@@ -7,20 +8,33 @@ import { checkShape } from '../dsl/yaml/shape.ts';
 import { type Config, configSchema } from './config.ts';
 import { CONFIG_FILE } from './project.ts';
 
+/** A long value after a word such as `key`, unless it is the name of a variable. */
+const PASTED_KEY =
+  /(?<=(?:key|token|secret|password|bearer|authorization)\w{0,20}["']?[:=] ?["']?(?:Bearer )?)[\w./+=-]{8,}/gi;
+
 /** Reads the text of qanat.yaml. Throws `setup`, with every mistake and its position. */
 export function readConfig(text: string): Config {
   const findings = new Findings(new Source(text, CONFIG_FILE));
   const node = readDataNode(findings, LIMITS.definitionBytes);
   const config = node && checkShape(configSchema, withoutEmptySections(node), findings, CONFIG_FILE);
   if (config) checkModelNames(config, node, findings);
-  refuseErrors(findings.list, 'setup');
+  refuseErrors(findings.list.map(withoutKeys), 'setup');
   return config ?? configSchema.parse({});
+}
+
+/** A key that was pasted in place of a variable's name is a likely mistake, and errors end up in history and logs. */
+function withoutKeys(diagnostic: Diagnostic): Diagnostic {
+  const mask = (text: string) =>
+    text.replace(PASTED_KEY, (value) => (/^[A-Z_]+$/.test(value) ? value : '*'.repeat(value.length)));
+  return { ...diagnostic, message: mask(diagnostic.message), source: mask(diagnostic.source ?? '') };
 }
 
 /** A section whose lines are all commented out is as good as absent. */
 function withoutEmptySections(node: YamlNode): YamlNode {
   if (!node.entries) return node;
-  const sections = [...node.entries].filter(([key, entry]) => !(key in configSchema.shape && isBlank(entry.node)));
+  const sections = [...node.entries].filter(
+    ([key, entry]) => !(Object.hasOwn(configSchema.shape, key) && isBlank(entry.node)),
+  );
   return { ...node, value: Object.fromEntries(sections.map(([key, entry]) => [key, entry.node.value])) };
 }
 

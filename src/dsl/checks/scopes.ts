@@ -35,10 +35,12 @@ export function checkScopes({ plan, units }: Program, { input, isPassed = () => 
         const seen = callee && passes.get(callee);
         if (!callee || !seen) continue;
         const names = Object.keys(pass);
-        for (const [name, field] of Object.entries(callee.pipeline.inputs ?? {}))
-          if (field.default !== undefined) names.push(name);
-          else if (field.required !== false && !Object.hasOwn(pass, name))
+        for (const [name, field] of Object.entries(callee.pipeline.inputs ?? {})) {
+          if (Object.hasOwn(pass, name) || (field.required === false && field.default === undefined)) continue;
+          names.push(name);
+          if (field.default === undefined)
             unit.error([step, [...path, 'pipeline']], `'${pipeline}' needs the input '${name}'. Add it to 'pass'.`);
+        }
         const key = JSON.stringify([isCertain, names.sort()]);
         if (seen.size >= MAX_PASSES || seen.has(key)) continue;
         seen.add(key);

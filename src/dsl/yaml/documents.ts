@@ -33,6 +33,11 @@ export function readDocuments(findings: Findings, maxBytes: number): YamlNode[] 
   try {
     const bytes = byteLength(text);
     if (bytes > maxBytes) throw new Unreadable(0, `The file is over the size limit of ${formatBytes(maxBytes)}.`);
+    if (text.includes('\0'))
+      throw new Unreadable(
+        text.indexOf('\0'),
+        'YAML cannot hold a NUL character. If this is UTF-16, save it as UTF-8.',
+      );
     const documents = [...new Composer(OPTIONS).compose(tokensOf(text))];
 
     // What follows a syntax error in a document is mostly its echo.

@@ -101,7 +101,8 @@ export function mapping<K extends Keys>(keys: K, refused = new Map<string, strin
       }
       for (const [key, form] of forms) {
         if (!('standIn' in form)) continue;
-        if (!Object.hasOwn(values, key)) reader.error(node, `The key '${key}' is missing from ${label}.`);
+        if (!Object.hasOwn(values, key))
+          reader.findings.error(node.keyStart ?? node.start, `The key '${key}' is missing from ${label}.`);
         values[key] ??= form.standIn;
       }
       return values as Values<K>;

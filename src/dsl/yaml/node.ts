@@ -7,6 +7,8 @@ export interface YamlNode {
   /** Its offsets in the source. */
   start: number;
   end: number;
+  /** Where the key that it was written under starts. */
+  keyStart?: number;
   /** Levels of lists and mappings, its own included. */
   depth: number;
   /** A scalar as it was written, less quotes and escapes: `1.10` stays `1.10`. */

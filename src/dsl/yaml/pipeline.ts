@@ -15,7 +15,10 @@ export const pipelineDocument = mapping(
   {
     pipeline: about(required(name, ''), 'The name by which it is run and called'),
     description: text,
-    inputs: about(recordOf(inputField), 'What a launch must give, and what it may'),
+    inputs: about(
+      recordOf(required(inputField, { type: 'string', required: false })),
+      'What a launch must give, and what it may',
+    ),
     timeout: about(duration, 'For the whole run'),
     portable: about(flag, 'It keeps nothing in files, so any worker may run its steps'),
     strict: about(flag, 'Its commands run under bash -eo pipefail'),

@@ -84,6 +84,7 @@ export class Resolver {
       const keyStart = pair.key.range[0];
       const key = this.resolve(pair.key);
       const child = this.resolve(pair.value, key.end);
+      child.keyStart ??= keyStart;
       if (key.text === undefined || key.tag)
         this.findings.error(keyStart, 'A key must be plain text. If these braces are text, put quotes around them.');
       else if (key.text === '<<' && key.style === 'plain') this.merge(entries, child, keyStart);

@@ -33,7 +33,8 @@ export function checkShape<T>(shape: z.ZodType<T>, node: YamlNode, findings: Fin
       for (const key of issue.keys) findings.error(descend(entry.node, [key]).keyStart, unknownKey(key, where, known));
     } else {
       const message = /^(must|is) /.test(issue.message) ? `${where} ${issue.message}` : `${where}: ${issue.message}`;
-      findings.error(entry.node.text ? entry.node.start : entry.keyStart, message.replace(/(?<![.?])$/, '.'));
+      const isAboutValue = entry.node.text && issue.code !== 'invalid_key';
+      findings.error(isAboutValue ? entry.node.start : entry.keyStart, message.replace(/(?<![.?])$/, '.'));
     }
   }
   return result.data;
@@ -56,6 +57,8 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
       const values = issue.values.map(String);
       return `must be one of ${values.join(', ')}, ${found}.${didYouMean(String(issue.input), values)}`;
     }
+    case 'invalid_key':
+      return issue.issues[0]?.message;
     case 'too_small':
       if (issue.origin === 'string' || issue.origin === 'array') return 'must not be empty';
       return `must be ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}, ${found}`;

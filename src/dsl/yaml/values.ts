@@ -1,6 +1,7 @@
 /** The forms of single values. */
 import * as z from 'zod';
 import { parseDuration } from '../duration.ts';
+import type { Json } from '../json.ts';
 import type { Expression } from '../plan.ts';
 import { about, type Form, literal, refine, required } from './forms.ts';
 import { isBlank } from './node.ts';
@@ -38,9 +39,15 @@ export const expression: Form<Expression> = {
     if (node.text === undefined)
       return reader.error(node, `${label} must be an expression, not ${describe(node.value)}. Put it in quotes.`);
     if (isBlank(node)) return reader.error(node, `${label} must not be empty.`);
-    return reader.expression(typeof node.value === 'string' ? node.text : JSON.stringify(node.value), node);
+    return reader.expression(typeof node.value === 'string' ? node.text : spell(node.value), node);
   },
 };
+
+/** The expression for a scalar. Expressions have no exponents. */
+function spell(value: Json): string {
+  const json = JSON.stringify(value);
+  return typeof value === 'number' && json.includes('e') ? `parse_json('${json}')` : json;
+}
 
 export const delay: Form<number> = {
   shape: () => z.union([z.number().min(0), z.string()]),
