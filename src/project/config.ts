@@ -16,7 +16,10 @@ const model = z
   .strictObject({
     provider: z.enum(['anthropic', 'openai', 'google', 'openai-compatible']),
     model: name,
-    base_url: z.url({ protocol: /^https?$/, error: 'expected a URL that starts with http:// or https://' }).optional(),
+    base_url: z
+      .url({ protocol: /^https?$/, error: 'expected a URL that starts with http:// or https://' })
+      .regex(/^[^/]*\/\/[^/@]*(\/|$)/, 'expected a URL with no password in it: a key goes in api_key_env')
+      .optional(),
     api_key_env: variable.optional().describe("The variable that holds the key; by default the provider's usual one"),
     fallback: z.array(name).default([]),
     price: z

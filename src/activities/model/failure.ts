@@ -35,6 +35,7 @@ function advice({ name, api_key_env }: Model, status: number | undefined, said: 
     return ` Check base_url and model under models.${name} in qanat.yaml.`;
   if (status === 401 || status === 403 || said.includes('API_KEY_INVALID'))
     return api_key_env ? ` Check the key in ${api_key_env}.` : ` If it needs a key, set models.${name}.api_key_env.`;
+  if (OVERFLOW.test(said)) return ` Shorten the prompt, or lower models.${name}.max_output_tokens.`;
   if (/not support tools|enable-auto-tool-choice/.test(said))
     return ' For a model that takes no tools, give the step capabilities: {tools: []}.';
   return '';

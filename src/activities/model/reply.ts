@@ -17,7 +17,7 @@ export function spendOf({ response: { usage }, tariff }: Answer): Spend {
 
 /** Why the reply cannot be used, if it did not come to a proper end. */
 export function breakOf({ response, model, allowance }: Answer, message: AssistantMessage): Reply['broken'] {
-  const { unified, raw = 'no reason given' } = response.finishReason;
+  const { unified, raw } = response.finishReason;
   const reply = `The reply of the model '${model.name}'`;
   if (unified === 'length' && allowance.scarce)
     return {
@@ -30,12 +30,16 @@ export function breakOf({ response, model, allowance }: Answer, message: Assista
     return {
       kind: 'agent',
       message:
-        `${reply} was cut off by the length limit (${raw}). ` +
+        `${reply} was cut off by the length limit. ` +
         `Ask for less, or raise models.${model.name}.max_output_tokens in qanat.yaml.`,
     };
   // Compatible servers have their own words for a proper end, which all arrive as `other`.
-  const unfinished = unified === 'other' && (model.provider !== 'openai-compatible' || message.parts.length === 0);
+  const suspect = model.provider !== 'openai-compatible' && raw !== undefined;
+  const unfinished = unified === 'other' && (suspect || message.parts.length === 0);
   if (unified !== 'content-filter' && unified !== 'error' && !unfinished) return undefined;
   const how = unified === 'content-filter' ? 'was refused or filtered' : 'was broken off';
-  return { kind: 'agent', message: `${reply} ${how} (${raw}). ${clip(textOf(message), 500)}`.trim() };
+  return {
+    kind: 'agent',
+    message: `${reply} ${how} (${raw ?? 'no reason given'}). ${clip(textOf(message), 500)}`.trim(),
+  };
 }
