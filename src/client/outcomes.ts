@@ -1,5 +1,5 @@
 /** Reads what a run did from the histories of its workflows. It needs no worker. */
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import { type Client, isGrpcServiceError } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import type { LocalReport } from '../protocol/activities.ts';
@@ -10,6 +10,8 @@ type Event = temporal.api.history.v1.IHistoryEvent;
 
 /** The children that have effects. Others, such as a follow-on run, are no part of this one. */
 const PARTS = ['forEach', 'parallel', 'fanOut', 'fold', 'sequence', 'graph', 'node'];
+
+const GRPC_NOT_FOUND = 5;
 
 export interface ReadOptions {
   /** One execution of the workflow, if not the latest. */
@@ -47,7 +49,7 @@ export async function* readOutcomes(
     try {
       yield* readOutcomes(client, workflowId as string, { runId: childRunId as string, onGap });
     } catch (error) {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
+      if (!isGrpcServiceError(error) || error.code !== GRPC_NOT_FOUND) throw error;
       const { summary } = eventAt(child.initiatedEventId)?.userMetadata ?? {};
       onGap?.((await decode<string>(summary)) ?? (workflowId as string));
     }

@@ -123,6 +123,6 @@ export interface Outcome {
   passes?: string[];
   /** The digest under which the journal holds its stdin, if that was large. */
   stdin?: string;
-  /** The generation of the run that it was taken from. */
+  /** It was taken from an earlier run: the generation of the one that performed it. */
   reused?: number;
 }

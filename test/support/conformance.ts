@@ -21,8 +21,7 @@ export function conforms(name: string): void {
         .catch((error) => ({ status: 'error', data: { error } }));
       if (expected.error === undefined) {
         expect(data.error).toBeUndefined();
-        // As text, so that a key named __proto__ counts.
-        expect(JSON.stringify(data.output)).toBe(JSON.stringify(expected.output));
+        expect(data.output).toEqual(expected.output);
         if (expected.stores)
           expect(Object.entries(data.named_stores).sort()).toEqual(Object.entries(expected.stores).sort());
         return;

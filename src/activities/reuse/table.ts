@@ -15,7 +15,7 @@ import { lastAttempts } from './attempts.ts';
 export interface Row extends Pick<Outcome, 'id' | 'key' | 'step'> {
   /** Its fingerprint and lineage. */
   group: string;
-  /** 0 for the first run, 1 for its retry, and so on. */
+  /** The last run that had it: 0 is the first run, 1 its retry, and so on. */
   generation: number;
   inDoubt?: true;
   /** It failed, and its run went on from there. */

@@ -48,7 +48,8 @@ export async function takeEarlier(
         ? old.fault
         : judge(result);
     const stands = fault === undefined || row.inDoubt || (row.passed && isRecoverable(fault.kind));
-    return stands ? { ...blank, id, result, files, ms, fault, reused: row.generation } : undefined;
+    const reused = Math.min(old.reused ?? row.generation, row.generation);
+    return stands ? { ...blank, id, result, files, ms, fault, reused } : undefined;
   }
   return undefined;
 }
