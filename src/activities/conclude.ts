@@ -2,8 +2,7 @@
 import { clip } from '../dsl/clip.ts';
 import { type ErrorKind, type Fault, messageOf, QanatError } from '../dsl/errors.ts';
 import type { Json } from '../dsl/json.ts';
-import { LIMITS } from '../dsl/limits.ts';
-import { checkSize, tooLarge } from '../dsl/size.ts';
+import { checkSize } from '../dsl/size.ts';
 import type { Effect, Outcome, RunContext } from '../protocol/effects.ts';
 import type { Ending } from './journal/attempt.ts';
 import type { Journal } from './journal/journal.ts';
@@ -26,12 +25,7 @@ export function conclude(
     if ('unknown' in ending) throw inDoubt(ending.unknown, run, step);
     const done =
       'done' in ending ? ending.done : 'finish' in work ? work.finish(ending.result) : { result: ending.result };
-    const what = "The step's result";
-    checkSize(done.result, run.maxValueBytes, what);
-    // Without storage the bytes must really fit, and a character may take several.
-    const inline = run.maxValueBytes <= LIMITS.inlineValueBytes;
-    if (inline && Buffer.byteLength(JSON.stringify(done.result)) > run.maxValueBytes)
-      throw tooLarge(what, run.maxValueBytes);
+    checkSize(done.result, run.maxValueBytes, "The step's result");
     return done;
   } catch (error) {
     return { fault: faultOf(error, type) };

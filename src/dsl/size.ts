@@ -35,9 +35,13 @@ export function checkSize(value: Json, maxBytes: number, what: string): number {
 }
 
 export function tooLarge(what: string, maxBytes: number): QanatError {
+  const advice =
+    maxBytes === LIMITS.inlineValueBytes
+      ? 'The workers have no storage in common: set `storage` in qanat.yaml to a shared folder or to S3.'
+      : 'Keep the data in a file and pass its path.';
   return new QanatError(
     'limit',
-    `${what} is larger than the limit of ${formatBytes(maxBytes)} for one value. Keep the data in a file and pass its path.`,
+    `${what} is larger than the limit of ${formatBytes(maxBytes)} for one value. ${advice}`,
   );
 }
 

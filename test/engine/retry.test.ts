@@ -125,27 +125,10 @@ test('a cancelled run goes on where it stopped', async () => {
   expect(p.lines('log')).toEqual(['a', 'b']);
 });
 
-test('a retry refuses to guess once a part of the history has expired', async () => {
-  const id = await fails(pipeline([each('abort', 'a'), GATE].join('\n')));
-  const client = await p.temporal();
-  await client.workflowService.deleteWorkflowExecution({
-    namespace: 'default',
-    workflowExecution: { workflowId: `${id}/1` },
-  });
-  await until(
-    () =>
-      client.workflow
-        .getHandle(`${id}/1`)
-        .describe()
-        .then(
-          () => false,
-          () => true,
-        ),
-    80_000,
-  );
-  expect((await retry(id)).data.error).toMatchObject({
-    kind: 'in_doubt',
-    message: expect.stringMatching(/steps\[0\].*expired/),
-  });
-  expect(p.lines('log')).toEqual(['a', 'gate']);
+test('a retry refuses to guess once a history has expired, until it is told where to run anew', async () => {
+  const order = { definition: pipeline(note('a')), reuse: { run: 'long-gone' } };
+  const { data } = await p.run(order);
+  expect(data.error).toMatchObject({ kind: 'in_doubt', message: expect.stringContaining('long-gone has expired') });
+  expect(p.has('log')).toBe(false);
+  expect(await p.output({ ...order, reuse: { run: 'long-gone', from: 'steps[0]' } })).toBe('a\n');
 });
