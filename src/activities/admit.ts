@@ -23,7 +23,9 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   const { project, tools } = workspace;
   const order = checkOrder(given);
   const settings = await project.settings();
-  const { plan, input } = await planOrder(project, order, (draft) => catalogFor(draft, settings, tools));
+  // A test stubs its tools, and must not need their servers.
+  const offline = order.real !== undefined;
+  const { plan, input } = await planOrder(project, order, (draft) => catalogFor(draft, settings, tools, { offline }));
   const launcher = order.identity ?? 'default';
   await checkGrants(plan, launcher, settings, tools);
   checkFollower(workspace, order);

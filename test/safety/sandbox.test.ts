@@ -44,6 +44,10 @@ test('/tmp lasts between the steps of a run, and no one else sees it', async () 
   expect(existsSync(name)).toBe(false);
 });
 
+test('a folder named .env is no env file, and stays in sight', async () => {
+  expect((await (await bench({ files: { '.env/bin/python': '' } })).sh('ls .env/bin')).stdout).toBe('python\n');
+});
+
 test('a command has no capabilities and sees no other process', async () => {
   const { stdout } = await (await bench()).sh('grep CapEff /proc/self/status; ls -d /proc/[0-9]* | wc -l');
   expect(stdout).toMatch(/^CapEff:\s0+\n[1-5]\n$/);

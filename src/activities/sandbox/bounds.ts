@@ -19,7 +19,10 @@ export interface Bounds {
 }
 
 export const stateFolder = (root: string): string => join(root, '.qanat');
-export const envFile = ({ root, settings }: Bounds): string => resolve(root, settings.config.env_file);
+const envFile = ({ root, settings }: Bounds): string => resolve(root, settings.config.env_file);
+/** The env file, unless there is none or it is a folder, which a Python virtual environment named .env is. */
+export const envFiles = (bounds: Bounds): string[] =>
+  statSync(envFile(bounds), { throwIfNoEntry: false })?.isFile() ? [realPath(envFile(bounds))] : [];
 export const homeFolder = ({ env }: Settings): string => env.HOME || homedir();
 
 /** Whether a resolved path is in `run.dir`, or in the project but not in its state folder. */

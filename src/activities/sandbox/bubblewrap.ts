@@ -1,5 +1,5 @@
 import { existsSync, lstatSync, readlinkSync, statSync } from 'node:fs';
-import { type Bounds, envFile, homeFolder, stateFolder } from './bounds.ts';
+import { type Bounds, envFiles, homeFolder, stateFolder } from './bounds.ts';
 import { programFolders, writableFolders } from './environment.ts';
 import type { Folders } from './folders.ts';
 import { guardProject, type Mounts } from './guards.ts';
@@ -65,7 +65,7 @@ export function wrapTrusted(program: string, argv: string[], bounds: Bounds, fol
     if (!writable.some((folder) => isWithin(folder, path))) mounts.set(path, ['--ro-bind-try', path]);
   for (const [path, how] of commonMounts(bounds, folders)) mounts.set(path, how);
   for (const path of writable) mounts.set(path, ['--bind', path]);
-  cover(mounts, envFile(bounds), folders);
+  for (const path of envFiles(bounds)) cover(mounts, path, folders);
   const network = bounds.settings.config.shell.network ? [] : ['--unshare-net'];
   return [program, ...network, ...toArguments(mounts, bounds.cwd), '--', ...argv];
 }
@@ -92,7 +92,7 @@ export async function wrapUntrusted(
   for (const path of programs) mounts.set(path, ['--ro-bind', path]);
   for (const path of emptied) mounts.set(path, ['--tmpfs']);
   if (process.getuid?.() === 0) for (const path of SYSTEM_KEYS) cover(mounts, path, folders);
-  if (isSystem(realPath(envFile(bounds)))) cover(mounts, envFile(bounds), folders);
+  for (const path of envFiles(bounds).filter(isSystem)) cover(mounts, path, folders);
   for (const [path, how] of [...commonMounts(bounds, folders), ...guards.mounts]) mounts.set(path, how);
 
   const expected = [...guards.expected.values()].map((identity) => `${identity} `).join('');

@@ -1,4 +1,4 @@
-import { type Bounds, envFile, guardedPaths, homeFolder, stateFolder } from './bounds.ts';
+import { type Bounds, envFiles, guardedPaths, homeFolder, stateFolder } from './bounds.ts';
 import { programFolders, writableFolders } from './environment.ts';
 import type { Folders } from './folders.ts';
 import { foldersBetween, isWithin, realPath } from './paths.ts';
@@ -23,7 +23,7 @@ export async function wrapForMac(program: string, argv: string[], bounds: Bounds
     '(allow file-write* (regex #"^/dev/(null|zero|tty|stdout|stderr|dtracehelper|fd/[0-9]+)$"))',
     untrusted ? rule('deny file-read-data', closed) + rule('allow file-read-data', [root, ...programs]) : '',
     rule('allow file-write*', untrusted ? [root] : [root, ...writableFolders(bounds)]),
-    rule('deny file-read-data file-write*', [stateFolder(root), realPath(envFile(bounds))]),
+    rule('deny file-read-data file-write*', [stateFolder(root), ...envFiles(bounds)]),
     rule('allow file-read-data file-write*', own),
     untrusted || !settings.config.shell.network ? '(deny network*)' : '',
   ];
