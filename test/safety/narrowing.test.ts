@@ -35,7 +35,10 @@ beforeAll(async () => {
 afterAll(() => model.close());
 
 test('a step that the launcher may not take is denied before any runs, however deep it is', async () => {
-  const { data } = await runAs('writer', '- tool: {name: write_file, args: {path: ran, content: ""}}\n- call: {pipeline: deep}');
+  const { data } = await runAs(
+    'writer',
+    '- tool: {name: write_file, args: {path: ran, content: ""}}\n- call: {pipeline: deep}',
+  );
   expect(data.error).toMatchObject({ kind: 'denied', file: 'pipelines/deep.yaml', line: 3 });
   expect(data.error.message).toContain('identities.writer.tools');
   expect(p.has('ran')).toBe(false);
@@ -44,7 +47,10 @@ test('a step that the launcher may not take is denied before any runs, however d
 test('either name of a tool counts, and an unknown launcher is a mistake', async () => {
   const read = '- tool: {name: file__read, args: {path: qanat.yaml}}';
   expect((await runAs('reader', read)).status).toBe('ok');
-  expect((await runAs('raeder', read)).data.error).toMatchObject({ kind: 'invalid', message: expect.stringContaining("'reader'") });
+  expect((await runAs('raeder', read)).data.error).toMatchObject({
+    kind: 'invalid',
+    message: expect.stringContaining("'reader'"),
+  });
 });
 
 test.each([
@@ -95,7 +101,9 @@ test('a tool that is taken away while a run is under way is denied at its call',
 
 test('a program that data names is untrusted, and one that the pipeline names is not', async () => {
   const writes = (argv: string) =>
-    p.output(pipeline(`- tool: {name: sandboxed_exec, args: {argv: !expr "${argv}"}}`), { argv: ['touch', 'qanat.yaml'] });
+    p.output(pipeline(`- tool: {name: sandboxed_exec, args: {argv: !expr "${argv}"}}`), {
+      argv: ['touch', 'qanat.yaml'],
+    });
   expect(await writes('ctx.argv')).toMatchObject({ returncode: 1 });
   expect(await writes("['touch', 'qanat.yaml']")).toMatchObject({ returncode: 0 });
 });
@@ -126,6 +134,11 @@ test("validate takes a server's tools and those of worker_tools on trust, and no
 
 test('an identity with a list of tools launches over MCP only with the launch tools in it', () => {
   const settings = { config: configSchema.parse({ identities }), env: {} };
-  expect(['default', 'open', 'writer', 'reader'].map((name) => mayLaunch(settings, name))).toEqual([true, true, true, false]);
+  expect(['default', 'open', 'writer', 'reader'].map((name) => mayLaunch(settings, name))).toEqual([
+    true,
+    true,
+    true,
+    false,
+  ]);
   expect(mayLaunch(settings, 'writer', 'run_pipeline_inline')).toBe(false);
 });

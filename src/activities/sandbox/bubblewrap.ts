@@ -82,7 +82,10 @@ export async function wrapUntrusted(
   const isSystem = (path: string) => SYSTEM.some((folder) => isWithin(folder, path));
   const homeIsSystem = isSystem(home) && !isWithin(bounds.root, home);
   const programs = programFolders(bounds, (path) => !isSystem(path) || (homeIsSystem && isWithin(home, path)));
-  const emptied = [...waysThroughTemp([bounds.root, ...programs]), ...(homeIsSystem ? [home] : [])];
+  // The operator's commands mount these in the same /tmp. Covered here, none can be replaced by a symlink.
+  const theirs = [home, ...writableFolders(bounds)].filter((path) => !isWithin(bounds.root, path));
+  const ways = waysThroughTemp([bounds.root, ...programs, ...theirs.map((path) => `${path}/-`)]);
+  const emptied = [...ways, ...(homeIsSystem ? [home] : [])];
 
   const mounts: Mounts = new Map([[SEEN_AT.home, ['--bind', folders.home]]]);
   for (const path of SYSTEM) {
