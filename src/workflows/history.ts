@@ -25,7 +25,7 @@ export const FOR_EVER = { initialInterval: 100, maximumInterval: 2000 };
 /** All evaluation in this workflow. */
 export const meter = { work: 0 };
 
-const total = { events: 0, bytes: 0 };
+const total = { events: 0, bytes: 0, sent: 0 };
 const task = { bytes: 0, work: 0 };
 let committing: Promise<string> | undefined;
 
@@ -41,6 +41,11 @@ export function load(): number {
 
 export function isOverfull(): boolean {
   return total.events >= 2 * FULL_EVENTS;
+}
+
+/** Temporal ends a workflow at 51,200 events or 50 MB. What cannot go on in a child has to stop before that. */
+export function isExhausted(): boolean {
+  return total.events >= 35_000 || total.sent >= 24 * 1024 * 1024;
 }
 
 /** To be called on news that can only arrive in a new workflow task. */
@@ -60,7 +65,9 @@ export function isTaskSpent(): boolean {
 
 /** Counts a payload that this workflow task will send. */
 export function send(bytes: number, { maxValueBytes }: RunContext): void {
-  task.bytes += maxValueBytes > LIMITS.inlineValueBytes ? Math.min(bytes, STORED_BYTES) : bytes;
+  const inline = maxValueBytes > LIMITS.inlineValueBytes ? Math.min(bytes, STORED_BYTES) : bytes;
+  task.bytes += inline;
+  total.sent += inline;
 }
 
 /** Waits until this workflow task has room for one more activity or child, and counts it. */

@@ -18,6 +18,7 @@ import {
 import type { Spend } from '../../protocol/result.ts';
 import { withDeadline } from '../attempts.ts';
 import { attemptEffect, errorOf, resultOf } from '../effect.ts';
+import { isExhausted } from '../history.ts';
 import type { Scope } from '../scope.ts';
 import { Account } from './account.ts';
 
@@ -25,6 +26,7 @@ import { Account } from './account.ts';
 const MAX_REPAIRS = 2;
 /** Failures of a tool that the model must not be left to work around. */
 const FATAL: ErrorKind[] = ['in_doubt', 'limit', 'setup'];
+const TOO_LONG = 'the conversation fills the history of one workflow. Split the task into several agent steps.';
 
 type Terms =
   'grant' | 'model' | 'system' | 'schema' | 'maxTurns' | 'maxOutputTokens' | 'contextWindow' | 'temperature' | 'cwd';
@@ -56,6 +58,7 @@ async function takeTurns({ prompt, cwd, ...terms }: Task, scope: Scope): Promise
   let messages: Message[] = [{ role: 'user', text: prompt }];
   let after: string | undefined;
   for (let turn = 1, repairs = 0; ; turn++) {
+    if (isExhausted()) throw new QanatError('limit', `After ${turn - 1} turns, ${TOO_LONG}`);
     const lastChance = repairs === MAX_REPAIRS || undefined;
     const outcome = await callModel({ type: 'model', ...terms, turn, after, messages, lastChance }, earlier, scope);
     account.add(outcome);
