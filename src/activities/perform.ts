@@ -97,7 +97,7 @@ async function work(job: Job): Promise<Outcome> {
     abort,
     timeoutMs: effect.timeoutMs,
     stdinFile: stdin && journal.path(`${stdin}.stdin`),
-    confidential: 'command' in work && Object.values(work.command.env).some((value) => secrets.includes(value)),
+    secrets,
   });
   const ended = mask({ input, ...conclude(ending, work, run, blank) }, secrets);
   ended.fault ??= judge(performer, effect, ended.result as Json);

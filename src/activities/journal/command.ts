@@ -5,6 +5,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, QanatError } from '../../dsl/errors.ts';
 import { formatBytes, LIMITS } from '../../dsl/limits.ts';
 import type { Command } from '../performer.ts';
+import { mask } from '../secrets.ts';
+import { endOf } from '../shell/exit.ts';
 import { type Attempt, type Ending, isKilled, isMoot, killedError, pollDelay, timeoutError } from './attempt.ts';
 import { unless } from './files.ts';
 import { killTree } from './process-tree.ts';
@@ -16,11 +18,10 @@ export interface CommandWork {
   /** Absent when this worker could not prepare it, and can only watch. */
   command?: Command;
   stdinFile?: string;
-  /** Its output may hold a secret. */
-  confidential: boolean;
+  /** What its output must not show. */
+  secrets: string[];
 }
 
-const STDERR_CHARS = 2000;
 /** The `cat`s may still be copying when their supervisor has gone. */
 const SETTLE_POLLS = 5;
 const LOW_DISK_BYTES = 1024 * 1024;
@@ -69,7 +70,7 @@ async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supe
       misses = isAtWork(attempt, runner?.id, own) ? 0 : misses + 1;
       if (misses > SETTLE_POLLS) return verdict ? { error: verdict } : vanished(attempt, runner);
       if (runner !== undefined) {
-        if (!work.confidential) shown ??= show(attempt, runner.id);
+        if (!holdsSecret(work)) shown ??= show(attempt, runner.id);
         const reason = reasonToKill(attempt, work, runner.since, runner.spool);
         if (reason !== undefined && misses === 0 && presence.sharesPids(runner.id)) {
           // Every watcher must know why the command exits, even one that comes after this worker has died.
@@ -100,7 +101,12 @@ function runnerOf({ presence }: Attempt, go: string) {
   return { id, pid: Number(pid), since, spool: new Spool(presence.dirOf(id), id) };
 }
 
-function reasonToKill(attempt: Attempt, { command }: CommandWork, since: number, spool: Spool): QanatError | undefined {
+function reasonToKill(
+  attempt: Attempt,
+  { command, secrets }: CommandWork,
+  since: number,
+  spool: Spool,
+): QanatError | undefined {
   if (spool.bytes > LIMITS.valueBytes) {
     const limit = formatBytes(LIMITS.valueBytes);
     return new QanatError(
@@ -110,7 +116,7 @@ function reasonToKill(attempt: Attempt, { command }: CommandWork, since: number,
   }
   if (isKilled(attempt)) return killedError();
   if (command === undefined || Date.now() - since < command.timeoutMs) return undefined;
-  return timeoutError('The command', command.timeoutMs, spool.stderrSoFar().slice(-STDERR_CHARS));
+  return timeoutError('The command', command.timeoutMs, endOf(mask(spool.stderrSoFar(), secrets)));
 }
 
 function vanished({ journal, presence, entry }: Attempt, runner: unknown): Ending {
@@ -121,6 +127,10 @@ function vanished({ journal, presence, entry }: Attempt, runner: unknown): Endin
     return { error: new QanatError('setup', `The command could not be started: ${cause}.`) };
   }
   return { unknown: full ? 'the disk filled up before its output was saved' : 'its supervisor died with it' };
+}
+
+function holdsSecret({ command, secrets }: CommandWork): boolean {
+  return command === undefined || Object.values(command.env).some((value) => secrets.includes(value));
 }
 
 /** Lets a terminal find the output of a command that takes a while. */

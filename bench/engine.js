@@ -1,0 +1,106 @@
+// Qanat against the hand-written workflows, each through a connected client.
+import { ECHO, echoes, fanOut, pipeline, range, run, SANDBOX_OFF, SANDBOX_ON } from './lab.js';
+import { alternate, bound, compare, inLanes, median } from './measure.js';
+
+async function sameServer(lab) {
+  const address = await lab.tunedServer();
+  const files = { 'pipelines/three.yaml': echoes(3, 'three') };
+  return {
+    plain: await lab.baseline(address),
+    open: await lab.project(address, { ...files, 'qanat.yaml': SANDBOX_OFF }),
+    sandboxed: await lab.project(address, { 'qanat.yaml': SANDBOX_ON }),
+  };
+}
+
+export async function sequence(lab) {
+  const { plain, open, sandboxed } = await sameServer(lab);
+  const defaults = await lab.baseline(await lab.plainServer());
+  const shipped = await lab.project(undefined, { 'qanat.yaml': SANDBOX_ON });
+  const definition = echoes(200);
+  const times = await alternate({
+    plain: [() => plain.execute('sequence', 200), 199],
+    open: [() => open.output(definition), 199],
+    sandboxed: [() => sandboxed.output(definition), 199],
+    defaults: [() => defaults.execute('sequence', 200), 199],
+    shipped: [() => shipped.output(definition), 199],
+  });
+  compare('200 commands in sequence, same server, sandbox off', times.open, times.plain, '>= 2.5');
+  compare('the same, as shipped, sandbox on', times.shipped, times.defaults, '>= 8');
+  bound('what the sandbox adds to a command', (median(times.sandboxed) - median(times.open)) / 200, 6, 'ms');
+}
+
+async function fanOutOf(lab, count, rounds) {
+  const { plain, open, sandboxed } = await sameServer(lab);
+  const items = range(count);
+  const xargs = async () => (await run('sh', ['-c', `seq ${count} | xargs -P8 -I{} sh -c 'echo {}' | wc -l`])).trim();
+  const times = await alternate(
+    {
+      window: [() => plain.execute('window', count), items],
+      open: [() => open.output(fanOut(ECHO), { items }), items],
+      xargs: [xargs, String(count)],
+      sandboxed: [() => sandboxed.output(fanOut(ECHO), { items }), items],
+      // A child for each of 10,000 items does not fit into one history.
+      ...(count <= 1000 && { children: [() => plain.execute('childPerItem', count), items] }),
+    },
+    rounds,
+  );
+  const title = `${count.toLocaleString('en')} commands, eight at a time`;
+  compare(`${title}, sandbox off, against a window`, times.open, times.window, '>= 3');
+  if (times.children) compare('the same, against a child per item', times.open, times.children, '>= 10');
+  compare('the same, against `xargs -P8`', times.open, times.xargs, '<= 5');
+  compare(`${title}, sandbox on, against a window`, times.sandboxed, times.window, '>= 2');
+}
+
+export const fanOut1k = (lab) => fanOutOf(lab, 1000);
+export const fanOut10k = (lab) => fanOutOf(lab, 10_000);
+
+export async function manyRuns(lab) {
+  const { plain, open } = await sameServer(lab);
+  const all = Array(200).fill(2);
+  const times = await alternate({
+    plain: [() => inLanes(200, 20, () => plain.execute('sequence', 3)), all],
+    ours: [() => inLanes(200, 20, () => open.output({ pipeline: 'three' })), all],
+  });
+  compare('200 three-step runs, 20 at a time', times.ours, times.plain, '>= 2');
+}
+
+export async function fileReads(lab) {
+  const { plain, open } = await sameServer(lab);
+  const read = '{tool: {name: file__read, args: {path: note}}}';
+  const definition = fanOut(read).replace('value: pipe', 'value: "map(pipe, file -> file.content)"');
+  const all = Array(10_000).fill('x');
+  const times = await alternate({
+    plain: [() => plain.execute('readWindow', all.length), all],
+    ours: [() => open.output(definition, { items: range(all.length) }), all],
+  });
+  compare('10,000 `file__read` steps in a fan-out', times.ours, times.plain, '>= 3');
+}
+
+export async function transforms(lab) {
+  const open = await lab.project(await lab.tunedServer(), {});
+  const items = range(1000);
+  const sum = (over) =>
+    pipeline([`fold: {over: "${over}", init: "0", do: {transform: {value: acc + item}}, output: sum}`]);
+  const times = await alternate(
+    {
+      ours: [() => open.output(sum('flatten(map(items, n -> items))'), { items }), 499_500_000],
+      startUp: [() => open.output(sum('[]'), { items }), 0],
+      plain: [() => [].concat(...items.map(() => items)).reduce((acc, item) => acc + item, 0), 499_500_000],
+    },
+    9,
+  );
+  const work = times.ours.map((ms, round) => ms - times.startUp[round]);
+  compare('a fold of 1,000,000 transforms, less start-up, against plain JavaScript', work, times.plain, '<= 20');
+}
+
+export async function workers(lab) {
+  const address = await lab.tunedServer();
+  const [one, two] = [
+    await lab.project(address, { 'qanat.yaml': SANDBOX_OFF }),
+    await lab.project(address, { 'qanat.yaml': SANDBOX_OFF }, { workers: 2 }),
+  ];
+  const items = range(3000);
+  const side = (project) => [() => project.output(fanOut(ECHO), { items }), items];
+  const times = await alternate({ one: side(one), two: side(two) });
+  compare('3,000 commands on two workers, against one worker', times.two, times.one, '<= 1.2');
+}
