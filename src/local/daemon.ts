@@ -34,7 +34,7 @@ export class Daemon {
   #leaving?: { why: string; retired?: true };
 
   constructor(root: string, handover: Handover, env: Handover['variables'] = process.env) {
-    this.#variables = new Variables(handover.variables, env);
+    this.#variables = new Variables(root, { ...env, ...handover.variables });
     this.#pinned = handover.pinned;
     this.project = findProject(root, { env: this.#variables.values });
     this.#pair = new Pair(this.project, env);
@@ -136,7 +136,7 @@ export class Daemon {
     if (request.build !== this.#build) return { outdated: true };
     const { record, service } = await this.#pair.ensure();
     const config = await this.#config();
-    await this.#variables.update(request.variables, config?.shell.env ?? [], () => service.isBusy(new Date()));
+    await this.#variables.update(request.variables, () => service.isBusy(new Date()));
     if (config) await service.refresh(config);
     return { record };
   }

@@ -1,4 +1,5 @@
 import { AMBIENT } from '../activities/sandbox/environment.ts';
+import { findProject, type Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
 
 type Values = Settings['env'];
@@ -9,17 +10,26 @@ type Values = Settings['env'];
  */
 export class Variables {
   readonly values: Record<string, string | undefined>;
+  /** Its settings hold the env file's variables and no others. */
+  readonly #bare: Project;
+  #envFile?: Values;
 
-  constructor(handedOver: Values, own: Values) {
-    this.values = { ...own, ...handedOver };
+  constructor(root: string, values: Values) {
+    this.values = { ...values };
+    this.#bare = findProject(root, { env: {} });
   }
 
   /**
-   * Takes a terminal's values, and keeps those that it lacks. PATH and the like describe the terminal and not the
-   * project: unless they are `named`, they are replaced as a whole, and never under a live run.
+   * Takes a terminal's values. One that it lacks is kept, until the env file gets a new value for it. PATH and the like
+   * describe the terminal: unless the project names them, they are replaced as a whole, and never under a live run.
    */
-  async update(terminal: Values, named: string[], isBusy: () => Promise<boolean>): Promise<void> {
-    const ambient = AMBIENT.filter((name) => !named.includes(name));
+  async update(terminal: Values, isBusy: () => Promise<boolean>): Promise<void> {
+    const settings = await this.#bare.settings().catch(() => undefined);
+    for (const [name, value] of Object.entries(settings?.env ?? {}))
+      if (this.#envFile && this.#envFile[name] !== value) delete this.values[name];
+    this.#envFile = settings?.env ?? this.#envFile;
+
+    const ambient = AMBIENT.filter((name) => !settings?.config.shell.env.includes(name));
     for (const [name, value] of Object.entries(terminal)) if (!ambient.includes(name)) this.values[name] = value;
     const changed = ambient.filter((name) => terminal[name] !== this.values[name]);
     if (changed.length > 0 && !(await isBusy())) for (const name of changed) this.values[name] = terminal[name];
