@@ -1,11 +1,17 @@
-import { Client, Connection, isGrpcServiceError } from '@temporalio/client';
+import {
+  Client,
+  Connection,
+  defaultGrpcRetryOptions,
+  isGrpcServiceError,
+  makeGrpcRetryInterceptor,
+} from '@temporalio/client';
 import { messageOf, QanatError } from '../dsl/errors.ts';
 import type { Project } from '../project/project.ts';
 import { dataConverter } from './converter.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
 
 const CONNECT_TIMEOUT_MS = 5_000;
-const GRPC = { notFound: 5, permissionDenied: 7, unauthenticated: 16 };
+const GRPC = { cancelled: 1, notFound: 5, permissionDenied: 7, unauthenticated: 16 };
 
 /** What a client's `Connection` and a worker's `NativeConnection` are both made from. */
 export function connectionOptions({ address, tls, apiKey, metadata }: Endpoint) {
@@ -26,6 +32,7 @@ export async function openConnection(endpoint: Endpoint): Promise<Connection> {
     connection = Connection.lazy({
       ...connectionOptions(endpoint),
       connectTimeout: CONNECT_TIMEOUT_MS,
+      interceptors: [retryUntilClosed],
       channelArgs: {
         // gRPC's own pauses grow to two minutes, which a client would sit out after the server is back.
         'grpc.initial_reconnect_backoff_ms': 100,
@@ -41,6 +48,26 @@ export async function openConnection(endpoint: Endpoint): Promise<Connection> {
     throw error instanceof QanatError ? error : connectionError(endpoint, error);
   }
 }
+
+const retry = makeGrpcRetryInterceptor(defaultGrpcRetryOptions());
+
+/** The SDK retries from a timer, where a connection that has been closed meanwhile throws and ends the process. */
+const retryUntilClosed: typeof retry = (options, nextCall) => {
+  let isRetry = false;
+  return retry(options, (callOptions) => {
+    try {
+      return nextCall(callOptions);
+    } catch (error) {
+      if (!isRetry) throw error;
+      type Call = ReturnType<typeof nextCall>;
+      const start: Call['start'] = (metadata, listener) =>
+        listener?.onReceiveStatus?.({ code: GRPC.cancelled, details: messageOf(error), metadata });
+      return { start, sendMessage() {}, halfClose() {} } as unknown as Call;
+    } finally {
+      isRetry = true;
+    }
+  });
+};
 
 async function checkNamespace(connection: Connection, { address, namespace }: Endpoint): Promise<void> {
   try {

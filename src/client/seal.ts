@@ -1,65 +1,101 @@
+/**
+ * A seal marks a payload as Qanat's. It is written after the data as spaces and tabs, one for each bit, which JSON
+ * ignores. Metadata would be the obvious place, but Temporal's CLI prints a payload that has any of its own as base64.
+ */
 import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
 import type { Payload, SerializationContext } from '@temporalio/common';
 
-/** The metadata key that marks a payload as Qanat's. */
-export const SEAL_KEY = 'qanat';
+/** The whole seal where there is no key: there, whoever reaches the server is an operator. */
+export const PLAIN_SEAL = 'a';
+/** With a key, a seal is two MACs of this many hex digits: of the content, and of the content in its place. */
+const MAC_DIGITS = 20;
+const [SPACE, TAB] = [0x20, 0x09];
 /** What Temporal appends to the workflow id in a schedule's action. */
 const SCHEDULED_TIME = /-\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/;
 
-/** A payload without its bytes. It is enough to check a seal, so a claim is checked before storage is asked. */
+/** What a MAC covers. A storage claim holds it too, and so can be checked before anything is read. */
 export type Summary = { encoding: string; sha256: string };
 
-const digests = new WeakMap<Uint8Array, string>();
+/** A payload taken apart. `seal` is in hex, and empty if there is none. */
+export class Parts {
+  constructor(
+    readonly encoding: string,
+    readonly body: Uint8Array,
+    readonly seal = '',
+    private digest?: string,
+  ) {}
 
-/** Remembered, since both the codec and storage ask for it and a value may be 64 MiB. */
-export function digestOf(data: Uint8Array): string {
-  const digest = digests.get(data) ?? createHash('sha256').update(data).digest('hex');
-  digests.set(data, digest);
-  return digest;
+  get summary(): Summary {
+    this.digest ??= createHash('sha256').update(this.body).digest('hex');
+    return { encoding: this.encoding, sha256: this.digest };
+  }
+
+  sealed(seal: string): Payload {
+    const bits = [...seal].flatMap((digit) =>
+      [8, 4, 2, 1].map((bit) => (Number.parseInt(digit, 16) & bit ? TAB : SPACE)),
+    );
+    const payload = payloadOf(this.encoding, Buffer.concat([this.body, Buffer.from(bits)]));
+    known.set(payload.data, new Parts(this.encoding, payload.data.subarray(0, this.body.length), seal, this.digest));
+    return payload;
+  }
 }
 
-export function metadataOf(payload: Payload, key: string): string {
-  return Buffer.from(payload.metadata?.[key] ?? []).toString();
+/** Both the codec and storage need a value's digest, and a value may be 64 MiB. */
+const known = new WeakMap<Uint8Array, Parts>();
+
+export function partsOf(payload: Payload, key: string | undefined): Parts {
+  const [encoding, data] = [metadataOf(payload, 'encoding'), bytesOf(payload)];
+  const made = known.get(data);
+  if (made?.encoding === encoding) return made;
+  const start = data.length - 4 * (key ? 2 * MAC_DIGITS : PLAIN_SEAL.length);
+  const blanks = data.subarray(start);
+  if (start < 0 || !blanks.every((byte) => byte === SPACE || byte === TAB)) return new Parts(encoding, data);
+  const bits = blanks.map((byte) => Number(byte === TAB)).join('');
+  const seal = bits.replace(/.{4}/g, (digit) => Number.parseInt(digit, 2).toString(16));
+  return new Parts(encoding, data.subarray(0, start), seal);
 }
 
-export function summaryOf(payload: Payload): Summary {
-  // Off the wire, empty bytes are a plain array.
-  const data = payload.data?.length ? payload.data : new Uint8Array();
-  return { encoding: metadataOf(payload, 'encoding'), sha256: digestOf(data) };
+/** Protobuf gives a plain empty array for data that was left out. */
+export function bytesOf({ data }: Payload): Uint8Array {
+  return data?.length ? data : new Uint8Array();
+}
+
+export function payloadOf(encoding: string, data: Uint8Array) {
+  return { metadata: { encoding: Buffer.from(encoding) }, data };
+}
+
+export function metadataOf(payload: Payload, name: string): string {
+  return Buffer.from(payload.metadata?.[name] ?? []).toString();
 }
 
 /**
  * Anyone can read the embedded server's histories, so a seal is only good in the place that it was made for: this
  * workflow or its activities, this position in a list of arguments, and after this first argument. Large values travel
- * as later arguments, so one that a stranger chose can never pass for an order. The first scope is the one to sign for.
+ * as later arguments, so one that a stranger chose can never pass for an order. The first place is the one to sign for.
  */
-export function scopesOf(payloads: Payload[], index: number, context?: SerializationContext): string[] {
+export function placesOf(list: Parts[], index: number, context?: SerializationContext): string[] {
   if (!context || context.type === 'nexus') return [];
-  const first = index > 0 ? summaryOf(payloads[0] ?? {}).sha256 : '';
+  const first = index > 0 ? list[0]?.summary.sha256 : '';
   const id = context.workflowId ?? '';
-  return [...new Set([id, id.replace(SCHEDULED_TIME, '')])].map((each) =>
-    shorten(
-      createHash('sha256')
-        .update(JSON.stringify([context.type, each, index, first]))
-        .digest(),
-    ),
-  );
+  return [id, id.replace(SCHEDULED_TIME, '')].map((each) => JSON.stringify([context.type, each, index, first]));
 }
 
-/** `scope.mac`. */
-export function sign(key: string, { encoding, sha256 }: Summary, scope = ''): string {
-  const mac = createHmac('sha256', key).update(JSON.stringify([scope, encoding, sha256]));
-  return `${scope}.${shorten(mac.digest())}`;
+export function sign(key: string, summary: Summary, place = 'anywhere'): string {
+  return mac(key, summary, '') + mac(key, summary, place);
 }
 
-/** Without scopes, as when a history is read, a seal for any place will do. */
-export function isGenuine(key: string, seal: string, summary: Summary, scopes: string[] = []): boolean {
-  const [scope = ''] = seal.split('.', 1);
-  const [given, expected] = [Buffer.from(seal), Buffer.from(sign(key, summary, scope))];
-  if (given.length !== expected.length || !timingSafeEqual(given, expected)) return false;
-  return scope === '' || scopes.length === 0 || scopes.includes(scope);
+/** Without places, as when a history is read, a seal for any place will do. */
+export function isGenuine(key: string, seal: string, summary: Summary, places: string[] = []): boolean {
+  if (!/^[\da-f]+$/.test(seal) || seal.length !== 2 * MAC_DIGITS) return false;
+  const matches = (given: string, place: string) =>
+    timingSafeEqual(Buffer.from(given), Buffer.from(mac(key, summary, place)));
+  if (places.length === 0) return matches(seal.slice(0, MAC_DIGITS), '');
+  return [...places, 'anywhere'].some((place) => matches(seal.slice(MAC_DIGITS), place));
 }
 
-function shorten(digest: Buffer): string {
-  return digest.toString('base64url', 0, 16);
+function mac(key: string, { encoding, sha256 }: Summary, place: string): string {
+  return createHmac('sha256', key)
+    .update(JSON.stringify([place, encoding, sha256]))
+    .digest('hex')
+    .slice(0, MAC_DIGITS);
 }

@@ -23,6 +23,7 @@ describe('with a key', () => {
     const payloads = await seal([{ a: 1 }, undefined, 'é'], 'run');
     expect(await read(payloads, workflow('run'))).toEqual([{ a: 1 }, undefined, 'é']);
     expect(converter.fromPayload(payloads[0]!)).toEqual({ a: 1 });
+    expect(Object.keys(payloads[0]!.metadata!)).toEqual(['encoding']);
     expect(await seal([{ a: 1 }, undefined, 'é'], 'run')).toEqual(payloads);
   });
 
@@ -32,7 +33,7 @@ describe('with a key', () => {
     for (const [payload, value] of [
       [raw('1'), 1],
       [other!, 2],
-      [{ ...changed, data: Buffer.from('3') }, 3],
+      [{ ...changed, data: Buffer.concat([Buffer.from('3'), changed!.data!.subarray(1)]) }, 3],
     ] as const)
       expect(await read([payload], workflow('run'))).toEqual([{ $foreign: value }]);
   });
@@ -66,10 +67,11 @@ describe('with a key', () => {
     const data = fc.oneof(
       fc.uint8Array(),
       fc.json().map((text) => Buffer.from(text)),
-      fc.constant(null),
+      fc.constantFrom<any>(null, []),
+      fc.array(fc.constantFrom(9, 32), { minLength: 150, maxLength: 170 }).map((bytes) => Buffer.from(bytes)),
     );
-    const property = fc.asyncProperty(encoding, data, fc.uint8Array(), async (name, bytes, qanat) => {
-      const payloads = [{ metadata: { encoding: Buffer.from(name), qanat }, data: bytes }, {}];
+    const property = fc.asyncProperty(encoding, data, async (name, bytes) => {
+      const payloads = [{ metadata: { encoding: Buffer.from(name) }, data: bytes }, {}];
       expect((await read(payloads, workflow('run'))).map(isForeign)).toEqual([true, true]);
     });
     await fc.assert(property, { seed: 1, numRuns: 300 });

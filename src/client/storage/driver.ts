@@ -4,7 +4,7 @@ import { QanatError } from '../../dsl/errors.ts';
 import { formatBytes } from '../../dsl/limits.ts';
 import type { Project } from '../../project/project.ts';
 import type { Endpoint } from '../endpoint.ts';
-import { digestOf, isGenuine, metadataOf, SEAL_KEY, summaryOf } from '../seal.ts';
+import { isGenuine, Parts, partsOf } from '../seal.ts';
 import { folderStore } from './folder.ts';
 import { areaOf, configuredStore, DAY_PATTERN, defaultFolder, today } from './location.ts';
 import type { Store } from './store.ts';
@@ -48,8 +48,8 @@ function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
   }
 
   async function store(payload: Payload): Promise<StorageDriverClaim> {
-    const data = payload.data ?? new Uint8Array();
-    const claimData = { ...summaryOf(payload), day: today(), seal: metadataOf(payload, SEAL_KEY) };
+    const { body: data, summary, seal } = partsOf(payload, endpoint.macKey);
+    const claimData = { ...summary, day: today(), seal };
     const key = `${area}/${claimData.day}/${claimData.sha256}`;
     const put = async () => (await storeFor(data)).put(key, data);
     if (!underWay.has(key))
@@ -81,9 +81,10 @@ function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
         `A large value of this run is not in ${source.place} (${key}). Clients and workers need the same ` +
           '`storage` in qanat.yaml, or the same project folder.',
       );
-    if (digestOf(data) !== sha256)
+    const parts = new Parts(encoding, data);
+    if (parts.summary.sha256 !== sha256)
       throw new QanatError('setup', `The value ${key} in ${source.place} is damaged. Restore it from a backup.`);
-    return { metadata: { encoding: Buffer.from(encoding), [SEAL_KEY]: Buffer.from(seal) }, data };
+    return parts.sealed(seal);
   }
 
   return {
