@@ -1,11 +1,8 @@
 import { resolve } from 'node:path';
 import type { Diagnostic } from '../dsl/errors.ts';
-import type { Project } from '../project/project.ts';
+import { isFile, type Project } from '../project/project.ts';
 import type { Order } from '../protocol/order.ts';
 import { say } from './streams.ts';
-
-/** A word with a slash or a pipeline's extension is a file. Any other is the name of a registered pipeline. */
-export const isFile = (target: string): boolean => /\/|\.(ya?ml|dot)$/i.test(target);
 
 export async function orderFor(project: Project, target: string): Promise<Order> {
   if (!isFile(target)) return { pipeline: target };

@@ -35,6 +35,9 @@ export function findProject(from: string = process.cwd(), { env = process.env }:
   };
 }
 
+/** A word with a slash or a pipeline's extension is a file. Any other is the name of a registered pipeline. */
+export const isFile = (target: string): boolean => /\/|\.(ya?ml|dot)$/i.test(target);
+
 function rootAbove(folder: string): string | undefined {
   if (existsSync(join(folder, CONFIG_FILE))) return folder;
   return dirname(folder) === folder ? undefined : rootAbove(dirname(folder));

@@ -10,7 +10,7 @@ import { readDefinition } from '../dsl/parse.ts';
 import { allSteps, targetsOf, topSteps } from '../dsl/parts.ts';
 import { Folder, readDefinitionText, unreadable } from './folder.ts';
 import type { CatalogSource } from './launch.ts';
-import type { Project } from './project.ts';
+import { isFile, type Project } from './project.ts';
 import { definitionNamed, locateFile, registryOf } from './registry.ts';
 
 export interface Validation {
@@ -50,7 +50,7 @@ function subjectsOf(target: string, project: Project, registry: Library): Subjec
   const isFolder = existsSync(target) && statSync(target).isDirectory();
   if (isFolder && registry.find(target).length === 0)
     return allOf(new Folder(project.root, resolve(target), 'deep').library(), registry);
-  if (!namesFile(target)) return [[definitionNamed(target, registry), registry]];
+  if (!isFile(target)) return [[definitionNamed(target, registry), registry]];
   const { path, file, folder } = locateFile(project, target);
   const library = layered(folder.library(), registry);
   try {
@@ -58,10 +58,6 @@ function subjectsOf(target: string, project: Project, registry: Library): Subjec
   } catch (error) {
     return [[unreadable(file, error), library]];
   }
-}
-
-function namesFile(target: string): boolean {
-  return /\/|\.(ya?ml|dot)$/i.test(target) || (existsSync(target) && statSync(target).isFile());
 }
 
 function allOf(folder: Library, ...further: Library[]): Subject[] {

@@ -130,6 +130,9 @@ describe('warnings', () => {
     [[`shell: {command: "'ls ' + ctx.doc"}`], /without the tag !expr/],
     [['tool: {name: read_file, args: {path: ctx.doc}}'], /without the tag !expr/],
     [['shell: {command: date, output: day}', `transform: {value: "'on ' + day"}`], /^warning at day: .*'parse: text'/],
+    [['agent: {prompt: "Read {doc}"}'], /^warning at \{doc: .*stays as it is/],
+    [['agent: {prompt: "Read {ctx.doc + 1}"}'], /^warning at \{ctx: .*stays as it is/],
+    [['agent:\n      prompt: Review issue #12'], /starts a comment/],
     [['shell: {command: "make | tee log"}'], /'strict: true'/],
     [['shell: {command: "make\\nmake install"}'], /'strict: true'/],
   ])('%j gets one', async (steps, pattern) => {
@@ -138,6 +141,7 @@ describe('warnings', () => {
 
   test.each([
     'shell: {command: "echo ${pipe} \'a|b\' ||\\n true\\n"}',
+    `agent: {prompt: 'Give {doc: 1}, {other} or \\{ctx.doc} for {ctx.doc}'}`,
     'shell: {command: "make | tee log", strict: true}',
     'shell: {command: "set -eu\\nmake\\nmake install"}',
     'steps: [{shell: {command: date, parse: text}}, {transform: {value: "\'on \' + pipe"}}]',

@@ -10,6 +10,7 @@ import { ANYTHING, type Knowledge, type Scope } from './scope.ts';
 
 /** A search for a near miss looks at every name, so searches are counted to keep the checks linear. */
 const MAX_GUESSES = 300;
+const NEARLY_A_REFERENCE = /(?<![\\$])\{ ?(\p{ID_Continue}+)(?:[ .[][^{}:\n]{0,60})?\}/gu;
 const LOOPS = new Map([
   ['item', "the 'do' of a for_each or a fold"],
   ['acc', "the 'do' and 'until' of a fold"],
@@ -32,6 +33,7 @@ export class Reads {
     const root = formula.isTemplate ? undefined : parseExpression(formula.source);
     const [certain, joined] = root ? [new Set(certainPaths(root)), new Set(joinedPaths(root))] : [];
     const at = ({ offset }: Name): Place => [step, formula.path, offset];
+    if (formula.isTemplate) this.checkBraces(step, formula, scope);
     for (const reference of referencesOf(formula)) {
       const { known, root, fields } = resolve(reference, scope);
       if (!known) {
@@ -43,6 +45,19 @@ export class Reads {
           "This is the result of a shell step with no 'parse', so it keeps its final newline, or is a number if it looks like one. Give that step 'parse: text'.",
         );
       else this.checkFields(known, [...fields, ...reference.optional], at);
+    }
+  }
+
+  /** Braces that are no reference stay as text, which is right for a JSON example and wrong for `{doc}`. */
+  private checkBraces(step: Step, formula: Formula, scope: Scope): void {
+    const filled = new Set(referencesOf(formula).map(({ offset }) => offset - 1));
+    for (const { 0: braces, 1: name = '', index } of formula.source.matchAll(NEARLY_A_REFERENCE)) {
+      const isValue = name === 'ctx' || name === 'pipe' || scope.locals.get(name) || scope.stores.get(name);
+      if (isValue && !filled.has(index))
+        this.unit.warn(
+          [step, formula.path, index],
+          `${braces} stays as it is. A reference is a path alone, such as {ctx.a.b}, {pipe.a} or {item}.`,
+        );
     }
   }
 

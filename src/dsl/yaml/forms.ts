@@ -5,6 +5,8 @@ import type { YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
 import { checkShape, describe, unknownKey } from './shape.ts';
 
+const COMMA = 'Inside braces a comma ends a value, so put quotes around a value that has one.';
+
 export interface Form<T> {
   shape(): z.ZodType;
   /** Gives undefined after reporting a mistake. `label` names the place in messages. */
@@ -86,14 +88,18 @@ export function mapping<K extends Keys>(keys: K, refused = new Map<string, strin
       const { entries } = node;
       if (!entries) {
         const example = [...forms.keys()][0];
-        return reader.error(node, `${label} must be a mapping, such as {${example}: …}, not ${describe(node.value)}.`);
+        return reader.error(
+          node,
+          `Expected a mapping for ${label}, such as {${example}: …}, not ${describe(node.value)}.`,
+        );
       }
       const values: Record<string, unknown> = {};
       for (const [key, entry] of entries) {
         const form = forms.get(key);
         if (form) values[key] = form.read(entry.node, reader, `'${key}'`);
         else if (!reader.findings.isFull()) {
-          reader.findings.error(entry.keyStart, refused.get(key) ?? unknownKey(key, label, [...forms.keys()]));
+          const message = entry.isBare ? `'${key}' is not a key. ${COMMA}` : unknownKey(key, label, [...forms.keys()]);
+          reader.findings.error(entry.keyStart, refused.get(key) ?? message);
           // One slip is one mistake: the key that was meant is not missing too, nor is the store that it sets.
           const [meant] = nearest(key, [...forms.keys()]);
           if (meant && !entries.has(meant)) values[meant] = meant === 'output' ? entry.node.text : undefined;

@@ -25,6 +25,8 @@ export interface YamlNode {
 export interface YamlEntry {
   keyStart: number;
   node: YamlNode;
+  /** It has no colon, as `b` in `{a: 1, b}`. */
+  isBare?: boolean;
 }
 
 /** True of a key with nothing after it. */
@@ -34,7 +36,7 @@ export function isBlank(node: YamlNode): boolean {
 
 /** Follows keys and indexes as far as they lead. In a list of names, a name leads to its item. */
 export function descend(from: YamlNode, path: readonly PropertyKey[]): YamlEntry {
-  let entry = { keyStart: from.start, node: from };
+  let entry: YamlEntry = { keyStart: from.start, node: from };
   for (const key of path) {
     const { items, entries } = entry.node;
     const item = typeof key === 'number' ? items?.[key] : items?.find(({ text }) => text === key);

@@ -55,6 +55,7 @@ export class Reader {
   step(node: YamlNode): Step | undefined {
     const entries = [...(node.entries ?? [])];
     const head = entries.find(([key]) => formOf(key)) ?? entries[0];
+    if (node.items) return this.error(node, 'Expected one step, not a list. To run several, write steps: [ … ].');
     if (!head)
       return this.error(node, `A step must be a mapping such as {shell: {command: …}}, not ${describe(node.value)}.`);
     if (this.depth > LIMITS.nesting) return this.error(node, `Steps are past the nesting limit of ${LIMITS.nesting}.`);
@@ -83,7 +84,9 @@ export class Reader {
 
   private reportNeighbour(key: string, kind: string, offset: number): void {
     if (key === kind) return;
-    const advice = formOf(key) ? "A step has one kind: start the next with '- '." : `Move it inside '${kind}'.`;
+    const advice = formOf(key)
+      ? "A step has one kind: start the next with '- '."
+      : `A step's keys go inside '${kind}'.`;
     this.findings.error(offset, `'${key}' stands beside '${kind}'. ${advice}`);
   }
 }

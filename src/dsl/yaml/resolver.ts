@@ -91,7 +91,7 @@ export class Resolver {
       else if (written.has(key.text)) this.findings.error(keyStart, `The key '${key.text}' is repeated. Keep one.`);
       else {
         written.add(key.text);
-        entries.set(key.text, { keyStart, node: child });
+        entries.set(key.text, { keyStart, node: child, isBare: !pair.value });
       }
     }
     const value: JsonMap = {};

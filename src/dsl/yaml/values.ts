@@ -7,6 +7,9 @@ import { about, type Form, literal, refine, required } from './forms.ts';
 import { isBlank } from './node.ts';
 import { describe } from './shape.ts';
 
+/** A comment that was meant as one has a space after its `#`. `issue #12` has none. */
+const CUT_SHORT = /^ #\S/;
+
 const scalar = () => z.union([z.string(), z.number(), z.boolean(), z.null()]);
 
 export const name = literal(z.string().min(1));
@@ -21,6 +24,8 @@ export const text: Form<string> = {
   shape: scalar,
   read(node, reader, label) {
     if (!reader.isUntagged(node, label)) return undefined;
+    if (node.style === 'plain' && CUT_SHORT.test(reader.findings.source.text.slice(node.end, node.end + 3)))
+      reader.findings.add('warning', node.end + 1, `This # starts a comment. To keep it in ${label}, use quotes.`);
     return node.text ?? reader.error(node, `${label} must be text, not ${describe(node.value)}. Put it in quotes.`);
   },
 };
