@@ -133,20 +133,28 @@ describe('warnings', () => {
     [['agent: {prompt: "Read {doc}"}'], /^warning at \{doc: .*stays as it is/],
     [['agent: {prompt: "Read {ctx.doc + 1}"}'], /^warning at \{ctx: .*stays as it is/],
     [['agent:\n      prompt: Review issue #12'], /starts a comment/],
-    [['shell: {command: "make | tee log"}'], /'strict: true'/],
-    [['shell: {command: "make\\nmake install"}'], /'strict: true'/],
   ])('%j gets one', async (steps, pattern) => {
     expect(await findings(...steps)).toEqual(only(pattern));
   });
 
   test.each([
-    'shell: {command: "echo ${pipe} \'a|b\' ||\\n true\\n"}',
     `agent: {prompt: 'Give {doc: 1}, {other} or \\{ctx.doc} for {ctx.doc}'}`,
-    'shell: {command: "make | tee log", strict: true}',
-    'shell: {command: "set -eu\\nmake\\nmake install"}',
     'steps: [{shell: {command: date, parse: text}}, {transform: {value: "\'on \' + pipe"}}]',
   ])('%s gets none', async (step) => {
     expect(await findings(step)).toEqual([]);
+  });
+
+  test.each([
+    ['command: "make | tee log"', 1],
+    ['command: "make\\nmake install"', 1],
+    ['command: "make | tee log", strict: true', 0],
+    ['command: "set -eu\\nmake\\nmake install"', 0],
+    ['command: "echo ${pipe} \'a|b\' ||\\n true\\n"', 0],
+  ])('for {%s}, validate suggests strict %d times and a launch never', async (body, times) => {
+    const { project } = folderWith({ 'pipelines/a.yaml': pipeline('a', `shell: {${body}}`) });
+    const { diagnostics } = await validatePipelines(project, ['a']);
+    expect(brief(diagnostics)).toEqual(Array(times).fill(expect.stringMatching(/^warning.*'strict: true'/)));
+    expect(await findings(`shell: {${body}}`)).toEqual([]);
   });
 
   test("a near miss of a schema's field gets one, also through a loop, and another field gets none", async () => {

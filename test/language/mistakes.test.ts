@@ -103,3 +103,12 @@ test('a cycle of schemas is spelt out', () => {
   const [mistake] = mistakesIn(schema('A', 'B') + schema('B', 'A') + pipeline('main', 'transform: {value: 1}'));
   expect(mistake).toMatchObject({ line: 5, message: expect.stringContaining('A -> B -> A') });
 });
+
+test.each([
+  ['pipeline: main\nsteps:\n  - shell:\n      command: |\n\t\tls\n', 5, 'a tab'],
+  ['pipeline:\u00a0main\nsteps: []\n', 1, 'no-break'],
+  ['```yaml\npipeline: main\nsteps: []\n```\n', 1, 'code fence'],
+  ['p\0i\0p\0e\0', 1, 'UTF-16'],
+])('what cannot be seen in %j is named', (text, line, cause) => {
+  expect(mistakesIn(text)[0]).toMatchObject({ line, message: expect.stringContaining(cause) });
+});

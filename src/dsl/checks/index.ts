@@ -4,7 +4,7 @@ import type { Diagnostic } from '../errors.ts';
 import { ordered } from '../findings.ts';
 import type { Program } from '../link.ts';
 import { checkGate } from './gate.ts';
-import { lintStep } from './lint.ts';
+import { lintStep, suggestStrict } from './lint.ts';
 import { checkNames } from './names.ts';
 import { checkScopes, type Launch } from './scopes.ts';
 
@@ -25,8 +25,11 @@ export function checkProgram(program: Program, options: CheckOptions = {}): Diag
       if (step.kind === 'shell' && 'expr' in step.command)
         for (const { message, offset } of checkCommand(step.command.expr))
           unit.error([step, ['command'], offset], message);
-      // Its advice is in the keys of YAML.
-      if (unit.steps[0]?.kind !== 'dot') lintStep(step, unit);
+      // The advice below is in the keys of YAML.
+      if (unit.steps[0]?.kind === 'dot') continue;
+      lintStep(step, unit);
+      // A matter of style is not to be brought up at every launch.
+      if (!options.input) suggestStrict(step, unit);
     }
   checkScopes(program, options);
   const read = [...program.definitions].flatMap(({ diagnostics }) => diagnostics);

@@ -30,6 +30,9 @@ export function lintStep(step: Step, unit: Unit): void {
         'This looks like an expression, but without the tag !expr before it, it is literal text.',
       );
   }
+}
+
+export function suggestStrict(step: Step, unit: Unit): void {
   if (step.kind === 'shell' && hidesFailures(step))
     unit.warn(
       [step, ['command']],

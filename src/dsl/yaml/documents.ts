@@ -1,8 +1,9 @@
-import { Composer, type CST, Lexer, Parser, type YAMLError } from 'yaml';
+import { Composer, type CST, Lexer, Parser } from 'yaml';
 import type { Findings } from '../findings.ts';
 import { formatBytes, LIMITS } from '../limits.ts';
 import { isBlank, type YamlNode } from './node.ts';
 import { byteLength, Resolver, TOO_DEEP, Unreadable } from './resolver.ts';
+import { reportSyntax } from './syntax-errors.ts';
 
 const TAGS = ['!expr', '!secret'];
 
@@ -13,15 +14,6 @@ const OPTIONS = {
   customTags: TAGS.map((tag) => ({ tag, resolve: (text: string) => text })),
   // The package compares each key with every other. The resolver finds repeats in linear time.
   uniqueKeys: false,
-};
-
-const QUOTE = 'If the value is one piece of text or one expression, put quotes around the whole of it.';
-const ADVICE: Partial<Record<YAMLError['code'], string>> = {
-  TAB_AS_INDENT: 'Indent with spaces.',
-  BLOCK_AS_IMPLICIT_KEY: `Check the indentation. ${QUOTE}`,
-  BAD_SCALAR_START: QUOTE,
-  UNEXPECTED_TOKEN: QUOTE,
-  BAD_DQ_ESCAPE: 'Inside double quotes, write a backslash twice.',
 };
 
 /**
@@ -42,8 +34,7 @@ export function readDocuments(findings: Findings, maxBytes: number): YamlNode[] 
 
     // What follows a syntax error in a document is mostly its echo.
     const errors = documents.flatMap((document) => document.errors.slice(0, 1));
-    for (const { pos, message, code } of errors)
-      findings.error(pos[0], `This is not valid YAML. ${message}. ${ADVICE[code] ?? ''}`.trimEnd());
+    for (const error of errors) reportSyntax(error, findings);
     if (errors.length > 0) return undefined;
 
     for (const { code, pos } of documents.flatMap((document) => document.warnings))
