@@ -1,7 +1,8 @@
 import { type Formula, formulasOf, referencesOf } from '../parts.ts';
 import type { FoldStep, ForEachStep, Pipeline, Step } from '../plan.ts';
 import { flowOfGraph } from './graph-flow.ts';
-import { knowledgeOf, type Reads } from './reads.ts';
+import { knowledgeOf } from './lookup.ts';
+import type { Reads } from './reads.ts';
 import { ANYTHING, inside, type Knowledge, type Scope } from './scope.ts';
 
 const DROPPED: [string, Knowledge] = ['dropped', ANYTHING];

@@ -1,12 +1,13 @@
 import { parseExpression } from '../expression/parse.ts';
 import type { Reference } from '../expression/references.ts';
-import { type Name, type Node, operandsOf, type Path } from '../expression/syntax.ts';
+import { type Name, type Node, operandsOf } from '../expression/syntax.ts';
 import { own } from '../json.ts';
 import { didYouMean } from '../nearest.ts';
 import { type Formula, referencesOf } from '../parts.ts';
 import type { Step } from '../plan.ts';
 import type { Place, Unit } from '../unit.ts';
-import { ANYTHING, type Knowledge, type Scope } from './scope.ts';
+import { bareNames, resolve } from './lookup.ts';
+import type { Knowledge, Scope } from './scope.ts';
 
 /** A search for a near miss looks at every name, so searches are counted to keep the checks linear. */
 const MAX_GUESSES = 300;
@@ -100,34 +101,6 @@ export class Reads {
   private guess(name: string, names: Iterable<string>): string {
     return this.guesses++ < MAX_GUESSES ? didYouMean(name, names) : '';
   }
-}
-
-/** What is known of an expression's value. Only a lone path tells anything. */
-export function knowledgeOf(expression: string, scope: Scope): Knowledge {
-  const node = parseExpression(expression);
-  if (node.type === 'list' && node.operands.length === 0) return { isEmptyList: true };
-  if (node.type !== 'path') return ANYTHING;
-  const { known = ANYTHING, fields } = resolve(node, scope);
-  return fields.reduce<Knowledge>(
-    ({ type }, { name }) => ({ type: type?.type === 'object' ? own(type.fields, name) : undefined }),
-    known,
-  );
-}
-
-/** Splits a path into the name that is looked up and the fields below it. `known` is absent if nothing sets it. */
-function resolve(path: Path, scope: Scope): { known?: Knowledge; root: Name; fields: Name[] } {
-  const { name, fields } = path;
-  if (name === 'ctx' && fields[0])
-    return { known: scope.stores.get(fields[0].name), root: fields[0], fields: fields.slice(1) };
-  if (name === 'ctx' || name === 'pipe') return { known: name === 'pipe' ? scope.pipe : ANYTHING, root: path, fields };
-  const known = scope.locals.get(name) ?? scope.stores.get(name) ?? (name === 'run' ? ANYTHING : undefined);
-  return { known, root: path, fields };
-}
-
-function* bareNames({ locals, stores }: Scope): Iterable<string> {
-  yield* ['ctx', 'pipe', 'true', 'false', 'null'];
-  yield* locals.names();
-  yield* stores.names();
 }
 
 /** The offsets of the paths that are evaluated whatever the data. */
