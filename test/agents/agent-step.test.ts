@@ -1,5 +1,5 @@
 import { type FakeModel, startFakeModel } from '../support/fake-model.ts';
-import { pipeline, project, type TestProject } from '../support/project.ts';
+import { pipeline, project, REPO, type TestProject } from '../support/project.ts';
 
 const REVIEW = 'schema: Review\nfields: {passed: {type: bool}, notes: {type: string}}\n---\n';
 
@@ -16,6 +16,8 @@ models:
 identities:
   writer: {instructions: You write files., model: strong, tools: [file__write, file__read]}
 agent: {max_turns: 12}
+mcp_servers:
+  demo: {command: node, args: ["${REPO}node_modules/@modelcontextprotocol/server-everything/dist/index.js"]}
 `;
   app = await project({ 'qanat.yaml': config, '.env': 'STRONG_KEY=sk-from-the-env-file\n', 'note.txt': 'A note.' });
 });
@@ -70,6 +72,13 @@ test('a tool that fails, is not granted or is called wrongly is an error for the
   expect(await app.output(pipeline('  - agent: {prompt: Try}'))).toBe('I gave up.');
   expect(toolResults().map(({ text }) => text.slice(0, 6))).toEqual(Array(5).fill('Error:'));
   expect(app.has('forbidden.txt')).toBe(false);
+});
+
+test('an agent calls the tools of an MCP server', async () => {
+  fake.script({ calls: [{ name: 'demo__echo', args: { message: 'ping' } }] });
+  await app.output(pipeline('  - agent: {prompt: Echo, capabilities: {tools: ["demo__ec*"]}}'));
+  expect(fake.requests[0].tools).toEqual(['demo__echo']);
+  expect(toolResults()[0].text).toContain('Echo: ping');
 });
 
 test('a reply that does not fit the schema is sent back with its problems', async () => {

@@ -14,8 +14,8 @@ interface Waiter {
   reject(error: unknown): void;
 }
 
-/** Only those with a charge outstanding. */
-const tellers = new Map<string, Teller>();
+/** By worker, since a process may have several, and then by ledger. Only those with a charge outstanding. */
+const tellers = new WeakMap<Client, Map<string, Teller>>();
 
 /** Keeps one update in flight. The charges that come meanwhile go together in the next. */
 class Teller {
@@ -40,7 +40,7 @@ class Teller {
       if (batch.every((waiter) => !this.waiters.has(waiter))) continue;
       await sleep(POLL_MS, undefined, { signal: this.news.signal, ref: false }).catch(() => {});
     }
-    tellers.delete(this.ledger);
+    tellers.get(this.client)?.delete(this.ledger);
   }
 
   private async send(charges: Charge[]): Promise<Verdict[]> {
@@ -68,13 +68,13 @@ class Teller {
 /** Resolves to the USD reserved, once other calls leave room. Throws `limit` if a cap forbids the call. */
 export async function charge(client: Client, ledger: string, request: Charge, signal: AbortSignal): Promise<number> {
   signal.throwIfAborted();
-  const serving = tellers.get(ledger);
+  const serving = tellers.get(client)?.get(ledger);
   const teller = serving ?? new Teller(client, ledger);
   return new Promise((resolve, reject) => {
     const waiter = { charge: request, resolve, reject };
     signal.addEventListener('abort', () => teller.waiters.delete(waiter) && reject(signal.reason), { once: true });
     teller.waiters.add(waiter);
-    tellers.set(ledger, teller);
+    tellers.set(client, (tellers.get(client) ?? new Map()).set(ledger, teller));
     if (serving) teller.wake();
     else void teller.serve();
   });
@@ -86,5 +86,5 @@ export async function settle(client: Client, ledger: string, settlement: Settlem
   } catch (error) {
     if (!(error instanceof WorkflowNotFoundError)) throw error;
   }
-  tellers.get(ledger)?.wake();
+  tellers.get(client)?.get(ledger)?.wake();
 }
