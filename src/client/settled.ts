@@ -8,6 +8,7 @@ import {
 } from '@temporalio/client';
 import { type ErrorKind, messageOf } from '../dsl/errors.ts';
 import { isMap } from '../dsl/json.ts';
+import type { RunMemo } from '../protocol/messages.ts';
 import type { RunFailure, RunResult, Settled } from '../protocol/result.ts';
 
 /** Waits until a run has closed, and says how, whichever of Temporal's ways to close it was. */
@@ -16,15 +17,13 @@ export async function settle(client: Client, id: string): Promise<Settled> {
     return { status: 'ok', data: (await client.workflow.result(id)) as RunResult };
   } catch (error) {
     if (!(error instanceof WorkflowFailedError)) throw error;
-    return fromFailure(id, error.cause);
+    if (!(error.cause instanceof CancelledFailure)) return fromFailure(id, error.cause);
+    const { spend } = ((await client.workflow.getHandle(id).describe()).memo ?? {}) as RunMemo;
+    return { status: 'cancelled', data: { run_id: id, ...(spend && { usage: { ...spend, steps: [] } }) } };
   }
 }
 
 function fromFailure(id: string, cause: unknown): Settled {
-  if (cause instanceof CancelledFailure) {
-    const { error: _, ...data } = { run_id: id, ...failureIn(cause.details) };
-    return { status: 'cancelled', data };
-  }
   const failure = cause instanceof ApplicationFailure ? failureIn(cause.details) : undefined;
   if (failure) return { status: 'error', data: failure };
 

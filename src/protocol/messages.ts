@@ -42,6 +42,8 @@ export interface RunMemo {
   pipeline?: string;
   /** The first few open questions, clipped. */
   questions?: Question[];
+  /** What a cancelled run had spent. Temporal's SDK drops the details of a cancellation. */
+  spend?: Spend;
 }
 
 export interface StepTrace {

@@ -81,11 +81,14 @@ export type Settled =
   | { status: 'error'; data: RunFailure }
   | { status: 'cancelled'; data: Omit<RunFailure, 'error'> };
 
+/** Keeps the noise of floating point out of a sum, and so makes it the same in any order. */
+const roundUsd = (usd: number) => Math.round(usd * 1e10) / 1e10;
+
 export function addSpend(total: Spend, more: Spend): Spend {
   return {
     input_tokens: total.input_tokens + more.input_tokens,
     output_tokens: total.output_tokens + more.output_tokens,
-    cost_usd: total.cost_usd === null || more.cost_usd === null ? null : total.cost_usd + more.cost_usd,
+    cost_usd: total.cost_usd === null || more.cost_usd === null ? null : roundUsd(total.cost_usd + more.cost_usd),
   };
 }
 

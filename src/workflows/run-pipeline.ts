@@ -42,6 +42,7 @@ export function runPipeline(given: Order): Promise<RunResult> {
     await condition(allHandlersFinished);
     if (settled.status === 'ok') return settled.data;
     if (settled.status === 'error') throw toFailure(QanatError.from(settled.data.error), settled.data);
+    if (usage.length > 0) upsertMemo({ spend: usage.reduce(addSpend, NO_SPEND) } satisfies RunMemo);
     throw new CancelledFailure('The run was cancelled.', [settled.data]);
   });
 }

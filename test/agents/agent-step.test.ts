@@ -1,5 +1,5 @@
 import { type FakeModel, startFakeModel } from '../support/fake-model.ts';
-import { pipeline, project, REPO, type TestProject } from '../support/project.ts';
+import { pipeline, project, REPO, type TestProject, until } from '../support/project.ts';
 
 const REVIEW = 'schema: Review\nfields: {passed: {type: bool}, notes: {type: string}}\n---\n';
 
@@ -119,6 +119,14 @@ test('the timeout covers the whole conversation', async () => {
   fake.script({ calls: [read('note.txt')] }, () => new Promise(() => {}));
   const { data } = await app.run(pipeline('  - agent: {prompt: Hang, timeout: 1}'));
   expect(data.error).toMatchObject({ kind: 'timeout', step: 'steps[0]' });
+});
+
+test('a run that is cancelled in the middle of a call still says what it had spent', async () => {
+  fake.script({ calls: [read('note.txt')] }, () => new Promise(() => {}));
+  const run = await app.start(pipeline('  - agent: {prompt: Hang}'));
+  await until(() => fake.requests.length === 2);
+  await run.cancel({ now: true });
+  expect(await run.result()).toMatchObject({ status: 'cancelled', data: { usage: { cost_usd: 0.02 } } });
 });
 
 test('retry starts a new conversation, but not after a wrong key', async () => {

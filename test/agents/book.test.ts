@@ -8,7 +8,7 @@ const call = fc.record({ minUsd: fc.integer({ min: 1, max: 20 }), extra: fc.nat(
 test('in any order, with any repeats and rollovers, the caps hold and no call waits for nothing', () => {
   const property = fc.property(
     fc.array(call, { minLength: 1, maxLength: 12 }),
-    fc.array(fc.nat(), { size: 'large' }),
+    fc.array(fc.nat(), { minLength: 30, maxLength: 60 }),
     (calls, order) => {
       let book = new Book({ caps: CAPS, spawns: 0, spentUsd: 0, open: [] });
       const granted = new Map<string, number>();
