@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { type TriggerEntry, triggerSchema, webhooksSchema } from './trigger-config.ts';
 
 const name = z.string().min(1);
 const variable = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'expected the name of an environment variable');
@@ -181,6 +182,10 @@ export const configSchema = z.strictObject({
 
   storage: storage.prefault({}),
 
+  triggers: z.array(triggerSchema).default([]).describe('Schedules, webhooks and events that start runs'),
+
+  webhooks: webhooksSchema.prefault({}),
+
   env_file: name.default('.env'),
 
   history_days: z.int().min(1).max(36_500).default(365),
@@ -192,4 +197,4 @@ export const configSchema = z.strictObject({
     .describe('Seconds without work after which the embedded server leaves'),
 });
 
-export type Config = z.infer<typeof configSchema>;
+export type Config = Omit<z.infer<typeof configSchema>, 'triggers'> & { triggers: TriggerEntry[] };

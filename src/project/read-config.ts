@@ -7,6 +7,7 @@ import { descend, isBlank, type YamlNode } from '../dsl/yaml/node.ts';
 import { checkShape } from '../dsl/yaml/shape.ts';
 import { type Config, configSchema } from './config.ts';
 import { CONFIG_FILE } from './project.ts';
+import { expressionPlaces, readTriggers } from './trigger-config.ts';
 
 /** A long value after a word such as `key`, unless it is the name of a variable. */
 const PASTED_KEY =
@@ -18,8 +19,22 @@ export function readConfig(text: string): Config {
   const node = readDataNode(findings, LIMITS.definitionBytes);
   const config = node && checkShape(configSchema, withoutEmptySections(node), findings, CONFIG_FILE);
   if (config) checkModelNames(config, node, findings);
+  const list = node && descend(node, ['triggers']).node;
+  if (list) checkTags(node, new Set(expressionPlaces(list)), findings);
+  const triggers = config && list ? readTriggers(config.triggers, list, findings) : [];
   refuseErrors(findings.list.map(withoutKeys), 'setup');
-  return config ?? configSchema.parse({});
+  return { ...(config ?? configSchema.parse({})), triggers };
+}
+
+function checkTags(node: YamlNode, allowed: Set<YamlNode>, findings: Findings): void {
+  if (!node.tagged || allowed.has(node)) return;
+  if (node.tag)
+    findings.error(
+      node.start,
+      `${node.tag} has a meaning only in a pipeline, and !expr as a whole input of a trigger.`,
+    );
+  for (const child of node.items ?? [...(node.entries?.values() ?? [])].map((entry) => entry.node))
+    checkTags(child, allowed, findings);
 }
 
 /** A key that was pasted in place of a variable's name is a likely mistake, and errors end up in history and logs. */
@@ -38,7 +53,7 @@ function withoutEmptySections(node: YamlNode): YamlNode {
   return { ...node, value: Object.fromEntries(sections.map(([key, entry]) => [key, entry.node.value])) };
 }
 
-function checkModelNames({ models, identities }: Config, node: YamlNode, findings: Findings): void {
+function checkModelNames({ models, identities }: Omit<Config, 'triggers'>, node: YamlNode, findings: Findings): void {
   const check = (model: string | undefined, ...path: PropertyKey[]) => {
     if (model === undefined || Object.hasOwn(models, model)) return;
     const message = `There is no model '${model}' under models.`;

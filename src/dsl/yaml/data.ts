@@ -15,15 +15,15 @@ export function readData(text: string, file: string): Json {
     // JSON is YAML too. It goes first for its speed, and the YAML reader is the one that says what is wrong.
     const findings = new Findings(source);
     const node = readDataNode(findings, LIMITS.valueBytes);
+    if (node?.tagged) findings.error(node.tagged.start, `${node.tagged.tag} has a meaning only in a pipeline.`);
     refuseErrors(findings.list);
     return node?.value ?? null;
   }
 }
 
-/** The one document of a file that is data throughout. Undefined if it is empty or cannot be read. */
+/** The one document of a file, whatever its tags. Undefined if it is empty or cannot be read. */
 export function readDataNode(findings: Findings, maxBytes: number): YamlNode | undefined {
   const [node, second] = readDocuments(findings, maxBytes) ?? [];
   if (second) findings.error(second.start, 'A second document starts here. This file takes only one.');
-  if (node?.tagged) findings.error(node.tagged.start, `${node.tagged.tag} has a meaning only in a pipeline.`);
   return node;
 }
