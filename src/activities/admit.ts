@@ -3,12 +3,10 @@ import { isPure, secretsNamed, spawnRange } from '../dsl/analysis.ts';
 import { QanatError } from '../dsl/errors.ts';
 import { own } from '../dsl/json.ts';
 import { LIMITS } from '../dsl/limits.ts';
-import { didYouMean } from '../dsl/nearest.ts';
 import type { Pipeline } from '../dsl/plan.ts';
 import { checkSize } from '../dsl/size.ts';
 import type { Config } from '../project/config.ts';
-import { planOrder } from '../project/launch.ts';
-import { listPipelines } from '../project/registry.ts';
+import { checkFollower, planOrder } from '../project/launch.ts';
 import type { Admission } from '../protocol/activities.ts';
 import type { RunContext } from '../protocol/effects.ts';
 import type { Order } from '../protocol/order.ts';
@@ -28,7 +26,7 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   const { plan, input } = await planOrder(project, order, (draft) => catalogFor(draft, settings, tools, { offline }));
   const launcher = order.identity ?? 'default';
   await checkGrants(plan, launcher, settings, tools);
-  checkFollower(workspace, order);
+  checkFollower(project, order);
   checkStepNames(order, plan);
 
   const caps = capsFor(order, settings.config);
@@ -75,15 +73,4 @@ function capsFor({ pipeline }: Order, { safety }: Config): RunContext['caps'] {
     fanOutDepth: (special?.max_pipeline_fan_out_depth ?? safety.spawn.max_pipeline_fan_out_depth) || undefined,
     costUsd: special?.max_cost_usd ?? safety.max_cost_usd,
   };
-}
-
-function checkFollower({ project }: Workspace, { on_settle: target }: Order): void {
-  if (target === undefined || target === 'deliver' || target === 'drop') return;
-  const names = listPipelines(project).pipelines.map(({ name }) => name);
-  if (names.includes(target)) return;
-  const rule = 'It takes deliver, drop or the name of a registered pipeline.';
-  throw new QanatError(
-    'invalid',
-    `on_settle names "${target}". ${rule}${didYouMean(target, ['deliver', 'drop', ...names])}`,
-  );
 }

@@ -1,7 +1,7 @@
 /** The checks of admission that concern tools. `qanat validate` runs them too. */
 import { walkPlan } from '../dsl/analysis.ts';
 import type { Catalog } from '../dsl/catalog.ts';
-import { QanatError } from '../dsl/errors.ts';
+import { type Diagnostic, QanatError } from '../dsl/errors.ts';
 import type { AgentStep, Pipeline, Plan, Step } from '../dsl/plan.ts';
 import type { Settings } from '../project/settings.ts';
 import { identityLayers, type Layer, refusalOf, SHELL_TOOL } from './tools/grants.ts';
@@ -40,6 +40,12 @@ export async function catalogFor(
 
 /** Throws `denied` at the first step, at any depth, that asks for more than the launcher has. It starts no server. */
 export async function checkGrants(plan: Plan, launcher: string, settings: Settings, toolbox: Toolbox): Promise<void> {
+  const [first] = grantRefusals(plan, launcher, settings, toolbox);
+  if (first) throw new QanatError('denied', first.message, { file: first.file, line: first.line });
+}
+
+/** Every step that `checkGrants` would refuse. */
+export function grantRefusals(plan: Plan, launcher: string, settings: Settings, toolbox: Toolbox): Diagnostic[] {
   const launcherLayers = identityLayers(launcher, settings, 'invalid');
   const firstRefusal = (tools: Named[], layers: Layer[]) =>
     tools.map((tool) => refusalOf(tool, layers, settings)).find(Boolean);
@@ -62,8 +68,8 @@ export async function checkGrants(plan: Plan, launcher: string, settings: Settin
     return firstRefusal([step.kind === 'shell' ? SHELL_TOOL : byName(step.name)], launcherLayers);
   };
 
-  for (const { step, pipeline } of walkPlan(plan)) {
-    const refusal = stepRefusal(step, pipeline);
-    if (refusal) throw new QanatError('denied', refusal, { file: pipeline.file, line: step.at.line });
-  }
+  return walkPlan(plan).flatMap(({ step, pipeline }) => {
+    const message = stepRefusal(step, pipeline);
+    return message ? [{ severity: 'error' as const, file: pipeline.file, ...step.at, message }] : [];
+  });
 }

@@ -28,10 +28,16 @@ export async function retryOrder(client: Client, id: string, { from, set = {} }:
 }
 
 export async function orderOf(client: Client, id: string): Promise<Order> {
+  const order = await readOrder(client, id);
+  if (order) return order;
+  throw new QanatError('denied', `Run ${id} was not started with an order of this project's owner. Start it anew.`);
+}
+
+/** Undefined if the project's owner did not write it. */
+export async function readOrder(client: Client, id: string): Promise<Order | undefined> {
   const request = { namespace: client.options.namespace, execution: { workflowId: id }, maximumPageSize: 1 };
   const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
   const payload = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
   const order = await readPayload<JsonMap>(client, payload);
-  if (isMap(order)) return order;
-  throw new QanatError('denied', `Run ${id} was not started with an order of this project's owner. Start it anew.`);
+  return isMap(order) ? order : undefined;
 }

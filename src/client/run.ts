@@ -15,7 +15,8 @@ import { awaitAdmission } from './launch.ts';
 import type { Link } from './link.ts';
 import { readOutcomes } from './outcomes.ts';
 import { ProgressReader, type RunProgress } from './progress.ts';
-import { describeRun, type RunSummary, summarise, unlessGone } from './records.ts';
+import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './records.ts';
+import { readOrder } from './retry.ts';
 import { settle } from './settled.ts';
 
 type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions'>;
@@ -72,6 +73,14 @@ export class Run {
   /** Its row in `qanat.runs()`, as it is now. */
   async summary(): Promise<RunSummary> {
     return summarise(await this.link.ask(({ client }) => describeRun(client, this.id)));
+  }
+
+  /** The identity that it was launched as. Undefined if there is no such run, or another client started it. */
+  launcher(): Promise<string | undefined> {
+    return this.link.ask(async ({ client }) => {
+      const order = (await findRun(client, this.id)) && (await readOrder(client, this.id));
+      return order && (order.identity ?? 'default');
+    });
   }
 
   async status(): Promise<RunStatus> {

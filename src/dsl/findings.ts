@@ -55,7 +55,10 @@ export function ordered(diagnostics: readonly Diagnostic[]): Diagnostic[] {
 }
 
 /** Throws if there is an error among the diagnostics, with all of them. */
-export function refuseErrors(diagnostics: readonly Diagnostic[], kind: 'invalid' | 'setup' = 'invalid'): void {
+export function refuseErrors(
+  diagnostics: readonly Diagnostic[],
+  kind: 'invalid' | 'setup' | 'denied' = 'invalid',
+): void {
   if (!diagnostics.some(isError)) return;
   const all = ordered(diagnostics);
   const errors = all.filter(isError);

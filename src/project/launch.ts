@@ -7,12 +7,13 @@ import { resolveInput } from '../dsl/inputs.ts';
 import type { JsonMap } from '../dsl/json.ts';
 import { type Library, layered, libraryOf, suspectsOf } from '../dsl/library.ts';
 import { link } from '../dsl/link.ts';
+import { didYouMean } from '../dsl/nearest.ts';
 import { INLINE_FILE, readDefinition } from '../dsl/parse.ts';
 import type { Plan } from '../dsl/plan.ts';
 import type { Order } from '../protocol/order.ts';
 import { readDefinitionText } from './folder.ts';
 import type { Project } from './project.ts';
-import { definitionNamed, locateFile, registryOf } from './registry.ts';
+import { definitionNamed, listPipelines, locateFile, registryOf } from './registry.ts';
 import { withValidators } from './validators.ts';
 
 /** A model often wraps what it writes in a Markdown code block. */
@@ -23,6 +24,11 @@ export interface Planned {
   /** Typed, and with its defaults. */
   input: JsonMap;
   warnings: Diagnostic[];
+}
+
+export interface PlanOptions {
+  /** Check it for any input, as `validate` does, and not for the order's. */
+  anyInput?: boolean;
 }
 
 /** Gives the catalog for a plan, which may have mistakes and is only to be searched for names. */
@@ -51,18 +57,35 @@ export async function orderForFile(project: Project, given: string): Promise<Ord
 }
 
 /** Reads and checks all that an order would run. Throws `invalid`, with every mistake. */
-export async function planOrder(project: Project, order: Order, catalogFor?: CatalogSource): Promise<Planned> {
+export async function planOrder(
+  project: Project,
+  order: Order,
+  catalogFor?: CatalogSource,
+  { anyInput }: PlanOptions = {},
+): Promise<Planned> {
   const carried = Object.entries(order.files ?? {}).map(([file, text]) => readCarried(text, file, order));
   const library = layered(libraryOf(carried), registryOf(project));
   const program = link(entryOf(order, library), library);
   const { plan } = program;
 
   const entry = program.units.get(plan.entry);
-  const input = entry ? resolveInput(entry, order.input ?? {}, order.input_text ?? {}) : {};
+  const input = entry && !anyInput ? resolveInput(entry, order.input ?? {}, order.input_text ?? {}) : {};
   const catalog = entry && (await catalogFor?.(plan));
-  const diagnostics = checkProgram(program, { input, catalog, identity: order.identity });
+  const diagnostics = checkProgram(program, { input: anyInput ? undefined : input, catalog, identity: order.identity });
   refuseErrors(diagnostics);
   return { plan: await withValidators(plan, project), input, warnings: diagnostics };
+}
+
+/** Gives the pipeline that `on_settle` names, if it names one. Throws `invalid` if that is not registered. */
+export function checkFollower(project: Project, { on_settle: target }: Order): string | undefined {
+  if (target === undefined || target === 'deliver' || target === 'drop') return undefined;
+  const names = listPipelines(project).pipelines.map(({ name }) => name);
+  if (names.includes(target)) return target;
+  const rule = 'It takes deliver, drop or the name of a registered pipeline.';
+  throw new QanatError(
+    'invalid',
+    `on_settle names "${target}". ${rule}${didYouMean(target, ['deliver', 'drop', ...names])}`,
+  );
 }
 
 function entryOf(order: Order, library: Library): Definition {

@@ -1,3 +1,4 @@
+import { isLaunchTool } from '../../dsl/checks/gate.ts';
 import { QanatError } from '../../dsl/errors.ts';
 import { type JsonMap, own } from '../../dsl/json.ts';
 import type { Settings } from '../../project/settings.ts';
@@ -76,7 +77,8 @@ export class Toolbox {
     this.#servers ??= import('./mcp/servers.ts').then(({ McpServers }) => new McpServers(this.#root));
     const servers = await this.#servers;
     const tools = await Promise.all(needed.map((server) => servers.toolsOf(server, settings)));
-    return tools.flat().filter((tool) => !this.#local.has(tool.name));
+    // No tool inside a run launches a pipeline, whatever alias or pattern leads to it.
+    return tools.flat().filter(({ name }) => !this.#local.has(name) && !isLaunchTool(name));
   }
 }
 

@@ -21,6 +21,12 @@ export function checkGate(step: Step, unit: Unit, { units }: Program, launcher: 
   }
   for (const part of argumentsOf(step))
     if ('secret' in part) unit.error([step, part.path], 'A definition sent over MCP may not use !secret.');
+  // The callee is trusted to write and run what its relative paths name, so moving it would lend that trust out.
+  if (step.kind === 'call' && step.cwd)
+    unit.error(
+      [step, ['cwd']],
+      "A definition sent over MCP may not choose a registered pipeline's folder. Remove 'cwd'.",
+    );
   if (step.kind === 'agent' && step.identity !== undefined && step.identity !== launcher)
     unit.error(
       [step, ['identity']],
