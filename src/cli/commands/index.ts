@@ -14,6 +14,7 @@ export const COMMANDS: Record<string, Entry> = {
   cancel: ['Stop a run', () => import('./cancel.ts')],
   retry: ['Go on from a run that has ended, reusing its finished steps', () => import('./retry.ts')],
   inbox: ['List or acknowledge the results of detached runs', () => import('./inbox.ts')],
+  mcp: ['Let an agent launch pipelines, over MCP on stdio', () => import('./mcp.ts')],
   worker: ['Serve the task queue until stopped', () => import('./worker.ts')],
   up: ['Start the embedded server and worker', () => import('./up.ts')],
   down: ['Stop the embedded server and worker', () => import('./down.ts')],

@@ -1,0 +1,15 @@
+import { QanatError } from '../../dsl/errors.ts';
+import { serve } from '../../mcp/serve.ts';
+import { findProject } from '../../project/project.ts';
+import type { CliCommand } from '../command.ts';
+
+export default {
+  examples: ['claude mcp add qanat -- qanat mcp', 'qanat mcp --as assistant'],
+  declare: (command) =>
+    command.option('--as <identity>', 'give the agent only the rights of this identity of qanat.yaml'),
+  async run({ as, json }) {
+    if (json) throw new QanatError('invalid', 'The stdout of `qanat mcp` is for the protocol alone. Leave out --json.');
+    await serve(findProject(), as);
+    return { status: 'ok', data: {} };
+  },
+} satisfies CliCommand<[{ as?: string; json?: boolean }]>;

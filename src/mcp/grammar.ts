@@ -1,0 +1,50 @@
+/** All that a model needs to write a definition. Tests run both examples. */
+
+export const YAML_EXAMPLE = `pipeline: sizes
+inputs: {files: {type: list, of: {type: string}}}
+steps:
+  - for_each:
+      over: ctx.files
+      on_error: abort
+      do: {shell: {command: !expr "'wc -c < ' + item"}}
+      collect: {transform: {value: "sum(pipe)"}}
+      output: bytes
+  - transform: {value: "'Total: ' + str(ctx.bytes)"}`;
+
+export const DOT_EXAMPLE = `digraph greet { start [handler=shell, prompt="echo hello"]; loud [handler=shell, prompt="tr a-z A-Z"]; start -> loud }`;
+
+/** Enough for most pipelines. Some clients show only the first 2 KB of a description, and this ends within them. */
+export const ESSENTIALS = `YAML: \`pipeline: NAME\`, \`steps: [STEP]\`. A STEP has one key (? = optional):
+transform: {value: EXPR}
+shell: {command: ARG, schema?}
+tool: {name, args?: {KEY: ARG}, schema?}
+agent: {prompt: TEMPLATE, capabilities?: {tools: [NAME]}, schema?}
+call: {pipeline: REGISTERED_NAME, pass?: [STORE]}
+match: {on: EXPR, cases: {LABEL: {pipeline, pass?}}, default?: {pipeline, pass?}}
+fold: {over: EXPR, init: EXPR, do: STEP, output}
+for_each: {over: EXPR, on_error: abort|continue|retry(N), do: STEP, collect: STEP}
+parallel: {branches: {NAME: STEP}, collect: STEP}
+Any body takes \`if: EXPR\` and \`output: STORE\`.
+EXPR reads pipe (the previous result; in collect, all results), ctx.STORE (inputs and outputs), item, acc. It has 'text', numbers, [lists], {maps}, a.b, + - * /, == != < <= > >=, and or not, map|filter|all|any|find(list, x -> EXPR), count, sum, join(list, sep), get(map, 'a.b', default), str. No indexing, no ternary, no implicit conversion. Quote every EXPR; a string inside needs its own quotes.
+ARG is a literal, or !expr "EXPR" as a whole value. Only a TEMPLATE fills in {ctx.a.b}, {pipe}, {item}.
+Commands get pipe as JSON on stdin, run sandboxed with no network, and their stdout is decoded if it is JSON.
+Example, for input {"files": ["a.txt"]}:
+${YAML_EXAMPLE}`;
+
+export const DETAILS = `More steps:
+steps: [STEP] (a sequence as one step)
+fail: {message: TEMPLATE}
+ask: {prompt: TEMPLATE, choices?: [TEXT]} (a person answers; you cannot)
+graph: {nodes: {NAME: {do: STEP, needs?: [NAME], if?: EXPR}}, result?: EXPR} (a DAG; a node's result is the store of its name)
+More keys. Pipeline: description, inputs: FIELDS, timeout, finally: [STEP]. shell, tool, agent: timeout: 90s, retry: {attempts, delay}. shell: parse: text|lines|json|full, ok_exit: [CODE], env: {KEY: ARG}, stdin: ARG. agent: model. fold, for_each: items: [LITERAL] in place of over. fold: until: EXPR. for_each: max_parallel. parallel: on_error.
+More functions: parse_json(s), contains(string|list|map, v), split(s, sep), trim(s), keys(map), flatten(list), sort(list[, x -> key]), slice(string|list, from[, to]), chunk(list, n), merge(map, map). \`c and a or b\` chooses, if a is truthy.
+\`schema: NAME\` checks a result against another document of the same text, set off by a \`---\` line: \`schema: NAME\`, \`fields: FIELDS\`. FIELDS is {NAME: TYPE}; TYPE is {type: bool|string|number}, {type: enum, values: [...]}, {type: list, of: TYPE}, {type: object, fields: FIELDS} or {type: ref, schema: NAME}.
+Tools (arguments -> fields of the result): file__read(path) -> content; file__write(path, content); file__edit(path, old_string, new_string); file__delete(path); file__list(path) -> entries; file__glob(pattern) -> matches; file__grep(pattern, path?) -> matches; web__fetch(url) -> content; web__search(query) -> results; SERVER__TOOL for the project's MCP servers.
+Rules:
+- The run's output is its last step's result. A failed step, a non-zero exit or a missing path fails the run.
+- Outputs inside do, branches and steps stay inside. A callee sees only pipe and what pass names. Items and branches do not see each other; collect gets a list (for_each) or a map by branch (parallel). In a fold, the result of do is the next acc.
+- In a !expr command only the string literals are code. Every other value stays one word, so do not quote or escape it.
+- An agent gives text, or with a schema a map. Unless its capabilities name tools, it may only read files.
+- Refused: !secret, an agent's identity other than yours, cwd on a call, a tool that launches pipelines, a tool that you may not use.
+DOT is taken too. A node is an agent with a prompt, unless its handler is shell, gate, noop, human, parallel or dynamic_parallel. The run begins at the node \`start\` with the input \`input\`; each node gets the text of the one before, and follows one edge, which may have condition="outcome.status == \\"pass\\"". Example:
+${DOT_EXAMPLE}`;

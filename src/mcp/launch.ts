@@ -1,0 +1,59 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { QanatError } from '../dsl/errors.ts';
+import { checkFollower } from '../project/launch.ts';
+import type { Order } from '../protocol/order.ts';
+import { attend } from './attend.ts';
+import type { Caller } from './caller.ts';
+import { toolNamesOf } from './names.ts';
+import { checkOrder, orderFor, type Wish } from './order.ts';
+import type { Reply } from './reply.ts';
+import type { Call } from './tool.ts';
+
+const ADMISSION_MS = 10_000;
+
+export interface Launch extends Wish {
+  collect?: 'attached' | 'async';
+  on_settle?: string;
+}
+
+/** What every launch tool does. An attached run gives its result in the reply, so `on_settle` means nothing to it. */
+export async function launch({ collect, on_settle = 'deliver', ...wish }: Launch, call: Call): Promise<Reply> {
+  const { caller } = call;
+  const attached = collect !== 'async';
+  const order: Order = { ...orderFor(caller, wish), ...(!attached && { on_settle }) };
+  await checkOrder(caller, order, { offline: true });
+  await checkSequel(caller, order);
+
+  const qanat = await caller.qanat();
+  if (call.isCancelled()) return { status: 'cancelled', data: {} };
+  const run = await qanat.start(order, { attached });
+  if (attached) {
+    const reply = await attend(run, call);
+    const isOver = reply.status !== 'waiting' && reply.status !== 'started';
+    return { ...reply, after: (received) => qanat.handOver(run.id, received && isOver ? 'received' : 'lost') };
+  }
+
+  const refusal = await Promise.race([run.admitted(), sleep(ADMISSION_MS, 'unknown' as const, { ref: false })]);
+  if (typeof refusal === 'object') {
+    // The refusal is handed over here, so the inbox need not hold it too.
+    const after = async (received: boolean) => {
+      if (received && on_settle === 'deliver') await qanat.acknowledge(run.id);
+    };
+    return { ...refusal, after };
+  }
+  const notice = refusal && 'No worker has admitted the run yet. It starts when one does.';
+  return { status: 'started', data: { run_id: run.id, notice } };
+}
+
+/** A pipeline that `on_settle` names is launched for the caller, who must be able to launch it by name. */
+async function checkSequel(caller: Caller, order: Order): Promise<void> {
+  const name = checkFollower(caller.project, order);
+  if (name === undefined) return;
+  const may = await caller.rights();
+  if (!may('run_pipeline', 'run_pipeline_async', ...toolNamesOf(name)))
+    throw new QanatError(
+      'denied',
+      `The identity "${caller.identity}" may not launch "${name}", so on_settle may not name it.`,
+    );
+  await checkOrder(caller, orderFor(caller, { name }), { offline: true, anyInput: true });
+}

@@ -1,0 +1,61 @@
+import { catalogFor, type GateOptions, grantRefusals } from '../activities/gate.ts';
+import { Toolbox } from '../activities/tools/toolbox.ts';
+import { type Diagnostic, QanatError } from '../dsl/errors.ts';
+import { isError, refuseErrors } from '../dsl/findings.ts';
+import type { JsonMap } from '../dsl/json.ts';
+import type { Plan } from '../dsl/plan.ts';
+import { type Planned, type PlanOptions, planOrder } from '../project/launch.ts';
+import type { Order } from '../protocol/order.ts';
+import type { Caller } from './caller.ts';
+
+/** All that a caller has a say in. */
+export interface Wish {
+  name?: string;
+  definition?: string;
+  input?: object;
+}
+
+/** Every order is made here, field by field, so that no argument can become a file, an identity or a stub. */
+export function orderFor({ identity }: Caller, { name, definition, input }: Wish): Order {
+  if ((name === undefined) === (definition === undefined))
+    throw new QanatError('invalid', "Give exactly one of 'name' (a registered pipeline) and 'definition' (a text).");
+  return { pipeline: name, definition, input: input as JsonMap | undefined, identity, origin: 'mcp' };
+}
+
+/**
+ * Applies the checks of admission here, where a refusal starts nothing and can tell every mistake at once. The worker
+ * applies them again. Throws `invalid`, or `denied` if rights are all that is missing.
+ */
+export async function checkOrder(
+  { project, identity }: Caller,
+  order: Order,
+  options: GateOptions & PlanOptions,
+): Promise<Planned> {
+  const settings = await project.settings();
+  const toolbox = new Toolbox({ root: project.root });
+  const refusalsOf = (plan: Plan) => grantRefusals(plan, identity, settings, toolbox);
+  let draft: Plan | undefined;
+  const catalog = async (plan: Plan) => {
+    draft = plan;
+    const known = await catalogFor(plan, settings, toolbox, options);
+    return {
+      ...known,
+      isUnchecked: (tool: string) => settings.config.worker_tools.includes(tool) || known.isUnchecked(tool),
+    };
+  };
+  try {
+    const planned = await planOrder(project, order, catalog, options).catch((error) => {
+      const mistakes = error instanceof QanatError && error.details.diagnostics;
+      if (!mistakes || !draft) throw error;
+      const failed = new Set(mistakes.filter(isError).map(lineOf));
+      refuseErrors([...mistakes, ...refusalsOf(draft).filter((refusal) => !failed.has(lineOf(refusal)))]);
+      throw error;
+    });
+    refuseErrors([...refusalsOf(planned.plan), ...planned.warnings], 'denied');
+    return planned;
+  } finally {
+    await toolbox.close();
+  }
+}
+
+const lineOf = ({ file, line }: Diagnostic) => `${file}:${line}`;

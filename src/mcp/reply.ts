@@ -1,0 +1,50 @@
+import type { CallToolResult } from '@modelcontextprotocol/server';
+import { preview } from '../dsl/clip.ts';
+import type { Json } from '../dsl/json.ts';
+import type { Settled } from '../protocol/result.ts';
+
+/**
+ * The SDK's clients hang up on a message over 10 MiB. A reply is in it twice, and escaping the copy that is text can
+ * double that one.
+ */
+export const REPLY_BYTES = 3 * 1024 * 1024;
+const PREVIEW_CHARS = 2000;
+
+/** The contract's object. */
+export interface Reply {
+  status: Settled['status'] | 'started' | 'running' | 'waiting';
+  data: object;
+  /** Called once the reply has been sent, or is known never to be. */
+  after?(received: boolean): Promise<void>;
+}
+
+export const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value) ?? '');
+
+export function toResult(reply: Reply): CallToolResult {
+  const structuredContent = fit(reply, REPLY_BYTES);
+  const content = [{ type: 'text' as const, text: JSON.stringify(structuredContent) }];
+  return { content, structuredContent, isError: reply.status === 'error' };
+}
+
+/**
+ * Leaves out whole fields until the object fits, the output and the error last, and names them under `omitted`. A field
+ * that is there is never cut short, so nobody can take a part for the whole.
+ */
+export function fit({ status, data }: Reply, maxBytes: number): { status: Reply['status']; data: object } {
+  const fields = Object.entries(data).map(([name, value]) => ({ name, value: value as Json, bytes: bytesOf(value) }));
+  let total = fields.reduce((sum, { bytes }) => sum + bytes, 0);
+  if (total <= maxBytes) return { status, data };
+
+  const kept: Record<string, unknown> = { ...data };
+  const omitted: Record<string, unknown> = {};
+  const rank = ({ name }: { name: string }) => ['output', 'error'].indexOf(name);
+  for (const { name, value, bytes } of fields.sort((a, b) => rank(a) - rank(b) || b.bytes - a.bytes)) {
+    if (total <= maxBytes || bytes <= PREVIEW_CHARS) continue;
+    delete kept[name];
+    omitted[name] = { bytes, preview: preview(value, PREVIEW_CHARS) };
+    total -= bytes;
+  }
+  const advice = 'run_id' in data ? ' `qanat status RUN_ID --json` prints all of it.' : '';
+  const notice = `This is too large for one message, so ${Object.keys(omitted).join(' and ')} had to be left out.${advice}`;
+  return { status, data: { ...kept, omitted, notice } };
+}

@@ -1,0 +1,100 @@
+import { once } from 'node:events';
+import { createRequire } from 'node:module';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type CallToolRequest, McpServer, type ServerContext } from '@modelcontextprotocol/server';
+import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import { messageOf, QanatError } from '../dsl/errors.ts';
+import type { JsonMap } from '../dsl/json.ts';
+import type { Project } from '../project/project.ts';
+import { Caller } from './caller.ts';
+import { type Reply, toResult } from './reply.ts';
+import type { Call } from './tool.ts';
+import { findTool, toolsFor } from './tools/index.ts';
+import { Wire } from './wire.ts';
+
+const LIST_CHECK_MS = 500;
+/** What a launch or a cancellation gets to reach Temporal once the client is gone. */
+const PARTING_MS = 10_000;
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+const instructions =
+  'Qanat runs multi-step pipelines of commands, tools and agents durably: a run outlives this connection, and no ' +
+  "finished step is repeated. Each pipeline__NAME tool runs one of this project's pipelines. For other fixed " +
+  'sequences and fan-outs, write one for run_pipeline_inline. Start long work async, and read pipeline_inbox later.';
+
+/** Serves MCP on stdio, as one identity, until the client is gone. Its runs go on. */
+export async function serve(project: Project, identity?: string): Promise<void> {
+  const caller = new Caller(project, identity);
+  await caller.check();
+  const wire = new Wire();
+  const unfinished = new Set<Promise<unknown>>();
+
+  const handle = async ({ params }: CallToolRequest, { mcpReq }: ServerContext) => {
+    const replying = answer(params, callOf(caller, mcpReq, wire));
+    const finishing = Promise.all([replying, wire.delivery(mcpReq.id, mcpReq.signal)])
+      .then(([{ after }, received]) => after?.(received))
+      // At worst, the inbox delivers a result once more.
+      .catch(() => {})
+      .finally(() => unfinished.delete(finishing));
+    unfinished.add(finishing);
+    return toResult(await replying);
+  };
+
+  // The SDK settles the protocol's revision with the client, and may ask for a second server while it does.
+  const open = () => {
+    const { server } = new McpServer({ name: 'qanat', version }, { instructions });
+    server.registerCapabilities({ tools: { listChanged: true } });
+    server.setRequestHandler('tools/list', async () => ({ tools: await listFor(caller) }));
+    server.setRequestHandler('tools/call', handle);
+    server.onclose = watchList(caller, () => server.sendToolListChanged());
+    return server;
+  };
+  serveStdio(open, { transport: wire, onerror: (error) => console.error(`qanat mcp: ${error.message}`) });
+  await once(wire.gone, 'abort');
+  await Promise.race([Promise.all(unfinished), sleep(PARTING_MS)]);
+}
+
+async function answer({ name, arguments: args = {} }: CallToolRequest['params'], call: Call): Promise<Reply> {
+  try {
+    return await (await findTool(call.caller, name)).call(args as JsonMap, call);
+  } catch (error) {
+    const { fault } = error instanceof QanatError ? error : new QanatError('setup', messageOf(error));
+    return { status: 'error', data: { error: fault } };
+  }
+}
+
+function callOf(caller: Caller, { signal, notify, _meta }: ServerContext['mcpReq'], wire: Wire): Call {
+  let cancelled = signal.aborted && !wire.gone.aborted;
+  signal.addEventListener('abort', () => {
+    cancelled = !wire.gone.aborted;
+  });
+  const call: Call = { caller, signal, isCancelled: () => cancelled };
+  const progressToken = _meta?.progressToken;
+  if (progressToken === undefined) return call;
+  let progress = 0;
+  const report = (message: string) => {
+    const params = { progressToken, progress: ++progress, message };
+    notify({ method: 'notifications/progress', params }).catch(() => {});
+  };
+  return { ...call, report };
+}
+
+const listFor = async (caller: Caller) => (await toolsFor(caller)).map(({ listed }) => listed);
+
+/**
+ * Tells of each change to the list, until the function that it returns is called. Looking costs a `stat` for each file
+ * and, unlike a watcher, sees through links, into new folders and on any file system.
+ */
+function watchList(caller: Caller, changed: () => Promise<void>): () => void {
+  const look = () => listFor(caller).then(JSON.stringify, () => undefined);
+  const stop = new AbortController();
+  const watch = async () => {
+    for (let known = await look(); await sleep(LIST_CHECK_MS, true, { signal: stop.signal }); ) {
+      const now = await look();
+      if (now !== known) await changed();
+      known = now;
+    }
+  };
+  watch().catch(() => {});
+  return () => stop.abort();
+}

@@ -1,0 +1,61 @@
+import { Transform } from 'node:stream';
+import type { JSONRPCMessage, RequestId } from '@modelcontextprotocol/server';
+import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
+import { LIMITS } from '../dsl/limits.ts';
+import { quoteLongIntegers } from '../dsl/parse-json.ts';
+
+/** Room for an input that is over its limit, so that it is refused by name and does not end the connection. */
+const MESSAGE_BYTES = 3 * LIMITS.valueBytes;
+const NEWLINE = 0x0a;
+
+/** The SDK's stdio transport, which also tells whether an answer went out and when the client is gone. */
+export class Wire extends StdioServerTransport {
+  private readonly ending = new AbortController();
+  private readonly awaited = new Map<RequestId, (sent: boolean) => void>();
+  /** Aborts before the SDK aborts the calls in flight. */
+  readonly gone: AbortSignal = this.ending.signal;
+
+  constructor() {
+    super(process.stdin.pipe(keepingDigits()), process.stdout, { maxBufferSize: MESSAGE_BYTES });
+  }
+
+  /** Whether the answer to a request is written before its `signal` aborts. */
+  delivery(id: RequestId, signal: AbortSignal): Promise<boolean> {
+    return new Promise<boolean>((resolve) => {
+      this.awaited.set(id, resolve);
+      if (signal.aborted || this.gone.aborted) resolve(false);
+      signal.addEventListener('abort', () => resolve(false));
+    }).finally(() => this.awaited.delete(id));
+  }
+
+  override async send(message: JSONRPCMessage): Promise<void> {
+    await super.send(message);
+    if (!('method' in message) && message.id !== undefined) this.awaited.get(message.id)?.('result' in message);
+  }
+
+  override close(): Promise<void> {
+    this.ending.abort();
+    for (const settle of this.awaited.values()) settle(false);
+    return super.close();
+  }
+}
+
+/** The SDK reads messages with `JSON.parse`, which would round a long integer in an input. */
+function keepingDigits(): Transform {
+  let pending: Buffer[] = [];
+  let bytes = 0;
+  return new Transform({
+    transform(chunk: Buffer, _encoding, done) {
+      bytes += chunk.length;
+      const end = bytes > MESSAGE_BYTES ? chunk.length : chunk.lastIndexOf(NEWLINE) + 1;
+      if (end > 0) {
+        const lines = Buffer.concat([...pending, chunk.subarray(0, end)]).toString();
+        this.push(lines.split('\n').map(quoteLongIntegers).join('\n'));
+        pending = [];
+        bytes = chunk.length - end;
+      }
+      pending.push(chunk.subarray(end));
+      done();
+    },
+  });
+}
