@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Json } from '../dsl/json.ts';
 import { sizeOf } from '../dsl/size.ts';
 import type { LocalBatch, LocalReport, RemoteCall } from '../protocol/activities.ts';
@@ -58,10 +57,9 @@ export class Flights {
     return report;
   }
 
-  /** Waits for what is in flight, but no longer than `ms`. */
-  async drain(ms: number): Promise<void> {
-    const ended = Promise.allSettled([...this.flights.values()].map((flight) => flight.ended));
-    await Promise.race([ended, sleep(Math.max(0, ms), undefined, { ref: false })]);
+  /** Resolves when what is in flight now has ended. */
+  async landed(): Promise<void> {
+    await Promise.allSettled([...this.flights.values()].map((flight) => flight.ended));
   }
 
   private begin(request: RemoteCall): Flight {

@@ -162,9 +162,10 @@ function journalFault(error: unknown, { journal, name, run, call }: Job): Fault 
   if (!journal.has('.')) return inDoubt(`its journal (${journal.dir}) is gone`, run, call.step).fault;
   const full = (error as NodeJS.ErrnoException).code === 'ENOSPC';
   const cause = full ? `the disk that holds ${journal.dir} is full` : `the journal failed (${messageOf(error)})`;
-  if (journal.has(`${name}.0.go`)) return inDoubt(cause, run, call.step).fault;
+  const unsafe = journal.has(`${name}.0.go`) && journal.entry(name, 0)?.repeat === 'never';
+  if (unsafe) return inDoubt(cause, run, call.step).fault;
   return {
     kind: 'setup',
-    message: `The step was not begun, because ${cause}. Mend that, then \`qanat retry ${run.id}\`.`,
+    message: `The step could not be run, because ${cause}. Mend that, then \`qanat retry ${run.id}\`.`,
   };
 }

@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Client } from '@temporalio/client';
 import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
@@ -130,9 +131,12 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     const running = workers.map((worker) => worker.run().finally(shutdown));
     if (leaving.signal.aborted) shutdown();
     await Promise.allSettled(running);
-    await flights.drain(deadline - Date.now());
-    workspace.pool.empty();
-    presence.close();
+    // Other workers must go on taking this one for alive while its process is still at work on anything.
+    const landed = flights.landed().then(() => {
+      workspace.pool.empty();
+      presence.close();
+    });
+    await Promise.race([landed, sleep(Math.max(0, deadline - Date.now()), undefined, { ref: false })]);
     await tools.close();
     if (options.connection === undefined) await connection.close();
     await Promise.all(running);

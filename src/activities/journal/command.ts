@@ -40,7 +40,7 @@ export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Pr
       supervisor.offer({ command, go, stdinFile, tag: `${run.journal}/${name}` });
     } catch (error) {
       supervisor.retire();
-      return { error };
+      throw error;
     }
     await news(supervisor, QUIET_MS);
     if (supervisor.state === 'exited') await news(supervisor, QUIET_MS / 4);

@@ -79,6 +79,7 @@ class Stream {
 /** Removes a supervisor's folder. Holding its FIFOs open meanwhile frees whatever is waiting to open one. */
 export function dismantle(dir: string): void {
   const held = FIFOS.map((name) => unless(['ENOENT'], () => fs.openSync(join(dir, name), fs.constants.O_RDWR)));
-  fs.rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
+  // A supervisor that is starting, or opening its next FIFOs, may make a file meanwhile. It makes only a few.
+  while (unless(['ENOTEMPTY'], () => fs.rmSync(dir, { recursive: true, force: true }) ?? true) === undefined);
   for (const fifo of held) if (fifo !== undefined) fs.closeSync(fifo);
 }

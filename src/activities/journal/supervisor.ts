@@ -23,14 +23,19 @@ const MAX_COMMANDS = 1000;
 /** In blocks of 512 bytes: a little over the limit, so that a reader sees it broken. */
 const SPOOL_BLOCKS = LIMITS.valueBytes / 512 + 128;
 
+/** A `cat` that cannot write, for want of room, takes its supervisor with it: nobody must wait for that output. */
+const copier = (fifo: string, spool: string) =>
+  `(trap '' USR1; ulimit -c 0; ulimit -f ${SPOOL_BLOCKS}; cat ${`${fifo}0 ${fifo}1 `.repeat(MAX_COMMANDS / 2 + 1)}; kill -s USR1 0) </dev/null >>${spool} 8>&- &`;
+
 const PRELUDE = `
 mkfifo alive o0 o1 e0 e1 || exit
 exec 8<>alive
 trap : PIPE
+trap exit USR1
 trap 'rm -f o0 o1 e0 e1' EXIT
 setsid=$(command -v setsid) || set -m
-(ulimit -c 0; ulimit -f ${SPOOL_BLOCKS}; exec cat ${'o0 o1 '.repeat(MAX_COMMANDS / 2 + 1)}) </dev/null >>stdout 8>&- &
-(ulimit -c 0; ulimit -f ${SPOOL_BLOCKS}; exec cat ${'e0 e1 '.repeat(MAX_COMMANDS / 2 + 1)}) </dev/null >>stderr 8>&- &
+${copier('o', 'stdout')}
+${copier('e', 'stderr')}
 exec 6>o0 7>e0
 set -C
 `;

@@ -1,0 +1,3 @@
+pipeline: leaf
+steps:
+  - shell: {command: echo leaf}
