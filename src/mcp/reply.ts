@@ -27,22 +27,23 @@ export function toResult(reply: Reply): CallToolResult {
 }
 
 /**
- * Leaves out whole fields until the object fits, the output and the error last, and names them under `omitted`. A field
+ * Keeps the fields that fit, the error and the output first, and names the others under `omitted`. A field
  * that is there is never cut short, so nobody can take a part for the whole.
  */
 export function fit({ status, data }: Reply, maxBytes: number): { status: Reply['status']; data: object } {
   const fields = Object.entries(data).map(([name, value]) => ({ name, value: value as Json, bytes: bytesOf(value) }));
-  let total = fields.reduce((sum, { bytes }) => sum + bytes, 0);
-  if (total <= maxBytes) return { status, data };
+  if (fields.reduce((sum, { bytes }) => sum + bytes, 0) <= maxBytes) return { status, data };
 
   const kept: Record<string, unknown> = { ...data };
   const omitted: Record<string, unknown> = {};
   const rank = ({ name }: { name: string }) => ['output', 'error'].indexOf(name);
-  for (const { name, value, bytes } of fields.sort((a, b) => rank(a) - rank(b) || b.bytes - a.bytes)) {
-    if (total <= maxBytes || bytes <= PREVIEW_CHARS) continue;
-    delete kept[name];
-    omitted[name] = { bytes, preview: preview(value, PREVIEW_CHARS) };
-    total -= bytes;
+  let room = maxBytes;
+  for (const { name, value, bytes } of fields.sort((a, b) => rank(b) - rank(a) || a.bytes - b.bytes)) {
+    if (bytes <= Math.max(room, PREVIEW_CHARS)) room -= bytes;
+    else {
+      delete kept[name];
+      omitted[name] = { bytes, preview: preview(value, PREVIEW_CHARS) };
+    }
   }
   const advice = 'run_id' in data ? ' `qanat status RUN_ID --json` prints all of it.' : '';
   const notice = `This is too large for one message, so ${Object.keys(omitted).join(' and ')} had to be left out.${advice}`;
