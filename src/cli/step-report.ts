@@ -1,6 +1,5 @@
 /** `qanat status RUN --step PATH`. */
 import { conversationOf, formatConversation } from '../client/conversation.ts';
-import type { RunState } from '../client/records.ts';
 import type { Run } from '../client/run.ts';
 import { QanatError } from '../dsl/errors.ts';
 import { didYouMean } from '../dsl/nearest.ts';
@@ -14,13 +13,15 @@ import { bold, dim, indent, lines, red, type Text } from './view/text.ts';
 
 const MAX_SUGGESTED = 2_000;
 
-export async function stepReport(run: Run, status: RunState, step: string): Promise<Reply> {
+export async function stepReport(run: Run, step: string): Promise<Reply> {
+  const { status } = await run.summary();
   const others = new Set<string>();
-  const isWanted = (outcome: Outcome) => {
-    if (others.size < MAX_SUGGESTED) others.add(outcome.step);
-    return outcome.step === step;
-  };
-  const [outcomes, progress] = await Promise.all([run.outcomes(isWanted), run.progress(step)]);
+  const outcomes: Outcome[] = [];
+  const progress = await run.progress(step);
+  for await (const outcome of run.outcomes()) {
+    if (outcome.step === step) outcomes.push(outcome);
+    else if (others.size < MAX_SUGGESTED) others.add(outcome.step);
+  }
   const traces = [...(progress?.steps ?? []), ...(progress?.active ?? [])];
   const trace = traces.find((each) => each.step === step);
   if (!trace && outcomes.length === 0) {

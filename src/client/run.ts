@@ -13,6 +13,7 @@ import { ANSWER_UPDATE, type Answer, STOP_SIGNAL, type StopRequest } from '../pr
 import type { Settled } from '../protocol/result.ts';
 import { awaitAdmission } from './launch.ts';
 import type { Link } from './link.ts';
+import { explain } from './outage.ts';
 import { readOutcomes } from './outcomes.ts';
 import { ProgressReader, type RunProgress } from './progress.ts';
 import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './records.ts';
@@ -115,12 +116,14 @@ export class Run {
   }
 
   /** Every command, tool call, model call and answer that has finished. */
-  async outcomes(keep: (outcome: Outcome) => boolean = () => true): Promise<Outcome[]> {
-    return this.link.wait(async ({ client }) => {
-      const kept: Outcome[] = [];
-      for await (const outcome of readOutcomes(client, this.id)) if (keep(outcome)) kept.push(outcome);
-      return kept;
-    });
+  async *outcomes(): AsyncGenerator<Outcome> {
+    await this.summary();
+    const { client, endpoint } = await this.link.line();
+    try {
+      yield* readOutcomes(client, this.id);
+    } catch (error) {
+      throw explain(error, endpoint.address);
+    }
   }
 
   /** Asks the run to stop at the next step boundary; `now` also ends what is running. A closed run stays as it is. */

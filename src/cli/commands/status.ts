@@ -20,9 +20,9 @@ export default {
       .option('--step <path>', "one step's input, output and stderr, or an agent's conversation"),
   async run(id, { step, json }) {
     const run = await (await connect()).handle(id);
-    const now = await run.status();
-    if (step !== undefined) return (await import('../step-report.ts')).stepReport(run, now.status, step);
+    if (step !== undefined) return (await import('../step-report.ts')).stepReport(run, step);
 
+    const now = await run.status();
     const progress = json ? undefined : 'questions' in now.data ? now.data.progress : await run.progress();
     const { pipeline, started_at } = now.data;
     const text = lines(

@@ -8,12 +8,14 @@ import type { Watcher } from './watcher.ts';
 
 const KINDS: Record<Outcome['type'], string> = { shell: 'shell', tool: 'tool', model: 'agent', answer: 'ask' };
 const EFFECT_KINDS = new Set(Object.values(KINDS));
-/** The steps that leave no trace of what has finished inside them, other than its effects in the history. */
-const FORGETFUL_KINDS = new Set(['for_each', 'fold', 'parallel', 'graph']);
 
 type Step = Pick<StepTrace, 'step' | 'kind'> & Partial<StepTrace>;
+type Effects = Map<string, { step: Step; ms: number }>;
 
-/** For programs: one JSON line when a step starts and one when it ends, each once, and the start first. */
+/**
+ * For programs: one JSON line when a step starts and one when it ends, each once, and the start first. A run keeps no
+ * trace of what has finished inside a loop, so the ends of those effects are read from history when the loop is over.
+ */
 export class EventWatcher implements Watcher {
   private readonly started = new Set<string>();
   private readonly completed = new Set<string>();
@@ -36,50 +38,56 @@ export class EventWatcher implements Watcher {
   async finish(): Promise<void> {
     const progress = await this.run.progress();
     await (progress ? this.show(progress) : this.showing);
-    if (!progress) for (const effect of await this.effects()) this.complete(...effect);
+    this.completeInside('', await this.effects([]));
   }
 
   close(): void {}
 
   private async report({ steps, active, questions }: RunProgress): Promise<void> {
     const fresh = steps.filter(({ step }) => !this.completed.has(step));
-    const ended = (trace: StepTrace) => trace.state !== 'running';
-    const known = new Set(steps.map(({ step }) => step));
-    const effects = fresh.some((trace) => ended(trace) && FORGETFUL_KINDS.has(trace.kind)) ? await this.effects() : [];
+    const endsLoop = ({ step, items, state }: StepTrace) =>
+      (items && state !== 'running') || (step.endsWith('.collect') && !this.started.has(step));
+    const effects: Effects = fresh.some(endsLoop) ? await this.effects(steps) : new Map();
 
     // Steps are listed as they began. One that has ended is completed before the next that began after its end.
-    const open: StepTrace[] = [];
-    const completeUpTo = (next?: StepTrace) => {
-      const isOver = ({ step, ended = Infinity }: StepTrace) =>
-        ended <= (next?.started ?? Number.MAX_VALUE) && !next?.step.startsWith(`${step}.`);
-      for (const trace of open.filter(isOver).reverse()) {
-        open.splice(open.indexOf(trace), 1);
-        if (FORGETFUL_KINDS.has(trace.kind))
-          for (const [inner, ms] of effects)
-            if (inner.step.startsWith(`${trace.step}.`) && !known.has(inner.step)) this.complete(inner, ms);
+    let ended: StepTrace[] = [];
+    const completeBefore = (next?: StepTrace) => {
+      const isOver = ({ step, ended = 0 }: StepTrace) =>
+        !next || (ended <= next.started && !next.step.startsWith(`${step}.`));
+      for (const trace of ended.filter(isOver).reverse()) {
+        if (trace.items) this.completeInside(`${trace.step}.`, effects);
         this.complete(trace, (trace.ended ?? trace.started) - trace.started);
       }
+      ended = ended.filter((trace) => !isOver(trace));
     };
     for (const trace of fresh) {
-      completeUpTo(trace);
+      completeBefore(trace);
+      if (trace.step.endsWith('.collect')) this.completeInside(trace.step.slice(0, -'collect'.length), effects);
       this.start(trace);
-      if (ended(trace)) open.push(trace);
+      if (trace.state !== 'running') ended.push(trace);
     }
-    completeUpTo();
+    completeBefore();
     for (const trace of active) if (EFFECT_KINDS.has(trace.kind)) this.start(trace);
 
     for (const question of questions) if (!this.asked.has(question.step)) this.emit('pipeline_question', question);
     this.asked = new Set(questions.map(({ step }) => step));
   }
 
-  /** Each step that has finished effects, and their time. An agent step has many, and so has one that was retried. */
-  private async effects(): Promise<[Step, number][]> {
-    const steps = new Map<string, [Step, number]>();
-    for (const { step, type, ms, fault } of await this.run.outcomes(({ step }) => !this.completed.has(step))) {
-      const [earlier, before = 0] = steps.get(step) ?? [];
-      steps.set(step, [{ step, kind: earlier?.kind ?? KINDS[type], state: fault ? 'failed' : 'ok' }, before + ms]);
+  /** The steps that only history knows of. An agent step has many effects, and so has one that was tried again. */
+  private async effects(traced: StepTrace[]): Promise<Effects> {
+    const known = new Set(traced.map(({ step }) => step));
+    const effects: Effects = new Map();
+    for await (const { step, type, ms, fault } of this.run.outcomes()) {
+      if (known.has(step) || this.completed.has(step)) continue;
+      const earlier = effects.get(step);
+      const kind = earlier?.step.kind ?? KINDS[type];
+      effects.set(step, { step: { step, kind, state: fault ? 'failed' : 'ok' }, ms: (earlier?.ms ?? 0) + ms });
     }
-    return [...steps.values()];
+    return effects;
+  }
+
+  private completeInside(prefix: string, effects: Effects): void {
+    for (const [path, { step, ms }] of effects) if (path.startsWith(prefix)) this.complete(step, ms);
   }
 
   private start({ step, kind, label, file, line }: Step): void {
