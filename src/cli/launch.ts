@@ -1,8 +1,8 @@
 /** What `run` and `retry` share: start a run, then wait for it or leave it. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
+import { checkRunId } from '../client/ids.ts';
 import type { Qanat, StartOptions } from '../client/qanat.ts';
-import { hasPoller } from '../client/records.ts';
 import type { Run } from '../client/run.ts';
 import { attend, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from './attend.ts';
 import type { Reply } from './reply.ts';
@@ -24,7 +24,7 @@ const POLLER_CHECK_MS = 1_500;
 
 export function declareLaunch(command: Command): Command {
   return command
-    .option('--id <id>', "the run's id; the same id twice is the same run")
+    .option('--id <id>', "the run's id; the same id twice is the same run", checkRunId)
     .option('-d, --detach', 'print the id and return once the run is admitted')
     .option('--on-settle <where>', 'deliver (to the inbox; the default with --detach), drop, or a pipeline to start');
 }
@@ -53,5 +53,6 @@ async function absentWorker({ link }: Qanat): Promise<'no worker'> {
   await sleep(POLLER_CHECK_MS);
   // The embedded worker is known to be on its way.
   if ((await link.line()).endpoint.macKey) return sleep(ADMISSION_MS, 'no worker');
+  const { hasPoller } = await import('../client/records.ts');
   return sleep((await link.ask(hasPoller)) ? NO_WORKER_AFTER_MS - POLLER_CHECK_MS : 0, 'no worker');
 }

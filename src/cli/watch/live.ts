@@ -25,7 +25,11 @@ export class LiveWatcher implements Watcher {
   constructor(
     private readonly run: Run,
     private readonly project: Project,
-  ) {}
+  ) {
+    // A terminal whose size was never set reports 0, and nothing would fit in it.
+    process.stderr.columns ||= 80;
+    process.stderr.rows ||= 24;
+  }
 
   show(progress: RunProgress): void {
     this.progress = progress;
@@ -57,8 +61,7 @@ export class LiveWatcher implements Watcher {
 
   private draw(): void {
     if (!this.progress || this.asking) return;
-    // A terminal whose size was never set reports 0.
-    const [columns, rows] = [process.stderr.columns || 80, process.stderr.rows || 24];
+    const { columns, rows } = process.stderr;
     const tails = lastLines(this.project.stateDir, this.run.id);
     const spend = spendText(this.progress.spend);
     const tree = treeLines(this.progress, { columns, rows: Math.max(3, rows - 4), tails });

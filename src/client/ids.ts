@@ -1,0 +1,19 @@
+import { randomBytes } from 'node:crypto';
+import { QanatError } from '../dsl/errors.ts';
+import type { Order } from '../protocol/order.ts';
+
+/** Children, the ledger and the inbox item add to a run's id, and Temporal's SQL stores allow 255 characters. */
+const MAX_ID_BYTES = 160;
+
+/** An id that people can tell from others, and that is one word to a shell. */
+export function newRunId(order: Order): string {
+  const name = (order.pipeline ?? order.file ?? '').replace(/^.*\/|\.(ya?ml|dot)$/gi, '');
+  const word = name.match(/[\p{L}\p{N}_]+/gu)?.join('-') ?? 'run';
+  return `${[...word].slice(0, 32).join('')}-${randomBytes(6).toString('hex')}`;
+}
+
+export function checkRunId(id: string): string {
+  if (id.trim() === '' || /\p{Cc}/u.test(id) || Buffer.byteLength(id) > MAX_ID_BYTES)
+    throw new QanatError('invalid', `A run id is 1 to ${MAX_ID_BYTES} bytes of text without control characters.`);
+  return id;
+}
