@@ -11,6 +11,8 @@ import { dataConverter } from './converter.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
 
 const CONNECT_TIMEOUT_MS = 5_000;
+/** The embedded server has just been seen running, so there a delay only means a busy machine. */
+const EMBEDDED_TIMEOUT_MS = 30_000;
 const GRPC = { cancelled: 1, notFound: 5, permissionDenied: 7, unauthenticated: 16 };
 
 /** What a client's `Connection` and a worker's `NativeConnection` are both made from. */
@@ -31,7 +33,7 @@ export async function openConnection(endpoint: Endpoint): Promise<Connection> {
   try {
     connection = Connection.lazy({
       ...connectionOptions(endpoint),
-      connectTimeout: CONNECT_TIMEOUT_MS,
+      connectTimeout: endpoint.macKey ? EMBEDDED_TIMEOUT_MS : CONNECT_TIMEOUT_MS,
       interceptors: [retryUntilClosed],
       channelArgs: {
         // gRPC's own pauses grow to two minutes, which a client would sit out after the server is back.

@@ -11,8 +11,11 @@ export function isOutage(error: unknown): boolean {
 
 /** Turns a failed request into a `setup` error, and leaves any other error as it is. */
 export function explain(error: unknown, address: string): unknown {
+  // The SDK wraps what storage throws, twice.
+  for (let inner = error as Error | undefined; inner; inner = inner.cause as Error | undefined)
+    if (inner instanceof QanatError) return inner;
   const cause = grpcCause(error);
-  if (error instanceof QanatError || !cause) return error;
+  if (!cause) return error;
   const message = isOutage(error)
     ? `Temporal at ${address} does not answer. Check that it is running; \`qanat doctor\` says more.`
     : `Temporal at ${address} refused the request: ${cause.details || messageOf(cause)}`;

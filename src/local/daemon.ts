@@ -15,7 +15,7 @@ import { updateRecord } from './upkeep.ts';
 import { Variables } from './variables.ts';
 
 const TICK_MS = 250;
-/** How long the pair is looked at again after it was found busy, at most. */
+/** The longest pause between two looks at a pair that no command is using. */
 const IDLE_CHECK_MS = 30_000;
 
 /** Holds the project's lock, answers commands, and decides when the pair comes back and when it leaves. */
@@ -90,10 +90,10 @@ export class Daemon {
       this.#leaving ??= { why: 'the state folder is gone' };
       return;
     }
-    const { service } = await this.#pair.ensure();
     rotateLog(this.project);
+    const { service } = await this.#pair.ensure();
     if (this.#pinned || this.#clients.size > 0) return;
-    const idleMs = ((await this.#config())?.idle_timeout ?? 600) * 1000;
+    const idleMs = ((await this.#config()) ?? service.startedWith).idle_timeout * 1000;
     const since = Date.now() - idleMs;
     if (this.#lastUsed > since || Date.now() - this.#lastChecked < Math.min(idleMs, IDLE_CHECK_MS)) return;
     this.#lastChecked = Date.now();

@@ -29,13 +29,14 @@ export async function resolveEndpoint(project: Project, options: StartOptions = 
 
 export async function ensureEmbedded(project: Project, pinned: boolean, options: StartOptions): Promise<Endpoint> {
   openState(project);
-  const hello = { build: installedBuild(), variables: { ...(options.env ?? process.env) }, pinned };
+  const variables = { ...(options.env ?? process.env) };
   let handover: Handover = { variables: {}, pinned };
   let starting: Start | undefined;
   let deadline = Infinity;
   try {
     while (Date.now() < deadline) {
-      const { reply, socket } = (await ask(project, 'hello', hello)) ?? {};
+      const build = installedBuild();
+      const { reply, socket } = (await ask(project, 'hello', { build, variables, pinned })) ?? {};
       if (reply?.record && socket) {
         leases.get(project.stateDir)?.destroy();
         leases.set(project.stateDir, socket.unref());
@@ -44,7 +45,7 @@ export async function ensureEmbedded(project: Project, pinned: boolean, options:
       socket?.destroy();
       const fault = reply?.fault ?? starting?.fault;
       if (fault) throw QanatError.from(fault);
-      if (reply?.outdated) handover = (await retire(project, hello.build)) ?? handover;
+      if (reply?.outdated) handover = (await retire(project, build)) ?? handover;
       if (!starting || starting.ended) {
         starting = await startDaemon(project, handover, options);
         deadline = Math.min(deadline, Date.now() + START_TIMEOUT_MS);

@@ -22,6 +22,7 @@ installRuntime();
  */
 export interface Service {
   endpoint: Endpoint;
+  startedWith: Config;
   /** Settles when the worker has stopped. */
   running: Promise<void>;
   /** Called before every launch. */
@@ -51,11 +52,12 @@ export async function startService(project: Project, endpoint: Endpoint): Promis
   const running = worker.run().finally(() => client.connection.close());
   return {
     endpoint,
+    startedWith: config,
     running,
     refresh,
     async isBusy(since) {
-      const live = `ExecutionStatus = 'Running' AND WorkflowType != '${INBOX_WORKFLOW_TYPE}'`;
-      const query = `(${live}) OR CloseTime > '${since.toISOString()}'`;
+      const recent = `ExecutionStatus = 'Running' OR CloseTime > '${since.toISOString()}'`;
+      const query = `WorkflowType != '${INBOX_WORKFLOW_TYPE}' AND (${recent})`;
       const { executions } = await client.withDeadline(Date.now() + CALL_TIMEOUT_MS, () =>
         client.workflowService.listWorkflowExecutions({ namespace: endpoint.namespace, query, pageSize: 1 }),
       );

@@ -1,9 +1,9 @@
 /** The project's server and its record. Only the holder of the daemon's lock may call these. */
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { findTemporal } from '../project/binaries.ts';
 import type { Project } from '../project/project.ts';
-import { readServerRecord, type ServerRecord, writeServerRecord } from '../project/server-record.ts';
+import { type ProcessMark, readServerRecord, type ServerRecord, writeServerRecord } from '../project/server-record.ts';
 import type { Settings } from '../project/settings.ts';
 import { logFile } from './log.ts';
 import { endProcess, isRunning } from './processes.ts';
@@ -20,34 +20,41 @@ export function updateRecord(project: Project, change: Partial<ServerRecord>): S
   return record;
 }
 
-/** Adopts the recorded server if it runs. Otherwise starts one, on the same ports if they are free, and calls `meanwhile`. */
+/** Adopts the recorded server if it runs. Otherwise starts one, and calls `meanwhile` once it is on its way. */
 export async function ensureServer(
   project: Project,
   env: Settings['env'],
   meanwhile: () => void,
 ): Promise<ServerRecord> {
-  const folder = join(project.stateDir, 'server');
-  // A server that dies while it makes its tables leaves a database that none can open, and that holds no run yet.
-  const unfinished = join(folder, 'unfinished');
-  const log = logFile(project);
   let record = readServerRecord(project);
-
   if (record?.server && isRunning(record.server)) {
-    await untilListening(record.server, [record.port], log);
+    await untilListening(record.server, [record.port], logFile(project));
   } else {
     const binary = await findTemporal(env);
-    if (existsSync(unfinished)) rmSync(folder, { recursive: true });
-    mkdirSync(folder, { recursive: true });
-    if (!existsSync(join(folder, DATABASE_FILE))) writeFileSync(unfinished, '');
-    const [port, uiPort] = await Promise.all([freePort(record?.port), freePort(record?.uiPort)]);
-    const onSpawn = (server: ServerRecord['server']) => {
-      updateRecord(project, { port, uiPort, server });
-      meanwhile();
-    };
-    record = { port, uiPort, server: await startServer({ binary, folder, log, port, uiPort, onSpawn }) };
+    // The server picks several ports before it binds them, so another process can be quicker.
+    record = await launch(project, binary, meanwhile).catch(() => launch(project, binary, meanwhile));
   }
-  rmSync(unfinished, { force: true });
+  rmSync(unfinishedMark(project), { force: true });
   return record;
+}
+
+/** A server that dies while it makes its tables leaves a database that none can open, and that holds no run yet. */
+const unfinishedMark = (project: Project) => join(project.stateDir, 'server', 'unfinished');
+
+/** On the same ports as last time if they are free, so that clients find it again. */
+async function launch(project: Project, binary: string, meanwhile: () => void): Promise<ServerRecord> {
+  const folder = dirname(unfinishedMark(project));
+  if (existsSync(unfinishedMark(project))) rmSync(folder, { recursive: true });
+  if (!existsSync(folder)) mkdirSync(folder);
+  if (!existsSync(join(folder, DATABASE_FILE))) writeFileSync(unfinishedMark(project), '');
+
+  const last = readServerRecord(project);
+  const [port, uiPort] = await Promise.all([freePort(last?.port), freePort(last?.uiPort)]);
+  const onSpawn = (server: ProcessMark) => {
+    updateRecord(project, { port, uiPort, server });
+    meanwhile();
+  };
+  return { port, uiPort, server: await startServer({ binary, folder, log: logFile(project), port, uiPort, onSpawn }) };
 }
 
 /** `known` stands in for the record, which is gone if the project's folder is. */

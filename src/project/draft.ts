@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { closeSync, fsyncSync, openSync, writeFileSync } from 'node:fs';
+import { closeSync, fsyncSync, openSync, rmSync, writeFileSync } from 'node:fs';
 
 /** Writes a private file beside `file` and syncs it. Renamed or linked to `file`, it appears whole or not at all. */
 export function writeDraft(file: string, text: string): string {
@@ -8,6 +8,9 @@ export function writeDraft(file: string, text: string): string {
   try {
     writeFileSync(descriptor, text);
     fsyncSync(descriptor);
+  } catch (error) {
+    rmSync(draft);
+    throw error;
   } finally {
     closeSync(descriptor);
   }

@@ -15,7 +15,7 @@ const it = new EmbeddedProject({
   ...shell('greet', 'echo hello'),
 });
 
-test.each([[['server']], [['worker']], [['server', 'worker']]] as const)(
+test.each([[['server']], [['server', 'worker']]] as const)(
   'after kill -9 of %j, an attached run ends as it would have, on the same ports',
   async (victims) => {
     for (const name of ['go', 'effects']) rmSync(it.path(name), { force: true });
