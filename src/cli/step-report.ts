@@ -49,7 +49,7 @@ export async function stepReport(run: Run, step: string): Promise<Reply> {
 }
 
 /** A step's last effect says how it ended. Only a step without effects is shown as its trace has it, clipped. */
-function reportOf(trace: StepTrace | undefined, outcomes: Outcome[]) {
+export function reportOf(trace: StepTrace | undefined, outcomes: Outcome[]) {
   const last = outcomes.at(-1);
   const conversation = conversationOf(outcomes);
   const isAgent = conversation.length > 0;

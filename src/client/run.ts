@@ -15,6 +15,7 @@ import { awaitAdmission } from './launch.ts';
 import type { Link } from './link.ts';
 import { explain } from './outage.ts';
 import { readOutcomes } from './outcomes.ts';
+import { type Pinned, readPinned } from './pinned.ts';
 import { ProgressReader, type RunProgress } from './progress.ts';
 import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './records.ts';
 import { readOrder } from './retry.ts';
@@ -124,6 +125,11 @@ export class Run {
     } catch (error) {
       throw explain(error, endpoint.address);
     }
+  }
+
+  /** The definitions and the input with which it was admitted. */
+  pinned(): Promise<Pinned> {
+    return this.link.ask(({ client }) => readPinned(client, this.id));
   }
 
   /** Asks the run to stop at the next step boundary; `now` also ends what is running. A closed run stays as it is. */

@@ -7,6 +7,7 @@ export const COMMANDS: Record<string, Entry> = {
   run: ['Run a pipeline', () => import('./run.ts')],
   validate: ['Check pipelines without running them', () => import('./validate.ts')],
   list: ['List the pipelines or the tools', () => import('./list.ts')],
+  graph: ['Draw a pipeline or a run', () => import('./graph.ts')],
   runs: ['List runs', () => import('./runs.ts')],
   status: ['Show a run, or one of its steps', () => import('./status.ts')],
   attach: ['Watch a run and wait for its result', () => import('./attach.ts')],

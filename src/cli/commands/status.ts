@@ -1,3 +1,4 @@
+import { Option } from 'commander';
 import type { RunProgress } from '../../client/progress.ts';
 import type { RunStatus } from '../../client/run.ts';
 import { connect } from '../../local/connect.ts';
@@ -13,14 +14,22 @@ import { treeLines } from '../view/tree.ts';
 const MAX_ROWS = 200;
 
 export default {
-  examples: ['qanat status nightly-42', "qanat status nightly-42 --step 'steps[2].do[17]'"],
+  examples: [
+    'qanat status nightly-42',
+    "qanat status nightly-42 --step 'steps[2].do[17]'",
+    'qanat status nightly-42 --export runs/nightly-42',
+  ],
   declare: (command) =>
     command
       .argument('<run>', "the run's id")
-      .option('--step <path>', "one step's input, output and stderr, or an agent's conversation"),
-  async run(id, { step, json }) {
+      .option('--step <path>', "one step's input, output and stderr, or an agent's conversation")
+      .addOption(
+        new Option('--export <dir>', 'write the run to a new folder, with one for each step').conflicts('step'),
+      ),
+  async run(id, { step, json, export: folder }) {
     const run = await (await connect()).handle(id);
     if (step !== undefined) return (await import('../step-report.ts')).stepReport(run, step);
+    if (folder !== undefined) return (await import('../run-folder.ts')).exportRun(run, folder);
 
     const now = await run.status();
     const progress = json ? undefined : 'questions' in now.data ? now.data.progress : await run.progress();
@@ -38,7 +47,7 @@ export default {
     );
     return { status: now.status, data: { ...now.data, url: run.url }, text: [text, '\n'], exit: 0 };
   },
-} satisfies CliCommand<[string, { step?: string; json?: boolean }]>;
+} satisfies CliCommand<[string, { step?: string; export?: string; json?: boolean }]>;
 
 function stateLines(now: RunStatus, progress?: RunProgress): Text[] {
   const { run_id } = now.data;

@@ -1,0 +1,65 @@
+import { existsSync, realpathSync, writeFileSync } from 'node:fs';
+import { extname, resolve } from 'node:path';
+import { Option } from 'commander';
+import { messageOf, QanatError } from '../../dsl/errors.ts';
+import { planOrder } from '../../project/launch.ts';
+import { findProject, isFile } from '../../project/project.ts';
+import { registryOf } from '../../project/registry.ts';
+import type { CliCommand } from '../command.ts';
+import { FORMATS } from '../picture/formats.ts';
+import { paint } from '../picture/paint.ts';
+import type { Picture } from '../picture/picture.ts';
+import { sketch } from '../picture/sketch.ts';
+import { orderFor } from '../target.ts';
+import { exact } from '../view/text.ts';
+
+type Format = keyof typeof FORMATS;
+type Options = { format?: Format; output?: string; run?: boolean };
+
+const BY_EXTENSION: Record<string, Format> = { '.svg': 'svg', '.dot': 'dot', '.gv': 'dot', '.mmd': 'mermaid' };
+
+export default {
+  examples: [
+    'qanat graph pipelines/report.yaml',
+    'qanat graph review --format dot',
+    'qanat graph nightly-42 -o run.svg',
+  ],
+  declare: (command) =>
+    command
+      .argument('<target>', "a file, the name of a pipeline, or a run's id")
+      .addOption(
+        new Option('--format <format>', 'by default from the name of the file, or else mermaid').choices(
+          Object.keys(FORMATS),
+        ),
+      )
+      .option('-o, --output <file>', 'write it to this file')
+      .option('--run', "take the target for a run's id, though it looks like a file or a pipeline"),
+  async run(target, { output, format = BY_EXTENSION[extname(output ?? '').toLowerCase()] ?? 'mermaid', run }) {
+    const project = findProject();
+    const isRun = run || !(isFile(target) || registryOf(project).find(target).length > 0);
+    const order = isRun ? undefined : await orderFor(project, target);
+    const plan = order && (await planOrder(project, order, undefined, { anyInput: true })).plan;
+    const sources = Object.values(plan?.pipelines ?? {}).map(({ file }) => resolve(project.root, file));
+    if (output !== undefined && existsSync(output) && sources.includes(realpathSync(output))) {
+      throw new QanatError('invalid', `${output} is the pipeline itself. Write its picture to another file.`);
+    }
+    const picture = plan ? sketch(plan) : await pictureOfRun(target);
+    const text = await FORMATS[format](picture);
+    if (output === undefined) return { status: 'ok', data: { format, graph: text }, text: exact(text) };
+    try {
+      writeFileSync(output, text);
+    } catch (error) {
+      throw new QanatError('setup', `Cannot write ${output}: ${messageOf(error)}`);
+    }
+    return { status: 'ok', data: { format, file: output } };
+  },
+} satisfies CliCommand<[string, Options]>;
+
+/** Of the definitions that the run pinned, whatever has become of their files. */
+async function pictureOfRun(id: string): Promise<Picture> {
+  const run = await (await (await import('../../local/connect.ts')).connect()).handle(id);
+  const picture = sketch((await run.pinned()).plan);
+  const progress = await run.progress();
+  await paint(picture, [...(progress?.steps ?? []), ...(progress?.active ?? [])], run.outcomes());
+  return picture;
+}
