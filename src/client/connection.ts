@@ -1,14 +1,8 @@
-import {
-  Client,
-  Connection,
-  defaultGrpcRetryOptions,
-  isGrpcServiceError,
-  makeGrpcRetryInterceptor,
-} from '@temporalio/client';
 import { messageOf, QanatError } from '../dsl/errors.ts';
 import type { Project } from '../project/project.ts';
 import { dataConverter } from './converter.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
+import { Client, Connection, defaultGrpcRetryOptions, isGrpcServiceError, makeGrpcRetryInterceptor } from './sdk.ts';
 
 const CONNECT_TIMEOUT_MS = 5_000;
 /** The embedded server has just been seen running, so there a delay only means a busy machine. */

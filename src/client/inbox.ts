@@ -1,4 +1,4 @@
-import { type Client, WorkflowNotFoundError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { QanatError } from '../dsl/errors.ts';
 import { ACKNOWLEDGE_SIGNAL, INBOX_WORKFLOW_TYPE, inboxId } from '../protocol/messages.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
@@ -7,6 +7,7 @@ import type { AttachedNotes, Note } from './attached.ts';
 import type { Line, Link } from './link.ts';
 import { readPayload } from './payloads.ts';
 import { findRun, listWorkflows } from './records.ts';
+import { WorkflowNotFoundError } from './sdk.ts';
 import { settle } from './settled.ts';
 
 /** A living client takes its result at once. Past this, the pid in a note is taken to be some other process's. */

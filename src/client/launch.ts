@@ -1,8 +1,9 @@
-import { type Client, WorkflowExecutionAlreadyStartedError, type WorkflowIdReusePolicy } from '@temporalio/client';
+import type { Client, WorkflowIdReusePolicy } from '@temporalio/client';
 import { inboxId, type RunMemo } from '../protocol/messages.ts';
 import { type Order, WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../protocol/order.ts';
 import type { Line } from './link.ts';
 import { describeRun, unlessGone } from './records.ts';
+import { WorkflowExecutionAlreadyStartedError } from './sdk.ts';
 
 /** Starts the run, unless there is or was one of this id. Says whether it did. */
 export async function launch({ client, endpoint }: Line, id: string, order: Order): Promise<boolean> {

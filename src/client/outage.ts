@@ -1,5 +1,5 @@
-import { isGrpcDeadlineError, isGrpcServiceError, isRetryableError } from '@temporalio/client';
 import { messageOf, QanatError } from '../dsl/errors.ts';
+import { isGrpcDeadlineError, isGrpcServiceError, isRetryableError } from './sdk.ts';
 
 const grpcCause = (error: unknown) => [error, (error as Error | undefined)?.cause].find(isGrpcServiceError);
 

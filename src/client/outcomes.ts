@@ -1,10 +1,11 @@
 /** Reads what a run did from the histories of its workflows. It needs no worker. */
-import { type Client, isGrpcServiceError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import type { LocalReport } from '../protocol/activities.ts';
 import type { Outcome } from '../protocol/effects.ts';
 import { readPayload } from './payloads.ts';
+import { isGrpcServiceError } from './sdk.ts';
 
 type Event = temporal.api.history.v1.IHistoryEvent;
 

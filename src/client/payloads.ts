@@ -1,10 +1,7 @@
 import type { Client } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
-import {
-  decodeFromPayloadsAtIndex,
-  externalStorageRetrieveVisitOptions,
-} from '@temporalio/common/internal/internal-non-workflow';
 import { isForeign } from '../protocol/foreign.ts';
+import { decodeFromPayloadsAtIndex, externalStorageRetrieveVisitOptions } from './sdk.ts';
 
 /**
  * Reads one payload of a workflow's history, from storage if it is there. Undefined if the project's owner did not

@@ -1,14 +1,10 @@
 /** What the server itself knows of runs. None of it needs a worker. */
-import {
-  type Client,
-  type WorkflowExecutionDescription,
-  type WorkflowExecutionInfo,
-  WorkflowNotFoundError,
-} from '@temporalio/client';
+import type { Client, WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
 import { QanatError } from '../dsl/errors.ts';
 import type { Question, RunMemo } from '../protocol/messages.ts';
 import { WORKFLOW_TYPE } from '../protocol/order.ts';
 import type { Line } from './link.ts';
+import { WorkflowNotFoundError } from './sdk.ts';
 
 export const RUN_STATES = ['running', 'waiting', 'ok', 'error', 'cancelled'] as const;
 export type RunState = (typeof RUN_STATES)[number];

@@ -1,11 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  ApplicationFailure,
-  WorkflowNotFoundError,
-  WorkflowUpdateFailedError,
-  WorkflowUpdateRPCTimeoutOrCancelledError,
-} from '@temporalio/client';
 import { QanatError } from '../dsl/errors.ts';
 import type { Json } from '../dsl/json.ts';
 import type { Outcome } from '../protocol/effects.ts';
@@ -19,6 +13,12 @@ import { type Pinned, readPinned } from './pinned.ts';
 import { ProgressReader, type RunProgress } from './progress.ts';
 import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './records.ts';
 import { readOrder } from './retry.ts';
+import {
+  ApplicationFailure,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+  WorkflowUpdateRPCTimeoutOrCancelledError,
+} from './sdk.ts';
 import { settle } from './settled.ts';
 
 type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions'>;

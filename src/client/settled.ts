@@ -1,15 +1,9 @@
-import {
-  ApplicationFailure,
-  CancelledFailure,
-  type Client,
-  TerminatedFailure,
-  TimeoutFailure,
-  WorkflowFailedError,
-} from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { type ErrorKind, messageOf } from '../dsl/errors.ts';
 import { isMap } from '../dsl/json.ts';
 import type { RunMemo } from '../protocol/messages.ts';
 import type { RunFailure, RunResult, Settled } from '../protocol/result.ts';
+import { ApplicationFailure, CancelledFailure, TerminatedFailure, TimeoutFailure, WorkflowFailedError } from './sdk.ts';
 
 /** Waits until a run has closed, and says how, whichever of Temporal's ways to close it was. */
 export async function settle(client: Client, id: string): Promise<Settled> {

@@ -1,9 +1,10 @@
-import { Client, type ConnectionLike } from '@temporalio/client';
+import type { ConnectionLike } from '@temporalio/client';
 import { openClient } from '../client/connection.ts';
 import { dataConverter } from '../client/converter.ts';
 import { type Endpoint, embeddedEndpoint, placeIn } from '../client/endpoint.ts';
 import { type Line, Link, type Server } from '../client/link.ts';
 import { Qanat } from '../client/qanat.ts';
+import { Client } from '../client/sdk.ts';
 import { QanatError } from '../dsl/errors.ts';
 import { findProject, type Project } from '../project/project.ts';
 import { readServerRecord } from '../project/server-record.ts';

@@ -1,9 +1,10 @@
 import { existsSync } from 'node:fs';
-import { ExternalStorage, type Payload, type StorageDriver, type StorageDriverClaim } from '@temporalio/common';
+import type { Payload, StorageDriver, StorageDriverClaim } from '@temporalio/common';
 import { QanatError } from '../../dsl/errors.ts';
 import { formatBytes } from '../../dsl/limits.ts';
 import type { Project } from '../../project/project.ts';
 import type { Endpoint } from '../endpoint.ts';
+import { ExternalStorage } from '../sdk.ts';
 import { isGenuine, Parts, partsOf } from '../seal.ts';
 import { folderStore } from './folder.ts';
 import { areaOf, configuredStore, DAY_PATTERN, defaultFolder, today } from './location.ts';
