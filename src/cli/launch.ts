@@ -7,6 +7,7 @@ import type { Run } from '../client/run.ts';
 import { attend, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from './attend.ts';
 import type { Reply } from './reply.ts';
 import { noticeSandbox } from './sandbox-notice.ts';
+import { exitCodeOf, onSignal } from './signals.ts';
 import { say } from './streams.ts';
 import { dim, shellWord } from './view/text.ts';
 
@@ -41,12 +42,15 @@ export async function launch(qanat: Qanat, options: LaunchOptions, start: Start)
   if (!detach) return attend(qanat, () => begin(onSettle), options);
 
   const run = await begin(onSettle ?? 'deliver');
+  const started: Reply = { status: 'started', data: { run_id: run.id, url: run.url }, text: `${run.id}\n` };
+  onSignal((signal) => ({ ...started, exit: exitCodeOf(signal) }));
   const admission = await Promise.race([run.admitted(), absentWorker(qanat)]);
   if (admission === 'no worker') say(await noWorkerText(qanat, 'The run starts when one does.'));
   // The refusal is handed over here, so the inbox need not hold it too.
-  else if (admission) return { ...admission, after: () => qanat.acknowledge(run.id) };
+  else if (admission)
+    return { ...admission, after: async () => (onSettle === 'drop' ? undefined : qanat.acknowledge(run.id)) };
   say(dim(`Started. To watch it: qanat attach ${shellWord(run.id)}${run.url ? `\n${run.url}` : ''}`));
-  return { status: 'started', data: { run_id: run.id, url: run.url }, text: `${run.id}\n` };
+  return started;
 }
 
 async function absentWorker({ link }: Qanat): Promise<'no worker'> {

@@ -46,8 +46,7 @@ export async function deliver(reply: Reply, json: boolean): Promise<number> {
   const trouble = await write(process.stdout, json ? exact(`${JSON.stringify({ status, data })}\n`) : text);
   const lost = trouble !== undefined && !['EPIPE', 'ECONNRESET', 'EIO'].includes(trouble.code ?? '');
   if (lost) say(`error: Cannot write to stdout: ${trouble.message}`);
-  // A note that cannot be removed only means that the inbox delivers the result once more.
-  await reply.after?.(trouble === undefined).catch(() => {});
+  await reply.after?.(trouble === undefined).catch((cause) => say(`warning: ${messageOf(cause)}`));
   await write(process.stderr, '');
 
   if (lost) return 3;

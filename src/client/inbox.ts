@@ -64,7 +64,10 @@ async function recoverAll(link: Link, notes: AttachedNotes): Promise<string[]> {
 
 async function recover({ client, endpoint }: Line, notes: AttachedNotes, { run, pid }: Note): Promise<boolean> {
   const gone = pid === undefined || !isAlive(pid);
-  const info = await findRun(client, run);
+  // The id may be that of another kind of workflow, which is why the launch that left this note failed.
+  const info = await findRun(client, run).catch((error) => {
+    if (!(error instanceof QanatError)) throw error;
+  });
   if (!info && gone) notes.remove(run);
   if (!info?.closeTime || !(gone || Date.now() - info.closeTime.getTime() > HANDOVER_MS)) return false;
 

@@ -72,6 +72,12 @@ test('a detached launch that is refused exits 2, and leaves its id and its place
   expect(delivered.map(({ status }) => status)).not.toContain('error');
 });
 
+test('a launch that is refused starts no follow-on pipeline', async () => {
+  const refused = await p.cli(['run', 'ecoh', '--detach', '--on-settle', 'echo', '--id', 'no-follower']);
+  expect(refused).toMatchObject({ code: 2, stderr: expect.not.stringContaining('warning') });
+  await expect((await p.qanat.handle('no-follower-then')).summary()).rejects.toMatchObject({ kind: 'invalid' });
+});
+
 test('a failure shows the step, its source, its stderr made harmless, and a retry that goes on from there', async () => {
   const { code, stdout, stderr } = await p.cli(['run', 'fails.yaml', '--id', 'fails-1']);
   expect({ code, stdout }).toEqual({ code: 1, stdout: '' });

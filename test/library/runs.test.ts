@@ -29,7 +29,10 @@ test('a run that Temporal terminated or timed out is an error that says so, and 
 test('the id of another kind of workflow is refused, and that workflow is left alone', async () => {
   const other = await client.workflow.start('billing', { workflowId: `${p.taskQueue}-other`, taskQueue: 'elsewhere' });
   const refusal = { kind: 'invalid', message: expect.stringContaining('billing') };
-  await expect(p.qanat.start({ definition: WAITS }, { id: other.workflowId })).rejects.toMatchObject(refusal);
+  await expect(p.qanat.start({ definition: WAITS }, { id: other.workflowId, attached: true })).rejects.toMatchObject(
+    refusal,
+  );
+  expect(await p.qanat.inbox()).toEqual([]);
   await expect((await p.qanat.handle(other.workflowId)).cancel()).rejects.toMatchObject(refusal);
   await other.terminate();
 });

@@ -1,5 +1,6 @@
 import { isIP } from 'node:net';
 import { InvalidArgumentError } from 'commander';
+import { messageOf, QanatError } from '../../dsl/errors.ts';
 import { resolveEndpoint } from '../../local/endpoint.ts';
 import { findProject } from '../../project/project.ts';
 import { createWorker, installRuntime, log } from '../../worker/index.ts';
@@ -13,7 +14,15 @@ export default {
   async run({ metrics }) {
     const project = findProject();
     const endpoint = await resolveEndpoint(project);
-    installRuntime({ metrics });
+    try {
+      installRuntime({ metrics });
+    } catch (error) {
+      if (!metrics) throw error;
+      throw new QanatError(
+        'setup',
+        `Cannot serve metrics on ${metrics} (${messageOf(error)}). Choose another address.`,
+      );
+    }
     const worker = await createWorker({ project, endpoint });
 
     let draining = false;

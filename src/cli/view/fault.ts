@@ -12,27 +12,29 @@ const MAX_SOURCE_COLUMNS = 160;
 export function faultText(fault: Fault, runId?: string): Text {
   const { kind, message, step, file, line, input, stderr, diagnostics } = fault;
   if (diagnostics?.length) return lines(...diagnostics.map(diagnosticText));
-  if (step === undefined) return [red(bold('error: ')), message];
+  const place = file && `${file}${line ? `:${line}` : ''}`;
+  // The message of an `in_doubt` has its own advice, since a plain retry is refused.
+  const advice = runId !== undefined && kind !== 'in_doubt' && retryAdvice(runId);
+  if (step === undefined)
+    return lines(
+      [place && bold(`${place}: `), red(bold('error: ')), message],
+      sourceOf(fault),
+      kind === 'timeout' && advice,
+    );
 
-  const place = file === undefined ? '' : ` at ${file}${line ? `:${line}` : ''}`;
   const section = (title: string, body = ''): Text => body.trim() !== '' && lines(dim(title), indent(body));
   return lines(
-    [red(bold('error: ')), bold(`${step} failed (${kind})`), place],
+    [red(bold('error: ')), bold(`${step} failed (${kind})`), place && ` at ${place}`],
     indent(message),
     sourceOf(fault),
     section('input:', input),
     section('end of stderr:', stderr && message.includes(stderr.trim()) ? '' : stderr),
-    runId !== undefined && retryAdvice(runId, step, kind === 'in_doubt'),
+    advice,
   );
 }
 
-export function retryAdvice(runId: string, step?: string, inDoubt = false): Text {
-  const retry = `qanat retry ${shellWord(runId)}`;
-  if (!inDoubt || step === undefined) return [dim('To go on, reusing the finished steps: '), retry];
-  return lines(
-    [dim('If it did happen, give its result: '), `${retry} --set ${shellWord(`${step}=JSON`)}`],
-    [dim('If it did not, run it again:       '), `${retry} --from ${shellWord(step)}`],
-  );
+export function retryAdvice(runId: string): Text {
+  return [dim('To go on, reusing the finished steps: '), `qanat retry ${shellWord(runId)}`];
 }
 
 /** The step as its file has it now: its first line, and the deeper ones below. */

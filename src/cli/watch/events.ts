@@ -1,5 +1,6 @@
 import type { RunProgress } from '../../client/progress.ts';
 import type { Run } from '../../client/run.ts';
+import { messageOf } from '../../dsl/errors.ts';
 import type { Outcome } from '../../protocol/effects.ts';
 import type { StepTrace } from '../../protocol/messages.ts';
 import { say } from '../streams.ts';
@@ -77,11 +78,16 @@ export class EventWatcher implements Watcher {
   private async effects(traced: StepTrace[]): Promise<Effects> {
     const known = new Set(traced.map(({ step }) => step));
     const effects: Effects = new Map();
-    for await (const { step, type, ms, fault } of this.run.outcomes()) {
-      if (known.has(step) || this.completed.has(step)) continue;
-      const earlier = effects.get(step);
-      const kind = earlier?.step.kind ?? KINDS[type];
-      effects.set(step, { step: { step, kind, state: fault ? 'failed' : 'ok' }, ms: (earlier?.ms ?? 0) + ms });
+    try {
+      for await (const { step, type, ms, fault } of this.run.outcomes()) {
+        if (known.has(step) || this.completed.has(step)) continue;
+        const earlier = effects.get(step);
+        const kind = earlier?.step.kind ?? KINDS[type];
+        effects.set(step, { step: { step, kind, state: fault ? 'failed' : 'ok' }, ms: (earlier?.ms ?? 0) + ms });
+      }
+    } catch (error) {
+      // An outage must not end the wait for the result. The next reading makes up for this one.
+      this.tell(`The history could not be read: ${messageOf(error)}`);
     }
     return effects;
   }
