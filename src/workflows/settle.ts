@@ -9,8 +9,10 @@ import { hear } from './signals.ts';
 
 /** A child is started by the history, so exactly once, and it outlives the run. */
 export async function handOn(settled: Settled, order: Order): Promise<void> {
-  const { on_settle: target = 'drop', identity, trigger } = order;
-  if (target === 'drop') return;
+  const { on_settle: wanted = 'drop', identity, trigger } = order;
+  if (wanted === 'drop') return;
+  // A run that was refused at admission has no accounts. Nothing may run because of it, and it must not be lost.
+  const target = settled.data.usage === undefined ? 'deliver' : wanted;
   const id = settled.data.run_id;
   const input = { status: settled.status, output: null, error: null, ...settled.data } as unknown as JsonMap;
   const next: Order = {
