@@ -9,6 +9,8 @@ import type { Payload, SerializationContext } from '@temporalio/common';
 export const PLAIN_SEAL = 'a';
 /** With a key, a seal is two MACs of this many hex digits: of the content, and of the content in its place. */
 const MAC_DIGITS = 20;
+/** No other client ever sees so large a payload, so its seal goes into metadata, which spares a copy. */
+const ALWAYS_STORED_BYTES = 2 * 1024 * 1024;
 const [SPACE, TAB] = [0x20, 0x09];
 /** What Temporal appends to the workflow id in a schedule's action. */
 const SCHEDULED_TIME = /-\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/;
@@ -31,6 +33,10 @@ export class Parts {
   }
 
   sealed(seal: string): Payload {
+    if (this.body.length > ALWAYS_STORED_BYTES) {
+      known.set(this.body, this);
+      return { metadata: { encoding: Buffer.from(this.encoding), seal: Buffer.from(seal) }, data: this.body };
+    }
     const bits = [...seal].flatMap((digit) =>
       [8, 4, 2, 1].map((bit) => (Number.parseInt(digit, 16) & bit ? TAB : SPACE)),
     );
@@ -46,6 +52,8 @@ const known = new WeakMap<Uint8Array, Parts>();
 export function partsOf(payload: Payload, key: string | undefined): Parts {
   const [encoding, data] = [metadataOf(payload, 'encoding'), bytesOf(payload)];
   const made = known.get(data);
+  if (data.length > ALWAYS_STORED_BYTES && payload.metadata?.seal)
+    return new Parts(encoding, data, metadataOf(payload, 'seal'), made?.summary.sha256);
   if (made?.encoding === encoding) return made;
   const start = data.length - 4 * (key ? 2 * MAC_DIGITS : PLAIN_SEAL.length);
   const blanks = data.subarray(start);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { embeddedEndpoint } from '../client/endpoint.ts';
+import { type Endpoint, embeddedEndpoint } from '../client/endpoint.ts';
 import { messageOf, QanatError } from '../dsl/errors.ts';
 import type { Project } from '../project/project.ts';
 import { readServerRecord, type ServerRecord } from '../project/server-record.ts';
@@ -9,6 +9,9 @@ import { isRunning } from './processes.ts';
 import type { Service } from './service.ts';
 import { DRAIN_MS, ensureServer, stopServer } from './upkeep.ts';
 
+/** Of the server, while a worker is starting. */
+const MAX_CRASHES = 2;
+
 type Halves = { record: ServerRecord; service: Service };
 
 /** The server, and the worker in this process that is connected to it. */
@@ -17,6 +20,7 @@ export class Pair {
   breakdown?: QanatError;
   #record?: ServerRecord;
   #service?: Service;
+  #crashes = 0;
   #ensured?: Promise<Halves>;
   #state: 'open' | 'ensuring' | 'frozen' = 'open';
 
@@ -52,14 +56,12 @@ export class Pair {
 
   async stop(): Promise<void> {
     await this.freeze();
-    const hasServer = this.#record?.server && isRunning(this.#record.server);
-    await Promise.race([this.#stopService(), sleep(hasServer ? DRAIN_MS : 0, undefined, { ref: false })]);
+    await Promise.race([this.#stopService(), sleep(this.#hasServer ? DRAIN_MS : 0, undefined, { ref: false })]);
     await stopServer(this.project, this.#record);
   }
 
   async #bringUp(): Promise<Halves> {
-    if (this.#service && this.#record?.server && isRunning(this.#record.server))
-      return { record: this.#record, service: this.#service };
+    if (this.#service && this.#record && this.#hasServer) return { record: this.#record, service: this.#service };
 
     // The worker's code loads while the server starts.
     const record = await ensureServer(this.project, this.env, () => void import('./service.ts').catch(() => {}));
@@ -69,14 +71,32 @@ export class Pair {
     if (this.#service?.endpoint.address === endpoint.address) return { record, service: this.#service };
 
     void this.#stopService();
-    const service = await (await import('./service.ts')).startService(this.project, endpoint);
+    const service = await this.#startService(endpoint);
+    if (!service) return this.#bringUp();
     this.#service = service;
     void service.running
       .then(() => 'no error', messageOf)
       .then((why) => {
         if (this.#service === service) this.breakdown = new QanatError('setup', `The worker stopped: ${why}`);
       });
-    return { record, service };
+    return { record: this.#record, service };
+  }
+
+  /** Keeps the server up meanwhile. Undefined if a crash of the server made the start fail. */
+  async #startService(endpoint: Endpoint): Promise<Service | undefined> {
+    const first = this.#record?.server;
+    const starting = import('./service.ts').then(({ startService }) => startService(this.project, endpoint));
+    const settled = Promise.allSettled([starting]);
+    while (!(await Promise.race([settled, sleep(100)])))
+      if (!this.#hasServer) this.#record = await ensureServer(this.project, this.env, () => {});
+    return starting.catch((error) => {
+      if ((first && isRunning(first)) || ++this.#crashes > MAX_CRASHES) throw error;
+      return undefined;
+    });
+  }
+
+  get #hasServer(): boolean {
+    return Boolean(this.#record?.server && isRunning(this.#record.server));
   }
 
   async #stopService(): Promise<void> {

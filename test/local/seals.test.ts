@@ -48,6 +48,14 @@ describe('with a key', () => {
     expect(await read([otherFrame, large], workflow('run'))).toEqual(['other frame', { $foreign: 'large' }]);
   });
 
+  test('a value too large for any history is sealed just as firmly', async () => {
+    const payloads = await seal(['x'.repeat(3_000_000)], 'run');
+    const changed = { ...payloads[0], data: Buffer.from(JSON.stringify('y'.repeat(3_000_000))) };
+    expect((await read(payloads, workflow('run')))[0]).toHaveLength(3_000_000);
+    expect((await read(payloads, workflow('another run'))).map(isForeign)).toEqual([true]);
+    expect((await read([changed], workflow('run'))).map(isForeign)).toEqual([true]);
+  });
+
   test("a schedule's order is good for the runs that it starts", async () => {
     const payloads = await seal(['order'], 'nightly');
     expect(await read(payloads, workflow('nightly-2030-01-02T03:04:05Z'))).toEqual(['order']);
