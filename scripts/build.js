@@ -3,13 +3,25 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
+import { build } from 'esbuild';
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync('tsc', ['--noCheck'], { stdio: 'inherit' });
 
+// Each workflow evaluates every module of its bundle anew, so the interpreter is first made into one module.
+const interpreter = resolve('dist/workflows/all.js');
+await build({
+  entryPoints: ['src/workflows/index.ts'],
+  outfile: interpreter,
+  bundle: true,
+  format: 'esm',
+  external: ['@temporalio/*'],
+});
 const { code } = await bundleWorkflowCode({
-  workflowsPath: resolve('dist/workflows/index.js'),
+  workflowsPath: interpreter,
+  preloadModules: [resolve('dist/workflows/preload.js'), '@temporalio/workflow'],
   logger: new DefaultLogger('ERROR'),
 });
 writeFileSync('dist/worker/workflow-bundle.js', code);
+rmSync('dist/workflows', { recursive: true });
 chmodSync('dist/cli/main.js', 0o755);

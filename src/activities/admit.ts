@@ -20,7 +20,7 @@ import type { Workspace } from './workspace.ts';
 export async function admit(workspace: Workspace, given: unknown, id: string, journal: string): Promise<Admission> {
   const { project, tools } = workspace;
   const order = checkOrder(given);
-  const settings = await project.settings();
+  const settings = await workspace.settings('fresh');
   // A test stubs its tools, and must not need their servers.
   const offline = order.real !== undefined;
   const { plan, input } = await planOrder(project, order, (draft) => catalogFor(draft, settings, tools, { offline }));

@@ -9,8 +9,11 @@ import type { Toolbox } from './tools/toolbox.ts';
 export interface Workspace {
   id: string;
   project: Project;
-  /** The last settings that could be read: a slip in qanat.yaml refuses new runs, and spares those in flight. */
-  settings(): Promise<Settings>;
+  /**
+   * `fresh` reads them now, and throws if qanat.yaml has a slip. Otherwise they are the last that could be read, a
+   * moment ago: a slip refuses new runs, and spares those in flight.
+   */
+  settings(fresh?: 'fresh'): Promise<Settings>;
   client: Client;
   /** Tells the namespace that it serves from any other that this folder has served. */
   server: string;

@@ -49,6 +49,7 @@ export interface QanatWorker {
 }
 
 const DRAIN_MS = 25_000;
+const SETTINGS_MS = 100;
 const SWEEP_MS = 2000;
 const COLLECT_MS = 6 * 3600_000;
 
@@ -67,6 +68,7 @@ const TUNING = {
 export async function createWorker(options: WorkerOptions = {}): Promise<QanatWorker> {
   const { drainMs = DRAIN_MS, project = findProject(options.root) } = options;
   let settings = await project.settings();
+  let settingsRead = performance.now();
   const place = endpointFor(options);
   const { namespace, taskQueue } = place;
   const { workspace: id } = openState(project);
@@ -89,12 +91,13 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     presence,
     pool: new Pool(presence),
     server,
-    async settings() {
-      settings = await project.settings().catch(() => settings);
+    async settings(fresh) {
+      if (!fresh && performance.now() - settingsRead < SETTINGS_MS) return settings;
+      settings = await project.settings().catch((error) => (fresh ? Promise.reject(error) : settings));
+      settingsRead = performance.now();
       return settings;
     },
     async sharesStorage() {
-      await workspace.settings();
       offload = hasStorage() || (await company.refresh());
       return offload;
     },

@@ -12,7 +12,7 @@ async function killEverything(p: TestProject) {
   await p.killWorker();
   const folder = `.qanat/journal/${journals(p)[0]}`;
   const go = readdirSync(p.path(folder)).find((name) => name.endsWith('.go'));
-  const supervisor = Number(p.read(`${folder}/${go}`).split(' ')[1]);
+  const supervisor = JSON.parse(p.read(`${folder}/${go}`)).pid;
   const family = (pid: number): number[] => {
     try {
       const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);

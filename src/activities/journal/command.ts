@@ -1,5 +1,5 @@
 /** Sees a command through: offers it to a supervisor unless one has it already, and watches that one's spool. */
-import { readFileSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
+import { rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, QanatError } from '../../dsl/errors.ts';
@@ -10,7 +10,7 @@ import { endOf } from '../shell/exit.ts';
 import { type Attempt, type Ending, isKilled, isMoot, killedError, pollDelay, timeoutError } from './attempt.ts';
 import { unless } from './files.ts';
 import { killTree } from './process-tree.ts';
-import { Spool } from './spool.ts';
+import { type Runner, Spool } from './spool.ts';
 import type { Supervisor } from './supervisor.ts';
 import { RUNNING_FILE, type Running } from './tail.ts';
 
@@ -30,22 +30,23 @@ const QUIET_MS = 100;
 
 export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Promise<Ending> {
   const { journal, presence, pool, name, round, entry, run } = attempt;
-  const go = journal.path(`${name}.${round}.go`);
+  const go = `${name}.${round}.go`;
   const { command, stdinFile } = work;
 
   // After a reboot a missing `go` proves nothing, since it was never synced.
-  if (command !== undefined && presence.sharesBoot(entry.owner) && !journal.has(`${name}.${round}.go`)) {
+  if (command !== undefined && presence.sharesBoot(entry.owner) && !journal.has(go)) {
     const supervisor = pool.take();
+    let offered: Runner;
     try {
-      supervisor.offer({ command, go, stdinFile, tag: `${run.journal}/${name}` });
+      offered = supervisor.offer({ command, go: journal.path(go), stdinFile, tag: `${run.journal}/${name}` });
     } catch (error) {
       supervisor.retire();
       throw error;
     }
     await news(supervisor, QUIET_MS);
     if (supervisor.state === 'exited') await news(supervisor, QUIET_MS / 4);
-    const quick = supervisor.state === 'ready' ? new Spool(supervisor.dir, supervisor.id).ending() : undefined;
-    const ending = quick ? { result: quick.result } : await watch(attempt, work, go, supervisor);
+    const quick = supervisor.state === 'ready' ? new Spool(supervisor.dir, offered).result() : undefined;
+    const ending = quick ? { result: quick } : await watch(attempt, work, go, supervisor);
     return { ...ending, recorded: () => pool.giveBack(supervisor) };
   }
   return watch(attempt, work, go);
@@ -54,7 +55,7 @@ export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Pr
 async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supervisor): Promise<Ending> {
   const { journal, presence, name, round } = attempt;
   const verdictFile = `${name}.${round}.verdict`;
-  let runner: { id: string; pid: number; since: number; spool: Spool } | undefined;
+  let runner: ReturnType<typeof runnerOf>;
   let verdict: QanatError | undefined;
   let misses = 0;
   let shown: string | undefined;
@@ -62,15 +63,15 @@ async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supe
   try {
     for (let polls = 0; ; polls++) {
       runner ??= runnerOf(attempt, go);
-      const ending = runner?.spool.ending();
+      const result = runner?.spool.result();
       if (journal.has(verdictFile)) verdict ??= QanatError.from(journal.read(verdictFile) as unknown as Fault);
-      if (ending !== undefined) return verdict ? { error: verdict } : { result: ending.result };
+      if (result !== undefined) return verdict ? { error: verdict } : { result };
       if (isMoot(attempt)) return { unknown: 'its journal is gone' };
 
       misses = isAtWork(attempt, runner?.id, own) ? 0 : misses + 1;
       if (misses > SETTLE_POLLS) return verdict ? { error: verdict } : vanished(attempt, runner);
       if (runner !== undefined) {
-        if (!holdsSecret(work)) shown ??= show(attempt, runner.id);
+        if (!holdsSecret(work)) shown ??= show(attempt, runner);
         const reason = reasonToKill(attempt, work, runner.since, runner.spool);
         if (reason !== undefined && misses === 0 && presence.sharesPids(runner.id)) {
           // Every watcher must know why the command exits, even one that comes after this worker has died.
@@ -94,11 +95,11 @@ function isAtWork({ presence, entry }: Attempt, runner: string | undefined, own:
   return !presence.sharesBoot(entry.owner) && presence.isAlive(entry.owner);
 }
 
-function runnerOf({ presence }: Attempt, go: string) {
-  const [id, pid] = (unless(['ENOENT'], () => readFileSync(go, 'utf8')) ?? '').split(' ');
-  if (!id || !pid) return undefined;
-  const since = statSync(go, { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  return { id, pid: Number(pid), since, spool: new Spool(presence.dirOf(id), id) };
+function runnerOf({ journal, presence }: Attempt, go: string) {
+  const runner = journal.read(go) as Runner | undefined;
+  if (runner === undefined) return undefined;
+  const since = statSync(journal.path(go), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  return { ...runner, since, spool: new Spool(presence.dirOf(runner.id), runner) };
 }
 
 function reasonToKill(
@@ -134,9 +135,9 @@ function holdsSecret({ command, secrets }: CommandWork): boolean {
 }
 
 /** Lets a terminal find the output of a command that takes a while. */
-function show({ presence, run, entry }: Attempt, supervisor: string): string {
-  const path = join(presence.dirOf(supervisor), RUNNING_FILE);
-  const running: Running = { run: run.id, step: entry.step };
+function show({ presence, run, entry }: Attempt, { id, stdout, stderr }: Runner): string {
+  const path = join(presence.dirOf(id), RUNNING_FILE);
+  const running: Running = { run: run.id, step: entry.step, stdout, stderr };
   unless(['ENOENT', 'ENOSPC'], () => writeFileSync(path, JSON.stringify(running)));
   return path;
 }

@@ -25,7 +25,6 @@ export class Pool {
       supervisor.retire();
       return;
     }
-    supervisor.clear();
     this.idle.push(supervisor);
     this.timer.refresh();
   }

@@ -1,10 +1,18 @@
-/** A supervisor's folder, as any worker can read it: the output of its last command, and the mark that ends it. */
+/** A supervisor's folder, as any worker can read it: the output of its commands, and the mark that ends each. */
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import type { CommandResult } from '../../protocol/effects.ts';
 import { unless } from './files.ts';
 
 const FIFOS = ['o0', 'o1', 'e0', 'e1'];
+
+/** The text of a `go` file: the supervisor that runs a command, and where in its spool the output begins. */
+export interface Runner {
+  id: string;
+  pid: number;
+  stdout: number;
+  stderr: number;
+}
 
 export function endMark(supervisor: string): string {
   return `qanat-end-${supervisor.slice(supervisor.indexOf('.') + 1)}:`;
@@ -15,17 +23,18 @@ export class Spool {
   private readonly stdout: Stream;
   private readonly stderr: Stream;
 
-  constructor(dir: string, supervisor: string) {
-    this.stdout = new Stream(join(dir, 'stdout'), endMark(supervisor));
-    this.stderr = new Stream(join(dir, 'stderr'), endMark(supervisor));
+  constructor(dir: string, { id, stdout, stderr }: Runner) {
+    this.stdout = new Stream(`${dir}/stdout`, stdout, endMark(id));
+    this.stderr = new Stream(`${dir}/stderr`, stderr, endMark(id));
   }
 
   /** Once the command has exited and all that it wrote before then has arrived. */
-  ending(): { result: CommandResult; tag: string } | undefined {
+  result(): CommandResult | undefined {
     const [out, err] = [this.stdout.advance(), this.stderr.advance()];
-    const [, code, tag] = /^(\d+) (\S+)\n/.exec(out && err ? this.stdout.afterMark() : '') ?? [];
-    if (code === undefined || tag === undefined) return undefined;
-    return { result: { code: Number(code), stdout: this.stdout.text(), stderr: this.stderr.text() }, tag };
+    const [, code] = /^(\d+) \S+\n/.exec(out && err ? this.stdout.afterMark() : '') ?? [];
+    return code === undefined
+      ? undefined
+      : { code: Number(code), stdout: this.stdout.text(), stderr: this.stderr.text() };
   }
 
   /** The larger of the two streams, up to its mark. */
@@ -45,6 +54,7 @@ class Stream {
 
   constructor(
     private readonly path: string,
+    private readonly start: number,
     private readonly mark: string,
   ) {}
 
@@ -54,12 +64,12 @@ class Stream {
 
   /** Reads what is new, and tells whether the mark has come. */
   advance(): boolean {
-    const size = fs.statSync(this.path, { throwIfNoEntry: false })?.size ?? 0;
+    const size = (fs.statSync(this.path, { throwIfNoEntry: false })?.size ?? 0) - this.start;
     const file = size > this.length ? unless(['ENOENT'], () => fs.openSync(this.path, 'r')) : undefined;
     if (file !== undefined) {
       if (size > this.buffer.length) this.buffer = Buffer.concat([this.buffer], Math.max(size, 2 * this.buffer.length));
       const from = Math.max(0, this.length - this.mark.length);
-      this.length += fs.readSync(file, this.buffer, this.length, size - this.length, this.length);
+      this.length += fs.readSync(file, this.buffer, this.length, size - this.length, this.start + this.length);
       fs.closeSync(file);
       if (this.markAt < 0) this.markAt = this.buffer.subarray(0, this.length).indexOf(this.mark, from);
     }
@@ -74,6 +84,13 @@ class Stream {
     const from = this.markAt + this.mark.length;
     return this.buffer.toString('utf8', from, Math.min(this.length, from + 200));
   }
+}
+
+/** The tag of the last command that ended under a supervisor. */
+export function lastTag(dir: string, supervisor: string): string | undefined {
+  const spool = unless(['ENOENT'], () => fs.readFileSync(`${dir}/stdout`)) ?? Buffer.alloc(0);
+  const at = spool.lastIndexOf(endMark(supervisor));
+  return at < 0 ? undefined : /:\d+ (\S+)\n/.exec(spool.toString('utf8', at, at + 200))?.[1];
 }
 
 /** Removes a supervisor's folder. Holding its FIFOs open meanwhile frees whatever is waiting to open one. */

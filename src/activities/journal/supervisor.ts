@@ -16,12 +16,14 @@ import { QanatError } from '../../dsl/errors.ts';
 import { LIMITS } from '../../dsl/limits.ts';
 import type { Command } from '../performer.ts';
 import type { Presence } from './presence.ts';
-import { dismantle, endMark } from './spool.ts';
+import { dismantle, endMark, type Runner } from './spool.ts';
 
 /** A `cat` is told all the FIFOs it will ever read when it starts. */
 const MAX_COMMANDS = 1000;
+/** The spool is emptied only when it has grown past this, because a truncation costs more than most commands. */
+const KEPT_BYTES = 256 * 1024;
 /** In blocks of 512 bytes: a little over the limit, so that a reader sees it broken. */
-const SPOOL_BLOCKS = LIMITS.valueBytes / 512 + 128;
+const SPOOL_BLOCKS = (LIMITS.valueBytes + 2 * KEPT_BYTES) / 512;
 
 /** A `cat` that cannot write, for want of room, takes its supervisor with it: nobody must wait for that output. */
 const copier = (fifo: string, spool: string) =>
@@ -59,7 +61,6 @@ export class Supervisor {
   onChange = () => {};
   private commands = 0;
   private readonly shell: ChildProcessByStdio<Socket, Socket, null>;
-  /** Kept open: ext4 writes a file out at once when it is closed after a truncation. */
   private readonly files: { stdin: number; stdout: number; stderr: number };
 
   constructor(presence: Presence) {
@@ -92,35 +93,35 @@ export class Supervisor {
   }
 
   /** The job is one compound command, so that nothing of it runs if the worker dies while sending it. */
-  offer({ command, go, stdinFile, tag }: Job): void {
+  offer({ command, go, stdinFile, tag }: Job): Runner {
     const argv = command.argv.map(quote).join(' ');
     const env = Object.entries(command.env).map(([name, value]) => quote(`${name}=${value}`));
-    if (stdinFile === undefined) fs.writeSync(this.files.stdin, command.stdin, 0);
+    if (stdinFile === undefined) fs.ftruncateSync(this.files.stdin, fs.writeSync(this.files.stdin, command.stdin, 0));
+    const [stdout, stderr] = [this.files.stdout, this.files.stderr].map(endOfSpool) as [number, number];
+    const runner = { id: this.id, pid: this.shell.pid as number, stdout, stderr };
     const pair = ++this.commands % 2;
     this.state = 'running';
-    this.shell.stdin.write(`if printf '%s %s' ${this.id} $$ >${quote(go)}; then
+    this.shell.stdin.write(`if printf %s ${quote(JSON.stringify(runner))} >${quote(go)}; then
 (set -- $setsid ${argv}; cd ${quote(command.cwd)} || exit 126; unset PATH OLDPWD; ${env.length > 0 ? `export ${env.join(' ')};` : ''} exec "$@") <${quote(stdinFile ?? 'stdin')} >&6 2>&7 6>&- 7>&- 8>&-
 printf '%s%s %s\\n' ${endMark(this.id)} $? ${tag} >&6; printf %s ${endMark(this.id)} >&7
 exec 6>&- 7>&-; echo exited; exec 6>o${pair} 7>e${pair}; echo ready
 else echo refused; fi
 `);
-  }
-
-  /** To be called only once the last outcome is in the journal. */
-  clear(): void {
-    for (const file of Object.values(this.files)) fs.ftruncateSync(file);
-  }
-
-  /** Lets go of it. A command that it is still running goes on. */
-  release(): void {
-    this.shell.stdin.end();
-    for (const file of Object.values(this.files)) fs.closeSync(file);
+    return runner;
   }
 
   retire(): void {
-    this.release();
+    this.shell.stdin.end();
+    for (const file of Object.values(this.files)) fs.closeSync(file);
     dismantle(this.dir);
   }
+}
+
+function endOfSpool(file: number): number {
+  const { size } = fs.fstatSync(file);
+  if (size < KEPT_BYTES) return size;
+  fs.ftruncateSync(file);
+  return 0;
 }
 
 function quote(text: string): string {

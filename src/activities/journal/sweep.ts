@@ -1,5 +1,5 @@
 /** Removes what closed runs and dead processes have left in the state folder. Any number of workers may sweep at once. */
-import { mkdirSync, readdirSync, readFileSync, renameSync, statSync } from 'node:fs';
+import { mkdirSync, readdirSync, renameSync, statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { WorkflowNotFoundError } from '@temporalio/client';
@@ -8,7 +8,7 @@ import type { Workspace } from '../workspace.ts';
 import { unless } from './files.ts';
 import { Journal, journalsFolder, nameOf, scratchFolder, unrecordedFolder } from './journal.ts';
 import { workerOf } from './presence.ts';
-import { dismantle, Spool } from './spool.ts';
+import { dismantle, lastTag, type Runner } from './spool.ts';
 
 /** A folder that changed this recently is in use, or is still being made. */
 const QUIET_MS = 2000;
@@ -91,9 +91,9 @@ export class Sweeper {
     const { presence } = this.workspace;
     return [...journal.effects()].some(([name, round]) => {
       if (journal.has(`${name}.done`)) return false;
-      const runner = unless(['ENOENT'], () => readFileSync(journal.path(`${name}.${round}.go`), 'utf8').split(' ')[0]);
+      const runner = journal.read(`${name}.${round}.go`) as Runner | undefined;
       const entry = journal.entry(name, round);
-      return entry?.via === 'call' ? presence.isAlive(entry.owner) : !!runner && presence.isAlive(runner);
+      return entry?.via === 'call' ? presence.isAlive(entry.owner) : !!runner && presence.isAlive(runner.id);
     });
   }
 
@@ -102,7 +102,7 @@ export class Sweeper {
     for (const id of list(presence.folder)) {
       const dir = presence.dirOf(id);
       if (idleFor(dir) < QUIET_MS || presence.isAlive(workerOf(id)) || presence.isAlive(id)) continue;
-      const [journalId, name] = new Spool(dir, id).ending()?.tag.split('/') ?? [];
+      const [journalId, name] = lastTag(dir, id)?.split('/') ?? [];
       const journal = journalId === undefined ? undefined : Journal.of(project.stateDir, journalId);
       // A worker on another machine that has fallen silent may only be cut off, so its spool waits a day.
       const unsure = !presence.sharesBoot(id) && idleFor(dir) < 24 * UNRECORDED_PAUSE_MS;

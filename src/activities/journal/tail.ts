@@ -3,9 +3,10 @@ import { closeSync, fstatSync, openSync, readdirSync, readFileSync, readSync } f
 import { join } from 'node:path';
 import { unless } from './files.ts';
 import { processesFolder } from './presence.ts';
+import type { Runner } from './spool.ts';
 
 export const RUNNING_FILE = 'running';
-export type Running = { run: string; step: string };
+export type Running = Pick<Runner, 'stdout' | 'stderr'> & { run: string; step: string };
 
 const TAIL_BYTES = 1024;
 
@@ -18,7 +19,9 @@ export function lastLines(stateDir: string, runId: string): Map<string, string> 
     unless(['ENOENT'], () => {
       const running: Partial<Running> = JSON.parse(readFileSync(join(folder, id, RUNNING_FILE), 'utf8') || '{}');
       if (running.run !== runId) return;
-      const tails = ['stdout', 'stderr'].map((name) => tailOf(join(folder, id, name))).filter(({ line }) => line);
+      const tails = (['stdout', 'stderr'] as const)
+        .map((name) => tailOf(join(folder, id, name), running[name]))
+        .filter(({ line }) => line);
       const [latest] = tails.sort((a, b) => b.written - a.written);
       if (latest !== undefined) lines.set(running.step as string, latest.line);
     });
@@ -26,11 +29,11 @@ export function lastLines(stateDir: string, runId: string): Map<string, string> 
   return lines;
 }
 
-function tailOf(path: string): { line: string; written: number } {
+function tailOf(path: string, start = 0): { line: string; written: number } {
   const file = openSync(path, 'r');
   const { size, mtimeMs } = fstatSync(file);
   const buffer = Buffer.alloc(TAIL_BYTES);
-  const length = readSync(file, buffer, 0, TAIL_BYTES, Math.max(0, size - TAIL_BYTES));
+  const length = readSync(file, buffer, 0, TAIL_BYTES, Math.max(start, size - TAIL_BYTES));
   closeSync(file);
   const text = buffer.toString('utf8', 0, length).replace(/qanat-end-.*/s, '');
   return {
