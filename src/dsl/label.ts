@@ -31,7 +31,7 @@ function subjectOf(step: Step): string {
     case 'fail':
       return step.message;
     case 'node':
-      return step.label;
+      return step.label === step.name ? step.work.handler : step.label;
     default:
       return step.output ?? '';
   }

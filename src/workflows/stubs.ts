@@ -1,6 +1,6 @@
 /** Results that stand in for steps: `qanat retry --set`, and the stubs of `qanat test`. */
 import { kindOfWork } from '../dsl/dot/work.ts';
-import { QanatError } from '../dsl/errors.ts';
+import { isRecoverable, QanatError } from '../dsl/errors.ts';
 import type { Json } from '../dsl/json.ts';
 import type { Step } from '../dsl/plan.ts';
 import { namesStep } from '../dsl/step-pattern.ts';
@@ -15,7 +15,14 @@ export function matches(pattern: StepPattern, step: Step, path: string): boolean
 }
 
 export async function applyStub(stub: Stub, step: Step, scope: Scope): Promise<Json> {
-  if ('error' in stub) throw QanatError.from(stub.error);
+  if ('error' in stub) {
+    // A DOT node then fails as its own verdict, so that a test can follow the edges of a failure.
+    const isVerdict = step.kind === 'node' && isRecoverable(stub.error.kind) && stub.error.kind !== 'timeout';
+    throw QanatError.from({
+      ...stub.error,
+      outcome: isVerdict ? { status: 'fail', text: stub.error.message } : undefined,
+    });
+  }
   if (!('schema' in step) || step.schema === undefined) return stub.result;
   // Only a worker can check a schema. It is asked on a thread of its own, so that a retry goes on reusing.
   const question = { step: scope.path, prompt: 'A result given for this step', schema: step.schema };

@@ -130,6 +130,12 @@ test('validators judge a node and then the whole run, unless they are not requir
   expect(await run('two words')).toMatchObject({ success: true, output: 'two words' });
 });
 
+test("a stub's error is a fail, whose edges are followed", async () => {
+  const definition = graph(`a [prompt=true]; b [handler=noop]; a -> b ${when('outcome.status == "fail"')}`);
+  const stubs = [{ tool: 'shell', error: { kind: 'shell' as const, message: 'red' } }];
+  expect(await site.output({ definition, stubs, real: [] })).toBe('red');
+});
+
 test('a stub stands in for a node by its name or its kind', async () => {
   const definition = graph(
     'a [prompt=false]; b [handler=human]; c [prompt=false]; d [handler=noop]; a -> b; b -> c [label=go]; b -> d [label=stop]',

@@ -1,7 +1,8 @@
 import { instance } from '@viz-js/viz';
 import fc from 'fast-check';
+import type { Attributes } from '../../src/dsl/dot/digraph.ts';
 import { DotSyntaxError } from '../../src/dsl/dot/scanner.ts';
-import { type Attributes, parseDigraph } from '../../src/dsl/dot/syntax.ts';
+import { parseDigraph } from '../../src/dsl/dot/syntax.ts';
 
 const viz = await instance();
 const KEYS = ['p', 'q'];

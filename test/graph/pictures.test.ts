@@ -8,8 +8,8 @@ const site = await project({
   'pipelines/one.yaml': 'pipeline: one\nsteps: [{transform: {value: 1}}]',
   'pipelines/all.yaml': `pipeline: all
 steps:
-- for_each: {items: [0, 0, 1], on_error: continue, do: {shell: {command: !expr "'exit ' + item"}}, collect: {transform: {value: pipe}}}
-- fold: {init: 0, output: n, do: {call: {pipeline: one}}}
+- for_each: {items: [0, 0, 1], on_error: continue, do: {shell: {command: !expr "'exit ' + str(item)"}}, collect: {transform: {value: pipe}}}
+- fold: {items: [1], init: 0, output: n, do: {call: {pipeline: one}}}
 - parallel: {branches: {left: {steps: [{tool: {name: file__list, args: {path: .}}}]}}, collect: {transform: {value: 1}}}
 - match: {on: n, cases: {"1": {pipeline: one}}, default: {pipeline: route}}
 - graph: {nodes: {x: {if: "false", do: {ask: {prompt: Sure?}}}, y: {do: {fail: {message: stop}}}}}

@@ -137,6 +137,14 @@ describe('what timing decides', () => {
     expect([site.lines('endless'), site.lines('once'), site.has('never')]).toEqual([['x'], ['x'], false]);
   });
 
+  test('a retry keeps the failure of a graph that the run went on from', async () => {
+    const inner = `{graph: {nodes: {a: {${shell('echo a >> dropped; false')}}}}}`;
+    const definition =
+      pipeline(`- parallel: {on_error: continue, branches: {g: ${inner}}, collect: {shell: {command: echo b >> dropped}}}
+- shell: {command: test -e drop-mended && cat dropped, parse: lines}`);
+    expect(await retried(definition, 'drop-mended')).toEqual(['a', 'b']);
+  });
+
   test('a retry runs the node that failed and those after it, and no other', async () => {
     const definition = graph(`
     a: {${shell('echo a >> reran')}}

@@ -18,8 +18,8 @@ export async function checkModels(plan: Plan, launcher: string, settings: Settin
   const bare = new Set<Step>();
   for (const { step, pipeline } of walkPlan(plan)) {
     // A DOT node that is only named in an edge is an agent by default. It needs a model once it is reached.
-    const brief = step.kind === 'node' && 'brief' in step.work ? step.work.brief : undefined;
-    if (brief?.prompt === '' && brief.agent.model === undefined) bare.add(brief.agent);
+    const agent = step.kind === 'node' && 'brief' in step.work ? step.work.brief.agent : undefined;
+    if (agent?.prompt === '' && agent.model === undefined) bare.add(agent);
     if (step.kind !== 'agent' || bare.has(step)) continue;
     try {
       await checkSpeaker({ identity: step.identity ?? launcher, model: step.model }, settings, caps);

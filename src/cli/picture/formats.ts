@@ -12,7 +12,6 @@ const DOT_SHAPES: Record<Shape, string> = {
   round: 'shape=box, style="filled,rounded"',
   diamond: 'shape=diamond, margin=0.02',
   hexagon: 'shape=hexagon, margin=0.02',
-  slanted: 'shape=polygon, sides=4, skew=0.1, margin=0.02',
 };
 
 /** Graphviz reads backslashes and HTML entities inside a label. */
@@ -22,8 +21,8 @@ function dotText(...lines: string[]): string {
 
 function toDot(picture: Picture): string {
   let frames = 0;
-  const box = ({ id, shape, lines, state }: Box) => {
-    const [fill, line] = COLOURS[state ?? 'plain'];
+  const box = ({ id, shape, lines, step, state }: Box) => {
+    const [fill, line] = COLOURS[state ?? (step ? 'plain' : 'idle')];
     return `n${id} [label=${dotText(...lines)}, ${DOT_SHAPES[shape]}, fillcolor="${fill}", color="${line}"]`;
   };
   const inside = (frame: Frame): string[] => [
@@ -54,12 +53,11 @@ const MERMAID_SHAPES: Record<Shape, [string, string]> = {
   round: ['(', ')'],
   diamond: ['{', '}'],
   hexagon: ['{{', '}}'],
-  slanted: ['[/', '/]'],
 };
 
 /** Inside quotes Mermaid still reads HTML, Markdown, formulas, icons and directives, so their marks become codes. */
 function mermaidText(...lines: string[]): string {
-  const marks = /["#&<>`%$\\*~[\]]|:(?=\S)|^[-+=]|(?<=^\d+)[.)]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/gu;
+  const marks = /["#&<>`%$\\*~[\]]|:(?=\S)|^[-+=]|(?<=^\d+)[.)]|(?<![\p{L}\p{N}]_*)_|_(?!_*[\p{L}\p{N}])/gu;
   return `"${lines.map((line) => line.replace(marks, (mark) => `#${mark.charCodeAt(0)};`)).join('<br>') || ' '}"`;
 }
 

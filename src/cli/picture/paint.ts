@@ -35,9 +35,11 @@ export async function paint(picture: Picture, traces: StepTrace[], outcomes: Out
   }
   for (const box of boxes) {
     const { step } = box;
-    const own = (step && groups.get(step.path)?.filter(({ file }) => file === undefined || file === step.file)) ?? [];
+    if (step === undefined) continue;
+    const own = groups.get(step.path)?.filter(({ file }) => file === undefined || file === step.file) ?? [];
     const state = URGENCY.find((candidate) => own.some((mark) => mark.state === candidate));
-    box.state = state ?? 'idle';
+    // Nothing is on record of a step without effects inside a loop, so it may well have run.
+    box.state = state ?? (step.path.includes('do[*]') ? undefined : 'idle');
     if (state) box.lines.push(captionOf(state, own));
   }
 }

@@ -1,7 +1,7 @@
 /** A drawing in no format. Its texts are users' own: each format escapes them, and makes up its own ids. */
 import type { StepTrace } from '../../protocol/messages.ts';
 
-export type Shape = 'box' | 'round' | 'diamond' | 'hexagon' | 'slanted';
+export type Shape = 'box' | 'round' | 'diamond' | 'hexagon';
 
 export interface Box {
   id: number;

@@ -4,7 +4,6 @@ import type { Box, Shape } from './picture.ts';
 import { below, type Span, type Spot, sketchStep } from './sketch.ts';
 
 const SHAPES: Partial<Record<Work['handler'], Shape>> = {
-  shell: 'slanted',
   gate: 'diamond',
   human: 'hexagon',
   noop: 'round',

@@ -11,7 +11,6 @@ import { sketchDot, sketchGraph } from './sketch-graphs.ts';
 /** Past this many boxes a call stays one box: callees that share callees would multiply. */
 const MAX_EXPANDED = 300;
 const SHAPES: Partial<Record<Step['kind'], Shape>> = {
-  shell: 'slanted',
   ask: 'hexagon',
   match: 'diamond',
   transform: 'round',
@@ -101,9 +100,11 @@ export function sketchStep(step: Step, spot: Spot): Span {
       }
       return { first, last };
     }
-    case 'fold':
-      pen.arrow(lead(round(step.do, 'one at a time')), first, step.until && `until ${step.until}`, { isDashed: true });
-      return { first, last: first };
+    case 'fold': {
+      const body = round(step.do, step.until ? `until ${step.until}` : 'one at a time');
+      pen.arrow(body.last, body.first, 'next', { isDashed: true });
+      return { first, last: lead(body) };
+    }
     case 'for_each':
       return gather([lead(round(step.do, `${step.maxParallel} at a time`))], step.collect);
     case 'parallel': {

@@ -3,8 +3,8 @@ import { preview } from '../clip.ts';
 import { parseDuration } from '../duration.ts';
 import type { Findings } from '../findings.ts';
 import { didYouMean } from '../nearest.ts';
+import type { Attributes } from './digraph.ts';
 import { DotSyntaxError, offsetInside } from './scanner.ts';
-import type { Attributes } from './syntax.ts';
 
 const FLAGS = new Map(Object.entries({ true: true, yes: true, 1: true, false: false, no: false, 0: false }));
 const DECIMAL = /^-?(\d+\.?\d*|\.\d+)$/;

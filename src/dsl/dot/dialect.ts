@@ -1,6 +1,7 @@
 /** Other engines read DOT too. Their files parse here, but would run with another meaning, so they are refused. */
+
+import type { Attributes, Digraph } from './digraph.ts';
 import type { Word } from './scanner.ts';
-import type { Attributes, Digraph } from './syntax.ts';
 
 const ATTRACTOR = 'the Attractor dialect';
 const KILROY = "kilroy's Attractor dialect";

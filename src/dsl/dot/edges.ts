@@ -2,8 +2,8 @@ import type { Findings } from '../findings.ts';
 import { didYouMean } from '../nearest.ts';
 import { AttributeReader } from './attributes.ts';
 import { atomsOf, parseCondition } from './condition.ts';
+import type { EdgeSyntax } from './digraph.ts';
 import { type DotEdge, STATUSES } from './plan.ts';
-import type { EdgeSyntax } from './syntax.ts';
 
 const EDGE_ATTRIBUTES = ['label', 'condition', 'weight'];
 

@@ -37,8 +37,12 @@ export interface Surroundings {
 
 export function readNode(name: string, node: AttributeReader, edges: DotEdge[], graph: Surroundings): NodeStep {
   const at = node.findings.source.position(node.at());
-  const handler = node.oneOf('handler', HANDLERS) ?? SHAPES.get(node.text('shape')) ?? 'codergen';
-  const label = node.text('label')?.replaceAll('\\N', name) ?? name;
+  // A misspelt handler has been reported, and one that asks for nothing stands in for it.
+  const handler = node.text('handler')
+    ? (node.oneOf('handler', HANDLERS) ?? 'noop')
+    : (SHAPES.get(node.text('shape')) ?? 'codergen');
+  // `\N` is how Graphviz writes its default label.
+  const label = node.text('label')?.replace(/^\\N$/, () => name) ?? name;
   const style = { model: graph.defaultModel, ...styleOf(graph.stylesheet, name, handler) };
   const work = readWork(handler, node, { at, label, style, edges, timeoutMs: node.duration('timeout_secs') });
   node.warnOfSlips(NODE_ATTRIBUTES);
@@ -110,11 +114,10 @@ function readBrief(node: AttributeReader, { at, style, timeoutMs }: Terms, promp
     node.findings.add('warning', node.at('tools'), `No node is handed the tool '${tool}'.`);
   }
   const tools = listed?.filter((name) => !WITHHELD_TOOLS.includes(name));
-  const agent: AgentStep = { kind: 'agent', at, prompt: '{pipe}', model, tools, maxTurns: MAX_TURNS, timeoutMs };
+  const agent: AgentStep = { kind: 'agent', at, prompt, model, tools, maxTurns: MAX_TURNS, timeoutMs };
   const maxOutputTokens = node.integer('max_output_tokens', 1) ?? style.max_tokens;
   return {
     agent,
-    prompt,
     maxOutputTokens,
     contextWindow: node.integer('context_window', 1),
     temperature: style.temperature,

@@ -11,11 +11,10 @@ export const STATUSES = ['pass', 'skipped', 'fail', 'error'] as const;
 /** How a node ended. `fail` is the work's own verdict; `error` means that the work could not be done. */
 export type NodeOutcome = { status: (typeof STATUSES)[number]; text: string };
 
-/** What an agent is told and allowed. The step is there for the checks that every agent step gets. */
+/** What an agent is told and allowed. */
 export interface Brief {
+  /** Its `prompt` is the system text, with its `{name}`s. */
   agent: AgentStep;
-  /** The system text, with its `{name}`s. */
-  prompt: string;
   maxOutputTokens?: number;
   contextWindow?: number;
   temperature?: number;

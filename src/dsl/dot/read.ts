@@ -6,13 +6,14 @@ import type { Source } from '../source.ts';
 import { AttributeReader } from './attributes.ts';
 import { checkNode, checkReach, findStart, type ReadNode } from './check.ts';
 import { foreignParts } from './dialect.ts';
+import type { Digraph } from './digraph.ts';
 import { type ReadEdge, readEdge } from './edges.ts';
 import { readNode, type Surroundings } from './node.ts';
 import type { DotNode, DotStep } from './plan.ts';
 import { DotSyntaxError } from './scanner.ts';
 import { unfence } from './source.ts';
 import { parseStylesheet } from './stylesheet.ts';
-import { type Digraph, parseDigraph } from './syntax.ts';
+import { parseDigraph } from './syntax.ts';
 
 const GRAPH_ATTRIBUTES = ['label', 'default_model', 'model_stylesheet', 'unmatched', 'timeout_secs'];
 const DEFAULT_NAME = 'pipeline';

@@ -76,13 +76,8 @@ async function runCommand({ command, timeoutMs, untrusted }: ShellStep, given: L
 }
 
 /** The prompt is the system text and the input is the task, so `{input}` stands for nothing in it. */
-export async function runBrief(
-  { agent, prompt, ...terms }: Brief,
-  scope: Scope,
-  task?: string,
-  more = '',
-): Promise<string> {
-  const { model, tools, maxTurns, timeoutMs } = agent;
+export async function runBrief({ agent, ...terms }: Brief, scope: Scope, task?: string, more = ''): Promise<string> {
+  const { prompt, model, tools, maxTurns, timeoutMs } = agent;
   const input = scope.pipe as string;
   const given: Lookup = (key) =>
     key === 'input' ? '' : key === 'task' && task !== undefined ? task : own(scope.ctx, key);

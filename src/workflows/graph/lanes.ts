@@ -1,9 +1,11 @@
 /** Runs the nodes that the scheduler names, a few at a time. */
+
 import { condition } from '@temporalio/workflow';
 import { isRecoverable, type QanatError } from '../../dsl/errors.ts';
 import { expected, worse } from '../failure.ts';
 import { load } from '../history.ts';
 import { type Scope, subPath } from '../scope.ts';
+import { join } from '../thread.ts';
 import type { Board, Turn } from './board.ts';
 import { Races } from './races.ts';
 
@@ -26,7 +28,12 @@ export function runLanes(board: Board, outer: Scope): Promise<void> {
       const after = dag.eager[node] && first !== undefined ? await races.winner(node, first, own) : dag.needs[node];
       if (after === undefined) return;
       const thread = board.threadAfter(after);
-      const turn: Turn = { ...(await walker.visit(node, after, { ...own, thread })), node, after, thread };
+      const verdict = await walker.visit(node, after, { ...own, thread }).catch((error) => {
+        // Something further out may go on from this failure, and a retry must then know that it did.
+        if (!hasEnded) join(scope.thread, thread);
+        throw error;
+      });
+      const turn: Turn = { ...verdict, node, after, thread };
       if (hasEnded) return;
       for (const skipped of board.settle(turn)) walker.skipped?.(skipped, scopeOf(skipped));
       races.wake();

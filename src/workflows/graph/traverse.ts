@@ -30,6 +30,7 @@ export async function traverse(step: Rest['step'], walker: Walker, outer: Scope)
         board.settle(turn);
     }
   } finally {
+    join(outer.thread, scope.thread);
     // Nodes that an `end` cut short are not here: what follows the graph does not go on from them.
     for (const { thread } of board.turns.values()) join(outer.thread, thread);
   }

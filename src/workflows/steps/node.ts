@@ -1,9 +1,11 @@
 /** One node of a DOT file: its handler, inside its retries, inside its deadline. */
+
 import type { Deadline, NodeStep } from '../../dsl/dot/plan.ts';
 import { QanatError } from '../../dsl/errors.ts';
 import type { Json } from '../../dsl/json.ts';
 import { withAttempts, withDeadline } from '../attempts.ts';
 import { decide, FAILED, recall } from '../decisions.ts';
+import { endingOf, type Gathered, merge } from '../dot/ending.ts';
 import { runHandler } from '../dot/handlers.ts';
 import { objection } from '../dot/validators.ts';
 import type { Scope } from '../scope.ts';
@@ -27,7 +29,10 @@ export async function runNode(step: NodeStep, scope: Scope): Promise<Json> {
     );
   const result = await (deadline ? withinDeadline(step, deadline, scope, body) : body(scope));
 
-  const refusal = validators && (await objection(validators, typeof result === 'string' ? result : '', scope));
+  if (validators === undefined) return result;
+  const { parts, appendix } = result as Gathered;
+  const { status, text } = parts ? merge(step, parts, appendix) : endingOf(step, scope.pipe as string, result);
+  const refusal = status === 'pass' ? await objection(validators, text, scope) : undefined;
   if (refusal === undefined) return result;
   const message = `Node validator rejected '${step.name}': ${refusal.message}`;
   throw QanatError.from({ ...refusal, message, outcome: { status: 'error', text: message } });
