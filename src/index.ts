@@ -1,6 +1,7 @@
 import type { QanatWorker, WorkerOptions } from './worker/index.ts';
 
 export { defineTool, type Tool, type ToolCall, type ToolDefinition } from './activities/tools/define.ts';
+export type { EmitOptions, Emitted } from './client/emit.ts';
 export type { RunProgress } from './client/progress.ts';
 export type { Qanat, RetryOptions, StartOptions } from './client/qanat.ts';
 export type { RunFilter, RunState, RunSummary } from './client/records.ts';

@@ -1,4 +1,5 @@
 /** Admission: the worker, not the client, decides whether a run may start and under which caps. */
+
 import { isPure, secretsNamed, spawnRange } from '../dsl/analysis.ts';
 import { QanatError } from '../dsl/errors.ts';
 import { own } from '../dsl/json.ts';
@@ -10,6 +11,7 @@ import { checkFollower, planOrder } from '../project/launch.ts';
 import type { Admission } from '../protocol/activities.ts';
 import type { RunContext } from '../protocol/effects.ts';
 import type { Order } from '../protocol/order.ts';
+import { RUN_EVENTS } from '../protocol/triggers.ts';
 import { catalogFor, checkGrants } from './gate.ts';
 import { Journal, runFolder } from './journal/journal.ts';
 import { checkModels } from './model/check.ts';
@@ -52,7 +54,23 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   if (order.reuse || !top.every((step) => isPure(step, plan.pipelines))) await openJournal(workspace, run);
   if (order.reuse) await checkRetry(workspace, run, order);
   const workspaceTimeoutMs = settings.config.fleet.workspace_timeout * 1000;
-  return { run, plan, input, workspace: workspace.id, workspaceTimeoutMs, dir: runFolder(project.stateDir, journal) };
+  return {
+    run,
+    plan,
+    input,
+    workspace: workspace.id,
+    workspaceTimeoutMs,
+    dir: runFolder(project.stateDir, journal),
+    heard: endingsHeard(settings.config),
+  };
+}
+
+/** Undefined when no trigger listens to the end of a run, which then costs the run nothing. */
+export function endingsHeard({ triggers }: Config): string[] | undefined {
+  const heard = Object.values(RUN_EVENTS).filter((type) =>
+    triggers.some(({ enabled, event }) => enabled && event === type),
+  );
+  return heard.length > 0 ? heard : undefined;
 }
 
 export async function openJournal({ project, server }: Workspace, { id, journal }: RunContext): Promise<void> {

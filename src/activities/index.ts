@@ -4,7 +4,7 @@ import { messageOf, QanatError } from '../dsl/errors.ts';
 import type { Activities } from '../protocol/activities.ts';
 import { isForeign } from '../protocol/foreign.ts';
 import { unpack } from '../protocol/pack.ts';
-import { admit, openJournal } from './admit.ts';
+import { admit, endingsHeard, openJournal } from './admit.ts';
 import type { Flights } from './flights.ts';
 import { unless } from './journal/files.ts';
 import { Journal, nameOf } from './journal/journal.ts';
@@ -16,9 +16,9 @@ export function createActivities(workspace: Workspace, flights: Flights): Activi
   return {
     async admit(order) {
       const { workflowId, runId } = Context.current().info.workflowExecution as { workflowId: string; runId: string };
-      const admitted = admit(workspace, order, workflowId, runId).catch((error) => {
+      const admitted = admit(workspace, order, workflowId, runId).catch(async (error) => {
         const { fault } = error instanceof QanatError ? error : new QanatError('setup', messageOf(error));
-        throw failure(fault.kind, fault.message, fault);
+        throw failure(fault.kind, fault.message, fault, endingsHeard((await workspace.settings()).config) ?? []);
       });
       return heartbeating(admitted);
     },
@@ -42,14 +42,14 @@ export function createActivities(workspace: Workspace, flights: Flights): Activi
 }
 
 /** Gives up waiting, and nothing else, once Temporal has given up on this attempt or the worker is leaving. */
-async function heartbeating<T>(work: Promise<T>): Promise<T> {
+export async function heartbeating<T>(work: Promise<T>): Promise<T> {
   const context = Context.current();
   const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
   return Promise.race([work, context.cancelled]).finally(() => clearInterval(timer));
 }
 
 /** On the embedded server any local process can schedule an activity. */
-function owners<T extends unknown[]>(args: T): T {
+export function owners<T extends unknown[]>(args: T): T {
   if (args.some(isForeign)) throw failure('denied', "The activity's input was not written by the project's owner.");
   return args;
 }

@@ -30,6 +30,7 @@ const orderSchema = z
     origin: z.literal('mcp'),
     on_settle: name,
     trigger: z.looseObject({ kind: name }),
+    ticket: z.strictObject({ run: name, queue: name, limit: z.int().min(1), at: z.number() }),
     reuse: z.strictObject({ run: name, from: name.optional() }),
     stubs: z.array(pattern.and(standIn)),
     real: z.array(pattern),

@@ -27,7 +27,10 @@ export function declareLaunch(command: Command): Command {
   return command
     .option('--id <id>', "the run's id; the same id twice is the same run", checkRunId)
     .option('-d, --detach', 'print the id and return once the run is admitted')
-    .option('--on-settle <where>', 'deliver (to the inbox; the default with --detach), drop, or a pipeline to start');
+    .option(
+      '--on-settle <where>',
+      'deliver (to the inbox; the default with --detach), deliver_failure, drop, or a pipeline to start',
+    );
 }
 
 export async function launch(qanat: Qanat, options: LaunchOptions, start: Start): Promise<Reply> {

@@ -6,7 +6,7 @@ import { describeRun, unlessGone } from './records.ts';
 import { WorkflowExecutionAlreadyStartedError } from './sdk.ts';
 
 /** Starts the run, unless there is or was one of this id. Says whether it did. */
-export async function launch({ client, endpoint }: Line, id: string, order: Order): Promise<boolean> {
+export async function launch({ client, endpoint }: Omit<Line, 'close'>, id: string, order: Order): Promise<boolean> {
   const title = (order.pipeline ?? order.file)?.slice(0, 100);
   const start = async (workflowIdReusePolicy: WorkflowIdReusePolicy) => {
     try {

@@ -1,11 +1,13 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import type { JsonMap } from '../dsl/json.ts';
 import { LIMITS } from '../dsl/limits.ts';
 import { checkSize } from '../dsl/size.ts';
 import type { Project } from '../project/project.ts';
 import type { Order } from '../protocol/order.ts';
 import type { Settled } from '../protocol/result.ts';
 import { AttachedNotes } from './attached.ts';
+import { type EmitOptions, type Emitted, emit } from './emit.ts';
 import { checkRunId, newRunId } from './ids.ts';
 import { acknowledge, readInbox } from './inbox.ts';
 import { launch } from './launch.ts';
@@ -53,6 +55,16 @@ export class Qanat {
     if (attached) (await this.notes()).write({ run: id, pid: process.pid });
     const isNew = await this.link.ask((line) => launch(line, id, whole));
     return new Run(this.link, id, await this.urlOf(id), isNew);
+  }
+
+  /**
+   * Emits an event. A worker matches it against the triggers of its qanat.yaml, and this gives the runs that it started.
+   *
+   * @example
+   * const { run_ids } = await qanat.emit('TicketAssigned', { ticket_id: 'T-7' }, { key: 'T-7' });
+   */
+  emit(type: string, payload: JsonMap = {}, options: EmitOptions = {}): Promise<Emitted> {
+    return emit(this.link, type, payload, options);
   }
 
   /** A handle on a run that anyone started. A wrong id shows at its first use. */

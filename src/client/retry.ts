@@ -18,8 +18,8 @@ export async function retryOrder(client: Client, id: string, { from, set = {} }:
   if (!(await describeRun(client, id)).closeTime)
     throw new QanatError('invalid', `Run ${id} is still open. Wait for it with \`qanat attach\`, or cancel it first.`);
 
-  // Where the result goes is a matter of each launch.
-  const { on_settle: _, ...old } = await orderOf(client, id);
+  // Where the result goes, and whether the run waits its turn, are matters of each launch.
+  const { on_settle: _, ticket: _ticket, ...old } = await orderOf(client, id);
   // A retry that was refused holds no effects. Taking it for the source would do everything a second time.
   const source = old.reuse && (await wasRefused(client, id)) ? old.reuse : { run: id };
   const given = Object.entries(set).map(([step, result]): Stub => ({ step, result }));

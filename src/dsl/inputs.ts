@@ -34,7 +34,7 @@ export function resolveInput(unit: Unit, given: JsonMap, typed: Record<string, s
 }
 
 /** Text that does not fit the type stays as it is, for the check of the type to report. */
-function fromText(text: string, field: InputField): Json {
+export function fromText(text: string, field: InputField): Json {
   if (field.type === 'string') return text;
   if (field.type === 'enum') return field.values.find((value) => toText(value) === text.trim()) ?? text;
   try {

@@ -23,6 +23,9 @@ export const LIMITS = {
   /** The branches and workers of all the fan-outs of one DOT pipeline. */
   dotBranches: 500,
   questionsPerRun: 1_000,
+  webhookBytes: 25 * MIB,
+  /** Runs that follow one from another, by events and `on_settle`, after the first. */
+  chainDepth: 8,
 } as const;
 
 export function formatBytes(bytes: number): string {

@@ -2,6 +2,7 @@ import type { Server, Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Endpoint } from '../client/endpoint.ts';
 import { messageOf, QanatError } from '../dsl/errors.ts';
+import { checkTriggers } from '../project/check-triggers.ts';
 import type { Config } from '../project/config.ts';
 import { tryLock } from '../project/lock.ts';
 import { findProject, type Project } from '../project/project.ts';
@@ -31,6 +32,7 @@ export class Daemon {
   #lastUsed = Date.now();
   #lastChecked = 0;
   #answered = false;
+  #lastGood?: Config;
   #leaving?: { why: string; retired?: true };
 
   constructor(root: string, handover: Handover, env: Handover['variables'] = process.env) {
@@ -93,7 +95,9 @@ export class Daemon {
     rotateLog(this.project);
     const { service } = await this.#pair.ensure();
     if (this.#pinned || this.#clients.size > 0) return;
-    const idleMs = ((await this.#config()) ?? service.startedWith).idle_timeout * 1000;
+    this.#lastGood = (await this.#config()) ?? this.#lastGood ?? service.startedWith;
+    if (this.#lastGood.triggers.some(({ enabled }) => enabled)) return;
+    const idleMs = this.#lastGood.idle_timeout * 1000;
     const since = Date.now() - idleMs;
     if (this.#lastUsed > since || Date.now() - this.#lastChecked < Math.min(idleMs, IDLE_CHECK_MS)) return;
     this.#lastChecked = Date.now();
@@ -138,6 +142,7 @@ export class Daemon {
     const config = await this.#config();
     await this.#variables.update(request.variables, () => service.isBusy(new Date()));
     if (config) await service.refresh(config);
+    if (request.pinned) await checkTriggers(this.project);
     return { record };
   }
 

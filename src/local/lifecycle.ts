@@ -28,6 +28,9 @@ export interface EmbeddedStatus {
 
 /** Starts the pair, which then stays until `down`, idle or not. */
 export async function up(project: Project, options: UpOptions = {}): Promise<Endpoint> {
+  // A daemon that runs may hold a secret that this terminal lacks, so that one makes the check itself.
+  if (options.foreground || !embeddedStatus(project).worker)
+    await (await import('../project/check-triggers.ts')).checkTriggers(project);
   if (!options.foreground) {
     const endpoint = await ensureEmbedded(project, true, options);
     options.onReady?.(endpoint);

@@ -6,7 +6,7 @@ import type { Endpoint } from '../client/endpoint.ts';
 import type { Config } from '../project/config.ts';
 import type { Project } from '../project/project.ts';
 import { INBOX_WORKFLOW_TYPE } from '../protocol/messages.ts';
-import { createWorker, installRuntime } from '../worker/index.ts';
+import { createWorker, installRuntime, log } from '../worker/index.ts';
 import { NAMESPACE_REFRESH_MS } from './server.ts';
 import { updateRecord } from './upkeep.ts';
 
@@ -16,10 +16,7 @@ const DRAIN_MS = 6 * 3600_000;
 
 installRuntime();
 
-/**
- * All that the daemon runs against one address of the server. Whatever else is to run in the background starts in
- * `startService`, follows qanat.yaml in `refresh`, and keeps the pair from leaving through `isBusy`.
- */
+/** All that the daemon runs against one address of the server. */
 export interface Service {
   endpoint: Endpoint;
   startedWith: Config;
@@ -48,7 +45,12 @@ export async function startService(project: Project, endpoint: Endpoint): Promis
     });
   }
 
-  const [worker] = await Promise.all([createWorker({ project, endpoint, drainMs: DRAIN_MS }), refresh(config)]);
+  // Any command may have started this daemon, and a trigger that cannot work must not keep its run from starting.
+  const triggers = { lenient: true, log };
+  const [worker] = await Promise.all([
+    createWorker({ project, endpoint, drainMs: DRAIN_MS, triggers }),
+    refresh(config),
+  ]);
   const running = worker.run().finally(() => client.connection.close());
   return {
     endpoint,

@@ -11,6 +11,7 @@ import { didYouMean } from '../dsl/nearest.ts';
 import { INLINE_FILE, readDefinition } from '../dsl/parse.ts';
 import type { Plan } from '../dsl/plan.ts';
 import type { Order } from '../protocol/order.ts';
+import { SETTLE_WORDS } from '../protocol/triggers.ts';
 import { readDefinitionText } from './folder.ts';
 import type { Project } from './project.ts';
 import { definitionNamed, listPipelines, locateFile, registryOf } from './registry.ts';
@@ -78,13 +79,13 @@ export async function planOrder(
 
 /** Gives the pipeline that `on_settle` names, if it names one. Throws `invalid` if that is not registered. */
 export function checkFollower(project: Project, { on_settle: target }: Order): string | undefined {
-  if (target === undefined || target === 'deliver' || target === 'drop') return undefined;
+  if (target === undefined || SETTLE_WORDS.includes(target)) return undefined;
   const names = listPipelines(project).pipelines.map(({ name }) => name);
   if (names.includes(target)) return target;
-  const rule = 'It takes deliver, drop or the name of a registered pipeline.';
+  const rule = 'It takes deliver, deliver_failure, drop or the name of a registered pipeline.';
   throw new QanatError(
     'invalid',
-    `on_settle names "${target}". ${rule}${didYouMean(target, ['deliver', 'drop', ...names])}`,
+    `on_settle names "${target}". ${rule}${didYouMean(target, [...SETTLE_WORDS, ...names])}`,
   );
 }
 

@@ -19,6 +19,8 @@ export interface Admission {
   /** `run.dir`. */
   dir: string;
   warnings?: Diagnostic[];
+  /** The events of a run's end that some trigger listens to. A refusal carries them as its second detail. */
+  heard?: string[];
 }
 
 export interface LocalBatch {

@@ -1,5 +1,6 @@
 import type { Fault } from '../dsl/errors.ts';
 import type { Json, JsonMap } from '../dsl/json.ts';
+import type { Ticket } from './triggers.ts';
 
 export const WORKFLOW_TYPE = 'runPipeline';
 export const DEFAULT_TASK_QUEUE = 'qanat';
@@ -22,9 +23,11 @@ export interface Order {
   identity?: string;
   /** `mcp`: an agent wrote `definition`. */
   origin?: 'mcp';
-  /** `deliver`, `drop` (the default) or the name of a pipeline to start with the result. */
+  /** `deliver`, `deliver_failure`, `drop` (the default) or the name of a pipeline to start with the result. */
   on_settle?: string;
   trigger?: Trigger;
+  /** The run waits for its turn in this queue. */
+  ticket?: Ticket;
   /** A closed run whose finished effects this one takes over. */
   reuse?: { run: string; from?: string };
   /** Results that stand in for steps. The first that matches wins. */
@@ -46,7 +49,7 @@ export type Trigger = {
   name?: string;
   scheduled_at?: string;
   /** A webhook's event header, or an event's type. */
-  event?: string;
+  event?: string | null;
   /** How many runs led to this one. */
   depth?: number;
 };

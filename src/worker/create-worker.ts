@@ -16,12 +16,15 @@ import { dataConverter } from '../client/converter.ts';
 import { type Endpoint, externalEndpoint, macKeyOf } from '../client/endpoint.ts';
 import { collectValues } from '../client/storage/collect.ts';
 import { QanatError } from '../dsl/errors.ts';
+import { checkTriggers } from '../project/check-triggers.ts';
 import { findProject, type Project } from '../project/project.ts';
 import { openState } from '../project/state.ts';
 import { workspaceQueue } from '../protocol/activities.ts';
 import { DEFAULT_TASK_QUEUE } from '../protocol/order.ts';
+import { triggerActivities } from '../triggers/activities.ts';
 import { repeat } from './chores.ts';
 import { Company, identitySuffix } from './company.ts';
+import { openTriggers, type TriggerOptions } from './triggers.ts';
 
 export interface WorkerOptions {
   /** A connection that other workers may share. It stays open. Without one, Temporal's standard variables are read. */
@@ -35,6 +38,8 @@ export interface WorkerOptions {
   tools?: Tool[];
   /** How long a worker that was told to shut down waits for the steps in flight. 25 seconds by default. */
   drainMs?: number;
+  /** Also serve the schedules and webhooks of qanat.yaml, as `qanat worker` does. Every worker takes events. */
+  triggers?: boolean | TriggerOptions;
   project?: Project;
   endpoint?: Endpoint;
 }
@@ -69,6 +74,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   const { drainMs = DRAIN_MS, project = findProject(options.root) } = options;
   let settings = await project.settings();
   let settingsRead = performance.now();
+  const triggers = options.triggers === true ? {} : options.triggers;
+  if (triggers && !triggers.lenient) await checkTriggers(project);
   const place = endpointFor(options);
   const { namespace, taskQueue } = place;
   const { workspace: id } = openState(project);
@@ -103,6 +110,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     },
   };
 
+  const serveTriggers = triggers ? await openTriggers(workspace, endpoint, triggers) : undefined;
+  const leaving = new AbortController();
   const flights = new Flights(workspace);
   const shared = {
     ...TUNING,
@@ -110,7 +119,10 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     namespace,
     identity: `${process.pid}@${hostname()}${identitySuffix(id)}`,
     dataConverter: converter,
-    activities: createActivities(workspace, flights),
+    activities: {
+      ...createActivities(workspace, flights),
+      ...triggerActivities(workspace, { client, endpoint }, leaving.signal),
+    },
     shutdownGraceTime: drainMs,
   };
   const workflowBundle = { codePath: fileURLToPath(new URL('./workflow-bundle.js', import.meta.url)) };
@@ -120,7 +132,6 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     workspace.sharesStorage(),
   ]).then(([main, own]) => [main, own]);
 
-  const leaving = new AbortController();
   let deadline = 0;
   const shutdown = () => {
     deadline ||= Date.now() + drainMs;
@@ -133,7 +144,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     void repeat('Collecting values', COLLECT_MS, leaving.signal, () => collectValues(client, endpoint, project));
     const running = workers.map((worker) => worker.run().finally(shutdown));
     if (leaving.signal.aborted) shutdown();
-    await Promise.allSettled(running);
+    await Promise.allSettled([...running, serveTriggers?.(leaving.signal)]);
     // Other workers must go on taking this one for alive while its process is still at work on anything.
     const landed = flights.landed().then(() => {
       workspace.pool.empty();

@@ -36,9 +36,9 @@ export function toFailure({ kind, message, details }: QanatError, detail: unknow
 }
 
 /** The detail of an activity or child that failed with one of Qanat's kinds. */
-export function detailOf<T>(error: unknown): T | undefined {
+export function detailOf<T>(error: unknown, index = 0): T | undefined {
   if (!(error instanceof ActivityFailure || error instanceof ChildWorkflowFailure)) return undefined;
   const { cause } = error;
   const ours = cause instanceof ApplicationFailure && ERROR_KINDS.includes(cause.type as ErrorKind);
-  return ours ? trusted(cause.details?.[0] as T) : undefined;
+  return ours ? trusted(cause.details?.[index] as T) : undefined;
 }

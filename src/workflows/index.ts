@@ -7,3 +7,5 @@ export { runPipeline } from './run-pipeline.ts';
 export { inboxItem } from './settle.ts';
 export { fold } from './steps/fold.ts';
 export { sequence } from './steps/sequence.ts';
+export { event, scheduleSlot } from './triggers/fire.ts';
+export { runQueue } from './triggers/queue.ts';

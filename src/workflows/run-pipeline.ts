@@ -22,22 +22,22 @@ import { openLedger } from './ledger/ledger.ts';
 import { runBody } from './pipeline.ts';
 import { serveQuestions } from './questions.ts';
 import { type Charter, checkValue, type Scope } from './scope.ts';
-import { handOn } from './settle.ts';
+import { announce, handOn } from './settle.ts';
 import type { Stop } from './stop.ts';
 import { usage } from './trace.ts';
+import { awaitTurn } from './triggers/queue.ts';
 
 /** The interpreter. It returns the run's result, or fails with the error's kind as the failure's type. */
 export function runPipeline(given: Order): Promise<RunResult> {
   return host(async (stop) => {
     // Admission judges an order that is foreign or malformed. Nothing here may act on one.
     const order: Order = isMap(given as unknown) && !isForeign(given) ? given : {};
-    const settled = await admit(given).then(
-      (admission) => interpret(order, admission, stop),
-      (error): Settled => ({
-        status: 'error',
-        data: { run_id: workflowInfo().workflowId, error: expected(error).fault },
-      }),
-    );
+    const admission = await admit(given);
+    const settled: Settled =
+      'refusal' in admission
+        ? { status: 'error', data: { run_id: workflowInfo().workflowId, error: admission.refusal } }
+        : await interpret(order, admission, stop);
+    await announce(settled, order, admission.heard);
     await handOn(settled, order);
     await condition(allHandlersFinished);
     if (settled.status === 'ok') return settled.data;
@@ -47,18 +47,21 @@ export function runPipeline(given: Order): Promise<RunResult> {
   });
 }
 
-async function admit(order: Order): Promise<Admission> {
+async function admit(order: Order): Promise<Admission | { refusal: Fault; heard?: string[] }> {
   const activities = proxyActivities<Activities>({
     startToCloseTimeout: '1 hour',
     heartbeatTimeout: 3000,
     retry: FOR_EVER,
     summary: 'Check the pipeline and pin its definitions',
   });
-  return activities.admit(order).then(trusted, (error) => {
-    throw QanatError.from(
-      detailOf<Fault>(error) ?? { kind: 'setup', message: `Admission failed: ${error.cause?.message}` },
-    );
-  });
+  try {
+    return await activities.admit(order).then(trusted, (error) => ({
+      refusal: detailOf<Fault>(error) ?? { kind: 'setup', message: `Admission failed: ${error.cause?.message}` },
+      heard: detailOf<string[]>(error, 1),
+    }));
+  } catch (error) {
+    return { refusal: expected(error).fault };
+  }
 }
 
 async function interpret(order: Order, admission: Admission, stop: Stop): Promise<Settled> {
@@ -93,6 +96,7 @@ async function interpret(order: Order, admission: Admission, stop: Stop): Promis
   const run_id = context.id;
   const accounts = () => ({ usage: totalUsage(), dropped: inOrder<Dropped>(scope.thread.dropped) });
   try {
+    if (order.ticket) await awaitTurn({ ...order.ticket, run: run_id }, stop);
     const closeLedger = await openLedger(context);
     const output = await runBody(pipeline, scope).finally(closeLedger);
     checkValue(output, scope, "The run's output");

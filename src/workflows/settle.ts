@@ -1,35 +1,62 @@
 /** What becomes of the result of a run that nobody is waiting for. */
-import { condition, ParentClosePolicy, startChild, TemporalFailure } from '@temporalio/workflow';
+import { condition, ParentClosePolicy, startChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { isMap, type JsonMap } from '../dsl/json.ts';
+import { LIMITS } from '../dsl/limits.ts';
 import { isForeign } from '../protocol/foreign.ts';
-import { ACKNOWLEDGE_SIGNAL, INBOX_WORKFLOW_TYPE, inboxId } from '../protocol/messages.ts';
+import { ACKNOWLEDGE_SIGNAL, INBOX_WORKFLOW_TYPE, inboxId, type RunMemo } from '../protocol/messages.ts';
 import { type Order, WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../protocol/order.ts';
 import type { Settled } from '../protocol/result.ts';
+import {
+  DELIVER_FAILURE,
+  EVENT_WORKFLOW_TYPE,
+  type QanatEvent,
+  RUN_EVENTS,
+  SETTLE_WORDS,
+} from '../protocol/triggers.ts';
 import { hear } from './signals.ts';
 
-/** A child is started by the history, so exactly once, and it outlives the run. */
 export async function handOn(settled: Settled, order: Order): Promise<void> {
-  const { on_settle: wanted = 'drop', identity, trigger } = order;
-  if (wanted === 'drop') return;
+  const { on_settle: target = 'drop', identity } = order;
+  if (target === 'drop' || (target === DELIVER_FAILURE && settled.status !== 'error')) return;
+  const depth = depthAfter(order);
   // A run that was refused at admission has no accounts. Nothing may run because of it, and it must not be lost.
-  const target = settled.data.usage === undefined ? 'deliver' : wanted;
+  const wasRefused = settled.data.usage === undefined;
+  if (SETTLE_WORDS.includes(target) || wasRefused || depth > LIMITS.chainDepth) return deliver(settled);
   const id = settled.data.run_id;
   const input = { status: settled.status, output: null, error: null, ...settled.data } as unknown as JsonMap;
-  const next: Order = {
-    pipeline: target,
-    input,
-    identity,
-    on_settle: 'deliver',
-    trigger: { kind: 'run', name: id, depth: (trigger?.depth ?? 0) + 1 },
-  };
-  const child =
-    target === 'deliver'
-      ? { type: INBOX_WORKFLOW_TYPE, workflowId: inboxId(id), args: [settled], staticSummary: `Result of ${id}` }
-      : { type: WORKFLOW_TYPE, workflowId: `${id}-then`, args: [next], staticSummary: `${target}, after ${id}` };
-  const { type, ...options } = child;
+  const trigger = { kind: 'run', name: id, depth } as const;
+  const next: Order = { pipeline: target, input, identity, on_settle: 'deliver', trigger };
+  await leave(WORKFLOW_TYPE, `${id}-then`, next, `${target}, after ${id}`);
+}
+
+export function deliver(settled: Settled): Promise<void> {
+  const id = settled.data.run_id;
+  return leave(INBOX_WORKFLOW_TYPE, inboxId(id), settled, `Result of ${id}`);
+}
+
+/** Emits those of the events of this end that are `heard`. */
+export async function announce({ status, data }: Settled, order: Order, heard: string[] = []): Promise<void> {
+  const error = 'error' in data ? data.error : null;
+  const types = [RUN_EVENTS[status], ...(error?.escalated ? [RUN_EVENTS.escalated] : [])];
+  const { pipeline = order.pipeline ?? null } = (workflowInfo().memo ?? {}) as RunMemo;
+  // The stores stay behind: they hold the input, which along a chain would be every earlier payload.
+  const { run_id, output = null, usage = null } = data;
+  const input = { run_id, pipeline, status, output, error, usage } as JsonMap;
+  for (const type of types.filter((each) => heard.includes(each))) {
+    const event: QanatEvent = { type, input, depth: depthAfter(order) };
+    await leave(EVENT_WORKFLOW_TYPE, `event/${workflowInfo().runId}/${type}`, event, `${type}: ${run_id}`);
+  }
+}
+
+const depthAfter = ({ trigger }: Order) => (Number(trigger?.depth) || 0) + 1;
+
+/** A child is started by the history, so exactly once, and it outlives the run. */
+async function leave(type: string, workflowId: string, argument: object, staticSummary: string): Promise<void> {
   try {
     await startChild(type, {
-      ...options,
+      workflowId,
+      args: [argument],
+      staticSummary,
       parentClosePolicy: ParentClosePolicy.ABANDON,
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
     });

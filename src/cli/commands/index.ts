@@ -6,7 +6,7 @@ type Entry = [summary: string, load: () => Promise<{ default: CliCommand }>];
 export const COMMANDS: Record<string, Entry> = {
   run: ['Run a pipeline', () => import('./run.ts')],
   validate: ['Check pipelines without running them', () => import('./validate.ts')],
-  list: ['List the pipelines or the tools', () => import('./list.ts')],
+  list: ['List the pipelines, the tools or the triggers', () => import('./list.ts')],
   graph: ['Draw a pipeline or a run', () => import('./graph.ts')],
   runs: ['List runs', () => import('./runs.ts')],
   status: ['Show a run, or one of its steps', () => import('./status.ts')],
@@ -16,6 +16,7 @@ export const COMMANDS: Record<string, Entry> = {
   retry: ['Go on from a run that has ended, reusing its finished steps', () => import('./retry.ts')],
   inbox: ['List or acknowledge the results of detached runs', () => import('./inbox.ts')],
   mcp: ['Let an agent launch pipelines, over MCP on stdio', () => import('./mcp.ts')],
+  emit: ['Emit an event, for the triggers that take it', () => import('./emit.ts')],
   worker: ['Serve the task queue until stopped', () => import('./worker.ts')],
   up: ['Start the embedded server and worker', () => import('./up.ts')],
   down: ['Stop the embedded server and worker', () => import('./down.ts')],

@@ -8,10 +8,16 @@ import { sayWarnings } from '../target.ts';
 import { fit, table } from '../view/layout.ts';
 
 export default {
-  examples: ['qanat list', 'qanat list --tools --json'],
-  declare: (command) => command.option('--tools', 'the tools instead, with those of the MCP servers in qanat.yaml'),
-  run: async ({ tools }) => (tools ? listTools(findProject()) : listRegistered(findProject())),
-} satisfies CliCommand<[{ tools?: boolean }]>;
+  examples: ['qanat list', 'qanat list --tools --json', 'qanat list --triggers'],
+  declare: (command) =>
+    command
+      .option('--tools', 'the tools instead, with those of the MCP servers in qanat.yaml')
+      .option('--triggers', 'the triggers instead, with the next times of each schedule'),
+  async run({ tools, triggers }) {
+    if (triggers) return (await import('../list-triggers.ts')).listTriggers(findProject());
+    return tools ? listTools(findProject()) : listRegistered(findProject());
+  },
+} satisfies CliCommand<[{ tools?: boolean; triggers?: boolean }]>;
 
 async function listRegistered(project: Project): Promise<Reply> {
   const listing = listPipelines(project);

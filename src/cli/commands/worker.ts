@@ -23,7 +23,7 @@ export default {
         `Cannot serve metrics on ${metrics} (${messageOf(error)}). Choose another address.`,
       );
     }
-    const worker = await createWorker({ project, endpoint });
+    const worker = await createWorker({ project, endpoint, triggers: { log } });
 
     let draining = false;
     onSignal((signal) => {

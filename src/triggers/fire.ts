@@ -1,0 +1,81 @@
+/** From an occasion to runs. Each run's id follows from the occasion's, so doing this twice starts nothing twice. */
+import { digest, newRunId } from '../client/ids.ts';
+import { launch } from '../client/launch.ts';
+import type { Line } from '../client/link.ts';
+import { QanatError } from '../dsl/errors.ts';
+import { compile } from '../dsl/expression/compile.ts';
+import type { JsonMap } from '../dsl/json.ts';
+import { LIMITS } from '../dsl/limits.ts';
+import { checkSize } from '../dsl/size.ts';
+import { isTruthy } from '../dsl/values.ts';
+import { CONFIG_FILE } from '../project/project.ts';
+import type { TriggerEntry } from '../project/trigger-config.ts';
+import { type Order, type Trigger, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
+import { DELIVER_FAILURE, type Fired, JOIN_SIGNAL, QUEUE_WORKFLOW_TYPE, type Ticket } from '../protocol/triggers.ts';
+
+export type Door = Pick<Line, 'client' | 'endpoint'>;
+
+/** A slot of a schedule, a delivery or an event. */
+export interface Occasion {
+  id: string;
+  /** When it was accepted, in milliseconds since the epoch. */
+  at: number;
+  /** What `run.trigger` holds beside the kind and the name. */
+  facts: Omit<Trigger, 'kind' | 'name'>;
+  payloadFor(trigger: TriggerEntry): JsonMap;
+}
+
+/** Throws only when Temporal or the storage fails. */
+export async function fire(door: Door, triggers: TriggerEntry[], occasion: Occasion): Promise<Fired> {
+  const { taskQueue } = door.endpoint;
+  const fired: Fired = { run_ids: [], duplicate: false, failures: [] };
+  let started = 0;
+  for (const trigger of triggers) {
+    const { key, name, pipeline, max_parallel_runs: limit } = trigger;
+    const run = newRunId({ pipeline }, digest(taskQueue, key, occasion.id));
+    const ticket = limit ? { run, queue: `queue/${digest(taskQueue, key)}`, limit, at: occasion.at } : undefined;
+    try {
+      const order = orderFor(trigger, occasion);
+      if (!order) continue;
+      if (await launch(door, run, { ...order, ticket })) {
+        started++;
+        if (ticket) await joinQueue(door, ticket);
+      }
+      fired.run_ids.push(run);
+    } catch (error) {
+      if (!(error instanceof QanatError) || error.kind === 'setup') throw error;
+      const message = `${CONFIG_FILE}:${trigger.at.line}: Trigger '${name}' started no run. ${error.message}`;
+      fired.failures.push({ run_id: run, error: { kind: error.kind, message } });
+    }
+  }
+  return { ...fired, duplicate: fired.run_ids.length > 0 && started === 0 };
+}
+
+export async function joinQueue({ client, endpoint }: Door, ticket: Ticket): Promise<void> {
+  await client.workflow.signalWithStart(QUEUE_WORKFLOW_TYPE, {
+    workflowId: ticket.queue,
+    taskQueue: endpoint.taskQueue,
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+    signal: JOIN_SIGNAL,
+    signalArgs: [ticket],
+  });
+}
+
+/** Undefined if the trigger's `if` is false. */
+function orderFor(entry: TriggerEntry, { facts, payloadFor }: Occasion): Order | undefined {
+  const { kind, name, pipeline, as: identity, on_settle = DELIVER_FAILURE } = entry;
+  const trigger = { kind, name, ...facts };
+  const ctx = payloadFor(entry);
+  const evaluate = (source: string) => compile(source)({ ctx, pipe: null, run: { trigger }, meter: { work: 0 } });
+  if (entry.if !== undefined && !isTruthy(evaluate(entry.if))) return undefined;
+  if ((facts.depth ?? 0) > LIMITS.chainDepth)
+    throw new QanatError(
+      'limit',
+      `A chain of runs is at its depth limit of ${LIMITS.chainDepth}. If it is a loop, end it with an \`if\` on ctx.pipeline.`,
+    );
+
+  const mapped = entry.input?.map(([key, given]) => [key, 'value' in given ? given.value : evaluate(given.expr)]);
+  const input: JsonMap = mapped ? Object.fromEntries(mapped) : ctx;
+  checkSize(input, LIMITS.valueBytes, 'The input');
+  return { pipeline, input, identity, on_settle, trigger };
+}

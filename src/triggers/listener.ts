@@ -1,0 +1,72 @@
+import { once } from 'node:events';
+import { createServer, type RequestListener, type Server } from 'node:http';
+import { messageOf, QanatError } from '../dsl/errors.ts';
+import type { Settings } from '../project/settings.ts';
+import type { Door } from './fire.ts';
+
+/** How long the deliveries under way have to be answered, when the port is given up. */
+const CLOSE_GRACE_MS = 3_000;
+
+export interface TriggerLog {
+  info(message: string): void;
+  warn(message: string): void;
+}
+
+/** Holds the port of the webhooks. Of the workers on one machine only one can, and the others stand by. */
+export class Listener {
+  private open?: { address: string; server: Server };
+  private handler?: RequestListener;
+  private standingBy?: string;
+
+  constructor(
+    private readonly door: Door,
+    private readonly settings: () => Promise<Settings>,
+    private readonly log: TriggerLog,
+  ) {}
+
+  /** Listens on this address, or on none. Throws `setup` if it never can. */
+  async moveTo(address: string | undefined): Promise<void> {
+    if (address === this.open?.address) return;
+    await this.close();
+    if (address === undefined) return;
+    this.handler ??= await this.load();
+    const [, host, port] = /^\[?(.*?)]?:(\d+)$/.exec(address) ?? [];
+    const server = createServer(this.handler);
+    try {
+      await once(server.listen(Number(port), host), 'listening');
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE')
+        throw new QanatError('setup', `Cannot listen for webhooks (${messageOf(error)}). Change webhooks.listen.`);
+      if (this.standingBy !== address)
+        this.log.warn(
+          `Another process holds ${address}, so this worker takes no webhooks until that is free. ` +
+            'Unless it is a worker of this project, change webhooks.listen.',
+        );
+      this.standingBy = address;
+      return;
+    }
+    server.on('error', (error) => this.log.warn(`The webhook listener failed: ${messageOf(error)}`));
+    this.open = { address, server };
+    this.standingBy = undefined;
+    this.log.info(`Listening for webhooks on http://${address}/webhooks/`);
+  }
+
+  private async close(): Promise<void> {
+    const server = this.open?.server;
+    this.open = undefined;
+    if (!server) return;
+    const timer = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
+    await once(server.close(), 'close');
+    clearTimeout(timer);
+  }
+
+  private async load(): Promise<RequestListener> {
+    const [{ getRequestListener }, { webhookApp }] = await Promise.all([
+      import('@hono/node-server'),
+      import('./webhooks.ts'),
+    ]);
+    const { fetch } = webhookApp(this.door, this.settings, (message) => this.log.warn(message));
+    // The process may be the user's own, and its `Request` and `Response` are used for model calls too.
+    return getRequestListener(fetch, { overrideGlobalObjects: false });
+  }
+}

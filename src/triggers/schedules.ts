@@ -1,0 +1,86 @@
+/**
+ * Keeps Temporal's Schedules in step with qanat.yaml. A project is known by its task queue, which every worker of its
+ * fleet shares and no other project does.
+ */
+import {
+  DAYS_OF_WEEK,
+  type DayOfWeek,
+  MONTHS,
+  type Month,
+  ScheduleAlreadyRunning,
+  ScheduleNotFoundError,
+  type ScheduleSpec,
+} from '@temporalio/client';
+import { digest, newRunId } from '../client/ids.ts';
+import type { Timing, TriggerEntry } from '../project/trigger-config.ts';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
+import { SLOT_WORKFLOW_TYPE, type Slot } from '../protocol/triggers.ts';
+import type { Door } from './fire.ts';
+
+/** Whatever the trigger's `overlap`: see the workflow `scheduleSlot`. */
+const POLICIES = { overlap: 'SKIP', catchupWindow: '3650 days' } as const;
+
+export class Schedules {
+  /** Temporal's list of schedules lags, so those that this process has made are remembered. */
+  private readonly made = new Set<string>();
+  private readonly prefix: string;
+
+  constructor(private readonly door: Door) {
+    this.prefix = `qanat/${digest(door.endpoint.taskQueue).slice(0, 12)}/`;
+  }
+
+  /** Any number of workers may do this at once. */
+  async reconcile(triggers: TriggerEntry[]): Promise<void> {
+    const { schedule } = this.door.client;
+    const wanted = new Set<string>();
+    for (const { key, name, timing } of triggers) {
+      if (!timing) continue;
+      const id = this.prefix + newRunId({ pipeline: name }, digest(key).slice(0, 8));
+      wanted.add(id);
+      this.made.add(id);
+      await this.put(id, timing, { trigger: key, digest: digest(timing) });
+    }
+    const present = new Set(this.made);
+    for await (const { scheduleId } of schedule.list()) if (scheduleId.startsWith(this.prefix)) present.add(scheduleId);
+    for (const id of [...present].filter((each) => !wanted.has(each))) {
+      await schedule.getHandle(id).delete().catch(unless(ScheduleNotFoundError));
+      this.made.delete(id);
+    }
+  }
+
+  private async put(scheduleId: string, timing: Timing, slot: Slot): Promise<void> {
+    const { client, endpoint } = this.door;
+    const action = {
+      type: 'startWorkflow' as const,
+      workflowType: SLOT_WORKFLOW_TYPE,
+      workflowId: scheduleId,
+      taskQueue: endpoint.taskQueue,
+      args: [slot],
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+    };
+    const options = { spec: specOf(timing), action, policies: POLICIES };
+    const handle = client.schedule.getHandle(scheduleId);
+    const found = await handle.describe().catch(unless(ScheduleNotFoundError));
+    if (!found) await client.schedule.create({ scheduleId, ...options }).catch(unless(ScheduleAlreadyRunning));
+    // An operator's pause is in `state`, and stays.
+    else if ((found.action.args?.[0] as Slot | undefined)?.digest !== slot.digest)
+      await handle.update(({ state }) => ({ ...options, state }));
+  }
+}
+
+/** Temporal joins the fields of one calendar with "and", and its calendars with "or". */
+export function specOf(timing: Timing): ScheduleSpec {
+  if ('everyMs' in timing) return { intervals: [{ every: timing.everyMs }] };
+  const calendars = timing.calendars.map(({ minutes, hours, days, months, weekdays }) => ({
+    minute: minutes,
+    hour: hours,
+    dayOfMonth: days,
+    month: months.map((month) => MONTHS[month - 1] as Month),
+    dayOfWeek: weekdays.map((day) => DAYS_OF_WEEK[day] as DayOfWeek),
+  }));
+  return { calendars, timezone: timing.timezone };
+}
+
+const unless = (expected: abstract new (...args: never) => Error) => (error: unknown) => {
+  if (!(error instanceof expected)) throw error;
+};

@@ -1,0 +1,89 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Workspace } from '../activities/workspace.ts';
+import { messageOf } from '../dsl/errors.ts';
+import { checkTriggers } from '../project/check-triggers.ts';
+import { CONFIG_FILE } from '../project/project.ts';
+import type { Settings } from '../project/settings.ts';
+import type { Door } from './fire.ts';
+import { Listener, type TriggerLog } from './listener.ts';
+import { Schedules } from './schedules.ts';
+
+const FOLLOW_MS = 500;
+const RETRY_MS = 5_000;
+/** A worker with an older qanat.yaml, during a deployment, may have had the last word. */
+const RECONCILE_MS = 60_000;
+const CALL_TIMEOUT_MS = 30_000;
+
+/** Serves the schedules and webhooks of qanat.yaml, and follows the file. Events need no more than a worker. */
+export class TriggerService {
+  private readonly listener: Listener;
+  private readonly schedules: Schedules;
+  private last?: { config: Settings['config']; done: Promise<void>; again: number };
+
+  constructor(
+    private readonly workspace: Pick<Workspace, 'project' | 'settings'>,
+    private readonly door: Door,
+    private readonly log: TriggerLog,
+  ) {
+    this.listener = new Listener(door, () => workspace.settings(), log);
+    this.schedules = new Schedules(door);
+  }
+
+  /** Puts the enabled triggers into effect. Throws if the port or Temporal will not have them. */
+  async open(): Promise<void> {
+    const { config } = await this.workspace.settings();
+    if (config.triggers.some(({ enabled, timing }) => enabled && timing)) await this.reconcile();
+    await this.listen();
+  }
+
+  /** From here on, a problem is logged once, and whatever it does not touch goes on working. */
+  async serve(until: AbortSignal): Promise<void> {
+    const follow = async (name: string, chore: () => Promise<unknown>) => {
+      let said: string | undefined;
+      do {
+        const problem = await chore().then(() => undefined, messageOf);
+        if (problem && problem !== said && !until.aborted) this.log.warn(`${name}: ${problem}`);
+        said = problem;
+      } while (await sleep(FOLLOW_MS, true, { signal: until }).catch(() => false));
+    };
+    // Neither of these two is waited for, since Temporal may be away.
+    void follow('Schedules are not up to date', () => this.reconcile());
+    void follow('qanat.yaml needs mending', this.checker());
+    await follow('Webhooks are not served', () => this.listen());
+    await this.listener.moveTo(undefined);
+  }
+
+  private async listen(): Promise<void> {
+    const { triggers, webhooks } = (await this.workspace.settings()).config;
+    await this.listener.moveTo(
+      triggers.some(({ enabled, webhook }) => enabled && webhook) ? webhooks.listen : undefined,
+    );
+  }
+
+  private async reconcile(): Promise<void> {
+    const { config } = await this.workspace.settings();
+    // A folder with no qanat.yaml says nothing of the project's schedules, and an editor may remove it to save it.
+    if (!existsSync(join(this.workspace.project.root, CONFIG_FILE))) return;
+    if (config !== this.last?.config || Date.now() > this.last.again) {
+      const enabled = config.triggers.filter((trigger) => trigger.enabled);
+      const done = this.door.client.withDeadline(Date.now() + CALL_TIMEOUT_MS, () => this.schedules.reconcile(enabled));
+      this.last = { config, done, again: Date.now() + RETRY_MS };
+      await done;
+      this.last.again += RECONCILE_MS;
+    }
+    await this.last.done;
+  }
+
+  /** Checks the triggers once for each version of the file. */
+  private checker(): () => Promise<void> {
+    let checked: Settings['config'] | undefined;
+    return async () => {
+      const { config } = await this.workspace.project.settings();
+      if (config === checked) return;
+      checked = config;
+      await checkTriggers(this.workspace.project);
+    };
+  }
+}

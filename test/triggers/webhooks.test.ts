@@ -1,0 +1,123 @@
+import { beforeAll, expect, test } from '@jest/globals';
+import { freePort } from '../../src/local/server.ts';
+import { project, type TestProject, until } from '../support/project.ts';
+import { config, isListening, notes, PIPELINES, post, registered, resultOf, SECRET, sign } from './support.ts';
+
+const TRIGGERS = [
+  '{pipeline: show, webhook: show, secret_env: HOOK}',
+  '{pipeline: note, webhook: note, secret_env: HOOK}',
+  '{pipeline: broken, webhook: broken, secret_env: HOOK}',
+  '{pipeline: size, webhook: size, secret_env: HOOK}',
+  '{pipeline: show, webhook: off, secret_env: UNSET, enabled: false}',
+  `{pipeline: show, webhook: pr, name: opened, secret_env: HOOK, if: "ctx.action == 'opened'", input: {n: !expr ctx.pr.number, fixed: [1]}}`,
+  `{pipeline: show, webhook: pr, name: pushed, secret_env: HOOK, if: "run.trigger.event == 'push'"}`,
+  '{pipeline: show, webhook: pr, name: other, secret_env: OTHER}',
+];
+
+let p: TestProject;
+let port: number;
+const settings = (triggers: string[]) => ({
+  'qanat.yaml': config(triggers, `webhooks: {listen: "127.0.0.1:${port}"}`),
+});
+const outputOf = async ({ run_id }: any) => (await resultOf(p, run_id)).data.output;
+
+beforeAll(async () => {
+  port = await freePort();
+  const size = registered('size', '[{transform: {value: count(ctx.lines)}}]');
+  p = await project({ ...PIPELINES, ...size, ...settings(TRIGGERS), '.env': `HOOK="${SECRET}"\nOTHER=another` });
+  await until(() => isListening(port));
+});
+
+test('the body is the input, with long integers kept, and the run sees its trigger', async () => {
+  const reply = await post(port, 'show', '{"id": 12345678901234567890, "name": "قنات"}', {
+    'x-github-event': 'issues',
+  });
+  expect(reply).toMatchObject({ status: 202, run_ids: [reply.run_id], duplicate: false });
+  expect(await outputOf(reply)).toEqual({
+    input: { id: '12345678901234567890', name: 'قنات' },
+    trigger: { kind: 'webhook', name: 'show', event: 'issues' },
+  });
+});
+
+test('a request that is unsigned, unknown or malformed starts nothing', async () => {
+  const before = (await p.qanat.runs({ limit: 100 })).length;
+  const signed = (signature: string) => ({ 'x-hub-signature-256': signature });
+  const replies = await Promise.all([
+    post(port, 'show', '{}', signed('')),
+    post(port, 'show', '{}', signed('sha256=abc')),
+    post(port, 'show', '{} ', signed(sign('{}'))),
+    post(port, 'show', 'not json', signed(sign('not json', 'wrong'))),
+    post(port, 'unknown', '{}'),
+    post(port, 'off', '{}'),
+    post(port, 'show', 'not json'),
+    post(port, 'show', '[1]'),
+    post(port, 'show', '{}', { 'x-github-event': 'ping' }),
+  ]);
+  expect(replies.map(({ status }) => status)).toEqual([401, 401, 401, 401, 404, 404, 400, 400, 200]);
+  expect(await p.qanat.runs({ limit: 100 })).toHaveLength(before);
+});
+
+test("GitHub's form encoding gives the same input", async () => {
+  const body = new URLSearchParams({ payload: '{"a": "x + y & z"}' }).toString();
+  const reply = await post(port, 'show', body, { 'content-type': 'application/x-www-form-urlencoded' });
+  expect((await outputOf(reply)).input).toEqual({ a: 'x + y & z' });
+});
+
+test('a repeated delivery, at the same moment or after the run has ended, is the first run', async () => {
+  const send = () => post(port, 'note', '{}', { 'x-github-delivery': 'one' });
+  const replies = await Promise.all(Array.from({ length: 8 }, send));
+  await resultOf(p, replies[0].run_id);
+  replies.push(await send());
+  expect(new Set(replies.map(({ status, run_id }) => `${status} ${run_id}`))).toEqual(
+    new Set([`202 ${replies[0].run_id}`]),
+  );
+  expect(replies.filter(({ duplicate }) => !duplicate)).toHaveLength(1);
+  expect(notes(p)).toHaveLength(1);
+  expect((await post(port, 'show', '{}')).run_id).not.toBe((await post(port, 'show', '{}')).run_id);
+});
+
+test('triggers that share a webhook each apply their own secret, condition and mapping', async () => {
+  const both = await post(port, 'pr', '{"action": "opened", "pr": {"number": 7}}', { 'x-event-type': 'push' });
+  const outputs = await Promise.all(both.run_ids.map((run_id: string) => outputOf({ run_id })));
+  expect(outputs.map(({ trigger }) => trigger.name)).toEqual(['opened', 'pushed']);
+  expect(outputs[0].input).toEqual({ n: 7, fixed: [1] });
+  expect(await post(port, 'pr', '{"action": "closed"}')).toMatchObject({ status: 200, run_ids: [] });
+  expect(await post(port, 'pr', '{}')).toMatchObject({ status: 400, error: expect.stringMatching(/'opened'.*action/) });
+});
+
+test('a body larger than a Temporal payload runs, and one over the limit is refused while it streams', async () => {
+  expect(await outputOf(await post(port, 'size', JSON.stringify({ lines: Array(5000).fill('x'.repeat(1000)) })))).toBe(
+    5000,
+  );
+  const url = `http://127.0.0.1:${port}/webhooks/size`;
+  const body = new Blob([new Uint8Array(26 * 2 ** 20)]);
+  expect((await fetch(url, { method: 'POST', body: body.stream(), duplex: 'half' })).status).toBe(413);
+  expect((await fetch(url, { method: 'POST', body })).status).toBe(413);
+});
+
+test('only the failures of triggered runs reach the inbox', async () => {
+  const { run_id } = await post(port, 'broken', '{}');
+  await until(async () => (await p.qanat.inbox()).length);
+  expect(await p.qanat.inbox()).toMatchObject([{ status: 'error', data: { run_id } }]);
+});
+
+test('a changed qanat.yaml takes effect at once, and a broken one leaves the last good one in force', async () => {
+  p.write(settings([...TRIGGERS, '{pipeline: show, webhook: added, secret_env: HOOK}']));
+  expect((await post(port, 'added', '{}')).status).toBe(202);
+  p.write({ 'qanat.yaml': 'triggers: [' });
+  await until(() => p.worker.output.stderr.includes('needs mending'));
+  expect((await post(port, 'added', '{}')).status).toBe(202);
+  p.write(settings(TRIGGERS));
+  expect((await post(port, 'added', '{}')).status).toBe(404);
+});
+
+test('a second worker says that the port is held, and takes it over when the first dies', async () => {
+  const first = p.worker;
+  const second = p.startWorker();
+  await until(() => second.output.stderr.includes('Another process holds'));
+  await p.killWorker(first);
+  await until(() => isListening(port));
+  expect((await outputOf(await post(port, 'show', '{"a": 1}'))).input).toEqual({ a: 1 });
+  second.kill('SIGTERM');
+  expect((await second.finished).code).toBe(0);
+});
