@@ -67,6 +67,6 @@ export class Listener {
     ]);
     const { fetch } = webhookApp(this.door, this.settings, (message) => this.log.warn(message));
     // The process may be the user's own, and its `Request` and `Response` are used for model calls too.
-    return getRequestListener(fetch, { overrideGlobalObjects: false });
+    return getRequestListener(fetch, { overrideGlobalObjects: false, autoCleanupIncoming: false });
   }
 }

@@ -2,6 +2,7 @@
  * Keeps Temporal's Schedules in step with qanat.yaml. A project is known by its task queue, which every worker of its
  * fleet shares and no other project does.
  */
+
 import {
   DAYS_OF_WEEK,
   type DayOfWeek,
@@ -16,6 +17,7 @@ import type { Timing, TriggerEntry } from '../project/trigger-config.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
 import { SLOT_WORKFLOW_TYPE, type Slot } from '../protocol/triggers.ts';
 import type { Door } from './fire.ts';
+import { madeUpTimes } from './times.ts';
 
 /** Whatever the trigger's `overlap`: see the workflow `scheduleSlot`. */
 const POLICIES = { overlap: 'SKIP', catchupWindow: '3650 days' } as const;
@@ -38,7 +40,8 @@ export class Schedules {
       const id = this.prefix + newRunId({ pipeline: name }, digest(key).slice(0, 8));
       wanted.add(id);
       this.made.add(id);
-      await this.put(id, timing, { trigger: key, digest: digest(timing) });
+      const spec = specOf(timing);
+      await this.put(id, spec, { trigger: key, digest: digest(spec) });
     }
     const present = new Set(this.made);
     for await (const { scheduleId } of schedule.list()) if (scheduleId.startsWith(this.prefix)) present.add(scheduleId);
@@ -48,7 +51,7 @@ export class Schedules {
     }
   }
 
-  private async put(scheduleId: string, timing: Timing, slot: Slot): Promise<void> {
+  private async put(scheduleId: string, spec: ScheduleSpec, slot: Slot): Promise<void> {
     const { client, endpoint } = this.door;
     const action = {
       type: 'startWorkflow' as const,
@@ -58,7 +61,7 @@ export class Schedules {
       args: [slot],
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
     };
-    const options = { spec: specOf(timing), action, policies: POLICIES };
+    const options = { spec, action, policies: POLICIES };
     const handle = client.schedule.getHandle(scheduleId);
     const found = await handle.describe().catch(unless(ScheduleNotFoundError));
     if (!found) await client.schedule.create({ scheduleId, ...options }).catch(unless(ScheduleAlreadyRunning));
@@ -78,7 +81,15 @@ export function specOf(timing: Timing): ScheduleSpec {
     month: months.map((month) => MONTHS[month - 1] as Month),
     dayOfWeek: weekdays.map((day) => DAYS_OF_WEEK[day] as DayOfWeek),
   }));
-  return { calendars, timezone: timing.timezone };
+  // Temporal leaves out a time that the clocks jump over, and Unix cron does not.
+  const madeUp = madeUpTimes(timing.calendars, timing.timezone).map((local) => ({
+    minute: local.getUTCMinutes(),
+    hour: local.getUTCHours(),
+    dayOfMonth: local.getUTCDate(),
+    month: MONTHS[local.getUTCMonth()],
+    year: local.getUTCFullYear(),
+  }));
+  return { calendars: [...calendars, ...madeUp], timezone: timing.timezone };
 }
 
 const unless = (expected: abstract new (...args: never) => Error) => (error: unknown) => {

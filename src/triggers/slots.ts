@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import { msToTs, tsToMs } from '@temporalio/common';
 import type { TriggerEntry } from '../project/trigger-config.ts';
-import { isoSeconds, wallClock } from './times.ts';
+import { hasSetHours, isoSeconds, wallClock } from './times.ts';
 
 /** Of the slots from `first` until now, the last. `workflowId` is that of `first`: its schedule's id, and its time. */
 export async function latestSlot(client: Client, workflowId: string, first: string): Promise<string> {
@@ -23,6 +23,6 @@ export async function latestSlot(client: Client, workflowId: string, first: stri
  * so a slot at a set hour goes by its local time.
  */
 export function slotName({ timing }: TriggerEntry, due: string): string {
-  if (!timing || 'everyMs' in timing || timing.calendars[0]?.hours.length === 24) return due;
+  if (!timing || 'everyMs' in timing || !timing.calendars.some(hasSetHours)) return due;
   return isoSeconds(wallClock(timing.timezone)(Date.parse(due)));
 }

@@ -5,11 +5,14 @@ import type { Timing } from '../project/trigger-config.ts';
 const DAY_MS = 86_400_000;
 /** The 29th of February falls on a given weekday at least this often. */
 const HORIZON_DAYS = 41 * 366;
+const MAKE_UP_DAYS = 3 * 366;
+
+type Clock = (ms: number) => number;
 
 export const isoSeconds = (ms: number): string => new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
 
 /** Gives what the clocks of a time zone show at an instant, as if that were a time in UTC. */
-export function wallClock(timeZone: string): (ms: number) => number {
+export function wallClock(timeZone: string): Clock {
   const format = new Intl.DateTimeFormat('en', { timeZone, timeZoneName: 'longOffset' });
   return (ms) => {
     const [, sign, hours = 0, minutes = 0] = /GMT(\D)(\d+):(\d+)/.exec(format.format(ms)) ?? [];
@@ -39,16 +42,44 @@ function hasDay({ days, months, weekdays }: Calendar, date: Date): boolean {
   );
 }
 
-/** On the day that the clocks change, a time of day may come twice or not at all. */
-function timesOn(midnight: number, { hours, minutes }: Calendar, wall: (ms: number) => number): number[] {
-  const offsets = [...new Set([midnight - DAY_MS, midnight + 2 * DAY_MS].map((near) => wall(near) - near))];
-  return hours
-    .flatMap((hour) => minutes.map((minute) => midnight + (hour * 60 + minute) * 60_000))
-    .flatMap((local) =>
-      offsets
-        .map((offset) => local - offset)
-        .filter((time) => offsets.length === 1 || wall(time) === local)
-        .slice(0, hours.length === 24 ? 2 : 1),
-    )
-    .sort((a, b) => a - b);
+/** When the clocks go back, a set hour comes once. When they go forward over it, it is made up for. */
+function timesOn(midnight: number, calendar: Calendar, wall: Clock): number[] {
+  const offsets = [...new Set(offsetsAround(midnight, wall))];
+  const times = localTimes(midnight, calendar).flatMap((local) =>
+    offsets
+      .map((offset) => local - offset)
+      .filter((time) => offsets.length === 1 || wall(time) === local)
+      .slice(0, hasSetHours(calendar) ? 1 : 2),
+  );
+  return [...new Set([...times, ...madeUpOn(midnight, calendar, wall)])].sort((a, b) => a - b);
+}
+
+/** The first time of this day that the clocks jump over, if any, as the instant that it would have been. */
+function madeUpOn(midnight: number, calendar: Calendar, wall: Clock): number[] {
+  const [before, after] = offsetsAround(midnight, wall);
+  if (after <= before || !hasSetHours(calendar)) return [];
+  const isSkipped = (local: number) => wall(local - before) !== local && wall(local - after) !== local;
+  const skipped = localTimes(midnight, calendar).find(isSkipped);
+  return skipped === undefined ? [] : [skipped - before];
+}
+
+/** The local times, in this year and the next few, that make up for times that the clocks jump over. */
+export function madeUpTimes(calendars: Calendar[], timezone: string): Date[] {
+  const wall = wallClock(timezone);
+  const start = Date.UTC(new Date().getUTCFullYear());
+  return Array.from({ length: MAKE_UP_DAYS }, (_, day) => start + day * DAY_MS).flatMap((midnight) => {
+    const calendar = calendars.find((each) => hasDay(each, new Date(midnight)));
+    return calendar ? madeUpOn(midnight, calendar, wall).map((time) => new Date(wall(time))) : [];
+  });
+}
+
+export const hasSetHours = ({ hours }: Calendar): boolean => hours.length < 24;
+
+function offsetsAround(midnight: number, wall: Clock): [before: number, after: number] {
+  const [before, after] = [midnight - DAY_MS, midnight + 2 * DAY_MS];
+  return [wall(before) - before, wall(after) - after];
+}
+
+function localTimes(midnight: number, { hours, minutes }: Calendar): number[] {
+  return hours.flatMap((hour) => minutes.map((minute) => midnight + (hour * 60 + minute) * 60_000));
 }

@@ -1,13 +1,13 @@
 import { createHmac, randomUUID, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import type { HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import { clip } from '../dsl/clip.ts';
 import { messageOf, QanatError } from '../dsl/errors.ts';
 import { isMap, type JsonMap, own } from '../dsl/json.ts';
 import { formatBytes, LIMITS } from '../dsl/limits.ts';
 import { parseJson } from '../dsl/parse-json.ts';
 import type { Settings } from '../project/settings.ts';
-import type { TriggerEntry } from '../project/trigger-config.ts';
 import { type Door, fire } from './fire.ts';
 
 const DELIVERY_HEADERS = ['x-github-delivery', 'x-idempotency-key', 'idempotency-key'];
@@ -15,12 +15,10 @@ const EVENT_HEADERS = ['x-github-event', 'x-event-type'];
 /** GitHub waits ten seconds for a reply. */
 const START_TIMEOUT_MS = 8_000;
 
-type Hook = { Variables: { triggers: TriggerEntry[]; env: Settings['env'] } };
-
 /** `POST /webhooks/NAME`, by the settings as they are at each request. */
 export function webhookApp(door: Door, settings: () => Promise<Settings>, warn: (message: string) => void) {
   const refuse = (c: Context, status: 400 | 401 | 404 | 413 | 503, error: string) => c.json({ error }, status);
-  const app = new Hono<Hook>({ strict: false });
+  const app = new Hono<{ Bindings: HttpBindings }>({ strict: false });
   app.notFound((c) => refuse(c, 404, 'There is no such webhook. A delivery is a POST to /webhooks/NAME.'));
   app.onError((error, c) => {
     if (error instanceof QanatError && error.kind !== 'setup') return refuse(c, 400, error.message);
@@ -29,47 +27,49 @@ export function webhookApp(door: Door, settings: () => Promise<Settings>, warn: 
     return refuse(c, 503, 'The delivery could not be stored in Temporal. Send it again, with the same delivery id.');
   });
 
-  return app.post(
-    '/webhooks/:name',
-    async (c, next) => {
-      const { config, env } = await settings();
-      const triggers = config.triggers.filter(({ enabled, webhook }) => enabled && webhook === c.req.param('name'));
-      c.set('triggers', triggers);
-      c.set('env', env);
-      return triggers.length > 0 ? next() : c.notFound();
-    },
-    bodyLimit({
-      maxSize: LIMITS.webhookBytes,
-      onError: (c) => refuse(c, 413, `The body is over the limit of ${formatBytes(LIMITS.webhookBytes)}.`),
-    }),
-    async (c) => {
-      const header = (names: string[]) => names.map((name) => c.req.header(name)).find(Boolean);
-      const body = Buffer.from(await c.req.arrayBuffer());
-      const signature = c.req.header('x-hub-signature-256') ?? '';
-      const triggers = c.var.triggers.filter(({ secret_env = '' }) =>
-        isSigned(body, signature, own(c.var.env, secret_env)),
-      );
-      if (triggers.length === 0)
-        return refuse(c, 401, 'X-Hub-Signature-256 must be sha256= and the HMAC-SHA256 of the body, in hex.');
-      if (c.req.header('x-github-event') === 'ping') return c.json({ run_id: null, run_ids: [], duplicate: false });
+  return app.post('/webhooks/:name', async (c) => {
+    const { config, env } = await settings();
+    const named = config.triggers.filter(({ enabled, webhook }) => enabled && webhook === c.req.param('name'));
+    if (named.length === 0) return c.notFound();
+    const body = await bodyOf(c.env.incoming);
+    if (!body) return refuse(c, 413, `The body is over the limit of ${formatBytes(LIMITS.webhookBytes)}.`);
+    const signature = c.req.header('x-hub-signature-256') ?? '';
+    const triggers = named.filter(({ secret_env = '' }) => isSigned(body, signature, own(env, secret_env)));
+    if (triggers.length === 0)
+      return refuse(c, 401, 'X-Hub-Signature-256 must be sha256= and the HMAC-SHA256 of the body, in hex.');
+    if (c.req.header('x-github-event') === 'ping') return c.json({ run_id: null, run_ids: [], duplicate: false });
 
-      const payload = payloadOf(body, c.req.header('content-type'));
-      const facts = { event: header(EVENT_HEADERS) ?? null };
-      const occasion = {
-        id: header(DELIVERY_HEADERS) ?? randomUUID(),
-        at: Date.now(),
-        facts,
-        payloadFor: () => payload,
-      };
-      const { failures, ...fired } = await door.client.withDeadline(Date.now() + START_TIMEOUT_MS, () =>
-        fire(door, triggers, occasion),
-      );
-      const error = failures.map((failure) => failure.error.message).join('\n') || undefined;
-      if (error) warn(error);
-      const [run_id = null] = fired.run_ids;
-      return c.json({ run_id, ...fired, error }, run_id ? 202 : error ? 400 : 200);
-    },
-  );
+    const header = (names: string[]) => names.map((name) => c.req.header(name)).find(Boolean);
+    const payload = payloadOf(body, c.req.header('content-type'));
+    const facts = { event: header(EVENT_HEADERS) ?? null };
+    const occasion = {
+      id: header(DELIVERY_HEADERS) ?? randomUUID(),
+      at: Date.now(),
+      facts,
+      payloadFor: () => payload,
+    };
+    const { failures, ...fired } = await door.client.withDeadline(Date.now() + START_TIMEOUT_MS, () =>
+      fire(door, triggers, occasion),
+    );
+    const error = failures.map((failure) => failure.error.message).join('\n') || undefined;
+    if (error) warn(error);
+    const [run_id = null] = fired.run_ids;
+    return c.json({ run_id, ...fired, error }, run_id ? 202 : error ? 400 : 200);
+  });
+}
+
+/** Undefined once it is over the limit. The rest is then read and dropped: many senders hear no reply before that. */
+async function bodyOf(request: IncomingMessage): Promise<Buffer | undefined> {
+  if (Number(request.headers['content-length']) > LIMITS.webhookBytes) return undefined;
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
+    bytes += chunk.length;
+    if (bytes > LIMITS.webhookBytes) break;
+    chunks.push(chunk);
+  }
+  request.resume();
+  return bytes > LIMITS.webhookBytes ? undefined : Buffer.concat(chunks);
 }
 
 function isSigned(body: Buffer, signature: string, secret: string | undefined): boolean {

@@ -1,9 +1,17 @@
-import { expect, test } from '@jest/globals';
+import { randomUUID } from 'node:crypto';
+import { beforeAll, expect, test } from '@jest/globals';
+import { msToTs, tsToMs } from '@temporalio/common';
 import fc from 'fast-check';
 import { parseCron } from '../../src/project/cron.ts';
+import type { Timing } from '../../src/project/trigger-config.ts';
 import { specOf } from '../../src/triggers/schedules.ts';
 import { nextTimes } from '../../src/triggers/times.ts';
-import { project } from '../support/project.ts';
+import { project, type TestProject } from '../support/project.ts';
+
+let p: TestProject;
+beforeAll(async () => {
+  p = await project({}, { worker: false });
+});
 
 type Field = { text: string; has(value: number): boolean };
 
@@ -58,29 +66,36 @@ test('the next times of any cron line are those of a plain matcher', () => {
   fc.assert(property, { seed: 6, numRuns: 300 });
 });
 
-test('Temporal fires any cron line at the times of a plain matcher', async () => {
-  const p = await project({}, { worker: false });
+/** When the server would fire a schedule, between two times. */
+async function temporalTimes(given: Timing, from: number, to: number): Promise<number[]> {
   const client = await p.temporal();
+  const scheduleId = randomUUID();
+  const action = { type: 'startWorkflow', workflowType: 'none', taskQueue: p.taskQueue } as const;
+  const handle = await client.schedule.create({ scheduleId, spec: specOf(given), action, state: { paused: true } });
+  const window = { startTime: msToTs(from), endTime: msToTs(to) };
+  const listed = await client.workflowService.listScheduleMatchingTimes({
+    namespace: 'default',
+    scheduleId,
+    ...window,
+  });
+  await handle.delete();
+  return listed.startTime.map((time) => tsToMs(time));
+}
+
+test('Temporal fires any cron line at the times of a plain matcher', async () => {
   const after = Date.parse('2040-01-01T00:00:30Z');
-  for (const [index, fields] of fc.sample(lines, { seed: 7, numRuns: 12 }).entries()) {
-    const scheduleId = `${p.taskQueue}-${index}`;
-    const action = { type: 'startWorkflow', workflowType: 'none', taskQueue: p.taskQueue } as const;
-    const handle = await client.schedule.create({
-      scheduleId,
-      spec: specOf(timing(textOf(fields))),
-      action,
-      state: { paused: true },
-    });
-    const expected = reference(fields, after, 200).map((time) => time / 1000);
-    const window: object = { startTime: { seconds: after / 1000 }, endTime: { seconds: expected.at(-1)! + 1 } };
-    const listed = await client.workflowService.listScheduleMatchingTimes({
-      namespace: 'default',
-      scheduleId,
-      ...window,
-    });
-    await handle.delete();
-    expect(listed.startTime.map(({ seconds }) => Number(seconds))).toEqual(expected);
+  for (const fields of fc.sample(lines, { seed: 7, numRuns: 12 })) {
+    const expected = reference(fields, after, 200);
+    expect(await temporalTimes(timing(textOf(fields)), after, expected.at(-1)! + 1000)).toEqual(expected);
   }
+});
+
+test('a nightly run is not lost when the clocks go forward over its time', async () => {
+  const nightly = timing('30 2 * * *', 'Europe/Paris');
+  const march = Date.UTC(new Date().getUTCFullYear() + 1, 2);
+  const fired = await temporalTimes(nightly, march, march + 40 * 86_400_000);
+  expect(fired).toHaveLength(40);
+  expect(nextTimes(nightly, march, 40)).toEqual(fired);
 });
 
 test('a time of day follows its zone when the clocks change, and comes once when they go back', () => {
