@@ -4,6 +4,7 @@ import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
+import { bundleCli } from './bundle-cli.js';
 
 rmSync('dist', { recursive: true, force: true });
 execFileSync('tsc', ['--noCheck'], { stdio: 'inherit' });
@@ -24,4 +25,5 @@ const { code } = await bundleWorkflowCode({
 });
 writeFileSync('dist/worker/workflow-bundle.js', code);
 rmSync('dist/workflows', { recursive: true });
+await bundleCli();
 chmodSync('dist/cli/main.js', 0o755);

@@ -1,6 +1,6 @@
-import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { QanatError } from '../dsl/errors.ts';
+import { VERSION } from '../project/installation.ts';
 import type { CliCommand } from './command.ts';
 import { COMMANDS } from './commands/index.ts';
 import type { Reply } from './reply.ts';
@@ -14,10 +14,9 @@ export async function dispatch(args: string[]): Promise<Reply> {
   const print = (text: string) => {
     printed += text;
   };
-  const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
   const program = new Command('qanat')
     .description('Run YAML and DOT pipelines on Temporal, with every side effect happening exactly once.')
-    .version(version)
+    .version(VERSION)
     .option('--json', 'print exactly one JSON object on stdout')
     .addHelpText('after', examplesText(EXAMPLES))
     .enablePositionalOptions()
@@ -43,7 +42,7 @@ export async function dispatch(args: string[]): Promise<Reply> {
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode !== 0) throw usageError(error, printed, named);
-    if (error.code === 'commander.version') return { status: 'ok', data: { version }, text: printed };
+    if (error.code === 'commander.version') return { status: 'ok', data: { version: VERSION }, text: printed };
   }
   return reply ?? { status: 'ok', data: { help: printed }, text: printed };
 }

@@ -1,15 +1,7 @@
 #!/usr/bin/env node
-import { dispatch } from './dispatch.ts';
-import { deliver, failure } from './reply.ts';
-import { interruption } from './signals.ts';
+// Most commands spend their time loading code, so they run from a bundle that the build makes of this folder and its
+// libraries. A worker needs Temporal's native part, and with it the SDK as it is installed.
+const isWorker = process.argv.some((arg) => arg === 'worker' || arg === '--foreground');
+await import(isWorker ? './program.js' : '../bundle/program.js');
 
-const args = process.argv.slice(2);
-const flags = args.includes('--') ? args.slice(0, args.indexOf('--')) : args;
-// Read by hand, since a command line that cannot be parsed is answered in JSON too.
-const json = flags.includes('--json');
-
-const crash = new Promise<never>((_, reject) => process.on('uncaughtException', reject));
-const reply = await Promise.race([interruption(), crash, dispatch(args)]).catch(failure);
-
-// All output has been flushed by now. A long poll or a retry timer must not keep the user waiting.
-process.exit(await deliver(reply, json));
+export {};

@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
-import { isForeign } from '../protocol/foreign.ts';
+import { type Foreign, isForeign } from '../protocol/foreign.ts';
 import { decodeFromPayloadsAtIndex, externalStorageRetrieveVisitOptions } from './sdk.ts';
 
 /**
@@ -8,6 +8,12 @@ import { decodeFromPayloadsAtIndex, externalStorageRetrieveVisitOptions } from '
  * write it. The SDK's `fetchHistory` gives payloads as the server holds them, and has no public way to decode them.
  */
 export async function readPayload<T>(client: Client, payload?: Payload | null): Promise<T | undefined> {
+  const value = await decodePayload<T>(client, payload);
+  return isForeign(value) ? undefined : value;
+}
+
+/** As `readPayload`, but what another has written comes marked as foreign. */
+export async function decodePayload<T>(client: Client, payload?: Payload | null): Promise<T | Foreign | undefined> {
   if (!payload) return undefined;
   const converter = client.options.loadedDataConverter;
   const retrieval = externalStorageRetrieveVisitOptions({
@@ -16,6 +22,5 @@ export async function readPayload<T>(client: Client, payload?: Payload | null): 
     driverOperationLimit: (operation) => operation(),
   });
   const stored = await retrieval.transformPayloads([payload], undefined);
-  const value = await decodeFromPayloadsAtIndex<T>(converter, 0, stored);
-  return isForeign(value) ? undefined : value;
+  return decodeFromPayloadsAtIndex<T>(converter, 0, stored);
 }

@@ -1,9 +1,10 @@
 import type { Client } from '@temporalio/client';
 import { QanatError } from '../dsl/errors.ts';
 import { isMap, type Json, type JsonMap } from '../dsl/json.ts';
+import { isForeign } from '../protocol/foreign.ts';
 import type { Order, Stub } from '../protocol/order.ts';
 import { wasRefused } from './launch.ts';
-import { readPayload } from './payloads.ts';
+import { decodePayload } from './payloads.ts';
 import { describeRun } from './records.ts';
 
 export interface RetryChanges {
@@ -33,11 +34,13 @@ export async function orderOf(client: Client, id: string): Promise<Order> {
   throw new QanatError('denied', `Run ${id} was not started with an order of this project's owner. Start it anew.`);
 }
 
-/** Undefined if the project's owner did not write it. */
+/** Of an order that the project's owner did not write, only what any client may ask for counts. */
 export async function readOrder(client: Client, id: string): Promise<Order | undefined> {
   const request = { namespace: client.options.namespace, execution: { workflowId: id }, maximumPageSize: 1 };
   const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
   const payload = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
-  const order = await readPayload<JsonMap>(client, payload);
-  return isMap(order) ? order : undefined;
+  const order = await decodePayload<JsonMap>(client, payload);
+  if (!isForeign(order)) return isMap(order) ? order : undefined;
+  const { pipeline, input } = isMap(order.$foreign) ? order.$foreign : ({} as JsonMap);
+  return typeof pipeline === 'string' ? { pipeline, input: isMap(input) ? input : {} } : undefined;
 }

@@ -2,18 +2,18 @@
  * How commands talk to the daemon: one line of JSON each way, over the socket that is also its lock. The socket is
  * inside `.qanat/`, so only the project's owner can reach it. Every version must understand `hello` and `retire`.
  */
-import { readFileSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { fileURLToPath } from 'node:url';
 import { type Fault, QanatError } from '../dsl/errors.ts';
+import { packageFile, VERSION } from '../project/installation.ts';
 import { reachHolder } from '../project/lock.ts';
 import type { Project } from '../project/project.ts';
 import type { ServerRecord } from '../project/server-record.ts';
 import type { Settings } from '../project/settings.ts';
 
-export const DAEMON_SCRIPT = fileURLToPath(new URL('../../dist/local/main.js', import.meta.url));
+export const DAEMON_SCRIPT = packageFile('dist/local/main.js');
 /** Longer than the server may take to start, or the daemon to stop. */
 const REPLY_TIMEOUT_MS = 70_000;
 
@@ -39,8 +39,7 @@ export const lockFolder = (project: Project): string => join(project.stateDir, '
 
 /** Names the Qanat that is installed now. A rebuild counts as a new one. */
 export function installedBuild(): string {
-  const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
-  return `${version}+${statSync(DAEMON_SCRIPT).mtimeMs}`;
+  return `${VERSION}+${statSync(DAEMON_SCRIPT).mtimeMs}`;
 }
 
 /** Undefined if there is no daemon, or it went away without answering. The caller closes the socket. */

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
-import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type CallToolRequest, McpServer, type ServerContext } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { messageOf, QanatError } from '../dsl/errors.ts';
 import type { JsonMap } from '../dsl/json.ts';
+import { VERSION } from '../project/installation.ts';
 import type { Project } from '../project/project.ts';
 import { Caller } from './caller.ts';
 import { type Reply, toResult } from './reply.ts';
@@ -16,7 +16,6 @@ const LIST_CHECK_MS = 500;
 /** What a launch or a cancellation gets to reach Temporal once the client is gone. */
 const PARTING_MS = 10_000;
 
-const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
 const instructions =
   'Qanat runs multi-step pipelines of commands, tools and agents durably: a run outlives this connection, and no ' +
   "finished step is repeated. Each pipeline__NAME tool runs one of this project's pipelines. For other fixed " +
@@ -42,7 +41,7 @@ export async function serve(project: Project, identity?: string): Promise<void> 
 
   // The SDK settles the protocol's revision with the client, and may ask for a second server while it does.
   const open = () => {
-    const { server } = new McpServer({ name: 'qanat', version }, { instructions });
+    const { server } = new McpServer({ name: 'qanat', version: VERSION }, { instructions });
     server.registerCapabilities({ tools: { listChanged: true } });
     server.setRequestHandler('tools/list', async () => ({ tools: await listFor(caller) }));
     server.setRequestHandler('tools/call', handle);

@@ -1,4 +1,3 @@
-import { createRequire } from 'node:module';
 import {
   Client,
   type Tool as McpTool,
@@ -8,6 +7,7 @@ import {
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { messageOf, QanatError } from '../../../dsl/errors.ts';
 import { LIMITS } from '../../../dsl/limits.ts';
+import { VERSION } from '../../../project/installation.ts';
 import { endOf } from '../../shell/exit.ts';
 
 /** How to reach a server, with its variables read. */
@@ -17,11 +17,9 @@ export type Address =
 /** The code of the error that stands in for an answer that never came. No server sends it. */
 export const CUT_OFF = -(2 ** 31);
 
-const { version } = createRequire(import.meta.url)('../../../../package.json') as { version: string };
-
 /** One life of one MCP server. When it is over, `alive` is false for good. */
 export class Connection {
-  readonly client = new Client({ name: 'qanat', version }, { listMaxPages: 1000, logger: {} });
+  readonly client = new Client({ name: 'qanat', version: VERSION }, { listMaxPages: 1000, logger: {} });
   alive = true;
   #stderr = '';
   #tools?: Promise<McpTool[]>;
