@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { clip } from '../dsl/clip.ts';
 import { type Fault, messageOf, QanatError } from '../dsl/errors.ts';
 import type { Json } from '../dsl/json.ts';
+import { shellWord } from '../dsl/shell-word.ts';
 import type { RemoteCall } from '../protocol/activities.ts';
 import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../protocol/effects.ts';
 import { answerPerformer } from './answer.ts';
@@ -166,6 +167,6 @@ function journalFault(error: unknown, { journal, name, run, call }: Job): Fault 
   if (unsafe) return inDoubt(cause, run, call.step).fault;
   return {
     kind: 'setup',
-    message: `The step could not be run, because ${cause}. Mend that, then \`qanat retry ${run.id}\`.`,
+    message: `The step could not be run, because ${cause}. Mend that, then \`qanat retry ${shellWord(run.id)}\`.`,
   };
 }

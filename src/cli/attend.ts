@@ -2,11 +2,12 @@ import type { Command } from 'commander';
 import type { Qanat } from '../client/qanat.ts';
 import type { Run } from '../client/run.ts';
 import { messageOf } from '../dsl/errors.ts';
+import { shellWord } from '../dsl/shell-word.ts';
 import type { Settled } from '../protocol/result.ts';
 import { type Reply, resultText } from './reply.ts';
 import { exitCodeOf, onSignal } from './signals.ts';
 import { isTerminal, say } from './streams.ts';
-import { dim, shellWord, type Text, yellow } from './view/text.ts';
+import { dim, type Text, yellow } from './view/text.ts';
 import type { Watcher } from './watch/watcher.ts';
 
 export const NO_WORKER_AFTER_MS = 10_000;

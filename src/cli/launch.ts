@@ -4,12 +4,13 @@ import type { Command } from 'commander';
 import { checkRunId } from '../client/ids.ts';
 import type { Qanat, StartOptions } from '../client/qanat.ts';
 import type { Run } from '../client/run.ts';
+import { shellWord } from '../dsl/shell-word.ts';
 import { attend, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from './attend.ts';
 import type { Reply } from './reply.ts';
 import { noticeSandbox } from './sandbox-notice.ts';
 import { exitCodeOf, onSignal } from './signals.ts';
 import { say } from './streams.ts';
-import { dim, shellWord } from './view/text.ts';
+import { dim } from './view/text.ts';
 
 export interface LaunchOptions extends WatchOptions {
   id?: string;

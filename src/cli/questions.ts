@@ -2,10 +2,11 @@ import { createInterface } from 'node:readline';
 import type { Run } from '../client/run.ts';
 import { QanatError } from '../dsl/errors.ts';
 import type { Json } from '../dsl/json.ts';
+import { shellWord } from '../dsl/shell-word.ts';
 import type { Question } from '../protocol/messages.ts';
 import { readJson } from './input.ts';
 import { say, write } from './streams.ts';
-import { bold, dim, lines, red, shellWord, type Text, yellow } from './view/text.ts';
+import { bold, dim, lines, red, type Text, yellow } from './view/text.ts';
 
 /** A question and what it accepts. With a run's id, also the command that answers it. */
 export function questionText({ step, prompt, choices, schema }: Question, runId?: string): Text {

@@ -1,30 +1,24 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { Client } from '@temporalio/client';
 import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
 import { Flights } from '../activities/flights.ts';
 import { createActivities } from '../activities/index.ts';
-import { Pool } from '../activities/journal/pool.ts';
-import { Presence } from '../activities/journal/presence.ts';
 import { Sweeper } from '../activities/journal/sweep.ts';
 import type { Tool } from '../activities/tools/define.ts';
 import { Toolbox } from '../activities/tools/toolbox.ts';
-import type { Workspace } from '../activities/workspace.ts';
 import { connectionOptions, openConnection } from '../client/connection.ts';
-import { dataConverter } from '../client/converter.ts';
-import { type Endpoint, externalEndpoint, macKeyOf } from '../client/endpoint.ts';
+import { type Endpoint, externalEndpoint, placeIn } from '../client/endpoint.ts';
 import { collectValues } from '../client/storage/collect.ts';
 import { QanatError } from '../dsl/errors.ts';
 import { checkTriggers } from '../project/check-triggers.ts';
 import { findProject, type Project } from '../project/project.ts';
-import { openState } from '../project/state.ts';
 import { workspaceQueue } from '../protocol/activities.ts';
-import { DEFAULT_TASK_QUEUE } from '../protocol/order.ts';
 import { triggerActivities } from '../triggers/activities.ts';
 import { repeat } from './chores.ts';
-import { Company, identitySuffix } from './company.ts';
+import { identitySuffix } from './company.ts';
 import { openTriggers, type TriggerOptions } from './triggers.ts';
+import { openWorkspace } from './workspace.ts';
 
 export interface WorkerOptions {
   /** A connection that other workers may share. It stays open. Without one, Temporal's standard variables are read. */
@@ -40,7 +34,9 @@ export interface WorkerOptions {
   drainMs?: number;
   /** Also serve the schedules and webhooks of qanat.yaml, as `qanat worker` does. Every worker takes events. */
   triggers?: boolean | TriggerOptions;
+  /** @internal */
   project?: Project;
+  /** @internal */
   endpoint?: Endpoint;
 }
 
@@ -54,7 +50,6 @@ export interface QanatWorker {
 }
 
 const DRAIN_MS = 25_000;
-const SETTINGS_MS = 100;
 const SWEEP_MS = 2000;
 const COLLECT_MS = 6 * 3600_000;
 
@@ -72,43 +67,16 @@ const TUNING = {
 /** A worker that runs pipelines. It needs its task queue to itself, and shares a process with any other workers. */
 export async function createWorker(options: WorkerOptions = {}): Promise<QanatWorker> {
   const { drainMs = DRAIN_MS, project = findProject(options.root) } = options;
-  let settings = await project.settings();
-  let settingsRead = performance.now();
+  // What can be wrong with the options or the project shows before anything is opened.
+  await project.settings();
   const triggers = options.triggers === true ? {} : options.triggers;
   if (triggers && !triggers.lenient) await checkTriggers(project);
   const place = endpointFor(options);
-  const { namespace, taskQueue } = place;
-  const { workspace: id } = openState(project);
   const tools = new Toolbox({ root: project.root, tools: options.tools });
   const connection = options.connection ?? (await connect(place));
-  const server = await serverOf(connection, place);
-  const endpoint = { ...place, macKey: macKeyOf(place, project, server) };
-
-  const hasStorage = () => Boolean(endpoint.macKey ?? settings.config.storage.folder ?? settings.config.storage.s3);
-  let offload = hasStorage();
-  const converter = dataConverter(endpoint, project, { offload: () => offload });
-  const client = new Client({ connection, namespace, dataConverter: converter });
-  const company = new Company(client, taskQueue, id);
-  const presence = new Presence(project.stateDir);
-  const workspace: Workspace = {
-    id,
-    project,
-    client,
-    tools,
-    presence,
-    pool: new Pool(presence),
-    server,
-    async settings(fresh) {
-      if (!fresh && performance.now() - settingsRead < SETTINGS_MS) return settings;
-      settings = await project.settings().catch((error) => (fresh ? Promise.reject(error) : settings));
-      settingsRead = performance.now();
-      return settings;
-    },
-    async sharesStorage() {
-      offload = hasStorage() || (await company.refresh());
-      return offload;
-    },
-  };
+  const { workspace, endpoint, converter } = await openWorkspace(project, tools, connection, place);
+  const { id, client, presence } = workspace;
+  const { namespace, taskQueue } = endpoint;
 
   const serveTriggers = triggers ? await openTriggers(workspace, endpoint, triggers) : undefined;
   const leaving = new AbortController();
@@ -129,8 +97,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   const workers = await Promise.all([
     Worker.create({ ...shared, taskQueue, workflowBundle }),
     Worker.create({ ...shared, taskQueue: workspaceQueue(taskQueue, id) }),
-    workspace.sharesStorage(),
-  ]).then(([main, own]) => [main, own]);
+  ]);
 
   let deadline = 0;
   const shutdown = () => {
@@ -172,12 +139,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
 
 function endpointFor({ endpoint, connection, namespace, taskQueue }: WorkerOptions): Endpoint {
   const { env } = process;
-  const given = {
-    address: '',
-    namespace: env.TEMPORAL_NAMESPACE || 'default',
-    taskQueue: env.QANAT_TASK_QUEUE || DEFAULT_TASK_QUEUE,
-  };
-  const found = endpoint ?? (connection ? given : externalEndpoint(env));
+  const found = endpoint ?? (connection ? { address: '', ...placeIn(env) } : externalEndpoint(env));
   if (found === undefined)
     throw new QanatError('setup', 'createWorker needs a `connection`, or TEMPORAL_ADDRESS to be set.');
   return { ...found, namespace: namespace ?? found.namespace, taskQueue: taskQueue ?? found.taskQueue };
@@ -187,10 +149,4 @@ function endpointFor({ endpoint, connection, namespace, taskQueue }: WorkerOptio
 async function connect(endpoint: Endpoint): Promise<NativeConnection> {
   await (await openConnection(endpoint)).close();
   return NativeConnection.connect(connectionOptions(endpoint));
-}
-
-/** Credentials that may run workflows may still not describe their namespace. */
-async function serverOf(connection: NativeConnection, { address, namespace }: Endpoint): Promise<string> {
-  const described = await connection.workflowService.describeNamespace({ namespace }).catch(() => undefined);
-  return described?.namespaceInfo?.id ?? `${address}/${namespace}`;
 }

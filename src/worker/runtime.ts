@@ -1,5 +1,8 @@
-import { type Logger, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
+import { type LogLevel, type LogMetadata, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { pino } from 'pino';
+
+/** What the SDK calls information is each change of a worker's state. */
+const LEVELS = { TRACE: 'trace', DEBUG: 'debug', INFO: 'debug', WARN: 'warn', ERROR: 'error' } as const;
 
 /** One JSON object a line, on stderr. */
 export const log = pino(
@@ -12,19 +15,20 @@ export const log = pino(
  * `127.0.0.1:9464`, on which Prometheus can read Temporal's metrics.
  */
 export function installRuntime({ metrics }: { metrics?: string } = {}): void {
-  const write = (level: 'trace' | 'debug' | 'info' | 'warn' | 'error') => (message: string, meta?: object) => {
-    const { error, taskToken: _token, ...rest } = (meta ?? {}) as { error?: Error; taskToken?: unknown };
-    // A run that fails is the run's news, and is in its history. The worker is well.
-    const routine = (error as { nonRetryable?: boolean } | undefined)?.nonRetryable === true;
-    log[routine ? 'debug' : level]({ ...rest, err: error }, message);
+  const write = (level: LogLevel, message: string, meta?: LogMetadata) => {
+    const { error, taskToken: _token, ...rest } = meta ?? {};
+    // A run that fails is the run's news, and is in its history. The workspace's own queue has only activities.
+    const routine = error?.nonRetryable === true || message.startsWith('No workflows registered');
+    log[routine ? 'debug' : LEVELS[level]]({ ...rest, err: error }, message);
   };
-  const logger: Logger = {
-    log: (level, message, meta) => write(level.toLowerCase() as 'info')(message, meta),
-    trace: write('trace'),
-    debug: write('debug'),
-    info: write('debug'),
-    warn: write('warn'),
-    error: write('error'),
+  const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => write(level, message, meta);
+  const logger = {
+    log: write,
+    trace: at('TRACE'),
+    debug: at('DEBUG'),
+    info: at('INFO'),
+    warn: at('WARN'),
+    error: at('ERROR'),
   };
   Runtime.install({
     logger,

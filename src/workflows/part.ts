@@ -17,7 +17,7 @@ import { host } from './host.ts';
 import { checkValue, pickStores, type Scope } from './scope.ts';
 import { tell } from './signals.ts';
 import { fork, join, type Thread } from './thread.ts';
-import { keep, keptTraces, openChildren, usage } from './trace.ts';
+import { countItems, keep, keptTraces, openChildren, share, usage } from './trace.ts';
 
 export interface Envelope<Job> {
   job: Job;
@@ -27,6 +27,8 @@ export interface Envelope<Job> {
 export interface Report<Result> {
   result?: Result;
   fault?: Fault;
+  /** Beside a fault: the items of its loop that it had finished. */
+  done?: number;
   thread: Thread;
   usage: StepUsage[];
   traces: StepTrace[];
@@ -60,7 +62,7 @@ export function definePart<Job, Result>(body: (job: Job, scope: Scope) => Promis
         return { result: await body(job, { ...scope, stop, meter }), ...report() };
       } catch (error) {
         const failure = expected(error);
-        throw toFailure(failure, { fault: failure.fault, ...report() });
+        throw toFailure(failure, { fault: failure.fault, done: share.current?.done, ...report() });
       }
     });
 }
@@ -115,6 +117,7 @@ export async function runPart<Job, Result>(
   join(into, report.thread);
   for (const entry of report.usage) usage.push(entry);
   report.traces.forEach(keep);
+  if (report.done !== undefined) countItems(scope, report.done);
   if (report.fault !== undefined) throw QanatError.from(report.fault);
   return report.result as Result;
 }

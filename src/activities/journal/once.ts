@@ -1,5 +1,6 @@
 /** The rule that makes an effect happen once: whoever asks, and however often, meets the same entry in the journal. */
 import { QanatError } from '../../dsl/errors.ts';
+import { shellWord } from '../../dsl/shell-word.ts';
 import type { Work } from '../performer.ts';
 import { type Attempt, type Ending, isKilled, killedError } from './attempt.ts';
 import { awaitCall, makeCall } from './call.ts';
@@ -51,6 +52,6 @@ export function inDoubt(why: string, { id }: { id: string }, step: string): Qana
   return new QanatError(
     'in_doubt',
     `Nobody can tell whether this step took effect: ${why}. Check what it was to do. If it was done, go on with ` +
-      `\`qanat retry ${id} --set '${step}=RESULT'\`; if not, with \`qanat retry ${id} --from '${step}'\`.`,
+      `\`qanat retry ${shellWord(id)} --set ${shellWord(`${step}=RESULT`)}\`; if not, with \`qanat retry ${shellWord(id)} --from ${shellWord(step)}\`.`,
   );
 }

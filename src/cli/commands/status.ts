@@ -1,6 +1,7 @@
 import { Option } from 'commander';
 import type { RunProgress } from '../../client/progress.ts';
 import type { RunStatus } from '../../client/run.ts';
+import { shellWord } from '../../dsl/shell-word.ts';
 import { connect } from '../../local/connect.ts';
 import type { CliCommand } from '../command.ts';
 import { questionText } from '../questions.ts';
@@ -8,7 +9,7 @@ import { endingText } from '../view/ending.ts';
 import { faultText } from '../view/fault.ts';
 import { spendText } from '../view/layout.ts';
 import { localTime, stateText, timeTaken, valueText } from '../view/run.ts';
-import { bold, dim, lines, shellWord, type Text, yellow } from '../view/text.ts';
+import { bold, dim, lines, type Text, yellow } from '../view/text.ts';
 import { treeLines } from '../view/tree.ts';
 
 const MAX_ROWS = 200;

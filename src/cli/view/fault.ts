@@ -1,9 +1,10 @@
 import { resolve } from 'node:path';
 import type { Fault } from '../../dsl/errors.ts';
+import { shellWord } from '../../dsl/shell-word.ts';
 import { findProject } from '../../project/project.ts';
 import { readTextFile } from '../../project/text-file.ts';
 import { diagnosticText } from './diagnostics.ts';
-import { bold, dim, indent, lines, red, shellWord, type Text } from './text.ts';
+import { bold, dim, indent, lines, red, type Text } from './text.ts';
 
 const MAX_SOURCE_LINES = 8;
 const MAX_SOURCE_COLUMNS = 160;

@@ -49,7 +49,3 @@ export const indent = (text: string, by = '  '): string => text.trimEnd().replac
 
 export const plural = (count: number, noun: string): string =>
   `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;
-
-/** A word as it is to be typed in a command that we suggest. */
-export const shellWord = (word: string): string =>
-  /^[\p{L}\p{N}_./:@=+-]+$/u.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
