@@ -9,6 +9,9 @@ import { bundleCli } from './bundle-cli.js';
 rmSync('dist', { recursive: true, force: true });
 execFileSync('tsc', ['--noCheck'], { stdio: 'inherit' });
 
+const converter = resolve('dist/protocol/payload-converter.cjs');
+await build({ entryPoints: ['src/protocol/payload-converter.ts'], outfile: converter, format: 'cjs' });
+
 // Each workflow evaluates every module of its bundle anew, so the interpreter is first made into one module.
 const interpreter = resolve('dist/workflows/all.js');
 await build({
@@ -20,6 +23,7 @@ await build({
 });
 const { code } = await bundleWorkflowCode({
   workflowsPath: interpreter,
+  payloadConverterPath: converter,
   preloadModules: [resolve('dist/workflows/preload.js'), '@temporalio/workflow'],
   logger: new DefaultLogger('ERROR'),
 });

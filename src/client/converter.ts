@@ -1,5 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import type { DataConverter, Payload } from '@temporalio/common';
+import { packageFile } from '../project/installation.ts';
 import type { Project } from '../project/project.ts';
 import { openState } from '../project/state.ts';
 import { sealingCodec } from './codec.ts';
@@ -35,6 +36,7 @@ export function dataConverter(endpoint: Endpoint, project: Project, { offload }:
   };
   const isLarge = (payload: Payload) => (payload.data?.length ?? 0) > inlineBytes(payload);
   return {
+    payloadConverterPath: packageFile('dist/protocol/payload-converter.cjs'),
     payloadCodecs: [sealingCodec(macKey)],
     externalStorage: new ValueStorage({ ...endpoint, macKey }, project, OFFLOAD_BYTES, isLarge),
   };

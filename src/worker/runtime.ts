@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { type LogLevel, type LogMetadata, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { pino } from 'pino';
 
@@ -15,6 +16,8 @@ export const log = pino(
  * `127.0.0.1:9464`, on which Prometheus can read Temporal's metrics.
  */
 export function installRuntime({ metrics }: { metrics?: string } = {}): void {
+  // V8 would let garbage grow to several times what is live, and one large value leaves many copies behind.
+  setFlagsFromString('--heap-growing-percent=30');
   const write = (level: LogLevel, message: string, meta?: LogMetadata) => {
     const { error, taskToken: _token, ...rest } = meta ?? {};
     // A run that fails is the run's news, and is in its history. The workspace's own queue has only activities.

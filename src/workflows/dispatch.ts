@@ -21,6 +21,8 @@ const TASK_MS = 400;
 /** So do the results of normal activities. */
 const BUSY_TASK_MS = 100;
 const QUICK_MS = 50;
+/** An input of this size would only be sent twice: handing it over takes longer than a local activity waits. */
+const HEAVY_BYTES = 4 * 1024 * 1024;
 const MAX_BATCH = 64;
 
 interface Pending extends Request {
@@ -36,7 +38,8 @@ let pumping = false;
 let remote = 0;
 
 export function dispatch(request: Request): Promise<Outcome> {
-  if (request.charter.portable || slow.has(kindOf(request))) return adopt(request);
+  const isHeavy = sizeOf(request.call as unknown as Json) >= HEAVY_BYTES;
+  if (request.charter.portable || isHeavy || slow.has(kindOf(request))) return adopt(request);
   return new Promise((settle) => {
     waiting.push({ ...request, settle });
     if (!pumping) pump().catch(abandon);

@@ -1,0 +1,29 @@
+/**
+ * Values to payloads and back, in the format of Temporal's default converter. That one encodes text by hand, which for
+ * a large value takes ten times the time and memory. The build makes a file of this that the SDK can `require`.
+ */
+interface Payload {
+  metadata?: Record<string, Uint8Array> | null;
+  data?: Uint8Array | null;
+}
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder();
+const JSON_ENCODING = 'json/plain';
+
+export const payloadConverter = {
+  toPayload(value: unknown): Payload {
+    if (value === undefined) return { metadata: { encoding: encoder.encode('binary/null') } };
+    return { metadata: { encoding: encoder.encode(JSON_ENCODING) }, data: encoder.encode(JSON.stringify(value)) };
+  },
+
+  /** What is not JSON is nothing. To throw would fail the workflow task for ever, so one bad signal would wedge a run. */
+  fromPayload({ metadata, data }: Payload): unknown {
+    if (!data || decoder.decode(metadata?.encoding) !== JSON_ENCODING) return undefined;
+    try {
+      return JSON.parse(decoder.decode(data));
+    } catch {
+      return undefined;
+    }
+  },
+};
