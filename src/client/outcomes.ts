@@ -4,13 +4,11 @@ import type { Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import type { LocalReport } from '../protocol/activities.ts';
 import type { Outcome } from '../protocol/effects.ts';
+import { isPartOf } from '../protocol/messages.ts';
 import { readPayload } from './payloads.ts';
 import { isGrpcServiceError } from './sdk.ts';
 
 type Event = temporal.api.history.v1.IHistoryEvent;
-
-/** The children that have effects. Others, such as a follow-on run, are no part of this one. */
-const PARTS = ['forEach', 'parallel', 'fanOut', 'fold', 'sequence', 'graph', 'node'];
 
 const GRPC_NOT_FOUND = 5;
 
@@ -45,7 +43,7 @@ export async function* readOutcomes(
     }
 
     const child = event.childWorkflowExecutionStartedEventAttributes;
-    if (!child || !PARTS.includes(child.workflowType?.name ?? '')) continue;
+    if (!child || !isPartOf(id, child.workflowExecution?.workflowId ?? '')) continue;
     const { workflowId, runId: childRunId } = child.workflowExecution ?? {};
     try {
       yield* readOutcomes(client, workflowId as string, { runId: childRunId as string, onGap });

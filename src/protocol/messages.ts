@@ -16,6 +16,11 @@ export const INBOX_WORKFLOW_TYPE = 'inboxItem';
 export const ACKNOWLEDGE_SIGNAL = 'acknowledge';
 export const inboxId = (runId: string): string => `inbox/${runId}`;
 
+/** The id of a child workflow that runs some of its parent's steps. The ledger and a follow-on run are no such part. */
+export const partId = (parentId: string, number: number): string => `${parentId}/${number}`;
+export const isPartOf = (parentId: string, id: string): boolean =>
+  id === partId(parentId, Number(id.split('/').at(-1)));
+
 export interface StopRequest {
   /** Also end the process trees and calls in flight. */
   now: boolean;

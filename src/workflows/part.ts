@@ -7,7 +7,7 @@ import type { Json } from '../dsl/json.ts';
 import { LIMITS } from '../dsl/limits.ts';
 import type { Step } from '../dsl/plan.ts';
 import { sizeOf } from '../dsl/size.ts';
-import { STOP_SIGNAL, type StepTrace } from '../protocol/messages.ts';
+import { partId, STOP_SIGNAL, type StepTrace } from '../protocol/messages.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
 import { type Packed, pack, unpack } from '../protocol/pack.ts';
 import type { StepUsage } from '../protocol/result.ts';
@@ -49,7 +49,7 @@ const BYTES_PER_MS = 5000;
 let children = 0;
 
 export function nextChildId(): string {
-  return `${workflowInfo().workflowId}/${++children}`;
+  return partId(workflowInfo().workflowId, ++children);
 }
 
 /** Makes the workflow function of a part. Export it from index.ts, and start it by that name with `runPart`. */
