@@ -1,4 +1,5 @@
 /** `qanat up` and `qanat down`, and what `qanat doctor` shows. */
+
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Endpoint, embeddedEndpoint } from '../client/endpoint.ts';
@@ -7,6 +8,7 @@ import { tryLock } from '../project/lock.ts';
 import type { Project } from '../project/project.ts';
 import { type ProcessMark, readServerRecord } from '../project/server-record.ts';
 import { openState } from '../project/state.ts';
+import { checkAddress } from '../triggers/listener.ts';
 import { lockFolder } from './control.ts';
 import { ensureEmbedded, installTemporal, retire, type StartOptions } from './endpoint.ts';
 import { logFile } from './log.ts';
@@ -28,9 +30,10 @@ export interface EmbeddedStatus {
 
 /** Starts the pair, which then stays until `down`, idle or not. */
 export async function up(project: Project, options: UpOptions = {}): Promise<Endpoint> {
+  const isFirst = !embeddedStatus(project).worker;
   // A daemon that runs may hold a secret that this terminal lacks, so that one makes the check itself.
-  if (options.foreground || !embeddedStatus(project).worker)
-    await (await import('../project/check-triggers.ts')).checkTriggers(project);
+  if (options.foreground || isFirst) await (await import('../project/check-triggers.ts')).checkTriggers(project);
+  if (isFirst) await checkAddress((await project.settings()).config);
   if (!options.foreground) {
     const endpoint = await ensureEmbedded(project, true, options);
     options.onReady?.(endpoint);

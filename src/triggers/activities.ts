@@ -9,6 +9,7 @@ import { registryOf } from '../project/registry.ts';
 import type { TriggerEntry } from '../project/trigger-config.ts';
 import type { QanatEvent, TriggerActivities } from '../protocol/triggers.ts';
 import { type Door, fire, joinQueue } from './fire.ts';
+import { latestSettings } from './settings.ts';
 import { latestSlot, slotName } from './slots.ts';
 
 const CLOSE_EVENT_ONLY = 2;
@@ -16,7 +17,7 @@ const GRPC_NOT_FOUND = 5;
 
 /** They go by qanat.yaml as it is now, so a trigger that was removed or disabled starts nothing more. */
 export function triggerActivities(workspace: Workspace, door: Door, leaving: AbortSignal): TriggerActivities {
-  const enabled = async () => (await workspace.settings()).config.triggers.filter((trigger) => trigger.enabled);
+  const enabled = async () => (await latestSettings(workspace)).config.triggers.filter((trigger) => trigger.enabled);
   const execution = () => Context.current().info.workflowExecution as { workflowId: string; runId: string };
   setMaxListeners(0, leaving);
 

@@ -30,13 +30,8 @@ export class Listener {
     await this.close();
     if (address === undefined) return;
     this.handler ??= await this.load();
-    const [, host, port] = /^\[?(.*?)]?:(\d+)$/.exec(address) ?? [];
-    const server = createServer(this.handler);
-    try {
-      await once(server.listen(Number(port), host), 'listening');
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'EADDRINUSE')
-        throw new QanatError('setup', `Cannot listen for webhooks (${messageOf(error)}). Change webhooks.listen.`);
+    const server = await bind(address, this.handler);
+    if (!server) {
       if (this.standingBy !== address)
         this.log.warn(
           `Another process holds ${address}, so this worker takes no webhooks until that is free. ` +
@@ -68,5 +63,32 @@ export class Listener {
     const { fetch } = webhookApp(this.door, this.settings, (message) => this.log.warn(message));
     // The process may be the user's own, and its `Request` and `Response` are used for model calls too.
     return getRequestListener(fetch, { overrideGlobalObjects: false, autoCleanupIncoming: false });
+  }
+}
+
+/** Undefined unless a webhook is enabled. */
+export function addressFor({ triggers, webhooks }: Settings['config']): string | undefined {
+  return triggers.some(({ enabled, webhook }) => enabled && webhook) ? webhooks.listen : undefined;
+}
+
+/** For when no worker of the project is up: throws `setup` unless the webhooks could be served now. */
+export async function checkAddress(config: Settings['config']): Promise<void> {
+  const address = addressFor(config);
+  if (address === undefined) return;
+  const server = await bind(address);
+  if (!server) throw new QanatError('setup', `Another process holds ${address}. End it, or change webhooks.listen.`);
+  await once(server.close(), 'close');
+}
+
+/** Undefined if the port is taken. */
+async function bind(address: string, handler?: RequestListener): Promise<Server | undefined> {
+  const [, host, port] = /^\[?(.*?)]?:(\d+)$/.exec(address) ?? [];
+  const server = createServer(handler);
+  try {
+    await once(server.listen(Number(port), host), 'listening');
+    return server;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'EADDRINUSE') return undefined;
+    throw new QanatError('setup', `Cannot listen for webhooks (${messageOf(error)}). Change webhooks.listen.`);
   }
 }

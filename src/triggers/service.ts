@@ -7,8 +7,9 @@ import { checkTriggers } from '../project/check-triggers.ts';
 import { CONFIG_FILE } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
 import type { Door } from './fire.ts';
-import { Listener, type TriggerLog } from './listener.ts';
+import { addressFor, Listener, type TriggerLog } from './listener.ts';
 import { Schedules } from './schedules.ts';
+import { latestSettings } from './settings.ts';
 
 const FOLLOW_MS = 500;
 const RETRY_MS = 5_000;
@@ -27,7 +28,7 @@ export class TriggerService {
     private readonly door: Door,
     private readonly log: TriggerLog,
   ) {
-    this.listener = new Listener(door, () => workspace.settings(), log);
+    this.listener = new Listener(door, () => latestSettings(workspace), log);
     this.schedules = new Schedules(door);
   }
 
@@ -56,10 +57,7 @@ export class TriggerService {
   }
 
   private async listen(): Promise<void> {
-    const { triggers, webhooks } = (await this.workspace.settings()).config;
-    await this.listener.moveTo(
-      triggers.some(({ enabled, webhook }) => enabled && webhook) ? webhooks.listen : undefined,
-    );
+    await this.listener.moveTo(addressFor((await this.workspace.settings()).config));
   }
 
   private async reconcile(): Promise<void> {

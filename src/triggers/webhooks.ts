@@ -13,7 +13,7 @@ import { type Door, fire } from './fire.ts';
 const DELIVERY_HEADERS = ['x-github-delivery', 'x-idempotency-key', 'idempotency-key'];
 const EVENT_HEADERS = ['x-github-event', 'x-event-type'];
 /** GitHub waits ten seconds for a reply. */
-const START_TIMEOUT_MS = 8_000;
+const START_TIMEOUT_MS = 5_000;
 
 /** `POST /webhooks/NAME`, by the settings as they are at each request. */
 export function webhookApp(door: Door, settings: () => Promise<Settings>, warn: (message: string) => void) {

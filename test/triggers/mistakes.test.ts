@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import { type AddressInfo, createServer } from 'node:net';
 import { expect, test } from '@jest/globals';
 import { readConfig } from '../../src/project/read-config.ts';
 import { EmbeddedProject } from '../local/embedded-project.ts';
@@ -46,4 +48,20 @@ test('`qanat up` refuses them too, and starts no server', async () => {
   const p = new EmbeddedProject(FILES);
   expect(await p.cli(['up'])).toMatchObject({ code: 3, stderr: expect.stringContaining('NOT_SET') });
   expect(p.status.server).toBeUndefined();
+});
+
+test('`qanat validate` finds them, and asks for no secret', async () => {
+  const { code, stderr } = await (await project(FILES, { worker: false })).cli(['validate']);
+  expect({ code, stderr }).toEqual({ code: 2, stderr: expect.stringContaining("Trigger 'E' cannot work") });
+  expect(stderr).not.toContain('is not set');
+});
+
+test('`qanat up` refuses a port that another program holds', async () => {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const listen = `webhooks: {listen: "127.0.0.1:${(server.address() as AddressInfo).port}"}`;
+  const settings = config(['{pipeline: show, webhook: w, secret_env: HOOK}'], listen);
+  const p = new EmbeddedProject({ ...PIPELINES, 'qanat.yaml': settings, '.env': 'HOOK=something' });
+  const finished = await p.cli(['up']).finally(() => server.close());
+  expect(finished).toMatchObject({ code: 3, stderr: expect.stringContaining('Another process holds') });
 });

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
+import { Client, Connection } from '@temporalio/client';
 import { freePort } from '../../src/local/server.ts';
 import { EmbeddedProject } from '../local/embedded-project.ts';
 import { project, type TestProject, until } from '../support/project.ts';
@@ -74,6 +75,10 @@ test('the embedded pair stays up for a trigger, and the slots missed while it wa
   const p = new EmbeddedProject({ ...PIPELINES, '.env': `HOOK="${SECRET}"`, 'qanat.yaml': config(triggers, rest) });
   expect((await p.cli(['up'])).code).toBe(0);
   expect((await post(port, 'show', '{}')).status).toBe(202);
+  const connection = await Connection.connect({ address: p.status.server!.address });
+  const event = { taskQueue: 'qanat', workflowId: 'unsealed', args: [{ type: 'Any' }] };
+  const unsealed = new Client({ connection }).workflow.execute('event', event).finally(() => connection.close());
+  await expect(unsealed).rejects.toMatchObject({ cause: { type: 'denied' } });
   await until(() => notes(p).length > 0);
   await p.cli(['down']);
   const downAt = Date.now();

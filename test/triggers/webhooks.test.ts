@@ -1,5 +1,7 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import { freePort } from '../../src/local/server.ts';
+import { endProcess } from '../../src/local/processes.ts';
+import { freePort, startServer } from '../../src/local/server.ts';
+import { findTemporal } from '../../src/project/binaries.ts';
 import { project, type TestProject, until } from '../support/project.ts';
 import { config, isListening, notes, PIPELINES, post, registered, resultOf, SECRET, sign } from './support.ts';
 
@@ -120,4 +122,28 @@ test('a second worker says that the port is held, and takes it over when the fir
   expect((await outputOf(await post(port, 'show', '{"a": 1}'))).input).toEqual({ a: 1 });
   second.kill('SIGTERM');
   expect((await second.finished).code).toBe(0);
+});
+
+test('while Temporal is away the reply is 503', async () => {
+  const [temporalPort, own] = [await freePort(), await freePort()];
+  const folder = p.path('server');
+  p.write({ 'server/log': '' });
+  const server = await startServer({
+    binary: await findTemporal(process.env),
+    folder,
+    log: `${folder}/log`,
+    port: temporalPort,
+  });
+  try {
+    const files = {
+      ...PIPELINES,
+      'qanat.yaml': config(TRIGGERS.slice(0, 1), `webhooks: {listen: "127.0.0.1:${own}"}`),
+    };
+    await project(files, { env: { TEMPORAL_ADDRESS: `127.0.0.1:${temporalPort}`, HOOK: SECRET } });
+    await until(() => isListening(own));
+    expect((await post(own, 'show', '{}')).status).toBe(202);
+  } finally {
+    await endProcess(server, 0);
+  }
+  expect((await post(own, 'show', '{}')).status).toBe(503);
 });

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { QanatError } from '../../dsl/errors.ts';
-import { refuseErrors } from '../../dsl/findings.ts';
+import { isError, refuseErrors } from '../../dsl/findings.ts';
 import { CONFIG_FILE, findProject } from '../../project/project.ts';
 import { validatePipelines } from '../../project/validate.ts';
 import { offlineCatalog } from '../catalog.ts';
@@ -16,8 +16,11 @@ export default {
   async run(targets) {
     const project = findProject();
     // The settings' schema takes as long to load as all the rest, so a project without them is spared it.
-    if (existsSync(join(project.root, CONFIG_FILE))) await project.settings();
+    const config = existsSync(join(project.root, CONFIG_FILE)) ? (await project.settings()).config : undefined;
     const { files, diagnostics } = await validatePipelines(project, targets, offlineCatalog(project));
+    // A broken pipeline would be reported again for each of its triggers.
+    if (targets.length === 0 && config?.triggers.length && !diagnostics.some(isError))
+      diagnostics.push(...(await (await import('../../project/check-triggers.ts')).triggerProblems(project, config)));
     if (files.length === 0)
       throw new QanatError(
         'invalid',
