@@ -12,7 +12,7 @@ import type { Admission } from '../protocol/activities.ts';
 import type { RunContext } from '../protocol/effects.ts';
 import type { Order } from '../protocol/order.ts';
 import { RUN_EVENTS } from '../protocol/triggers.ts';
-import { catalogFor, checkGrants } from './gate.ts';
+import { catalogFor, catalogForTest, checkGrants } from './gate.ts';
 import { Journal, runFolder } from './journal/journal.ts';
 import { checkModels } from './model/check.ts';
 import { checkOrder, checkStepNames } from './order.ts';
@@ -23,9 +23,8 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   const { project, tools } = workspace;
   const order = checkOrder(given);
   const settings = await workspace.settings('fresh');
-  // A test stubs its tools, and must not need their servers.
-  const offline = order.real !== undefined;
-  const { plan, input } = await planOrder(project, order, (draft) => catalogFor(draft, settings, tools, { offline }));
+  const catalog = order.real === undefined ? catalogFor : catalogForTest;
+  const { plan, input } = await planOrder(project, order, (draft) => catalog(draft, settings, tools));
   const launcher = order.identity ?? 'default';
   await checkGrants(plan, launcher, settings, tools);
   checkFollower(project, order);

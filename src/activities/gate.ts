@@ -38,6 +38,18 @@ export async function catalogFor(
   };
 }
 
+/** A test stubs its models and the tools of MCP servers, so it needs none of them configured. */
+export async function catalogForTest(plan: Plan, settings: Settings, toolbox: Toolbox): Promise<Catalog> {
+  const known = await catalogFor(plan, settings, toolbox, { offline: true });
+  const serverOf = (tool: string) => /^(.+?)__/.exec(tool)?.[1];
+  const builtIn = new Set([undefined, ...known.tools.map(({ name }) => serverOf(name))]);
+  return {
+    ...known,
+    isUnchecked: (tool) => known.isUnchecked(tool) || !builtIn.has(serverOf(tool)),
+    models: walkPlan(plan).flatMap(({ step }) => (step.kind === 'agent' && step.model) || []),
+  };
+}
+
 /** Throws `denied` at the first step, at any depth, that asks for more than the launcher has. It starts no server. */
 export async function checkGrants(plan: Plan, launcher: string, settings: Settings, toolbox: Toolbox): Promise<void> {
   const [first] = grantRefusals(plan, launcher, settings, toolbox);

@@ -17,6 +17,7 @@ const standIn = z.union([
   z.object({ result: z.custom((value) => value !== undefined) }),
   z.object({ error: z.object({ kind: z.enum(ERROR_KINDS), message: z.string() }) }),
 ]);
+const calls = z.object({ calls: z.array(standIn).min(1) });
 
 const orderSchema = z
   .strictObject({
@@ -32,7 +33,7 @@ const orderSchema = z
     trigger: z.looseObject({ kind: name }),
     ticket: z.strictObject({ run: name, queue: name, limit: z.int().min(1), at: z.number() }),
     reuse: z.strictObject({ run: name, from: name.optional() }),
-    stubs: z.array(pattern.and(standIn)),
+    stubs: z.array(pattern.and(z.object({ if: name.optional() })).and(standIn.or(calls))),
     real: z.array(pattern),
   } satisfies Record<keyof Order, z.ZodType>)
   .partial()

@@ -19,8 +19,10 @@ interface Entry {
   definition(): Definition;
 }
 
+export const TEST_FILE = /\.test\.ya?ml$/i;
+
 function isDefinitionFile(name: string): boolean {
-  return /\.(ya?ml|dot)$/i.test(name) && !/\.test\.ya?ml$/i.test(name);
+  return /\.(ya?ml|dot)$/i.test(name) && !TEST_FILE.test(name);
 }
 
 /** The definitions in one folder. It remembers what it has read, and reads again only what has changed. */
@@ -106,7 +108,7 @@ export function unreadable(file: string, error: unknown): Definition {
 }
 
 /** Hidden files are left out: editors keep their locks and backups there. A folder that cannot be listed is empty. */
-function namesIn(folder: string): string[] {
+export function namesIn(folder: string): string[] {
   try {
     return readdirSync(folder)
       .filter((name) => !name.startsWith('.') && name !== 'node_modules')
@@ -116,7 +118,7 @@ function namesIn(folder: string): string[] {
   }
 }
 
-function statOf(path: string) {
+export function statOf(path: string) {
   try {
     return statSync(path);
   } catch {

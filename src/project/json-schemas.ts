@@ -4,6 +4,7 @@ import { field } from '../dsl/yaml/fields.ts';
 import { pipelineDocument } from '../dsl/yaml/pipeline.ts';
 import { schemaDocument } from '../dsl/yaml/schemas.ts';
 import { configSchema } from './config.ts';
+import { testFileSchema } from './test-file.ts';
 
 /** The JSON Schemas for editors, by the name of their file in `schemas/`. */
 export function jsonSchemas(): Record<string, object> {
@@ -16,6 +17,7 @@ export function jsonSchemas(): Record<string, object> {
   return {
     'pipeline.json': { title: 'A Qanat pipeline', ...documents, definitions },
     'qanat.json': { title: 'qanat.yaml', ...convert(configSchema) },
+    'test.json': { title: 'Tests of a Qanat pipeline', ...convert(testFileSchema) },
   };
 }
 

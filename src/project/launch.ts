@@ -6,7 +6,7 @@ import { refuseErrors } from '../dsl/findings.ts';
 import { resolveInput } from '../dsl/inputs.ts';
 import type { JsonMap } from '../dsl/json.ts';
 import { type Library, layered, libraryOf, suspectsOf } from '../dsl/library.ts';
-import { link } from '../dsl/link.ts';
+import { link, type Program } from '../dsl/link.ts';
 import { didYouMean } from '../dsl/nearest.ts';
 import { INLINE_FILE, readDefinition } from '../dsl/parse.ts';
 import type { Plan } from '../dsl/plan.ts';
@@ -64,9 +64,7 @@ export async function planOrder(
   catalogFor?: CatalogSource,
   { anyInput }: PlanOptions = {},
 ): Promise<Planned> {
-  const carried = Object.entries(order.files ?? {}).map(([file, text]) => readCarried(text, file, order));
-  const library = layered(libraryOf(carried), registryOf(project));
-  const program = link(entryOf(order, library), library);
+  const program = linkOrder(project, order);
   const { plan } = program;
 
   const entry = program.units.get(plan.entry);
@@ -87,6 +85,13 @@ export function checkFollower(project: Project, { on_settle: target }: Order): s
     'invalid',
     `on_settle names "${target}". ${rule}${didYouMean(target, [...SETTLE_WORDS, ...names])}`,
   );
+}
+
+/** The definitions that an order would run, not yet checked. */
+export function linkOrder(project: Project, order: Order): Program {
+  const carried = Object.entries(order.files ?? {}).map(([file, text]) => readCarried(text, file, order));
+  const library = layered(libraryOf(carried), registryOf(project));
+  return link(entryOf(order, library), library);
 }
 
 function entryOf(order: Order, library: Library): Definition {

@@ -126,7 +126,8 @@ function argumentAt(node: YamlNode, findings: Findings): { value: Json } | { exp
   return node.tag === '!expr' ? { expr: expressionAt(node, findings) } : { value: node.value };
 }
 
-function expressionAt(node: YamlNode, findings: Findings): string {
+/** The source of an expression. A mistake in it is reported at its place in the file. */
+export function expressionAt(node: YamlNode, findings: Findings): string {
   const source = String(node.value);
   try {
     parseExpression(source);

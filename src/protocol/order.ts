@@ -41,7 +41,12 @@ export interface Order {
  * tool, or `shell`, `agent` or `ask` for every step of that kind.
  */
 export type StepPattern = { step: string } | { tool: string };
-export type Stub = StepPattern & ({ result: Json } | { error: Pick<Fault, 'kind' | 'message'> });
+export type StandIn = { result: Json } | { error: Pick<Fault, 'kind' | 'message'> };
+/** `if` is evaluated as the step's own would be. `calls` answer successive calls, and the last all further ones. */
+export type Stub = StepPattern & { if?: string } & (StandIn | { calls: StandIn[] });
+
+/** Why a test's run is denied an effect. `qanat test` looks for it, so that no expected error can excuse it. */
+export const UNSTUBBED = 'This step has an effect, and the test neither stubs it nor lists it under `real`.';
 
 /** What a pipeline sees as `run.trigger`. */
 export type Trigger = {

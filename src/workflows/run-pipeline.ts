@@ -37,7 +37,8 @@ export function runPipeline(given: Order): Promise<RunResult> {
       'refusal' in admission
         ? { status: 'error', data: { run_id: workflowInfo().workflowId, error: admission.refusal } }
         : await interpret(order, admission, stop);
-    await announce(settled, order, admission.heard);
+    // The end of a test is no event.
+    if (order.real === undefined) await announce(settled, order, admission.heard);
     await handOn(settled, order);
     await condition(allHandlersFinished);
     if (settled.status === 'ok') return settled.data;

@@ -21,7 +21,7 @@ import { runSteps } from './steps/sequence.ts';
 import { runShell } from './steps/shell.ts';
 import { runTool } from './steps/tool.ts';
 import { runTransform } from './steps/transform.ts';
-import { applyStub, matches } from './stubs.ts';
+import { applyStub, matches, standsIn } from './stubs.ts';
 import { beginTrace, endTrace } from './trace.ts';
 
 type Runner<S> = (step: S, scope: Scope) => Json | Promise<Json>;
@@ -64,7 +64,7 @@ export async function runStep(step: Step, scope: Scope): Promise<Json | undefine
       endTrace(trace, 'skipped');
       return undefined;
     }
-    const stub = stubs?.find((pattern) => matches(pattern, step, scope.path));
+    const stub = stubs?.find((each) => standsIn(each, step, scope));
     const own: Scope = real?.some((pattern) => matches(pattern, step, scope.path)) ? { ...scope, real: true } : scope;
     const result = await (stub ? applyStub(stub, step, own) : (runners()[step.kind] as Runner<Step>)(step, own));
     endTrace(trace, 'ok', result);

@@ -11,6 +11,10 @@ export interface Thread {
   /** Failed effects that it has gone on from, and that no finished effect has recorded yet. */
   passes: string[];
   dropped: Dropped[];
+  /** In a test: how far it has come in the `calls` of each stub. It is replaced, never changed. */
+  calls?: Record<string, number>;
+  /** In a test: the index of the `for_each` item around it, which is where it starts in those lists. */
+  firstCall?: number;
 }
 
 /** A thread for one of several concurrent steps. `item` tells it from its siblings in a retry, whatever its index. */
@@ -22,6 +26,8 @@ export function fork(parent: Thread, item?: string): Thread {
     // One sibling is enough to record them.
     passes: parent.passes.splice(0),
     dropped: [],
+    calls: parent.calls,
+    firstCall: parent.firstCall,
   };
 }
 
@@ -31,6 +37,8 @@ export function join(parent: Thread, child: Thread): void {
   parent.since = anew ? undefined : Math.max(parent.since as number, child.since as number);
   for (const id of child.passes) parent.passes.push(id);
   for (const entry of child.dropped) parent.dropped.push(entry);
+  for (const [stub, count] of Object.entries(child.calls ?? {}))
+    if (count > (parent.calls?.[stub] ?? 0)) parent.calls = { ...parent.calls, [stub]: count };
 }
 
 /** Two lanes of FNV-1a. It only sorts equal effects into groups, so it need not resist an attacker. */

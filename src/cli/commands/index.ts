@@ -6,6 +6,8 @@ type Entry = [summary: string, load: () => Promise<{ default: CliCommand }>];
 export const COMMANDS: Record<string, Entry> = {
   run: ['Run a pipeline', () => import('./run.ts')],
   validate: ['Check pipelines without running them', () => import('./validate.ts')],
+  test: ['Run the *.test.yaml files, with stubs for effects', () => import('./test.ts')],
+  init: ['Make a project, or add a template to it', () => import('./init.ts')],
   list: ['List the pipelines, the tools or the triggers', () => import('./list.ts')],
   graph: ['Draw a pipeline or a run', () => import('./graph.ts')],
   runs: ['List runs', () => import('./runs.ts')],

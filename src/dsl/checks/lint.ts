@@ -11,6 +11,8 @@ const BARE_PATH = /^(?:ctx|pipe|item|acc)\.[\p{ID_Continue}.]+$/u;
 const JOINED_PATH =
   /['"] ?\+ ?(?:ctx\.|(?:pipe|item|acc)\b|(?:str|join|get)\()|^(?:ctx\.[\w.]+|item|pipe) ?\+|^'[^']*' \+ /;
 const QUOTED = /'[^']*'|"[^"]*"/g;
+/** The third group is the rest of the line that opens it. */
+const HERE_DOCUMENT = /(?<!<)<<-?[ \t]*\\?(['"]?)(\w+)\1(.*)\n(?:.*\n)*?\t*\2$/gm;
 
 /** Warns of what is allowed and yet is seldom meant. */
 export function lintStep(step: Step, unit: Unit): void {
@@ -49,7 +51,10 @@ function referenceIn(value: Json): RegExpExecArray | undefined {
 function hidesFailures({ command, strict }: ShellStep): boolean {
   if (strict) return false;
   const script = 'value' in command ? command.value : codeOf(command.expr);
-  const bare = script.replace(QUOTED, "''").replace(/^[ \t]*#.*|\\\n|(&&|\|\|)\s*/gm, '');
+  const bare = script
+    .replace(HERE_DOCUMENT, '$3')
+    .replace(QUOTED, "''")
+    .replace(/^[ \t]*#.*|\\\n|(&&|\|\|)\s*/gm, '');
   return !/\bset -[a-z]*e/.test(bare) && /[|\n]/.test(bare.trim());
 }
 

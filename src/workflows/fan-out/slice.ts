@@ -43,6 +43,7 @@ export const slice = definePart((job: Slice, outer: Scope) =>
       while (lanes.idle === 0 && taken < job.entries.length && !stop.requested && load() < MAX_LOAD) {
         const offset = taken++;
         const thread = { ...fork(origin, job.do && JSON.stringify(job.entries[offset])), workspace };
+        if (job.do && scope.charter.real) thread.firstCall = job.first + offset;
         try {
           await runEntry(job, offset, scope, thread, batch);
           weigh(batch.results[offset]);

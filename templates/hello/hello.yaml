@@ -1,0 +1,10 @@
+# A first pipeline. It needs no model and no key.
+#   qanat run hello -i name=Ada
+pipeline: hello
+description: Greets someone, and says what day it is.
+inputs:
+  name: {type: string, default: world, description: Whom to greet}
+steps:
+  - shell: {command: date +%A, parse: text, output: day}
+  - transform:
+      value: "'Hello, ' + name + '! It is ' + day + '.'"
