@@ -1,7 +1,8 @@
+import { shellWord } from '../../dsl/shell-word.ts';
 import type { Problem } from '../testing/judge.ts';
 import type { TestResult } from '../testing/run.ts';
 import { faultText } from './fault.ts';
-import { bold, dim, green, indent, lines, plural, red, render, shellWord, type Text } from './text.ts';
+import { bold, dim, green, indent, lines, plural, red, render, type Text } from './text.ts';
 
 const MAX_DIFF_LINES = 200;
 const MARGIN = '      ';
