@@ -22,6 +22,9 @@ import type { Workspace } from './workspace.ts';
 export async function admit(workspace: Workspace, given: unknown, id: string, journal: string): Promise<Admission> {
   const { project, tools } = workspace;
   const order = checkOrder(given);
+  if (Buffer.byteLength(id) > LIMITS.workflowIdBytes) {
+    throw new QanatError('invalid', `The workflow id is longer than the limit of ${LIMITS.workflowIdBytes} bytes.`);
+  }
   const settings = await workspace.settings('fresh');
   const catalog = order.real === undefined ? catalogFor : catalogForTest;
   const { plan, input } = await planOrder(project, order, (draft) => catalog(draft, settings, tools));

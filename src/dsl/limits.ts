@@ -11,6 +11,11 @@ export const LIMITS = {
   valueBytes: 64 * MIB,
   /** One value, where workers have no storage in common and it has to travel inside a Temporal payload. */
   inlineValueBytes: MIB,
+  /** What one workflow returns, such as a run's output with all its stores. It is written in one piece. */
+  resultBytes: 200 * MIB,
+  inlineResultBytes: 1.75 * MIB,
+  /** The ids of a run's children grow from its own, and Temporal allows 1,000. */
+  workflowIdBytes: 500,
   /** Lists and maps inside one value. */
   valueDepth: 500,
   /** One value inside a command: Linux allows 128 KiB for an argument or a variable. */

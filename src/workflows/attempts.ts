@@ -4,7 +4,7 @@ import { isRecoverable, QanatError } from '../dsl/errors.ts';
 import type { EffectStepBase, Retry } from '../dsl/plan.ts';
 import { reusedErrors } from './effect.ts';
 import { expected } from './failure.ts';
-import { EVENTS_PER_CALL, record } from './history.ts';
+import { EVENTS_PER_CALL, isExhausted, record } from './history.ts';
 import type { Scope } from './scope.ts';
 
 const MAX_DELAY_MS = 365 * 24 * 3600 * 1000;
@@ -25,6 +25,7 @@ export async function withAttempts<T>(
     } catch (error) {
       const failure = expected(error);
       if (attempt >= retry.attempts || reusedErrors.has(failure) || !mayRetry(failure)) throw error;
+      if (isExhausted()) throw tooManyAttempts(attempt, failure);
     }
     thread.since = undefined;
     thread.passes = [...before.passes];
@@ -78,6 +79,12 @@ export function withDeadline<T>(
       timer.cancel();
     }
   });
+}
+
+function tooManyAttempts(attempts: number, { message, details }: QanatError): QanatError {
+  const limit = `After ${attempts} attempts, the step has reached the limit of what one workflow history holds.`;
+  const advice = 'Lower `max_parallel`, or repeat it in a `fold` with `until`, which has no such limit.';
+  return new QanatError('limit', `${limit} ${advice} The last attempt: ${message}`, details);
 }
 
 function isWorthRetrying({ kind }: QanatError): boolean {

@@ -14,7 +14,7 @@ import type { StepUsage } from '../protocol/result.ts';
 import { detailOf, expected, toFailure, trusted } from './failure.ts';
 import { EVENTS_PER_CALL, meter, record, reserve, taskBegan } from './history.ts';
 import { host } from './host.ts';
-import { checkValue, pickStores, type Scope } from './scope.ts';
+import { checkResult, checkValue, pickStores, type Scope, shedDropped } from './scope.ts';
 import { tell } from './signals.ts';
 import { fork, join, type Thread } from './thread.ts';
 import { countItems, keep, keptTraces, openChildren, share, usage } from './trace.ts';
@@ -59,9 +59,11 @@ export function definePart<Job, Result>(body: (job: Job, scope: Scope) => Promis
       const { job, scope } = unpack(packed.map(trusted) as typeof packed);
       const report = () => ({ thread: scope.thread, usage, traces: keptTraces() });
       try {
-        return { result: await body(job, { ...scope, stop, meter }), ...report() };
+        const result = await body(job, { ...scope, stop, meter });
+        return checkResult({ result, ...report() }, scope, 'What these steps have made');
       } catch (error) {
         const failure = expected(error);
+        shedDropped(scope);
         throw toFailure(failure, { fault: failure.fault, done: share.current?.done, ...report() });
       }
     });

@@ -21,7 +21,7 @@ import { host } from './host.ts';
 import { openLedger } from './ledger/ledger.ts';
 import { runBody } from './pipeline.ts';
 import { serveQuestions } from './questions.ts';
-import { type Charter, checkValue, type Scope } from './scope.ts';
+import { type Charter, checkResult, checkValue, type Scope, shedDropped } from './scope.ts';
 import { announce, handOn } from './settle.ts';
 import type { Stop } from './stop.ts';
 import { usage } from './trace.ts';
@@ -102,9 +102,11 @@ async function interpret(order: Order, admission: Admission, stop: Stop): Promis
     const output = await runBody(pipeline, scope).finally(closeLedger);
     checkValue(output, scope, "The run's output");
     for (const [name, value] of Object.entries(scope.ctx)) checkValue(value, scope, `The store "${name}"`);
-    return { status: 'ok', data: { run_id, output, named_stores: scope.ctx, ...accounts(), ...dotReport(true) } };
+    const data = { run_id, output, named_stores: scope.ctx, ...accounts(), ...dotReport(true) };
+    return { status: 'ok', data: checkResult(data, scope, "The run's result, with its stores and dropped items,") };
   } catch (error) {
     const { outcome, ...fault } = expected(error).fault;
+    shedDropped(scope);
     if (fault.kind === 'cancelled') return { status: 'cancelled', data: { run_id, ...accounts() } };
     return {
       status: 'error',

@@ -1,9 +1,9 @@
 import { QanatError } from '../dsl/errors.ts';
 import { compile, type Env } from '../dsl/expression/compile.ts';
 import type { Json, JsonMap } from '../dsl/json.ts';
-import { LIMITS } from '../dsl/limits.ts';
+import { formatBytes, LIMITS } from '../dsl/limits.ts';
 import type { Argument, Expression, Pipelines, Template } from '../dsl/plan.ts';
-import { checkSize } from '../dsl/size.ts';
+import { checkSize, sizeOf } from '../dsl/size.ts';
 import { renderTemplate } from '../dsl/template.ts';
 import { typeName } from '../dsl/values.ts';
 import type { RunContext } from '../protocol/effects.ts';
@@ -69,6 +69,26 @@ export function render(template: Template, scope: Scope): string {
 /** Refuses a value that is too large to leave this workflow, and gives its size. */
 export function checkValue(value: unknown, scope: Scope, what: string): number {
   return checkSize(value as Json, scope.charter.context.maxValueBytes, what);
+}
+
+/**
+ * Refuses what a workflow could not return. Values that share their parts take little memory, and can still be far too
+ * large to write down.
+ */
+export function checkResult<T>(result: T, { charter }: Pick<Scope, 'charter'>, what: string): T {
+  const inline = charter.context.maxValueBytes <= LIMITS.inlineValueBytes;
+  const limit = inline ? LIMITS.inlineResultBytes : LIMITS.resultBytes;
+  if (sizeOf(result as Json) <= limit) return result;
+  const advice = inline ? 'Set `storage` in qanat.yaml, or keep' : 'Keep';
+  throw new QanatError(
+    'limit',
+    `${what} is larger than the limit of ${formatBytes(limit)}. ${advice} the data in files.`,
+  );
+}
+
+/** A failure has to get out, so it goes without the dropped items if they are too many to carry. */
+export function shedDropped({ thread, charter }: Pick<Scope, 'thread' | 'charter'>): void {
+  if (sizeOf([...thread.dropped] as unknown as Json) > charter.context.maxValueBytes) thread.dropped = [];
 }
 
 /** The list of a `fold` or a `for_each`. */

@@ -4,6 +4,7 @@
  *
  *   <name>.<round>.begun  a symlink, because making one is exclusive and carries its text at once
  *   <name>.<round>.go     made exclusively by the one supervisor that runs the command
+ *   <name>.place          the effect's key and step, where they are too long for a symlink
  *   <name>.kill           asks whoever is at work on it to end it
  *   <name>.done           the outcome
  *
@@ -33,6 +34,9 @@ export interface Label {
   /** The id of its namespace, which no other server has. */
   server: string;
 }
+
+/** XFS and macOS allow a symlink 1,024. */
+const LINK_BYTES = 1000;
 
 const syncs = new Map<string, Promise<void>>();
 
@@ -74,14 +78,20 @@ export class Journal {
 
   /** Announces an effect, on disk. Gives the entry that stands, which is another's if they came first. */
   async begin(name: string, round: number, entry: Entry): Promise<Entry> {
-    const won = this.link(`${name}.${round}.begun`, JSON.stringify(entry));
+    let text = JSON.stringify(entry);
+    if (Buffer.byteLength(text) > LINK_BYTES) {
+      this.put(`${name}.place`, JSON.stringify({ key: entry.key, step: entry.step }));
+      text = JSON.stringify({ ...entry, key: '', step: '' });
+    }
+    const won = this.link(`${name}.${round}.begun`, text);
     // Also when another came first: they may have died before their own sync.
     await this.sync();
     return won ? entry : (this.entry(name, round) as Entry);
   }
 
   entry(name: string, round: number): Entry | undefined {
-    return this.readLink(`${name}.${round}.begun`);
+    const entry = this.readLink<Entry>(`${name}.${round}.begun`);
+    return entry?.key === '' ? { ...entry, ...(this.read(`${name}.place`) as object) } : entry;
   }
 
   outcome(name: string): Outcome | undefined {

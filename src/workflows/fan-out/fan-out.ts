@@ -22,6 +22,7 @@ import {
   runEntry,
   type Stretch,
   stepsOf,
+  weigher,
 } from './entries.ts';
 
 /** What a failure that `continue` drops costs, in the units of the evaluator's meter. */
@@ -37,14 +38,16 @@ export async function fanOut(
 ): Promise<{ results: (Json | undefined)[]; dropped: Dropped[] }> {
   const whole: Stretch = { ...job, first: 0 };
   countItems(scope, 0, job.entries.length);
+  // In a retry, an entry that runs anew must not make those of later stretches run anew.
+  const origin = { ...scope.thread, passes: [] };
+  const weigh = weigher(scope);
   const batch = await advance(whole, scope);
   for (let taken = batch.results.length; batch.results.length < job.entries.length; ) {
     const first = batch.results.length;
     const rest = cut(whole, first, windowOf<unknown>(job.entries, first, taken, scope), batch);
-    const done = await runPart<Stretch, Batch>('fanOut', rest, scope, {
-      steps: stepsOf(rest),
-      title: `from item ${first}`,
-    });
+    const options = { steps: stepsOf(rest), title: `from item ${first}`, into: scope.thread };
+    const done = await runPart<Stretch, Batch>('fanOut', rest, { ...scope, thread: origin }, options);
+    weigh(done);
     taken = done.results.length;
     gather(batch, first, done);
     countItems(scope, taken);
