@@ -1,10 +1,10 @@
 /** Admission: the worker, not the client, decides whether a run may start and under which caps. */
 
 import { isPure, secretsNamed, spawnRange } from '../dsl/analysis.ts';
-import { QanatError } from '../dsl/errors.ts';
 import { own } from '../dsl/json.ts';
 import { LIMITS } from '../dsl/limits.ts';
-import type { Pipeline } from '../dsl/plan.ts';
+import { topSteps } from '../dsl/parts.ts';
+import type { Pipeline, Plan, Step } from '../dsl/plan.ts';
 import { checkSize } from '../dsl/size.ts';
 import type { Config } from '../project/config.ts';
 import { checkFollower, planOrder } from '../project/launch.ts';
@@ -13,10 +13,9 @@ import type { RunContext } from '../protocol/effects.ts';
 import type { Order } from '../protocol/order.ts';
 import { RUN_EVENTS } from '../protocol/triggers.ts';
 import { catalogFor, catalogForTest, checkGrants } from './gate.ts';
-import { Journal, runFolder } from './journal/journal.ts';
+import { runFolder } from './journal/journal.ts';
 import { checkModels } from './model/check.ts';
 import { checkOrder, checkStepNames } from './order.ts';
-import { checkRetry } from './reuse/take.ts';
 import type { Workspace } from './workspace.ts';
 
 export async function admit(workspace: Workspace, given: unknown, id: string, journal: string): Promise<Admission> {
@@ -34,9 +33,7 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   checkStepNames(order, plan);
 
   const caps = capsFor(order, settings.config);
-  const { steps, finally: cleanUp = [] } = own(plan.pipelines, plan.entry) as Pipeline;
-  const top = [...steps, ...cleanUp];
-  const spawns = top.reduce((sum, step) => sum + spawnRange(step, plan.pipelines).max, 0);
+  const spawns = entrySteps(plan).reduce((sum, step) => sum + spawnRange(step, plan.pipelines).max, 0);
   // A test calls a model only where it says so, and then that step reports what is missing.
   if (order.real === undefined) await checkModels(plan, launcher, settings, caps);
   const mayReachCap = spawns > (caps.spawns ?? Infinity) || (spawns > 0 && caps.costUsd !== undefined);
@@ -53,8 +50,6 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   };
   checkSize(input, run.maxValueBytes, "The run's input");
 
-  if (order.reuse || !top.every((step) => isPure(step, plan.pipelines))) await openJournal(workspace, run);
-  if (order.reuse) await checkRetry(workspace, run, order);
   const workspaceTimeoutMs = settings.config.fleet.workspace_timeout * 1000;
   return {
     run,
@@ -67,22 +62,20 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   };
 }
 
+export function hasEffects(plan: Plan): boolean {
+  return !entrySteps(plan).every((step) => isPure(step, plan.pipelines));
+}
+
+function entrySteps({ pipelines, entry }: Plan): Step[] {
+  return topSteps(own(pipelines, entry) as Pipeline);
+}
+
 /** Undefined when no trigger listens to the end of a run, which then costs the run nothing. */
 export function endingsHeard({ triggers }: Config): string[] | undefined {
   const heard = Object.values(RUN_EVENTS).filter((type) =>
     triggers.some(({ enabled, event }) => enabled && event === type),
   );
   return heard.length > 0 ? heard : undefined;
-}
-
-export async function openJournal({ project, server }: Workspace, { id, journal }: RunContext): Promise<void> {
-  try {
-    await Journal.open(project.stateDir, journal, { id, server });
-  } catch (error) {
-    const { code, message } = error as NodeJS.ErrnoException;
-    const cause = code === 'ENOSPC' ? 'its disk is full' : message;
-    throw new QanatError('setup', `The worker cannot keep a journal in ${project.stateDir}: ${cause}.`);
-  }
 }
 
 /** Only a pipeline that was launched by its registered name gets the caps set for that name. */

@@ -1,27 +1,21 @@
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import { messageOf, QanatError } from '../dsl/errors.ts';
 import type { Activities } from '../protocol/activities.ts';
 import { isForeign } from '../protocol/foreign.ts';
 import { unpack } from '../protocol/pack.ts';
-import { admit, endingsHeard, openJournal } from './admit.ts';
 import type { Flights } from './flights.ts';
 import { unless } from './journal/files.ts';
 import { Journal, nameOf } from './journal/journal.ts';
+import { admitAnywhere, admitQuickly, type Execution, openJournal } from './pin.ts';
 import type { Workspace } from './workspace.ts';
 
 const HEARTBEAT_MS = 500;
 
 export function createActivities(workspace: Workspace, flights: Flights): Activities {
   return {
-    async admit(order) {
-      const { workflowId, runId } = Context.current().info.workflowExecution as { workflowId: string; runId: string };
-      const admitted = admit(workspace, order, workflowId, runId).catch(async (error) => {
-        const { fault } = error instanceof QanatError ? error : new QanatError('setup', messageOf(error));
-        throw failure(fault.kind, fault.message, fault, endingsHeard((await workspace.settings()).config) ?? []);
-      });
-      return heartbeating(admitted);
-    },
+    admitQuickly: async (order, { first }) => admitQuickly(workspace, order, execution(), first),
+
+    admit: async (order) => heartbeating(admitAnywhere(workspace, order, execution())),
 
     steps: async (...batch) => flights.batch(unpack(owners(batch))),
 
@@ -50,10 +44,13 @@ export async function heartbeating<T>(work: Promise<T>): Promise<T> {
 
 /** On the embedded server any local process can schedule an activity. */
 export function owners<T extends unknown[]>(args: T): T {
-  if (args.some(isForeign)) throw failure('denied', "The activity's input was not written by the project's owner.");
+  if (args.some(isForeign)) {
+    throw ApplicationFailure.nonRetryable("The activity's input was not written by the project's owner.", 'denied');
+  }
   return args;
 }
 
-function failure(type: string, message: string, ...details: unknown[]): ApplicationFailure {
-  return Object.assign(ApplicationFailure.create({ type, message, nonRetryable: true, details }), { stack: '' });
+function execution(): Execution {
+  const { workflowId, runId } = Context.current().info.workflowExecution as { workflowId: string; runId: string };
+  return { id: workflowId, journal: runId };
 }

@@ -2,6 +2,7 @@ import type { Client, WorkflowIdReusePolicy } from '@temporalio/client';
 import { inboxId, type RunMemo } from '../protocol/messages.ts';
 import { type Order, WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../protocol/order.ts';
 import type { Line } from './link.ts';
+import { awaitAdmission } from './pinned.ts';
 import { describeRun, unlessGone } from './records.ts';
 import { WorkflowExecutionAlreadyStartedError } from './sdk.ts';
 
@@ -35,18 +36,4 @@ export async function launch({ client, endpoint }: Omit<Line, 'close'>, id: stri
 /** Whether the run was turned away at admission, so that nothing of it has happened. */
 export async function wasRefused(client: Client, id: string): Promise<boolean> {
   return (await describeRun(client, id)).status.name === 'FAILED' && !(await awaitAdmission(client, id));
-}
-
-/** Resolves with true once a worker has admitted the run, and with false if it has closed without that. */
-export async function awaitAdmission(client: Client, id: string): Promise<boolean> {
-  const { namespace } = client.options;
-  let nextPageToken: Uint8Array | undefined;
-  for (;;) {
-    const request = { namespace, execution: { workflowId: id }, waitNewEvent: true, nextPageToken };
-    const page = await client.workflowService.getWorkflowExecutionHistory(request);
-    // Admission is the first activity, and a refusal is its failure.
-    if (page.history?.events?.some((event) => event.activityTaskCompletedEventAttributes)) return true;
-    if (page.nextPageToken.length === 0) return false;
-    nextPageToken = page.nextPageToken;
-  }
 }

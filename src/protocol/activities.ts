@@ -1,5 +1,5 @@
 /** The activities that the interpreter calls. Their names and results are in every history. */
-import type { Diagnostic } from '../dsl/errors.ts';
+import type { Fault } from '../dsl/errors.ts';
 import type { JsonMap } from '../dsl/json.ts';
 import type { Plan } from '../dsl/plan.ts';
 import type { EffectCall, Outcome, RunContext } from './effects.ts';
@@ -9,7 +9,11 @@ import type { Packed } from './pack.ts';
 /** The task queue that only the workers of one workspace poll. */
 export const workspaceQueue = (taskQueue: string, workspace: string): string => `${taskQueue}@${workspace}`;
 
-/** All that a run goes by. It is recorded before the first effect, so nothing that changes later touches the run. */
+/** A worker's identity names its workspace, so the server records where each workflow task went. */
+export const workerIdentity = (process: string, workspace: string): string => `${process}#${workspace}`;
+export const workspaceOfIdentity = (identity: string): string | undefined => /#(\w+)$/.exec(identity)?.[1];
+
+/** All that a run goes by. It is in the journal before the first effect, so no later change touches the run. */
 export interface Admission {
   run: RunContext;
   plan: Plan;
@@ -18,9 +22,15 @@ export interface Admission {
   workspaceTimeoutMs: number;
   /** `run.dir`. */
   dir: string;
-  warnings?: Diagnostic[];
-  /** The events of a run's end that some trigger listens to. A refusal carries them as its second detail. */
+  /** The events of a run's end that some trigger listens to. */
   heard?: string[];
+}
+
+export type Verdict = Admission | ({ refusal: Fault } & Pick<Admission, 'heard'>);
+
+/** A normal activity in this workspace is to decide. */
+export interface Deferral {
+  deferTo: string;
 }
 
 export interface LocalBatch {
@@ -50,7 +60,9 @@ export interface RemoteCall {
 
 export interface Activities {
   /** Checks an order, applies this worker's caps and pins the definitions. */
-  admit(order: Order): Promise<Admission>;
+  admit(order: Order): Promise<Verdict>;
+  /** The same as a local activity. `first`: it runs in the run's first workflow task. */
+  admitQuickly(order: Order, task: { first: boolean }): Promise<Verdict | Deferral>;
   /** A local activity: begins effects, and reports as soon as any has ended. */
   steps(...batch: Packed<LocalBatch>): Promise<LocalReport>;
   /** Begins one effect, or adopts it, and waits for its end. */

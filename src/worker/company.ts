@@ -1,13 +1,11 @@
 import type { Client } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common';
+import { workspaceOfIdentity } from '../protocol/activities.ts';
 
 const FRESH_MS = 5000;
 /** A live worker renews its long poll every minute. The server lists a dead one for five. */
 const POLLING_MS = 75_000;
 const WORKFLOW_QUEUE = 1;
-
-/** A worker's identity names its workspace. */
-export const identitySuffix = (workspace: string): string => `#${workspace}`;
 
 /**
  * Whether workers of other workspaces poll the task queue. Unless storage is configured, they cannot read a large value
@@ -36,6 +34,6 @@ export class Company {
       taskQueueType: WORKFLOW_QUEUE,
     });
     const live = pollers.filter(({ lastAccessTime }) => Date.now() - tsToMs(lastAccessTime) < POLLING_MS);
-    this.isAlone = live.every(({ identity }) => identity?.endsWith(identitySuffix(this.workspace)));
+    this.isAlone = live.every(({ identity }) => workspaceOfIdentity(identity ?? '') === this.workspace);
   }
 }

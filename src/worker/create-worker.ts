@@ -13,10 +13,9 @@ import { collectValues } from '../client/storage/collect.ts';
 import { QanatError } from '../dsl/errors.ts';
 import { checkTriggers } from '../project/check-triggers.ts';
 import { findProject, type Project } from '../project/project.ts';
-import { workspaceQueue } from '../protocol/activities.ts';
+import { workerIdentity, workspaceQueue } from '../protocol/activities.ts';
 import { triggerActivities } from '../triggers/activities.ts';
 import { repeat } from './chores.ts';
-import { identitySuffix } from './company.ts';
 import { openTriggers, type TriggerOptions } from './triggers.ts';
 import { openWorkspace } from './workspace.ts';
 
@@ -85,7 +84,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     ...TUNING,
     connection,
     namespace,
-    identity: `${process.pid}@${hostname()}${identitySuffix(id)}`,
+    identity: workerIdentity(`${process.pid}@${hostname()}`, id),
     dataConverter: converter,
     activities: {
       ...createActivities(workspace, flights),

@@ -1,4 +1,4 @@
-import { ActivityFailure, ApplicationFailure, ChildWorkflowFailure } from '@temporalio/workflow';
+import { ApplicationFailure, ChildWorkflowFailure } from '@temporalio/workflow';
 import { ERROR_KINDS, type ErrorKind, isRecoverable, QanatError } from '../dsl/errors.ts';
 import { isForeign } from '../protocol/foreign.ts';
 
@@ -35,10 +35,10 @@ export function toFailure({ kind, message, details }: QanatError, detail: unknow
   return failure;
 }
 
-/** The detail of an activity or child that failed with one of Qanat's kinds. */
-export function detailOf<T>(error: unknown, index = 0): T | undefined {
-  if (!(error instanceof ActivityFailure || error instanceof ChildWorkflowFailure)) return undefined;
+/** The detail of a child that failed with one of Qanat's kinds. */
+export function detailOf<T>(error: unknown): T | undefined {
+  if (!(error instanceof ChildWorkflowFailure)) return undefined;
   const { cause } = error;
   const ours = cause instanceof ApplicationFailure && ERROR_KINDS.includes(cause.type as ErrorKind);
-  return ours ? trusted(cause.details?.[index] as T) : undefined;
+  return ours ? trusted(cause.details?.[0] as T) : undefined;
 }

@@ -1,22 +1,16 @@
-import {
-  allHandlersFinished,
-  CancelledFailure,
-  condition,
-  proxyActivities,
-  upsertMemo,
-  workflowInfo,
-} from '@temporalio/workflow';
-import { type Fault, QanatError } from '../dsl/errors.ts';
+import { allHandlersFinished, CancelledFailure, condition, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { QanatError } from '../dsl/errors.ts';
 import { isMap, own } from '../dsl/json.ts';
 import type { Pipeline } from '../dsl/plan.ts';
-import type { Activities, Admission } from '../protocol/activities.ts';
+import type { Admission } from '../protocol/activities.ts';
 import { isForeign } from '../protocol/foreign.ts';
 import type { RunMemo } from '../protocol/messages.ts';
 import type { Order } from '../protocol/order.ts';
 import { addSpend, type Dropped, NO_SPEND, type RunResult, type Settled, type Usage } from '../protocol/result.ts';
+import { admit } from './admission.ts';
 import { dotReport } from './dot/report.ts';
-import { detailOf, expected, toFailure, trusted } from './failure.ts';
-import { FOR_EVER, meter } from './history.ts';
+import { expected, toFailure } from './failure.ts';
+import { meter } from './history.ts';
 import { host } from './host.ts';
 import { openLedger } from './ledger/ledger.ts';
 import { runBody } from './pipeline.ts';
@@ -46,23 +40,6 @@ export function runPipeline(given: Order): Promise<RunResult> {
     if (usage.length > 0) upsertMemo({ spend: usage.reduce(addSpend, NO_SPEND) } satisfies RunMemo);
     throw new CancelledFailure('The run was cancelled.', [settled.data]);
   });
-}
-
-async function admit(order: Order): Promise<Admission | { refusal: Fault; heard?: string[] }> {
-  const activities = proxyActivities<Activities>({
-    startToCloseTimeout: '1 hour',
-    heartbeatTimeout: 3000,
-    retry: FOR_EVER,
-    summary: 'Check the pipeline and pin its definitions',
-  });
-  try {
-    return await activities.admit(order).then(trusted, (error) => ({
-      refusal: detailOf<Fault>(error) ?? { kind: 'setup', message: `Admission failed: ${error.cause?.message}` },
-      heard: detailOf<string[]>(error, 1),
-    }));
-  } catch (error) {
-    return { refusal: expected(error).fault };
-  }
 }
 
 async function interpret(order: Order, admission: Admission, stop: Stop): Promise<Settled> {

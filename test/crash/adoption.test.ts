@@ -109,3 +109,24 @@ test('a retry of a terminated run does not repeat what the history never heard o
   expect(await (await p.qanat.retry(run.id)).result()).toMatchObject({ status: 'ok', data: { output: 43 } });
   expect(p.lines('log')).toEqual(['began', 'ended']);
 });
+
+test('a run whose first workflow task is lost keeps its workspace and the definition that it began with', async () => {
+  const steps = (last: string) =>
+    pipeline(`  - shell: {command: "echo a >> log; kill -9 $WORKER"}\n  - shell: {command: echo ${last} >> log}`);
+  const config = { 'qanat.yaml': 'shell: {sandbox: "off"}' };
+  const p = await project(config);
+  // Warm, so that the command runs inside the first task.
+  await p.output(pipeline('  - shell: {command: "true"}'));
+  const first = steps('old').replace('$WORKER', String(p.worker.pid));
+  p.write({ 'pipelines/main.yaml': first });
+  const run = await p.start({ pipeline: 'main' });
+  await p.worker.finished;
+
+  p.write({ 'pipelines/main.yaml': steps('new') });
+  const other = await project({ ...config, 'pipelines/main.yaml': steps('other') }, { taskQueue: p.taskQueue });
+  const handle = (await p.temporal()).workflow.getHandle(run.id);
+  await until(async () => (await handle.describe()).raw.pendingActivities?.length);
+  p.startWorker();
+  expect((await run.result()).status).toBe('ok');
+  expect([p.lines('log'), other.lines('log')]).toEqual([['a', 'old'], []]);
+});
