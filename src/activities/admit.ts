@@ -1,6 +1,7 @@
 /** Admission: the worker, not the client, decides whether a run may start and under which caps. */
 
 import { isPure, secretsNamed, spawnRange } from '../dsl/analysis.ts';
+import { QanatError } from '../dsl/errors.ts';
 import { own } from '../dsl/json.ts';
 import { LIMITS } from '../dsl/limits.ts';
 import { topSteps } from '../dsl/parts.ts';
