@@ -148,9 +148,9 @@ describe('warnings', () => {
     ['command: "make | tee log"', 1],
     ['command: "make\\nmake install"', 1],
     ['command: "make | tee log", strict: true', 0],
-    ["command: \"cat <<'END' > out\nit's a | b\nEND\n\"", 0],
-    ['command: "cat <<END | wc\na\nEND"', 1],
-    ['command: "cat <<END\na\nEND\nmake"', 1],
+    ["command: \"cat <<'END' > out\\nit's a | b\\nEND\\n\"", 0],
+    ['command: "cat <<END | wc\\na\\nEND"', 1],
+    ['command: "cat <<END\\na\\nEND\\nmake"', 1],
     ['command: "set -eu\\nmake\\nmake install"', 0],
     ['command: "echo ${pipe} \'a|b\' ||\\n true\\n"', 0],
   ])('for {%s}, validate suggests strict %d times and a launch never', async (body, times) => {

@@ -12,7 +12,7 @@ const JOINED_PATH =
   /['"] ?\+ ?(?:ctx\.|(?:pipe|item|acc)\b|(?:str|join|get)\()|^(?:ctx\.[\w.]+|item|pipe) ?\+|^'[^']*' \+ /;
 const QUOTED = /'[^']*'|"[^"]*"/g;
 /** The third group is the rest of the line that opens it. */
-const HERE_DOCUMENT = /(?<!<)<<-?[ \t]*\\?(['"]?)(\w+)\1(.*)\n(?:.*\n)*?\t*\2$/gm;
+const HERE_DOCUMENT = /(?<!<)<<-?[ \t]*\\?(['"]?)(\w+)\1(.*)[\s\S]*?(?:^\t*\2$|(?![\s\S]))/gm;
 
 /** Warns of what is allowed and yet is seldom meant. */
 export function lintStep(step: Step, unit: Unit): void {
