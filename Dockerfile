@@ -14,6 +14,8 @@ RUN apt-get update \
 COPY --from=build /opt/qanat/package.json /opt/qanat/
 COPY --from=build /opt/qanat/node_modules /opt/qanat/node_modules
 COPY --from=build /opt/qanat/dist /opt/qanat/dist
+COPY --from=build /opt/qanat/schemas /opt/qanat/schemas
+COPY --from=build /opt/qanat/templates /opt/qanat/templates
 # A new volume takes its owner from the folder that it is mounted on.
 RUN ln -s /opt/qanat/dist/cli/main.js /usr/local/bin/qanat \
  && install --directory --owner=node --group=node /workspace
