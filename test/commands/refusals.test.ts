@@ -9,6 +9,8 @@ test.each([
   ['echo ${§}', /name of a variable/],
   ['echo `echo \\§`', /inside backticks/],
   ["echo $'it\\'s' §", /read differently/],
+  ...['"§', '\\§', '}§', '$(§)'].map((inside) => [`echo "\${u:-'${inside}'}"`, /read differently/] as const),
+  [`echo "\${u:-it's}" §`, /read differently/],
   ['[[ -z a || § == b ]]', /two tests/],
 ])('%j is refused when it is checked and when it is built', (code, message) => {
   const expression = expressionOf(code);

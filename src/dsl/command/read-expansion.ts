@@ -57,10 +57,22 @@ function readBraces(scan: Scan, word: Word, quoted: boolean): void {
   const operand = isDefault ? word : emptyWord();
   while (!scan.done && !scan.accept('}')) {
     if (!quoted || !isDefault) readUnquoted(scan, operand);
-    // In a default inside double quotes, a single quote is an ordinary character.
+    else if (scan.accept("'")) readApostrophes(scan, operand);
     else if (scan.accept('"')) readExpanding(scan, operand, '"');
     else readPiece(scan, operand, 'expanding', true);
   }
+}
+
+/**
+ * In a default inside double quotes, a single quote is an ordinary character. But bash pairs them up while it looks for
+ * the closing brace, so the two shells agree only if nothing between them could end or escape anything.
+ */
+function readApostrophes(scan: Scan, word: Word): void {
+  if (scan.take(/(?=(?:[^'"\\}`$]|\$[\w\0])*')/y) === undefined)
+    throw new Unreadable(`after a ' inside "\${name:-...}" that sh and bash read differently. Set the default apart`);
+  word.text += "'";
+  while (!scan.done && !scan.accept("'")) readPiece(scan, word, 'expanding', true);
+  word.text += "'";
 }
 
 /** Carries what is known of a variable into the word that reads it. False if there is no name. */
