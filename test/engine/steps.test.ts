@@ -105,3 +105,12 @@ test('a match on a list is an error that names the step and its line', async () 
   );
   expect(data.error).toMatchObject({ kind: 'expression', step: 'steps[1]', line: 5 });
 });
+
+test('what a call passes is checked against the inputs that the callee declares', async () => {
+  const { data } = await p.run(pipeline('  - call: {pipeline: where, pass: {name: "1"}}'));
+  expect(data.error).toMatchObject({
+    kind: 'schema',
+    step: 'steps[0]',
+    message: expect.stringMatching(/where.* name: /),
+  });
+});
