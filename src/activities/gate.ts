@@ -2,7 +2,7 @@
 import { walkPlan } from '../dsl/analysis.ts';
 import type { Catalog } from '../dsl/catalog.ts';
 import { type Diagnostic, QanatError } from '../dsl/errors.ts';
-import type { AgentStep, Pipeline, Plan, Step } from '../dsl/plan.ts';
+import type { AgentStep, Plan, Step } from '../dsl/plan.ts';
 import type { Settings } from '../project/settings.ts';
 import { identityLayers, type Layer, refusalOf, SHELL_TOOL } from './tools/grants.ts';
 import { mayReach, type Named } from './tools/names.ts';
@@ -63,25 +63,20 @@ export function grantRefusals(plan: Plan, launcher: string, settings: Settings, 
     tools.map((tool) => refusalOf(tool, layers, settings)).find(Boolean);
   const byName = (name: string) => toolbox.identify(settings, name);
 
-  const agentRefusal = ({ identity = launcher, tools = [] }: AgentStep, pipeline: Pipeline) => {
-    if (pipeline.untrusted && identity !== launcher)
-      return `A definition sent over MCP may use only its launcher's identity, "${launcher}". Remove "identity: ${identity}".`;
+  const agentRefusal = ({ identity = launcher, tools = [] }: AgentStep) => {
     // A pattern asks for whatever is allowed. A name asks for that very tool, and must not quietly go without it.
     const wanted = tools.filter((name) => !name.includes('*')).map(byName);
     return firstRefusal(wanted, [...launcherLayers, ...identityLayers(identity, settings, 'invalid')]);
   };
 
-  const stepRefusal = (step: Step, pipeline: Pipeline): string | undefined => {
-    if (step.kind === 'agent') return agentRefusal(step, pipeline);
+  const stepRefusal = (step: Step): string | undefined => {
+    if (step.kind === 'agent') return agentRefusal(step);
     if (step.kind !== 'shell' && step.kind !== 'tool') return undefined;
-    const values = Object.values((step.kind === 'shell' ? step.env : step.args) ?? {});
-    if (pipeline.untrusted && values.some((value) => 'secret' in value))
-      return 'A definition sent over MCP may not use !secret. Register the pipeline in pipelines/ instead.';
     return firstRefusal([step.kind === 'shell' ? SHELL_TOOL : byName(step.name)], launcherLayers);
   };
 
   return walkPlan(plan).flatMap(({ step, pipeline }) => {
-    const message = stepRefusal(step, pipeline);
+    const message = stepRefusal(step);
     return message ? [{ severity: 'error' as const, file: pipeline.file, ...step.at, message }] : [];
   });
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { QanatError } from '../dsl/errors.ts';
+import { LAUNCH_TOOLS } from '../dsl/launch-tools.ts';
 import { checkFollower } from '../project/launch.ts';
 import type { Order } from '../protocol/order.ts';
 import { attend } from './attend.ts';
@@ -50,7 +51,7 @@ async function checkSequel(caller: Caller, order: Order): Promise<void> {
   const name = checkFollower(caller.project, order);
   if (name === undefined) return;
   const may = await caller.rights();
-  if (!may('run_pipeline', 'run_pipeline_async', ...toolNamesOf(name)))
+  if (!may(LAUNCH_TOOLS.run, LAUNCH_TOOLS.runAsync, ...toolNamesOf(name)))
     throw new QanatError(
       'denied',
       `The identity "${caller.identity}" may not launch "${name}", so on_settle may not name it.`,

@@ -1,11 +1,10 @@
 import { createHash } from 'node:crypto';
+import { PIPELINE_PREFIX } from '../dsl/launch-tools.ts';
 
 /** The strictest of the model APIs take 64 letters, digits, `_` and `-`, for a tool and for an argument. */
 const MAX_LENGTH = 64;
 const MARK_DIGITS = 12;
 const MARKED = new RegExp(`-[0-9a-f]{${MARK_DIGITS}}$`);
-
-export const PIPELINE_PREFIX = 'pipeline__';
 
 /**
  * The name itself if every API takes it, and otherwise what is left of it with a digest of the whole. A name that

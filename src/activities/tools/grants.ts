@@ -1,6 +1,7 @@
 /** Capabilities only narrow: the launcher's identity, then the step's identity, then the step. */
 import { type ErrorKind, QanatError } from '../../dsl/errors.ts';
 import { own } from '../../dsl/json.ts';
+import { LAUNCH_TOOLS } from '../../dsl/launch-tools.ts';
 import { didYouMean } from '../../dsl/nearest.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { Grant } from '../../protocol/effects.ts';
@@ -12,7 +13,6 @@ import type { ToolInfo } from './toolbox.ts';
 export const SHELL_TOOL: Named = { name: 'shell', aliases: [] };
 
 const READ_ONLY_FILE_TOOLS = ['file__read', 'file__list', 'file__glob', 'file__grep'];
-const LAUNCH_TOOLS = ['run_pipeline', 'run_pipeline_async', 'run_pipeline_inline', 'run_pipeline_inline_async'];
 
 /** One narrowing: the patterns that it lets through, and what to say of a tool that it stops. */
 export interface Layer {
@@ -56,16 +56,23 @@ export function checkLauncherMay(tool: Named, launcher: string, settings: Settin
   checkAllowed(tool, identityLayers(launcher, settings), settings);
 }
 
-/** The tools that a model is offered. */
-export function toolsForAgent(
+/** The tools that a model is offered, each by the name that its step wrote, since the prompt will use that one too. */
+export async function toolsForAgent(
   grant: Grant,
   { run, settings, tools }: Pick<EffectContext, 'run' | 'settings' | 'tools'>,
 ): Promise<ToolInfo[]> {
-  return tools.list(settings, ...agentLayers(grant, run.launcher, settings).map((layer) => layer.patterns));
+  const allowed = await tools.list(
+    settings,
+    ...agentLayers(grant, run.launcher, settings).map((layer) => layer.patterns),
+  );
+  return allowed.map((tool) => ({
+    ...tool,
+    name: tool.aliases.find((alias) => grant.tools?.includes(alias)) ?? tool.name,
+  }));
 }
 
 /** Whether an identity may start runs over MCP: with the launch tool of this name, or else with any of them. */
 export function mayLaunch(settings: Settings, identity: string, tool?: string): boolean {
-  const names = tool ? [tool] : LAUNCH_TOOLS;
+  const names = tool ? [tool] : Object.values(LAUNCH_TOOLS);
   return identityLayers(identity, settings, 'invalid').every((layer) => selects(layer.patterns, names));
 }

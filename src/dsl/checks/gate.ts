@@ -1,12 +1,8 @@
+import { isLaunchTool } from '../launch-tools.ts';
 import type { Program } from '../link.ts';
 import { argumentsOf, targetsOf } from '../parts.ts';
 import type { Step } from '../plan.ts';
 import type { Unit } from '../unit.ts';
-
-/** True of a tool that starts a pipeline or hands work to another agent, also as a tool of some MCP server. */
-export function isLaunchTool(name: string): boolean {
-  return /(^|__)(run_pipeline|pipeline__)|^(multi_agent__)?delegate/.test(name);
-}
 
 /** Refuses what would let a run reach further than its launcher could. */
 export function checkGate(step: Step, unit: Unit, { units }: Program, launcher: string): void {

@@ -1,10 +1,10 @@
 import type { Catalog, ToolSignature } from '../catalog.ts';
 import { preview } from '../clip.ts';
 import { isMap, type Json, type JsonMap, own } from '../json.ts';
+import { isLaunchTool } from '../launch-tools.ts';
 import { didYouMean } from '../nearest.ts';
 import type { AgentStep, Step, ToolStep } from '../plan.ts';
 import type { Place, Unit } from '../unit.ts';
-import { isLaunchTool } from './gate.ts';
 
 /** Holds the tools, arguments, models and identities that a step names against those that exist. */
 export function checkNames(step: Step, unit: Unit, catalog: Catalog): void {

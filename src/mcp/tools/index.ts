@@ -1,10 +1,11 @@
 import { clip } from '../../dsl/clip.ts';
 import { QanatError } from '../../dsl/errors.ts';
 import { refuseErrors } from '../../dsl/findings.ts';
+import { PIPELINE_PREFIX } from '../../dsl/launch-tools.ts';
 import { didYouMean } from '../../dsl/nearest.ts';
 import { definitionNamed, listPipelines, registryOf } from '../../project/registry.ts';
 import type { Caller } from '../caller.ts';
-import { PIPELINE_PREFIX, toolNamesOf } from '../names.ts';
+import { toolNamesOf } from '../names.ts';
 import type { Tool } from '../tool.ts';
 import { LAUNCHERS, VALIDATE } from './launchers.ts';
 import { registeredTool } from './registered.ts';

@@ -1,5 +1,7 @@
 /** The four launch tools, and the one that checks a launch without making it. */
+
 import * as z from 'zod';
+import { LAUNCH_TOOLS } from '../../dsl/launch-tools.ts';
 import { DETAILS, ESSENTIALS } from '../grammar.ts';
 import { launch } from '../launch.ts';
 import { checkOrder, orderFor } from '../order.ts';
@@ -28,7 +30,7 @@ const GRAMMAR = `All mistakes are reported before anything runs.\n${ESSENTIALS}\
 
 export const LAUNCHERS = [
   fixedTool({
-    name: 'run_pipeline',
+    name: LAUNCH_TOOLS.run,
     description: `Run a registered pipeline (name) or one that you write (definition), ${WAITS} For work that may take minutes, set collect to "async".`,
     args: {
       ...either,
@@ -41,19 +43,19 @@ export const LAUNCHERS = [
     call: launch,
   }),
   fixedTool({
-    name: 'run_pipeline_async',
+    name: LAUNCH_TOOLS.runAsync,
     description: `Start a registered pipeline ${RETURNS}`,
     args: { name, input, on_settle },
     call: (args, call) => launch({ ...args, collect: 'async' }, call),
   }),
   fixedTool({
-    name: 'run_pipeline_inline',
+    name: LAUNCH_TOOLS.inline,
     description: `Run a pipeline that you write, ${WAITS} ${GRAMMAR}`,
     args: inline,
     call: launch,
   }),
   fixedTool({
-    name: 'run_pipeline_inline_async',
+    name: LAUNCH_TOOLS.inlineAsync,
     description: `Start a pipeline that you write, ${RETURNS} ${GRAMMAR}`,
     args: { ...inline, on_settle },
     call: (args, call) => launch({ ...args, collect: 'async' }, call),

@@ -6,9 +6,6 @@ import type { Tool } from '../define.ts';
 import { type Address, Connection } from './connection.ts';
 import { servedTool } from './tool.ts';
 
-/** Were Qanat itself one of the servers, these would let a run launch another and so escape its caps. */
-const LAUNCHES = /^(run_pipeline|pipeline__)/;
-
 function addressOf(name: string, settings: Settings): Address {
   const { command = '', args = [], env = [], url, bearer_env } = own(settings.config.mcp_servers, name) ?? {};
   if (url) return { url, bearer: bearer_env && readSecret(settings, bearer_env) };
@@ -24,12 +21,7 @@ export class McpServers {
 
   async toolsOf(name: string, settings: Settings): Promise<Tool[]> {
     const connect = () => this.#connect(name, settings);
-    const connection = connect();
-    const tools = await connection.tools();
-    const isQanat = connection.client.getServerVersion()?.name === 'qanat';
-    return tools
-      .filter((tool) => !(isQanat && LAUNCHES.test(tool.name)))
-      .map((tool) => servedTool(name, tool, connect));
+    return (await connect().tools()).map((tool) => servedTool(name, tool, connect));
   }
 
   async close(): Promise<void> {
