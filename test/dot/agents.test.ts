@@ -1,14 +1,19 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync, utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { startFakeModel } from '../support/fake-model.ts';
+import { httpServer } from '../support/http-server.ts';
 import { project, REPO, until } from '../support/project.ts';
 
 const model = await startFakeModel();
-afterAll(() => model.close());
+const web = await httpServer(({ url }, response) =>
+  response.end(url === '/page' ? 'page' : JSON.stringify({ results: [{ title: 'T', url: `${web.url}/page` }] })),
+);
+afterAll(() => Promise.all([model.close(), web.close()]));
 const entry = (name: string) =>
   `  ${name}: {provider: openai-compatible, base_url: "${model.url}", model: ${name}, price: {input: 1000, output: 0}}`;
 const site = await project({
   'qanat.yaml': `models:\n${['default', 'cheap', 'strong'].map(entry).join('\n')}
+web: {allow_private: ["${web.host}"], search: {backend: searxng, url: "${web.url}"}}
 tool_aliases: {look: file__read}
 safety: {spawn: {max_pipeline_spawns: 0}}`,
 });
@@ -112,6 +117,12 @@ test('search results that a worker mentions are appended to the merged text', as
   site.write({ 'research/a/_search_results.md': 'sources' });
   model.script(tasks(1), 'See `research/a/_search_results.md`, not gone/_search_results.md.');
   expect(await site.output(FAN(8))).toMatch(/\n\n---\n\n## research\/a\/_search_results.md\n\nsources$/);
+
+  site.write({ 'research/b/_search_results.md': 'later' });
+  utimesSync(join(site.root, 'research/a/_search_results.md'), 1, 1);
+  model.script(tasks(1), 'No file is named.');
+  expect((await site.output(FAN(8))).match(/later|sources/g)).toEqual(['later', 'sources']);
+  rmSync(join(site.root, 'research'), { recursive: true });
 });
 
 test('an unknown tool is refused with the nearest names, at its place', async () => {
@@ -129,6 +140,7 @@ test('the deep-research example survives a kill -9 in its fan-out, and reports o
   model.respond(async (request) => {
     const task = /inquiry: (t\d)/.exec(request.system)?.[1];
     if (isPlanning(request)) return tasks(4);
+    if (task && request.turn === 1) return { calls: [{ name: 'deep_search', args: { query: task } }] };
     if (task === 't3') await held;
     if (task) return `finding ${task}`;
     if (request.tools.length === 0) return request.prompt;
@@ -139,7 +151,7 @@ test('the deep-research example survives a kill -9 in its fan-out, and reports o
   const run = await site.start(readFileSync(join(REPO, 'examples/deep-research.dot'), 'utf8'), { input: 'Why?' });
   const finished = async () =>
     (await run.progress())?.steps.filter(({ step, state }) => step.includes('_task_') && state === 'ok');
-  await until(async () => model.requests.length === 5 && (await finished())?.length === 3);
+  await until(async () => model.requests.length === 9 && (await finished())?.length === 3);
   await site.killWorker();
   release();
   site.startWorker();
@@ -152,12 +164,15 @@ test('the deep-research example survives a kill -9 in its fan-out, and reports o
     'finding t3',
   ]);
   const asked = model.requests.map(({ system }) => /inquiry: (t\d)/.exec(system)?.[1]).filter(Boolean);
-  expect(asked.sort()).toEqual(['t0', 't1', 't2', 't3', 't3']);
+  expect(asked.sort()).toEqual(['t0', 't0', 't1', 't1', 't2', 't2', 't3', 't3', 't3']);
+  expect(model.requests[1]!.tools).toEqual(['deep_search']);
+  const fetched = web.requests.map(({ url }) => /t\d|page/.exec(url!)?.[0]);
+  expect(fetched.sort()).toEqual(['page', 'page', 'page', 'page', 't0', 't1', 't2', 't3']);
   expect(data).toMatchObject({
     output: 'summary',
     success: true,
     files_modified: ['report.md'],
-    token_usage: { input_tokens: 80, output_tokens: 40 },
+    token_usage: { input_tokens: 120, output_tokens: 60 },
   });
   expect(data.node_costs).toHaveLength(7);
   expect(data.node_costs.at(-1)).toMatchObject({ node_id: 'write', model: 'strong', tokens_in: 20, actual_usd: 0.02 });

@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { z } from 'zod';
 import { defineTool } from '../define.ts';
 import { pathArgument } from '../files/locate.ts';
@@ -10,11 +11,16 @@ export const fileGlob = defineTool({
   input: z.strictObject({
     pattern: z.string().min(1).max(1000),
     path: pathArgument.default('.').describe('The folder that the pattern starts from'),
+    newest_first: z.boolean().default(false).describe('Order by the time of the last change, not by name'),
   }),
   readOnly: true,
   free: true,
-  async run({ pattern, path }, call) {
-    const matches = (await findFiles(path, pattern, call)).map(({ name }) => name);
+  async run({ pattern, path, newest_first }, call) {
+    const changed = (file: string) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+    const matches = (await findFiles(path, pattern, call))
+      .map((file) => ({ name: file.name, time: newest_first ? changed(file.path) : 0 }))
+      .sort((a, b) => b.time - a.time)
+      .map(({ name }) => name);
     return { matches, count: matches.length };
   },
 });
