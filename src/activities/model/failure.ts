@@ -14,9 +14,9 @@ export interface Failure {
   error: QanatError;
 }
 
-/** The words of Anthropic, OpenAI, Google, vLLM and llama.cpp, none of which has a status for it. */
+/** The words of Anthropic, Bedrock, OpenAI, Google, xAI, Groq, vLLM and llama.cpp, none of which has a status for it. */
 const OVERFLOW =
-  /prompt is too long|context[ _](length|window|size|limit)|input token count|maximum model length|request_too_large/i;
+  /(prompt|input) is too long|context[ _](length|window|size|limit)|input token count|maximum (model|prompt) length|length of the messages|model token limit|request_too_large/i;
 const FORMAT =
   /response_?(format|schema)|json[_ ](schema|mode)|structured output|mime type|output_config|text\.format/i;
 /** Google answers a wrong key with 400, and OpenAI an empty account with 429. */
