@@ -18,6 +18,8 @@ export interface Reply {
 
 export const EXIT_CANCELLED = 130;
 const EXIT_CODES: Partial<Record<ErrorKind, number>> = { invalid: 2, setup: 3, cancelled: EXIT_CANCELLED };
+/** Kinds that may arise before a run as well as in it. */
+const REFUSALS: ErrorKind[] = ['denied', 'limit'];
 
 /** A result as it goes to stdout: a string as it is, anything else as JSON. */
 export function resultText(output: Json): Text {
@@ -52,5 +54,8 @@ export async function deliver(reply: Reply, json: boolean): Promise<number> {
   if (lost) return 3;
   if (reply.exit !== undefined) return reply.exit;
   if (status === 'cancelled') return EXIT_CANCELLED;
-  return error ? (EXIT_CODES[error.kind] ?? 1) : 0;
+  if (!error) return 0;
+  // Only a run that was admitted has accounts.
+  const nothingRan = REFUSALS.includes(error.kind) && !('usage' in data && data.usage);
+  return EXIT_CODES[nothingRan ? 'invalid' : error.kind] ?? 1;
 }

@@ -85,7 +85,21 @@ test('a model that calls a tool it was not given, or reads a key, is told no', a
 
 test("a definition sent over MCP keeps its launcher's identity and gets no secret", async () => {
   for (const step of ['agent: {prompt: go, identity: writer}', 'shell: {command: "true", env: {T: !secret TOKEN}}'])
-    expect((await runAs('open', `- ${step}`, { origin: 'mcp' })).data.error.kind).toMatch(/^(denied|invalid)$/);
+    expect((await runAs('open', `- ${step}`, { origin: 'mcp' })).data.error.kind).toBe('invalid');
+});
+
+test('a run that is denied before its first step exits with 2, and one that is denied in a step with 1', async () => {
+  p.write({
+    'before.yaml': pipeline('- shell: {command: "true"}'),
+    'during.yaml': pipeline('- tool: {name: file__read, args: {path: ../outside}}'),
+  });
+  for (const [file, code] of [
+    ['before.yaml', 2],
+    ['during.yaml', 1],
+  ] as const) {
+    const ended = await p.cli(['run', file, '--as', 'writer', '--json']);
+    expect(ended).toMatchObject({ code, stdout: expect.stringContaining('"kind":"denied"') });
+  }
 });
 
 test('a tool that is taken away while a run is under way is denied at its call', async () => {
