@@ -33,7 +33,7 @@ export const pipelineDocument = mapping(
 );
 
 /** Finds the name in a file that is too broken to parse, so that its callers are shown its mistakes. */
-const NAME_LINE = /^pipeline: +["']?([^\s"']+)/m;
+const NAME_LINE = /^pipeline: +["']?([^\s"'[{]+)/m;
 
 /** Reads a YAML definition as far as it can be read. */
 export function readYaml(source: Source): Definition {
