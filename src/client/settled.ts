@@ -12,8 +12,8 @@ export async function settle(client: Client, id: string): Promise<Settled> {
   } catch (error) {
     if (!(error instanceof WorkflowFailedError)) throw error;
     if (!(error.cause instanceof CancelledFailure)) return fromFailure(id, error.cause);
-    const { spend } = ((await client.workflow.getHandle(id).describe()).memo ?? {}) as RunMemo;
-    return { status: 'cancelled', data: { run_id: id, ...(spend && { usage: { ...spend, steps: [] } }) } };
+    const { accounts } = ((await client.workflow.getHandle(id).describe()).memo ?? {}) as RunMemo;
+    return { status: 'cancelled', data: { run_id: id, ...accounts } };
   }
 }
 

@@ -1,7 +1,7 @@
 /** What a client may ask of, and say to, a run. */
 import type { Json } from '../dsl/json.ts';
 import type { Schema } from '../dsl/plan.ts';
-import type { Spend } from './result.ts';
+import type { Accounts, Spend } from './result.ts';
 
 /** Query of a run or of any of its children. It takes a `ProgressRequest` and gives a `Progress`. */
 export const PROGRESS_QUERY = 'progress';
@@ -47,8 +47,8 @@ export interface RunMemo {
   pipeline?: string;
   /** The first few open questions, clipped. */
   questions?: Question[];
-  /** What a cancelled run had spent. Temporal's SDK drops the details of a cancellation. */
-  spend?: Spend;
+  /** What a cancelled run had spent and dropped. */
+  accounts?: Accounts;
 }
 
 export interface StepTrace {

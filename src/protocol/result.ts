@@ -6,6 +6,8 @@ export interface Spend {
   output_tokens: number;
   /** Null when the price of some model is unknown. */
   cost_usd: number | null;
+  /** Under a cost cap: what was set aside before the calls, each of which gave back what it did not spend. */
+  reserved_usd?: number;
 }
 
 export interface StepUsage extends Spend {
@@ -47,7 +49,7 @@ export interface DotReport {
   node_costs: {
     node_id: string;
     model: string;
-    /** What is still set aside for it. A call's reservation ends with the call, so a closed run has none. */
+    /** The sum of what its calls set aside. Without a cost cap nothing is. */
     reserved_usd: number;
     actual_usd: number | null;
     tokens_in: number;
@@ -75,6 +77,8 @@ export interface RunFailure extends Partial<DotReport> {
   dropped?: Dropped[];
 }
 
+export type Accounts = Pick<RunFailure, 'usage' | 'dropped'>;
+
 /** A closed run, as `--json`, MCP and the inbox give it. */
 export type Settled =
   | { status: 'ok'; data: RunResult }
@@ -85,10 +89,12 @@ export type Settled =
 const roundUsd = (usd: number) => Math.round(usd * 1e10) / 1e10;
 
 export function addSpend(total: Spend, more: Spend): Spend {
+  const reserved = roundUsd((total.reserved_usd ?? 0) + (more.reserved_usd ?? 0));
   return {
     input_tokens: total.input_tokens + more.input_tokens,
     output_tokens: total.output_tokens + more.output_tokens,
     cost_usd: total.cost_usd === null || more.cost_usd === null ? null : roundUsd(total.cost_usd + more.cost_usd),
+    ...(reserved > 0 && { reserved_usd: reserved }),
   };
 }
 

@@ -1,12 +1,21 @@
 import { allHandlersFinished, CancelledFailure, condition, upsertMemo, workflowInfo } from '@temporalio/workflow';
 import { QanatError } from '../dsl/errors.ts';
-import { isMap, own } from '../dsl/json.ts';
+import { isMap, type Json, own } from '../dsl/json.ts';
 import type { Pipeline } from '../dsl/plan.ts';
+import { sizeOf } from '../dsl/size.ts';
 import type { Admission } from '../protocol/activities.ts';
 import { isForeign } from '../protocol/foreign.ts';
 import type { RunMemo } from '../protocol/messages.ts';
 import type { Order } from '../protocol/order.ts';
-import { addSpend, type Dropped, NO_SPEND, type RunResult, type Settled, type Usage } from '../protocol/result.ts';
+import {
+  type Accounts,
+  addSpend,
+  type Dropped,
+  NO_SPEND,
+  type RunResult,
+  type Settled,
+  type Usage,
+} from '../protocol/result.ts';
 import { admit } from './admission.ts';
 import { dotReport } from './dot/report.ts';
 import { expected, toFailure } from './failure.ts';
@@ -20,6 +29,8 @@ import { announce, handOn } from './settle.ts';
 import type { Stop } from './stop.ts';
 import { usage } from './trace.ts';
 import { awaitTurn } from './triggers/queue.ts';
+
+const MAX_MEMO_BYTES = 256 * 1024;
 
 /** The interpreter. It returns the run's result, or fails with the error's kind as the failure's type. */
 export function runPipeline(given: Order): Promise<RunResult> {
@@ -37,7 +48,7 @@ export function runPipeline(given: Order): Promise<RunResult> {
     await condition(allHandlersFinished);
     if (settled.status === 'ok') return settled.data;
     if (settled.status === 'error') throw toFailure(QanatError.from(settled.data.error), settled.data);
-    if (usage.length > 0) upsertMemo({ spend: usage.reduce(addSpend, NO_SPEND) } satisfies RunMemo);
+    keepAccounts(settled.data);
     throw new CancelledFailure('The run was cancelled.', [settled.data]);
   });
 }
@@ -90,6 +101,14 @@ async function interpret(order: Order, admission: Admission, stop: Stop): Promis
       data: { run_id, error: fault, output: outcome?.text, ...accounts(), ...dotReport(false) },
     };
   }
+}
+
+/** Temporal's SDK drops the details of a cancellation. A memo is listed with every run, so it must stay small. */
+function keepAccounts({ usage: spent, dropped = [] }: Accounts): void {
+  if (!spent || spent.steps.length + dropped.length === 0) return;
+  const whole = { usage: spent, dropped };
+  const fits = sizeOf(whole as unknown as Json) <= MAX_MEMO_BYTES;
+  upsertMemo({ accounts: fits ? whole : { usage: { ...spent, steps: [] } } } satisfies RunMemo);
 }
 
 function totalUsage(): Usage {

@@ -126,7 +126,10 @@ test('a run that is cancelled in the middle of a call still says what it had spe
   const run = await app.start(pipeline('  - agent: {prompt: Hang}'));
   await until(() => fake.requests.length === 2);
   await run.cancel({ now: true });
-  expect(await run.result()).toMatchObject({ status: 'cancelled', data: { usage: { cost_usd: 0.02 } } });
+  expect(await run.result()).toMatchObject({
+    status: 'cancelled',
+    data: { usage: { cost_usd: 0.02, steps: [{ step: 'steps[0]', cost_usd: 0.02 }] }, dropped: [] },
+  });
 });
 
 test('retry starts a new conversation, but not after a wrong key', async () => {

@@ -109,3 +109,10 @@ test('the ledger keeps its count when its history rolls over', async () => {
   await expect(spawn('0')).resolves.toBe(0);
   await expect(spawn('one too many')).rejects.toMatchObject({ kind: 'limit' });
 });
+
+test("a DOT node's cost says what its calls had reserved", async () => {
+  configure('{max_cost_usd: 5}', 'price: {input: 0, output: 10000}, max_output_tokens: 100');
+  fake.script({ calls: [{ name: 'file__list', args: { path: '.' } }] }, 'done');
+  const { data } = await app.run('digraph { a [prompt=Look] }');
+  expect(data.node_costs).toMatchObject([{ reserved_usd: 2, actual_usd: 0.1, committed: true }]);
+});

@@ -26,6 +26,8 @@ export interface Allowance {
   outputTokens?: number;
   /** The cost cap, not the configuration, decided `outputTokens`. */
   scarce: boolean;
+  /** What was set aside against the cost cap, if there is one. */
+  usd?: number;
 }
 
 const keyOf = ({ idempotencyKey }: EffectContext) =>
@@ -47,8 +49,8 @@ export async function reserve(effect: ModelEffect, estimate: Estimate, context: 
   const least = Math.min(most, MIN_OUTPUT_TOKENS);
   const [minUsd, maxUsd] = [cost({ input, output: least }), cost({ input, output: most })];
   const usd = await charge(client, run.ledger, { ...claim, minUsd, maxUsd }, signal);
-  if (usd >= maxUsd) return { outputTokens: minUsd === maxUsd ? outputTokens : most, scarce: false };
-  return { outputTokens: least + Math.floor(((usd - minUsd) / (maxUsd - minUsd)) * (most - least)), scarce: true };
+  if (usd >= maxUsd) return { outputTokens: minUsd === maxUsd ? outputTokens : most, scarce: false, usd };
+  return { outputTokens: least + Math.floor(((usd - minUsd) / (maxUsd - minUsd)) * (most - least)), scarce: true, usd };
 }
 
 /** Replaces what an effect reserved by what it cost. */

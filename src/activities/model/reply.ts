@@ -4,7 +4,7 @@ import { type AssistantMessage, type Reply, textOf } from '../../protocol/model.
 import type { Spend } from '../../protocol/result.ts';
 import type { Answer } from './call.ts';
 
-export function spendOf({ response: { usage }, tariff }: Answer): Spend {
+export function spendOf({ response: { usage }, tariff, allowance }: Answer): Spend {
   const { total: input, cacheRead: cached } = usage.inputTokens;
   const output = usage.outputTokens.total;
   const known = input !== undefined && output !== undefined;
@@ -12,6 +12,7 @@ export function spendOf({ response: { usage }, tariff }: Answer): Spend {
     input_tokens: input ?? 0,
     output_tokens: output ?? 0,
     cost_usd: known && tariff.cost ? tariff.cost({ input, cached, output }) : null,
+    ...(allowance.usd !== undefined && { reserved_usd: allowance.usd }),
   };
 }
 

@@ -42,7 +42,7 @@ export function dotReport(success: boolean): DotReport | undefined {
         : {
             node_id: name,
             model: spend.model,
-            reserved_usd: 0,
+            reserved_usd: spend.reserved_usd ?? 0,
             actual_usd: spend.cost_usd,
             tokens_in: spend.input_tokens,
             tokens_out: spend.output_tokens,
