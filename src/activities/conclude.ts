@@ -16,7 +16,7 @@ const KINDS: Record<Effect['type'], ErrorKind> = { shell: 'shell', tool: 'tool',
 
 export function conclude(
   ending: Ending,
-  work: Work,
+  work: Work | undefined,
   run: RunContext,
   { step, type }: Outcome,
 ): Partial<Done> & { fault?: Fault } {
@@ -24,7 +24,11 @@ export function conclude(
     if ('error' in ending) throw ending.error;
     if ('unknown' in ending) throw inDoubt(ending.unknown, run, step);
     const done =
-      'done' in ending ? ending.done : 'finish' in work ? work.finish(ending.result) : { result: ending.result };
+      'done' in ending
+        ? ending.done
+        : work && 'finish' in work
+          ? work.finish(ending.result)
+          : { result: ending.result };
     checkSize(done.result, run.maxValueBytes, "The step's result");
     return done;
   } catch (error) {

@@ -7,6 +7,7 @@ import type { Flights } from './flights.ts';
 import { unless } from './journal/files.ts';
 import { Journal, nameOf } from './journal/journal.ts';
 import { admitAnywhere, admitQuickly, type Execution, openJournal } from './pin.ts';
+import { settleStrays } from './strays.ts';
 import type { Workspace } from './workspace.ts';
 
 const HEARTBEAT_MS = 500;
@@ -25,6 +26,11 @@ export function createActivities(workspace: Workspace, flights: Flights): Activi
       const [{ run, keys }] = owners(request);
       const journal = Journal.of(workspace.project.stateDir, run.journal);
       for (const key of keys) unless(['ENOENT'], () => journal.put(`${nameOf(key)}.kill`, ''));
+    },
+
+    async strays(...request) {
+      const [{ run, now }] = owners(request);
+      await heartbeating(settleStrays(workspace, run, now));
     },
 
     async checkpoint(...request) {

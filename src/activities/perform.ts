@@ -45,7 +45,7 @@ export async function perform(workspace: Workspace, request: RemoteCall): Promis
   let outcome: Outcome;
   try {
     if (blank.stdin !== undefined && call.effect.type === 'shell' && !journal.has(`${blank.stdin}.stdin`)) {
-      journal.put(`${blank.stdin}.stdin`, call.effect.stdin);
+      journal.put(`${blank.stdin}.stdin`, call.effect.stdin, true);
     }
     outcome = journal.outcome(name) ?? (await reuse(job)) ?? (await work(job));
   } catch (error) {

@@ -69,6 +69,8 @@ export interface Activities {
   step(...call: Packed<RemoteCall>): Promise<Outcome>;
   /** Ends the process trees and calls of these effects, and keeps those that have not begun from beginning. */
   kill(request: { run: RunContext; keys: string[] }): Promise<void>;
+  /** Waits for the commands of a stopped run that a crash kept out of its history. With `now`, it ends them. */
+  strays(request: { run: RunContext; now: boolean }): Promise<void>;
   /** Names the workspace of whichever worker takes it. With `join`, that workspace opens a journal for the run. */
   checkpoint(request: { join?: RunContext }): Promise<string>;
 }

@@ -3,6 +3,7 @@ import type { Json } from '../dsl/json.ts';
 import type { Pipeline } from '../dsl/plan.ts';
 import { withDeadline } from './attempts.ts';
 import { expected } from './failure.ts';
+import { awaitStrays } from './remote.ts';
 import type { Scope } from './scope.ts';
 import { runSequence } from './steps/sequence.ts';
 
@@ -13,7 +14,12 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
   const steps = withDeadline(
     timeoutMs,
     scope,
-    (inner) => runSequence('steps', pipeline.steps, inner),
+    (inner) =>
+      runSequence('steps', pipeline.steps, inner).catch(async (error) => {
+        const failure = expected(error);
+        if (inner.path === '' && inner.stop.requested) await awaitStrays(inner);
+        throw failure;
+      }),
     () =>
       new QanatError('timeout', `The pipeline ${name} did not end within its timeout of ${(timeoutMs ?? 0) / 1000} s.`),
   );

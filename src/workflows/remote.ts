@@ -8,7 +8,7 @@ import type { EffectCall, Outcome } from '../protocol/effects.ts';
 import { pack } from '../protocol/pack.ts';
 import { trusted } from './failure.ts';
 import { checkpoint, commit, EVENTS_PER_CALL, FOR_EVER, record, reserve, taskBegan } from './history.ts';
-import type { Charter } from './scope.ts';
+import type { Charter, Scope } from './scope.ts';
 import type { Thread } from './thread.ts';
 
 export interface Request {
@@ -82,6 +82,25 @@ export async function kill({ context: run }: Charter, workspace: string, key: st
     retry: FOR_EVER,
     summary: 'End the steps in flight',
   }).kill({ run, keys });
+}
+
+/** Sees to the commands that a lost workflow task began, and that the stopped run has not asked for again. */
+export async function awaitStrays({ charter, thread, stop }: Scope): Promise<void> {
+  if (charter.portable || thread.workspace === undefined) return;
+  const { strays } = proxyActivities<Activities>({
+    taskQueue: workspaceQueue(workflowInfo().taskQueue, thread.workspace),
+    scheduleToStartTimeout: PORTABLE_TIMEOUT_MS,
+    heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
+    startToCloseTimeout: '3650 days',
+    retry: FOR_EVER,
+    summary: 'Wait for commands still in flight',
+  });
+  // If the workspace is gone, they stay in doubt.
+  const ask = (now: boolean) =>
+    strays({ run: charter.context, now }).catch((error) => {
+      if (!(error instanceof ActivityFailure)) throw error;
+    });
+  await ask(stop.now).finally(stop.listen((now) => void ask(now)));
 }
 
 function wasNeverTaken({ cause }: ActivityFailure): boolean {

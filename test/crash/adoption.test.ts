@@ -130,3 +130,19 @@ test('a run whose first workflow task is lost keeps its workspace and the defini
   expect((await run.result()).status).toBe('ok');
   expect([p.lines('log'), other.lines('log')]).toEqual([['a', 'old'], []]);
 });
+
+test('a cancel that comes just after a crash waits for a command that the history never heard of', async () => {
+  const p = await project({ 'qanat.yaml': 'shell: {sandbox: "off"}' });
+  const crash = `kill -9 ${p.worker.pid}; ${HELD}`;
+  const steps = `  - shell: {command: "${crash}"}\n  - transform: {value: pipe + 1}`;
+  const run = await p.start(pipeline(steps, 'finally: [{shell: {command: echo finally >> log}}]'));
+  await p.worker.finished;
+  const handle = (await p.temporal()).workflow.getHandle(run.id);
+  await handle.cancel();
+  p.startWorker();
+  await until(async () => (await handle.describe()).raw.pendingActivities?.length);
+  p.write({ go: '' });
+  expect((await run.result()).status).toBe('cancelled');
+  expect(await (await p.qanat.retry(run.id)).result()).toMatchObject({ status: 'ok', data: { output: 43 } });
+  expect(p.lines('log')).toEqual(['began', 'ended', 'finally', 'finally']);
+});

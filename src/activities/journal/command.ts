@@ -72,7 +72,7 @@ async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supe
       if (misses > SETTLE_POLLS) return verdict ? { error: verdict } : vanished(attempt, runner);
       if (runner !== undefined) {
         if (!holdsSecret(work)) shown ??= show(attempt, runner);
-        const reason = reasonToKill(attempt, work, runner.since, runner.spool);
+        const reason = reasonToKill(attempt, work, runner);
         if (reason !== undefined && misses === 0 && presence.sharesPids(runner.id)) {
           // Every watcher must know why the command exits, even one that comes after this worker has died.
           unless(['ENOSPC', 'ENOENT'], () => journal.put(verdictFile, JSON.stringify(reason.fault)));
@@ -104,9 +104,8 @@ function runnerOf({ journal, presence }: Attempt, go: string) {
 
 function reasonToKill(
   attempt: Attempt,
-  { command, secrets }: CommandWork,
-  since: number,
-  spool: Spool,
+  { secrets }: CommandWork,
+  { since, spool, timeoutMs }: Runner & { since: number; spool: Spool },
 ): QanatError | undefined {
   if (spool.bytes > LIMITS.valueBytes) {
     const limit = formatBytes(LIMITS.valueBytes);
@@ -116,8 +115,8 @@ function reasonToKill(
     );
   }
   if (isKilled(attempt)) return killedError();
-  if (command === undefined || Date.now() - since < command.timeoutMs) return undefined;
-  return timeoutError('The command', command.timeoutMs, endOf(mask(spool.stderrSoFar(), secrets)));
+  if (Date.now() - since < timeoutMs) return undefined;
+  return timeoutError('The command', timeoutMs, endOf(mask(spool.stderrSoFar(), secrets)));
 }
 
 function vanished({ journal, presence, entry }: Attempt, runner: unknown): Ending {

@@ -16,7 +16,7 @@ import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import type { Json } from '../../dsl/json.ts';
 import type { Outcome } from '../../protocol/effects.ts';
-import { sha256, syncFolder, unless } from './files.ts';
+import { sha256, syncFile, syncFolder, unless } from './files.ts';
 
 /** The announcement of an effect. */
 export interface Entry extends Pick<Outcome, 'key' | 'step' | 'type' | 'print' | 'lineage'> {
@@ -109,11 +109,12 @@ export class Journal {
     return this.link(`${what}.claim`, JSON.stringify(name)) || this.readLink(`${what}.claim`) === name;
   }
 
-  /** Writes a file whole, unless it is there already. */
-  put(file: string, text: string): boolean {
+  /** Writes a file whole, unless it is there already. One that is `synced` is still whole after a power cut. */
+  put(file: string, text: string, synced = false): boolean {
     const draft = this.path(`${randomUUID()}.draft`);
     try {
       fs.writeFileSync(draft, text, { mode: 0o400 });
+      if (synced) syncFile(draft);
       return unless(['EEXIST'], () => fs.linkSync(draft, this.path(file)) ?? true) === true;
     } finally {
       unless(['ENOENT'], () => fs.unlinkSync(draft));

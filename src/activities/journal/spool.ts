@@ -10,6 +10,7 @@ const FIFOS = ['o0', 'o1', 'e0', 'e1'];
 export interface Runner {
   id: string;
   pid: number;
+  timeoutMs: number;
   stdout: number;
   stderr: number;
 }

@@ -98,7 +98,7 @@ export class Supervisor {
     const env = Object.entries(command.env).map(([name, value]) => quote(`${name}=${value}`));
     if (stdinFile === undefined) fs.ftruncateSync(this.files.stdin, fs.writeSync(this.files.stdin, command.stdin, 0));
     const [stdout, stderr] = [this.files.stdout, this.files.stderr].map(endOfSpool) as [number, number];
-    const runner = { id: this.id, pid: this.shell.pid as number, stdout, stderr };
+    const runner = { id: this.id, pid: this.shell.pid as number, timeoutMs: command.timeoutMs, stdout, stderr };
     const pair = ++this.commands % 2;
     this.state = 'running';
     this.shell.stdin.write(`if printf %s ${quote(JSON.stringify(runner))} >${quote(go)}; then
