@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { QanatError } from '../dsl/errors.ts';
@@ -98,6 +99,8 @@ export class Link {
     const dialled = this.line();
     const line = await dialled;
     const done = new AbortController();
+    // The SDK adds a listener for each poll of a long wait and removes none, so Node would warn after some minutes.
+    setMaxListeners(Infinity, done.signal);
     const lost = async (): Promise<never> => {
       do {
         await sleep(WATCH_INTERVAL_MS, undefined, { signal: done.signal });
