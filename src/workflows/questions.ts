@@ -50,7 +50,8 @@ export async function awaitAnswer(call: Call, scope: Scope, timeoutMs?: number):
   await notify({ step, asker, call });
 
   const over = () => replies.has(step) || scope.stop.requested;
-  await (timeoutMs === undefined ? condition(over) : condition(over, timeoutMs));
+  const summary = clip(`${scope.charter.name}: ${step} waits for an answer`, 120);
+  await (timeoutMs === undefined ? condition(over) : condition(over, timeoutMs, { summary }));
   const reply = replies.get(step);
   if (reply === undefined) await notify({ step, asker });
   else if (reply.outcome === undefined) {

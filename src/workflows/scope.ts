@@ -1,6 +1,6 @@
 import { QanatError } from '../dsl/errors.ts';
 import { compile, type Env } from '../dsl/expression/compile.ts';
-import type { Json, JsonMap } from '../dsl/json.ts';
+import { isMap, type Json, type JsonMap } from '../dsl/json.ts';
 import { formatBytes, LIMITS } from '../dsl/limits.ts';
 import type { Argument, Expression, Pipelines, Template } from '../dsl/plan.ts';
 import { checkSize, sizeOf } from '../dsl/size.ts';
@@ -96,7 +96,9 @@ export function resolveList(over: Argument, scope: Scope): Json[] {
   const list = resolve(over, scope);
   if (!Array.isArray(list)) {
     const source = 'expr' in over ? over.expr.trim() : 'items';
-    throw new QanatError('expression', `The step walks a list, but \`${source}\` is ${typeName(list)}.`);
+    const key = isMap(list) && Object.keys(list).find((name) => Array.isArray(list[name]));
+    const hint = key ? ` Did you mean its '${key}'?` : '';
+    throw new QanatError('expression', `The step walks a list, but \`${source}\` is ${typeName(list)}.${hint}`);
   }
   return list;
 }

@@ -1,5 +1,5 @@
 /** What this workflow can tell of its progress. It lives in memory, so it adds no event to the history. */
-import { setCurrentDetails } from '@temporalio/workflow';
+import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
 import { clip, preview } from '../dsl/clip.ts';
 import type { Json } from '../dsl/json.ts';
 import { labelOf } from '../dsl/label.ts';
@@ -66,7 +66,9 @@ export function keep(trace: StepTrace): void {
     )
       break;
   }
-  setCurrentDetails(lines.length > 0 ? `Running:\n${lines.join('\n')}` : '');
+  // A run that another client started has no summary, so its pipeline is named here.
+  const title = `Running ${workflowInfo().memo?.pipeline ?? 'its share'}:`;
+  setCurrentDetails(lines.length > 0 ? `${title}\n${lines.join('\n')}` : '');
 }
 
 export function keptTraces(): StepTrace[] {
