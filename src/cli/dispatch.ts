@@ -1,6 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import { QanatError } from '../dsl/errors.ts';
+import { shellWord } from '../dsl/shell-word.ts';
 import { VERSION } from '../project/installation.ts';
+import { isFile } from '../project/project.ts';
 import type { CliCommand } from './command.ts';
 import { COMMANDS } from './commands/index.ts';
 import type { Reply } from './reply.ts';
@@ -41,16 +43,24 @@ export async function dispatch(args: string[]): Promise<Reply> {
     await program.parseAsync(args, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode !== 0) throw usageError(error, printed, named);
+    if (error.exitCode !== 0) throw usageError(error, printed, args, named);
     if (error.code === 'commander.version') return { status: 'ok', data: { version: VERSION }, text: printed };
   }
   return reply ?? { status: 'ok', data: { help: printed }, text: printed };
 }
 
-function usageError({ code, message }: CommanderError, printed: string, named = ''): QanatError {
+function usageError({ code, message }: CommanderError, printed: string, args: string[], named = ''): QanatError {
   if (code === 'commander.help') return new QanatError('invalid', `Name a command.\n\n${printed.trimEnd()}`);
   const help = Object.hasOwn(COMMANDS, named) ? `qanat ${named} --help` : 'qanat --help';
-  return new QanatError('invalid', `${message.replace(/^error: /, '')}\nSee \`${help}\`.`);
+  const pair = code === 'commander.excessArguments' && named === 'run' && args.find(isBarePair);
+  const advice =
+    (code === 'commander.unknownCommand' && isFile(named) && `To run it: qanat run ${shellWord(named)}`) ||
+    (pair && `Each input takes its own -i, as in: -i ${shellWord(pair)}`) ||
+    `See \`${help}\`.`;
+  return new QanatError('invalid', `${message.replace(/^error: /, '')}\n${advice}`);
 }
+
+const isBarePair = (arg: string, at: number, args: string[]) =>
+  /^\w+=/.test(arg) && !['-i', '--input'].includes(args[at - 1] ?? '');
 
 const examplesText = (examples: string[]) => `\nExamples:\n${examples.map((line) => `  ${line}`).join('\n')}`;

@@ -1,13 +1,33 @@
-import { resolve } from 'node:path';
-import type { Diagnostic } from '../dsl/errors.ts';
+import { existsSync } from 'node:fs';
+import { join, relative, resolve } from 'node:path';
+import { type Diagnostic, QanatError } from '../dsl/errors.ts';
+import { shellWord } from '../dsl/shell-word.ts';
 import { isFile, type Project } from '../project/project.ts';
 import type { Order } from '../protocol/order.ts';
 import { say } from './streams.ts';
 
 export async function orderFor(project: Project, target: string): Promise<Order> {
+  const meant = await fileMeant(project, target);
+  if (meant) {
+    const what = isFile(target) ? 'file' : 'pipeline named';
+    throw new QanatError('invalid', `There is no ${what} '${target}'. Did you mean the file ${shellWord(meant)}?`);
+  }
   if (!isFile(target)) return { pipeline: target };
   const { orderForFile } = await import('../project/launch.ts');
   return orderForFile(project, resolve(target));
+}
+
+/** For a target that names nothing: the file that it would name with its extension, or with `pipelines/` before it. */
+async function fileMeant(project: Project, target: string): Promise<string | undefined> {
+  if (isFile(target)) {
+    const registered = join(project.root, 'pipelines', target);
+    return !existsSync(target) && existsSync(registered) ? relative('.', registered) : undefined;
+  }
+  const file = ['.yaml', '.yml', '.dot'].map((extension) => target + extension).find((path) => existsSync(path));
+  // With a server of the user's own, the registry that counts is the worker's.
+  if (!file || process.env.TEMPORAL_ADDRESS) return undefined;
+  const { registryOf } = await import('../project/registry.ts');
+  return registryOf(project).find(target).length === 0 ? file : undefined;
 }
 
 export async function sayWarnings(warnings: Diagnostic[]): Promise<void> {

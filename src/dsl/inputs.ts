@@ -9,11 +9,11 @@ import { readData } from './yaml/data.ts';
  * The stores that a launch starts with: `given`, then `typed` (text from a command line), then the defaults. What is
  * wrong is reported at its declaration, and is still in the result, so that reading it is not reported again.
  */
-export function resolveInput(unit: Unit, given: JsonMap, typed: Record<string, string>): JsonMap {
+export function resolveInput(unit: Unit, given: JsonMap, typed?: Record<string, string>): JsonMap {
   const { pipeline } = unit;
   const input = { ...given };
   const { inputs } = pipeline;
-  for (const [name, text] of Object.entries(typed)) {
+  for (const [name, text] of Object.entries(typed ?? {})) {
     const field = inputs && own(inputs, name);
     setOwn(input, name, field ? fromText(text, field) : text);
     // A payload may carry more than is declared, but what a person typed and nothing reads is a slip.
@@ -26,7 +26,7 @@ export function resolveInput(unit: Unit, given: JsonMap, typed: Record<string, s
       for (const problem of schemaProblems({ [name]: field }, input)) fail(`The input is wrong at ${problem}.`);
     else if (field.default !== undefined) setOwn(input, name, field.default);
     else if (field.required !== false) {
-      fail(`The input '${name}' is missing. Give it at launch, as in -i ${name}=…`);
+      fail(`The input '${name}' is missing. Give it ${typed ? `with -i ${name}=…` : "in the launch's 'input'."}`);
       setOwn(input, name, null);
     }
   }

@@ -68,7 +68,7 @@ export async function planOrder(
   const { plan } = program;
 
   const entry = program.units.get(plan.entry);
-  const input = entry && !anyInput ? resolveInput(entry, order.input ?? {}, order.input_text ?? {}) : {};
+  const input = entry && !anyInput ? resolveInput(entry, order.input ?? {}, order.input_text) : {};
   const catalog = entry && (await catalogFor?.(plan));
   const diagnostics = checkProgram(program, { input: anyInput ? undefined : input, catalog, identity: order.identity });
   refuseErrors(diagnostics);

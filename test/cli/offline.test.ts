@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from '@jest/globals';
 import { freePort } from '../../src/local/server.ts';
 import { pipeline, project, type TestProject } from '../support/project.ts';
@@ -6,6 +7,7 @@ let p: TestProject;
 beforeAll(async () => {
   const files = {
     'pipelines/ok.yaml': pipeline('  - shell: {command: "touch ran"}', 'description: "Bell \\a here"'),
+    'needy.yaml': pipeline('  - tool: {name: file__raed, args: {path: a}}', 'inputs: {who: {type: string}}'),
     'broken.yaml': pipeline(`  - transform: {value: "'日本\t語' + cont(pipe)"}\n  - shel: {command: ls}`),
   };
   // With no binary, anything that tried to start a server would exit 3.
@@ -22,6 +24,11 @@ test.each([
   [['run', 'main', '--input-json', '{a'], /not valid JSON/],
   [['run', 'main', '--input-json', '[1]'], /must be an object/],
   [['run', 'main', '--id', ''], /A run id/],
+  [['broken.yaml'], /To run it: qanat run broken.yaml/],
+  [['run', 'main', '-i', 'a=1', 'b=2'], /its own -i, as in: -i '?b=2/],
+  [['run', 'broken'], /Did you mean the file broken.yaml/],
+  [['run', 'ok.yaml'], /Did you mean the file pipelines.ok.yaml/],
+  [['run', 'needy.yaml'], /Give it with -i who=.*Did you mean 'file__read'/s],
   [['run', 'absent.yaml'], /no such file/],
   [['run', 'broken.yaml'], /broken.yaml:5:5/],
 ])('%j exits 2 with one JSON object, and starts no server', async (args, message) => {
@@ -75,7 +82,9 @@ test('validate loads no Temporal code, even to check tools', async () => {
   p.write({ 'tool.yaml': pipeline('  - tool: {name: file__read, args: {path: a}}') });
   const { code, stderr } = await p.cli(['validate', 'tool.yaml'], { env: { NODE_DEBUG: 'esm,module' } });
   expect(code).toBe(0);
-  expect(stderr).toContain('commander');
+  const chunks = new Set(stderr.match(/file:\S*\/dist\/bundle\/[\w-]+\.js/g));
+  expect(chunks.size).toBeGreaterThan(1);
+  expect([...chunks].filter((url) => readFileSync(new URL(url), 'utf8').includes('temporal.api.'))).toEqual([]);
   expect(stderr).not.toContain('@temporalio');
 });
 

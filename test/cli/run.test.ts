@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { beforeAll, expect, test } from '@jest/globals';
-import { pipeline, project, type TestProject } from '../support/project.ts';
+import { pipeline, project, type TestProject, until } from '../support/project.ts';
 
 let p: TestProject;
 beforeAll(async () => {
@@ -118,6 +118,35 @@ test('--events gives each step, in loops too, one start and then one end', async
     ]);
   const completed = events.filter(({ event }) => event === 'pipeline_step_completed').map(({ step }) => step);
   expect(completed.slice(2)).toEqual(steps.slice(2));
+});
+
+test('--events has every top-level step of a run that is over before it can be watched', async () => {
+  p.write({
+    'brief.yaml': pipeline(`  - transform: {value: "[1, 2]"}
+  - fold: {over: pipe, init: "0", do: {transform: {value: "acc + item"}}, output: sum}
+  - call: {pipeline: echo, pass: {x: sum}}
+  - steps: [{transform: {value: "1"}}]
+  - fail: {message: enough}`),
+  });
+  const { stderr } = await p.cli(['run', 'brief.yaml', '--events', '--json']);
+  const events = stderr.match(/^\{.*"step":"steps\[\d\]".*/gm)!.map((line) => JSON.parse(line));
+  expect(events.map(({ event, kind }) => `${event} ${kind}`)).toEqual(
+    ['transform', 'fold', 'call', 'steps', 'fail'].flatMap((kind) => [
+      `pipeline_step_started ${kind}`,
+      `pipeline_step_completed ${kind}`,
+    ]),
+  );
+});
+
+test('piped progress does not stop at a step that was last seen running', async () => {
+  p.write({
+    'held.yaml': pipeline(`  - shell: {command: "until test -e released; do sleep 0.05; done"}
+  - transform: {value: "'done'"}`),
+  });
+  const { output, finished } = p.spawnCli(['run', 'held.yaml']);
+  await until(() => output.stderr.includes('▸ steps[0]'));
+  p.write({ released: '' });
+  expect((await finished).stderr).toMatch(/✓ steps\[0\] shell.*\n✓ steps\[1\] transform|To see its last steps/);
 });
 
 test('a closed stdout is no error, and the result goes to the inbox', async () => {

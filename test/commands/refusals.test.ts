@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { checkCommand, mayBeUntrusted } from '../../src/dsl/command/check.ts';
+import { checkCommand } from '../../src/dsl/command/check.ts';
 import { build, expressionOf } from './commands.ts';
 
 test.each([
@@ -74,7 +74,6 @@ test.each([
   'python3 -c "print(§)"',
   'export §=1',
 ])('%j runs data as code', (code) => {
-  expect(mayBeUntrusted(expressionOf(code))).toBe(true);
   expect(build(expressionOf(code), { x: 'a' }).untrusted).toBe(true);
 });
 
@@ -90,13 +89,11 @@ test.each([
   'case § in §) ;; esac',
   'echo eval §',
 ])('%j only hands data on', (code) => {
-  expect(mayBeUntrusted(expressionOf(code))).toBe(false);
   expect(build(expressionOf(code), { x: 'a' }).untrusted).toBe(false);
 });
 
 test('a lone value is the script itself, and is untrusted', () => {
   const expression = "ctx.cmd or 'make test'";
-  expect(mayBeUntrusted(expression)).toBe(true);
   expect(build(expression, { cmd: 'a | b' })).toEqual({ script: 'a | b', variables: {}, untrusted: true });
   expect(build(expression, { cmd: '' })).toEqual({ script: 'make test', variables: {}, untrusted: false });
 });

@@ -108,6 +108,7 @@ test.each([
   ['pipeline: main\nsteps:\n  - shell:\n      command: |\n\t\tls\n', 5, 'a tab'],
   ['pipeline:\u00a0main\nsteps: []\n', 1, 'no-break'],
   ['```yaml\npipeline: main\nsteps: []\n```\n', 1, 'code fence'],
+  ['// exported\n{"pipeline": "main"}\n', 1, 'JSON has no comments'],
   ['p\0i\0p\0e\0', 1, 'UTF-16'],
 ])('what cannot be seen in %j is named', (text, line, cause) => {
   expect(mistakesIn(text)[0]).toMatchObject({ line, message: expect.stringContaining(cause) });

@@ -22,13 +22,19 @@ export default {
   },
   async run(target, options) {
     const project = findProject();
-    const order: Order = { ...(await orderFor(project, target)), ...(await readInput(options)), identity: options.as };
+    const what = await orderFor(project, target);
+    // With `input_text`, even an empty one, a missing input is asked for in the command line's terms.
+    const order: Order = { ...what, input_text: {}, ...(await readInput(options)), identity: options.as };
     if (options.dryRun) return (await import('../dry-run.ts')).dryRun(project, order);
 
     // The worker checks every run. A file is checked here too, so that a broken one starts no server.
     if (order.file !== undefined) {
       const { planOrder } = await import('../../project/launch.ts');
-      const { warnings } = await planOrder(project, order);
+      const { warnings } = await planOrder(project, order).catch(async (error) => {
+        // Tools are slow to load, so a sound file leaves them to the worker. A broken one gets all its mistakes at once.
+        await planOrder(project, order, (await import('../catalog.ts')).offlineCatalog(project));
+        throw error;
+      });
       if (!options.events) await sayWarnings(warnings);
     }
     const qanat = await (await import('../../local/connect.ts')).connect();

@@ -4,6 +4,7 @@ import type { RunProgress } from '../../client/progress.ts';
 import type { Run } from '../../client/run.ts';
 import { messageOf } from '../../dsl/errors.ts';
 import type { Project } from '../../project/project.ts';
+import { NO_SPEND } from '../../protocol/result.ts';
 import { askInPlace, questionText } from '../questions.ts';
 import { say } from '../streams.ts';
 import { spendText } from '../view/layout.ts';
@@ -48,7 +49,9 @@ export class LiveWatcher implements Watcher {
   async finish(): Promise<void> {
     this.asking?.stop.abort();
     this.asking = undefined;
-    this.progress = await this.run.progress();
+    const progress = await this.run.progress();
+    // The cost so far gives way to the run's own line of usage.
+    this.progress = progress && { ...progress, spend: NO_SPEND };
     this.screen.clear();
     this.draw();
   }

@@ -1,12 +1,17 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunProgress } from '../../client/progress.ts';
 import type { Run } from '../../client/run.ts';
+import { shellWord } from '../../dsl/shell-word.ts';
 import { questionText } from '../questions.ts';
 import { say } from '../streams.ts';
+import { dim } from '../view/text.ts';
 import { paceText, stepText } from '../view/tree.ts';
 import type { Watcher } from './watcher.ts';
 
 const COLUMNS = 140;
 const PACE_EVERY_MS = 5_000;
+/** To answer for a closed run a worker replays it, and the result is not to wait long for that. */
+const LAST_LOOK = { maxSteps: 100, ms: 1_000 };
 
 /** For logs and pipes: a line whenever a step is seen in a new state, and now and then the pace of each loop. */
 export class PlainWatcher implements Watcher {
@@ -29,8 +34,13 @@ export class PlainWatcher implements Watcher {
     this.asked = new Set(questions.map(({ step }) => step));
   }
 
-  /** A last look would make a worker replay the whole run, only to delay its result. */
-  finish(): void {}
+  async finish(): Promise<void> {
+    const progress =
+      this.states.size <= LAST_LOOK.maxSteps &&
+      (await Promise.race([this.run.progress(), sleep(LAST_LOOK.ms, undefined, { ref: false })]));
+    if (progress) this.show(progress);
+    else say(dim(`The run has ended. To see its last steps: qanat status ${shellWord(this.run.id)}`));
+  }
 
   close(): void {}
 }

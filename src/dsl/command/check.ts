@@ -24,11 +24,6 @@ export function checkCommand(expression: string): Refusal[] {
   return [...new Map(refusals.map((refusal) => [refusal.offset, refusal])).values()];
 }
 
-/** Whether data may name the program of a `!expr` command, or be run by it as code. */
-export function mayBeUntrusted(expression: string): boolean {
-  return variantsOf(parseExpression(expression)).some((parts) => analyse(parts).untrusted);
-}
-
 /** What `quoteCommand` would refuse in these parts, whatever the data. */
 export function checkParts(parts: PlacedPart[]): Refusal[] {
   const nul = parts.find((part) => 'code' in part && part.code.includes(HOLE));

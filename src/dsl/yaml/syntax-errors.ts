@@ -14,6 +14,7 @@ const CAUSES: [RegExp, string][] = [
   [/(?<=^ *)\t/, 'This line is indented with a tab. Indent with spaces.'],
   [/(?<=^ *|[:-])[\u00a0\u3000]/, 'This is a no-break or full-width space. Replace it with a plain one.'],
   [/^```/, 'This is a Markdown code fence. Remove it.'],
+  [/(?<=^ *)\/[/*]/, 'JSON has no comments, and in YAML a comment starts with #.'],
 ];
 
 /** Reports the parser's error by its cause, if that is on the same line, or else in the parser's words. */
