@@ -1,6 +1,7 @@
 /**
  * Runs every example in the docs. Each page gets a scratch project. A block whose first line is a comment that names a
  * file is written there, and must be valid; each `sh` block is run there; a `text` block right after it is its stdout.
+ * A block of `npm` commands would build and test this package again, so it is only checked against package.json.
  */
 import { execFile } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
@@ -27,6 +28,12 @@ function blocksOf(page: string) {
   return [...text.matchAll(/^(`{3,})(\w*)\n([\s\S]*?)^\1\n(?:\n?```text\n([\s\S]*?)^```\n)?/gm)].map(
     ([, , language, body, printed]) => ({ language, body, printed, file: /^(?:#|\/\/) (\S*\.\w+)\n/.exec(body)?.[1] }),
   );
+}
+
+function isNpmCommand(line: string): boolean {
+  const { name, scripts } = JSON.parse(readFileSync(join(REPO, 'package.json'), 'utf8'));
+  const commands = ['ci', `pack && npm install --global ./${name}-*.tgz`, ...Object.keys(scripts)];
+  return commands.includes(line.replace(/^npm (run )?| +#.*/g, ''));
 }
 
 /** Points every model at the fake one. */
@@ -64,12 +71,21 @@ async function scratchProject(): Promise<TestProject> {
   return p;
 }
 
-test.each(PAGES.filter((page) => blocksOf(page).length > 0))(
+test.each(['README.md', ...PAGES].filter((page) => blocksOf(page).length > 0))(
   'the examples of %s run',
   async (page) => {
     const p = await scratchProject();
     try {
       for (const { language, body, printed, file } of blocksOf(page)) {
+        if (language === 'sh' && body.startsWith('npm ')) {
+          expect(
+            body
+              .trimEnd()
+              .split('\n')
+              .filter((line) => !isNpmCommand(line)),
+          ).toEqual([]);
+          continue;
+        }
         if (language === 'sh') {
           const stdout = await sh(p, body);
           if (printed !== undefined) expect(stdout.trimEnd()).toBe(printed.trimEnd());
@@ -87,8 +103,13 @@ test.each(PAGES.filter((page) => blocksOf(page).length > 0))(
 );
 
 test.each(['README.md', ...PAGES])('the links of %s lead somewhere', (page) => {
-  const links = [...readFileSync(join(REPO, page), 'utf8').matchAll(/\]\((?!https?:|#)([^)#\s]+)/g)].map(
-    ([, link]) => link,
-  );
+  const links = [
+    ...readFileSync(join(REPO, page), 'utf8').matchAll(/(?:\]\(|<img src=")(?!https?:|#)([^)"#\s]+)/g),
+  ].map(([, link]) => link);
   expect(links.filter((link) => !existsSync(join(REPO, page, '..', link)))).toEqual([]);
+});
+
+test('the README leads to every page', () => {
+  const readme = readFileSync(join(REPO, 'README.md'), 'utf8');
+  expect(PAGES.filter((page) => !readme.includes(`](${page})`))).toEqual([]);
 });
