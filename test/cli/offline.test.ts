@@ -109,3 +109,12 @@ test('a dry run lists the effects, the tools and the most agent steps, and runs 
   });
   expect(p.has('ran')).toBe(false);
 });
+
+test('an MCP server that does not start is reported, and hides no other tool', async () => {
+  const other = await project({ 'qanat.yaml': 'mcp_servers: {gone: {command: ./missing}}' }, { worker: false });
+  expect(await other.cli(['list', '--tools'])).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('file__read'),
+    stderr: expect.stringContaining('gone did not start'),
+  });
+});

@@ -1,3 +1,4 @@
+import { messageOf } from '../../dsl/errors.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
 import { findProject, type Project } from '../../project/project.ts';
 import { listPipelines } from '../../project/registry.ts';
@@ -50,7 +51,17 @@ async function listTools(project: Project): Promise<Reply> {
   const { Toolbox } = await import('../../activities/tools/toolbox.ts');
   const settings = await project.settings();
   const toolbox = new Toolbox({ root: project.root });
-  const found = await toolbox.list(settings).finally(() => toolbox.close());
+  // A server that does not start must not hide the other tools.
+  const problems: string[] = [];
+  const served = Object.keys(settings.config.mcp_servers).map((server) =>
+    toolbox.listServed(settings, [`${server}__*`]).catch((error) => {
+      problems.push(messageOf(error));
+      return [];
+    }),
+  );
+  const found = [toolbox.listLocal(settings), ...(await Promise.all(served))].flat();
+  await toolbox.close();
+  for (const problem of problems) say(`warning: ${problem}`);
   const tools = found.map(({ inputSchema, readOnly, ...rest }) => ({
     ...rest,
     read_only: readOnly,
@@ -62,5 +73,5 @@ async function listTools(project: Project): Promise<Reply> {
     tool.read_only ? 'yes' : 'no',
     fit(tool.description, 80),
   ]);
-  return { status: 'ok', data: { tools }, text: table(rows, ['TOOL', 'ALSO', 'READ-ONLY', 'DESCRIPTION']) };
+  return { status: 'ok', data: { tools, problems }, text: table(rows, ['TOOL', 'ALSO', 'READ-ONLY', 'DESCRIPTION']) };
 }
