@@ -52,3 +52,8 @@ test('a name that is taken, or that no model would accept, is refused', async ()
   expect(() => giving('two words', () => 1)).toThrow('cannot name a tool');
   expect(() => new Toolbox({ root: '.', tools: [giving('read_file', () => 1)] })).toThrow('Two tools');
 });
+
+test('a definition that lacks a part is refused where it is written', () => {
+  const definition = { name: 'half', description: 'Half a tool.', input: { type: 'object' } };
+  expect(() => defineTool(definition as any)).toThrow(/half needs `input`.*; `run`/);
+});

@@ -106,7 +106,14 @@ function toJson(value: unknown): Json {
  * });
  */
 export function defineTool<Input extends z.ZodType>(definition: ToolDefinition<Input>): Tool {
-  const { name, readOnly, idempotent, free } = definition;
+  const { name, description, input, run, readOnly, idempotent, free } = definition;
+  // Admission describes every tool, so a faulty one would otherwise fail every run, and far from its cause.
+  const lacking = [
+    typeof description !== 'string' && '`description`, a string',
+    !(input instanceof z.ZodType) && '`input`, a zod 4 schema such as z.object({})',
+    typeof run !== 'function' && '`run`, a function',
+  ].filter(Boolean);
+  if (lacking.length > 0) throw new QanatError('setup', `The tool ${name} needs ${lacking.join('; ')}.`);
   return checkedTool(definition, (args, call) => {
     const safe = readOnly || (typeof idempotent === 'function' ? idempotent(args) : idempotent);
     return {
