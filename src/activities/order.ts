@@ -25,7 +25,8 @@ const orderSchema = z
     definition: z.string(),
     file: name,
     files: texts,
-    input: map,
+    // Go and Python send an absent map as null.
+    input: map.nullable(),
     input_text: texts,
     identity: name,
     origin: z.literal('mcp'),
@@ -59,7 +60,7 @@ export function checkOrder(given: unknown): Order {
       `The embedded server takes definitions and options only from the project's owner. ${rule}`,
     );
   }
-  return order as Order;
+  return { ...(order as Order), input: (order as Order).input ?? undefined };
 }
 
 /** A `--from` or `--set` that names no step would quietly change nothing. */

@@ -114,3 +114,8 @@ test('what a call passes is checked against the inputs that the callee declares'
     message: expect.stringMatching(/where.* name: /),
   });
 });
+
+test('an input of null, as clients in other languages send it, is no input', async () => {
+  const { data } = await p.run({ definition: pipeline('  - transform: {value: ctx}'), input: null as any });
+  expect(data.output).toEqual({});
+});
