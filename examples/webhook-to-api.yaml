@@ -20,7 +20,7 @@ steps:
         url: !expr api + '/shipments'
         bearer: !secret SHIPPING_TOKEN
         json: !expr "{reference: order, address: address}"
-        # Qanat's own key is new for each retry. With this one, an API that honours it books one shipment an order.
+        # Qanat's own key lasts for one run. With this one, an API that honours it books one shipment an order.
         headers: !expr "{'Idempotency-Key': 'order-' + str(order)}"
       idempotent: true
       retry: {attempts: 4, delay: 1s}

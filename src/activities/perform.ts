@@ -5,7 +5,7 @@ import { type Fault, messageOf, QanatError } from '../dsl/errors.ts';
 import type { Json } from '../dsl/json.ts';
 import { shellWord } from '../dsl/shell-word.ts';
 import type { RemoteCall } from '../protocol/activities.ts';
-import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../protocol/effects.ts';
+import { type Effect, type EffectCall, keyParts, LARGE_STDIN, type Outcome } from '../protocol/effects.ts';
 import { answerPerformer } from './answer.ts';
 import { conclude, judge, record } from './conclude.ts';
 import { sha256 } from './journal/files.ts';
@@ -132,7 +132,8 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     settings: await workspace.settings(),
     tools,
     client,
-    idempotencyKey: id.slice(0, 32),
+    effectId: id.slice(0, 32),
+    idempotencyKey: sha256(JSON.stringify([run.journal, call.step, keyParts(call).turn, blank.print])).slice(0, 32),
     signal: abort.signal,
     notes: {
       read: (note) => journal.read(`${nameOf(note)}.note`),

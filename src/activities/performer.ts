@@ -15,7 +15,9 @@ export interface EffectContext {
   settings: Settings;
   tools: Toolbox;
   client: Client;
-  /** The same in every attempt at this effect, and never the same for two effects. */
+  /** The same whichever worker asks and however often. Each deliberate retry is an effect of its own. */
+  effectId: string;
+  /** For other services: also the same in the deliberate retries of a step, as long as its input is. */
   idempotencyKey: string;
   /** Aborts when the effect is killed or its `timeoutMs` is over. */
   signal: AbortSignal;

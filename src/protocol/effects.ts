@@ -101,6 +101,11 @@ export interface EffectCall {
   stdin?: string;
 }
 
+export function keyParts({ key, step }: Pick<EffectCall, 'key' | 'step'>): { retries: string; turn: string } {
+  const [retries = '', ...turn] = key.slice(step.length + 1).split('#');
+  return { retries, turn: turn.join('#') };
+}
+
 /** How an effect ended, as the journal and the history hold it. */
 export interface Outcome {
   key: string;

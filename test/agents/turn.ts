@@ -28,7 +28,7 @@ export function speaker(config: object, signal = new AbortController().signal) {
     settings: { config: configSchema.parse(config), env: KEYS },
     tools: new Toolbox({ root: tmpdir() }),
     signal,
-    idempotencyKey: 'key',
+    effectId: 'key',
     notes: { read: (name: string) => notes.get(name), write: (name: string, note: Json) => notes.set(name, note) },
   } as unknown as EffectContext;
 

@@ -23,8 +23,8 @@ function run({ files, input }: Case) {
 
 test.concurrent.each(cases)('$name', async (each) => {
   const { status, data } = await run(each);
+  if (each.success) expect(data.error).toBeUndefined();
   if (each.error) expect(data.error?.kind).toBe(each.error);
-  else
-    expect({ status, success: data.success }).toEqual({ status: each.success ? 'ok' : 'error', success: each.success });
+  else expect({ status, ...data }).toMatchObject({ status: each.success ? 'ok' : 'error', success: each.success });
   if (each.output !== undefined) expect(data.output.trim()).toBe(each.output);
 });

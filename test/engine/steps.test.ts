@@ -119,3 +119,11 @@ test('an input of null, as clients in other languages send it, is no input', asy
   const { data } = await p.run({ definition: pipeline('  - transform: {value: ctx}'), input: null as any });
   expect(data.output).toEqual({});
 });
+
+test('the attempts of a step share one idempotency key, which no other step has', async () => {
+  const step =
+    '  - shell: {command: "echo $QANAT_IDEMPOTENCY_KEY >> keys; test $(wc -l < keys) != 1", stdin: "", retry: {attempts: 2, delay: 0}}';
+  await p.output(pipeline(`${step}\n${step}`));
+  const [first, second, third] = p.lines('keys');
+  expect([second === first, third === first]).toEqual([true, false]);
+});

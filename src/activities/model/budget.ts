@@ -1,5 +1,4 @@
 /** Turns the caps of a run into charges to its ledger. */
-import { createHash } from 'node:crypto';
 import type { Outcome } from '../../protocol/effects.ts';
 import type { ModelEffect } from '../../protocol/model.ts';
 import type { EffectContext } from '../performer.ts';
@@ -30,8 +29,7 @@ export interface Allowance {
   usd?: number;
 }
 
-const keyOf = ({ idempotencyKey }: EffectContext) =>
-  createHash('sha256').update(idempotencyKey).digest('base64url').slice(0, 22);
+const keyOf = ({ effectId }: EffectContext) => effectId.slice(0, 22);
 
 /** Charges for one request before it is sent, and says how long its reply may be. */
 export async function reserve(effect: ModelEffect, estimate: Estimate, context: EffectContext): Promise<Allowance> {

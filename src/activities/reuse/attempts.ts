@@ -1,4 +1,4 @@
-import type { Outcome } from '../../protocol/effects.ts';
+import { keyParts, type Outcome } from '../../protocol/effects.ts';
 
 type Keyed = Pick<Outcome, 'key' | 'step'>;
 
@@ -13,7 +13,7 @@ export function lastAttempts<T extends Keyed>(effects: T[]): T[] {
 
 /** For each retrying step around an effect: that step, within the attempts around it, and its attempt. */
 function attemptsOf({ key, step }: Keyed): [site: string, attempt: number][] {
-  const [retries = ''] = key.slice(step.length + 1).split('#');
+  const { retries } = keyParts({ key, step });
   return [...retries.matchAll(/\.(\d+):(\d+)/g)].map(({ 1: length, 2: attempt, index }) => [
     `${step.slice(0, Number(length))}#${retries.slice(0, index)}`,
     Number(attempt),

@@ -28,7 +28,9 @@ exit $?`;
 
 function cover(mounts: Mounts, path: string, folders: Folders): void {
   const stats = statSync(path, { throwIfNoEntry: false });
-  if (stats) mounts.set(realPath(path), ['--ro-bind', stats.isDirectory() ? folders.empty : folders.notice]);
+  // An empty file hides nothing, and may be a stand-in that is gone by the time of the mount.
+  if (stats && (stats.isDirectory() || stats.size > 0))
+    mounts.set(realPath(path), ['--ro-bind', stats.isDirectory() ? folders.empty : folders.notice]);
 }
 
 function commonMounts({ root, runDir }: Bounds, folders: Folders): Mounts {
