@@ -39,8 +39,13 @@ export function load(): number {
   return Math.max(total.events / FULL_EVENTS, total.bytes / FULL_BYTES, meter.work / FULL_WORK);
 }
 
-export function isOverfull(): boolean {
-  return total.events >= 2 * FULL_EVENTS;
+/** The workers have no storage in common, so every value lies in the history. */
+export function isInline({ maxValueBytes }: RunContext): boolean {
+  return maxValueBytes <= LIMITS.inlineValueBytes;
+}
+
+export function isOverfull(run: RunContext): boolean {
+  return total.events >= 2 * FULL_EVENTS || (isInline(run) && total.bytes >= FULL_BYTES / 2);
 }
 
 /** Temporal ends a workflow at 51,200 events or 50 MB. What cannot go on in a child has to stop before that. */
@@ -64,8 +69,8 @@ export function isTaskSpent(): boolean {
 }
 
 /** Counts a payload that this workflow task will send. */
-export function send(bytes: number, { maxValueBytes }: RunContext): void {
-  const inline = maxValueBytes > LIMITS.inlineValueBytes ? Math.min(bytes, STORED_BYTES) : bytes;
+export function send(bytes: number, run: RunContext): void {
+  const inline = isInline(run) ? bytes : Math.min(bytes, STORED_BYTES);
   task.bytes += inline;
   total.sent += inline;
 }

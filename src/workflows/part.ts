@@ -4,7 +4,6 @@ import { calleesOf, storesRead } from '../dsl/analysis.ts';
 import { clip } from '../dsl/clip.ts';
 import { type Fault, QanatError } from '../dsl/errors.ts';
 import type { Json } from '../dsl/json.ts';
-import { LIMITS } from '../dsl/limits.ts';
 import type { Step } from '../dsl/plan.ts';
 import { sizeOf } from '../dsl/size.ts';
 import { partId, STOP_SIGNAL, type StepTrace } from '../protocol/messages.ts';
@@ -12,7 +11,7 @@ import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
 import { type Packed, pack, unpack } from '../protocol/pack.ts';
 import type { StepUsage } from '../protocol/result.ts';
 import { detailOf, expected, toFailure, trusted } from './failure.ts';
-import { EVENTS_PER_CALL, meter, record, reserve, taskBegan } from './history.ts';
+import { EVENTS_PER_CALL, isInline, meter, record, reserve, taskBegan } from './history.ts';
 import { host } from './host.ts';
 import { checkResult, checkValue, pickStores, type Scope, shedDropped } from './scope.ts';
 import { tell } from './signals.ts';
@@ -89,7 +88,7 @@ export async function runPart<Job, Result>(
       thread: fork(scope.thread),
     },
   };
-  const inline = charter.context.maxValueBytes <= LIMITS.inlineValueBytes;
+  const inline = isInline(charter.context);
   for (const value of inline ? [envelope] : [...Object.values(envelope.scope.ctx), scope.pipe, job]) {
     checkValue(value, scope, 'What the step hands to its child workflow');
   }

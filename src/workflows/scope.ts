@@ -8,6 +8,7 @@ import { renderTemplate } from '../dsl/template.ts';
 import { typeName } from '../dsl/values.ts';
 import type { RunContext } from '../protocol/effects.ts';
 import type { StepPattern, Stub } from '../protocol/order.ts';
+import { isInline } from './history.ts';
 import type { Stop } from './stop.ts';
 import type { Thread } from './thread.ts';
 
@@ -76,7 +77,7 @@ export function checkValue(value: unknown, scope: Scope, what: string): number {
  * large to write down.
  */
 export function checkResult<T>(result: T, { charter }: Pick<Scope, 'charter'>, what: string): T {
-  const inline = charter.context.maxValueBytes <= LIMITS.inlineValueBytes;
+  const inline = isInline(charter.context);
   const limit = inline ? LIMITS.inlineResultBytes : LIMITS.resultBytes;
   if (sizeOf(result as Json) <= limit) return result;
   const advice = inline ? 'Set `storage` in qanat.yaml, or keep' : 'Keep';

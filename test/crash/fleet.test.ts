@@ -86,3 +86,16 @@ test('with two folders and no storage in common, an oversize value is refused by
   });
   expect(data.error).toMatchObject({ kind: 'limit', step: 'steps[0]', message: expect.stringContaining('storage') });
 });
+
+test('with no storage in common, a wide fan-out of large values fits into its histories', async () => {
+  const [first] = await twoFolders();
+  const write = (bytes: number) => `{shell: {command: "sleep 0.2; head -c ${bytes} /dev/zero | tr '\\\\0' a"}}`;
+  await until(async () => (await first.run(pipeline(`  - ${write(1_100_000)}`))).status === 'error');
+  const wide = pipeline(`  - for_each:
+      over: ctx.items
+      max_parallel: 32
+      on_error: abort
+      do: {steps: [${write(900_000)}, {shell: {command: "sleep 0.2; wc -c"}}]}
+      collect: {transform: {value: count(pipe)}}`);
+  expect(await first.output(wide, { items: range(32) })).toBe(32);
+});

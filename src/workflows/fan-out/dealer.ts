@@ -2,7 +2,7 @@
 import { condition } from '@temporalio/workflow';
 import type { QanatError } from '../../dsl/errors.ts';
 import { expected, worse } from '../failure.ts';
-import { load } from '../history.ts';
+import { isInline, load } from '../history.ts';
 import { nextChildId, runPart } from '../part.ts';
 import type { Scope } from '../scope.ts';
 import { hear, tell } from '../signals.ts';
@@ -15,6 +15,8 @@ import { GRANT_SIGNAL, type Grant, RELEASE_SIGNAL, type Release, type Slice } fr
 const SLICE_ENTRIES = 1000;
 /** Bounds what one workflow task can schedule, and spreads a wide fan-out over several workers. */
 const SLICE_LANES = 50;
+/** Without storage, each lane in flight may put megabytes into the history. */
+const INLINE_SLICE_LANES = 8;
 const MAX_SLICES = 100;
 
 interface Range {
@@ -38,7 +40,8 @@ export function deal(whole: Stretch, outer: Scope, batch: Batch): Promise<void> 
   return outer.stop.within(async (stop) => {
     const scope = { ...outer, stop, thread: fork(outer.thread) };
     const total = whole.entries.length;
-    const width = Math.min(whole.maxParallel, total, SLICE_LANES * MAX_SLICES);
+    const sliceLanes = isInline(scope.charter.context) ? INLINE_SLICE_LANES : SLICE_LANES;
+    const width = Math.min(whole.maxParallel, total, sliceLanes * MAX_SLICES);
     const weigh = weigher(scope);
     const open = new Map<string, OpenSlice>();
     /** Entries that a slice was handed and did not take. */
@@ -56,12 +59,12 @@ export function deal(whole: Stretch, outer: Scope, batch: Batch): Promise<void> 
     };
 
     const runSlice = async ({ first, end }: Range) => {
-      const share = Math.ceil(((total - first) * Math.min(SLICE_LANES, width)) / width);
-      const count = Math.min(end - first, SLICE_ENTRIES, Math.max(share, SLICE_LANES));
+      const share = Math.ceil(((total - first) * Math.min(sliceLanes, width)) / width);
+      const count = Math.min(end - first, SLICE_ENTRIES, Math.max(share, sliceLanes));
       const entries = takeItems<unknown>(whole.entries, first, count, scope);
       if (first === cursor) cursor += entries.length;
       else if (first + entries.length < end) returned.push({ first: first + entries.length, end });
-      const lanes = Math.min(free, SLICE_LANES, entries.length);
+      const lanes = Math.min(free, sliceLanes, entries.length);
       const slice: OpenSlice = { first, end: first + entries.length, lanes, released: 0, feeding: true };
       const id = nextChildId();
       free -= lanes;
@@ -90,7 +93,7 @@ export function deal(whole: Stretch, outer: Scope, batch: Batch): Promise<void> 
 
     do {
       for (const [id, slice] of open) {
-        const more = Math.min(free, Math.min(SLICE_LANES, slice.end - slice.first) - slice.lanes);
+        const more = Math.min(free, Math.min(sliceLanes, slice.end - slice.first) - slice.lanes);
         if (!slice.feeding || more <= 0 || stop.requested) continue;
         free -= more;
         slice.lanes += more;

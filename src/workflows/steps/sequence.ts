@@ -46,7 +46,7 @@ async function advance({ key, first, steps }: Stretch, scope: Scope): Promise<Pr
   const progress: Progress = { taken: 0, pipe: scope.pipe, written: {} };
   for (const step of steps) {
     const left = steps.length - progress.taken;
-    if (left >= WORTH_A_CHILD ? load() >= 1 : left > 1 && isOverfull()) break;
+    if (left >= WORTH_A_CHILD ? load() >= 1 : left > 1 && isOverfull(scope.charter.context)) break;
     const path = subPath(scope, `${key}[${first + progress.taken++}]`);
     const result = await runStep(step, { ...scope, path, pipe: progress.pipe });
     if (result === undefined) continue;
