@@ -1,11 +1,12 @@
-// Records the histories that test/engine/replay.test.ts replays: node scripts/record-histories.js
+// Records the histories, and their large values, that test/engine/replay.test.ts replays: node scripts/record-histories.js
 // Run it for a release, and keep the files of earlier releases: they are what proves that their runs still open.
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gzipSync } from 'node:zlib';
-import { historyToJSON } from '@temporalio/common/internal/proto-utils';
+import { historyToJSON } from '@temporalio/common/proto-utils';
 import { here, Lab, range } from '../bench/lab.js';
 
 const source = (name) => readFileSync(here(`../test/histories/${name}`), 'utf8');
@@ -17,6 +18,7 @@ try {
   const names = ['kinds.yaml', 'long.yaml', 'leaf.yaml', 'walk.dot'];
   const project = await lab.project(address, {
     ...Object.fromEntries(names.map((name) => [`pipelines/${name}`, source(name)])),
+    'pipelines/wide.dot': `digraph wide { node [handler=noop] ${range(210).join(' -> ')} }`,
     'qanat.yaml': source('qanat.yaml').replace('MODEL_URL', url),
   });
   const { qanat } = project;
@@ -40,16 +42,21 @@ try {
   await ends(retried, 'error');
   await ends(await qanat.start({ pipeline: 'long', input: { items: range(1000) } }, { id: 'recorded-long' }), 'ok');
   await qanat.emit('recorded');
-  await sleep(3000);
+  await sleep(6000);
 
   const client = await lab.client(address);
   const histories = [];
   for await (const { workflowId, runId, type } of client.workflow.list({ query: "WorkflowId != ''" })) {
-    if (workflowId.startsWith('bench-')) continue;
+    // The lab's warm-up run, and the server's own workflows.
+    if (workflowId.startsWith('run-') || type.startsWith('temporal-')) continue;
     const history = JSON.parse(historyToJSON(await client.workflow.getHandle(workflowId, runId).fetchHistory()));
     histories.push({ workflowId, type, history });
   }
-  const anonymous = JSON.stringify(histories, (key, value) =>
+  const stored = readdirSync(join(project.root, '.qanat/values'), { recursive: true, withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map((entry) => join(entry.parentPath, entry.name));
+  const files = Object.fromEntries(stored.map((path) => [relative(project.root, path), readFileSync(path, 'utf8')]));
+  const anonymous = JSON.stringify({ histories, files }, (key, value) =>
     key === 'identity' || key === 'taskQueue' ? anonymize(value) : value,
   );
   const { version } = JSON.parse(readFileSync(here('../package.json'), 'utf8'));

@@ -16,4 +16,8 @@ steps:
       do: {transform: {value: "count(map(items, a -> sum(map(items, b -> b))))"}}
       output: total
   - for_each: {items: [1, 2], on_error: abort, do: {shell: {command: "true"}}, collect: {transform: {value: pipe}}}
+  - graph:
+      nodes:
+        only: {do: {call: {pipeline: leaf}}}
+  - call: {pipeline: wide}
   - steps: [&one {transform: {value: "1"}}, *one, *one, *one, *one, *one, *one, *one]
