@@ -29,12 +29,13 @@ const SPOOL_BLOCKS = (LIMITS.valueBytes + 2 * KEPT_BYTES) / 512;
 const copier = (fifo: string, spool: string) =>
   `(trap '' USR1; ulimit -c 0; ulimit -f ${SPOOL_BLOCKS}; cat ${`${fifo}0 ${fifo}1 `.repeat(MAX_COMMANDS / 2 + 1)}; kill -s USR1 0) </dev/null >>${spool} 8>&- &`;
 
+/** The FIFOs are held open while they are removed, or a `cat` that is waiting to open one would wait for ever. */
 const PRELUDE = `
 mkfifo alive o0 o1 e0 e1 || exit
 exec 8<>alive
 trap : PIPE
 trap exit USR1
-trap 'rm -f o0 o1 e0 e1' EXIT
+trap 'rm -f o0 o1 e0 e1 3<>o0 4<>o1 5<>e0 9<>e1' EXIT
 setsid=$(command -v setsid) || set -m
 ${copier('o', 'stdout')}
 ${copier('e', 'stderr')}
