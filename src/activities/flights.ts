@@ -7,8 +7,8 @@ import type { Workspace } from './workspace.ts';
 
 /** When no effect of a batch ends for this long, normal activities adopt them all, and the workflow task can end. */
 const PATIENCE_MS = 100;
-/** Effects that end within this of one another share a marker, which costs about as much. */
-const LINGER_MS = 2;
+/** Effects that end within this of one another share a local activity, which costs more than a quick command. */
+const LINGER_MS = 8;
 const REPORT_BYTES = 256 * 1024;
 /** Until then, an activity that comes for an outcome finds it in memory, even if the disk was too full for it. */
 const KEEP_MS = 15_000;

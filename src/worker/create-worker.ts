@@ -16,6 +16,7 @@ import { findProject, type Project } from '../project/project.ts';
 import { workerIdentity, workspaceQueue } from '../protocol/activities.ts';
 import { triggerActivities } from '../triggers/activities.ts';
 import { repeat } from './chores.ts';
+import { InterpreterWorker } from './interpreter-worker.ts';
 import { openTriggers, type TriggerOptions } from './triggers.ts';
 import { openWorkspace } from './workspace.ts';
 
@@ -94,7 +95,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   };
   const workflowBundle = { codePath: fileURLToPath(new URL('./workflow-bundle.js', import.meta.url)) };
   const workers = await Promise.all([
-    Worker.create({ ...shared, taskQueue, workflowBundle }),
+    InterpreterWorker.create({ ...shared, taskQueue, workflowBundle }),
     Worker.create({ ...shared, taskQueue: workspaceQueue(taskQueue, id) }),
   ]);
 
