@@ -29,8 +29,13 @@ export async function sequence(lab) {
   bound('what the sandbox adds to a command', (median(times.sandboxed) - median(times.open)) / 200, 6, 'ms');
 }
 
-async function fanOutOf(lab, count, rounds) {
+async function fanOutOf(lab, count) {
   const { plain, open, sandboxed } = await sameServer(lab);
+  // A whole round would take minutes, so the warm-up is a shorter run.
+  await Promise.all([
+    plain.execute('window', 1000),
+    ...[open, sandboxed].map((each) => each.output(fanOut(ECHO), { items: range(1000) })),
+  ]);
   const items = range(count);
   const xargs = async () => (await run('sh', ['-c', `seq ${count} | xargs -P8 -I{} sh -c 'echo {}' | wc -l`])).trim();
   const times = await alternate(
@@ -42,7 +47,8 @@ async function fanOutOf(lab, count, rounds) {
       // A child for each of 10,000 items does not fit into one history.
       ...(count <= 1000 && { children: [() => plain.execute('childPerItem', count), items] }),
     },
-    rounds,
+    undefined,
+    false,
   );
   const title = `${count.toLocaleString('en')} commands, eight at a time`;
   compare(`${title}, sandbox off, against a window`, times.open, times.window, '>= 3');
@@ -79,13 +85,15 @@ export async function fileReads(lab) {
 export async function transforms(lab) {
   const open = await lab.project(await lab.tunedServer(), {});
   const items = range(1000);
+  const million = items.flatMap(() => items);
   const sum = (over) =>
     pipeline([`fold: {over: "${over}", init: "0", do: {transform: {value: acc + item}}, output: sum}`]);
   const times = await alternate(
     {
       ours: [() => open.output(sum('flatten(map(items, n -> items))'), { items }), 499_500_000],
-      startUp: [() => open.output(sum('[]'), { items }), 0],
-      plain: [() => [].concat(...items.map(() => items)).reduce((acc, item) => acc + item, 0), 499_500_000],
+      // The same run with its list made, and nothing folded.
+      startUp: [() => open.output(sum('slice(flatten(map(items, n -> items)), 0, 0)'), { items }), 0],
+      plain: [() => million.reduce((acc, item) => acc + item, 0), 499_500_000],
     },
     9,
   );

@@ -27,9 +27,10 @@ export async function medianTime(work, expected, runs = PAIRS) {
 
 /**
  * Times every side once a round, in an order that alternates, and gives each side's times. A side is its work and the
- * result that it must give.
+ * result that it must give. `warmUp` adds a first round that is not counted.
  */
-export async function alternate(sides, rounds = PAIRS) {
+export async function alternate(sides, rounds = PAIRS, warmUp = true) {
+  if (warmUp) await alternate(sides, 1, false);
   const times = Object.fromEntries(Object.keys(sides).map((name) => [name, []]));
   for (let round = 0; round < rounds; round++) {
     const names = round % 2 ? Object.keys(sides).reverse() : Object.keys(sides);

@@ -13,6 +13,9 @@ const JSON_ENCODING = 'json/plain';
 
 export const payloadConverter = {
   toPayload(value: unknown): Payload {
+    // The SDK answers the Web UI's queries with these. Each bundle has its own copy of the class.
+    if (value && Object.getPrototypeOf(value)?.constructor.name === 'RawValue')
+      return (value as { payload: Payload }).payload;
     if (value === undefined) return { metadata: { encoding: encoder.encode('binary/null') } };
     return { metadata: { encoding: encoder.encode(JSON_ENCODING) }, data: encoder.encode(JSON.stringify(value)) };
   },

@@ -9,6 +9,7 @@ import { addSpend, NO_SPEND, type StepUsage } from '../protocol/result.ts';
 import type { Scope } from './scope.ts';
 
 const MAX_KEPT = 10_000;
+const DETAIL_LINES = 10;
 const OUTPUT_CHARS = 2000;
 
 /** Steps outside loops, by path, each with the `version` at which it last changed. */
@@ -49,6 +50,7 @@ export function countItems({ path }: Scope, more: number, total?: number): void 
   const trace = running.get(path);
   if (trace === undefined) {
     share.current = { step: path, done: (share.current?.done ?? 0) + more };
+    setCurrentDetails(`${asCode(path)}: ${share.current.done} done here`);
     return;
   }
   trace.items = { done: (trace.items?.done ?? 0) + more, total: total ?? trace.items?.total ?? 0 };
@@ -59,16 +61,17 @@ export function keep(trace: StepTrace): void {
   if (kept.size < MAX_KEPT || kept.has(trace.step)) kept.set(trace.step, { trace, version: ++version });
   const lines: string[] = [];
   for (const { step, kind, items } of running.values()) {
-    if (
-      lines.push(
-        `- \`${clip(step, 200).replace(/[`\n]/g, ' ')}\` ${kind}${items ? `: ${items.done} of ${items.total}` : ''}`,
-      ) >= 10
-    )
-      break;
+    if (lines.length >= DETAIL_LINES) break;
+    lines.push(`- ${asCode(step)} ${kind}${items ? `: ${items.done} of ${items.total}` : ''}`);
   }
   // A run that another client started has no summary, so its pipeline is named here.
-  const title = `Running ${workflowInfo().memo?.pipeline ?? 'its share'}:`;
+  const title = `Running ${asCode(String(workflowInfo().memo?.pipeline ?? workflowInfo().workflowType))}:`;
   setCurrentDetails(lines.length > 0 ? `${title}\n${lines.join('\n')}` : '');
+}
+
+/** The Web UI reads details as Markdown. */
+function asCode(name: string): string {
+  return `\`${clip(name, 200).replace(/[`\r\n]/g, ' ')}\``;
 }
 
 export function keptTraces(): StepTrace[] {

@@ -108,3 +108,15 @@ test.each([[undefined], ['text'], [{}], [{ pipeline: 'after', input: [1] }], [{ 
     await expect(start).rejects.toMatchObject({ cause: { type: 'invalid' } });
   },
 );
+
+test("the Web UI's details name the running step of a run, and the progress of its child", async () => {
+  const each = `  - for_each: {items: [1, 2], on_error: abort, do: {shell: {if: item == 2, command: "touch began; ${WAIT}"}}, collect: {transform: {value: pipe}}}`;
+  const run = await p.start(pipeline(each));
+  await until(() => p.has('began'));
+  const details = async (id: string) =>
+    (await (await p.temporal()).workflow.getHandle(id).query<any>('__temporal_workflow_metadata')).currentDetails;
+  expect(await details(run.id)).toBe('Running `main`:\n- `steps[0]` for_each: 0 of 2');
+  expect(await details(`${run.id}/1`)).toBe('`steps[0]`: 1 done here');
+  p.write({ go: '' });
+  await run.result();
+});

@@ -44,7 +44,6 @@ export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Pr
       throw error;
     }
     await news(supervisor, QUIET_MS);
-    if (supervisor.state === 'exited') await news(supervisor, QUIET_MS / 4);
     const quick = supervisor.state === 'ready' ? new Spool(supervisor.dir, offered).result() : undefined;
     const ending = quick ? { result: quick } : await watch(attempt, work, go, supervisor);
     return { ...ending, recorded: () => pool.giveBack(supervisor) };

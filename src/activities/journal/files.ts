@@ -1,6 +1,8 @@
 import { createHash } from 'node:crypto';
-import { closeSync, fsyncSync, openSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import { closeSync, fsync, fsyncSync, openSync } from 'node:fs';
+import { promisify } from 'node:util';
+
+const flush = promisify(fsync);
 
 export function sha256(text: string): string {
   return createHash('sha256').update(text).digest('hex');
@@ -18,8 +20,8 @@ export function unless<T>(codes: string[], operation: () => T): T | undefined {
 
 /** Makes the names in a folder survive a power cut. */
 export async function syncFolder(path: string): Promise<void> {
-  const folder = await open(path, 'r');
-  await folder.sync().finally(() => void folder.close());
+  const folder = openSync(path, 'r');
+  await flush(folder).finally(() => closeSync(folder));
 }
 
 export function syncFile(path: string): void {

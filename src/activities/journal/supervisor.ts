@@ -57,7 +57,7 @@ export class Supervisor {
   readonly id: string;
   readonly dir: string;
   /** `refused`: the `go` file was there already, or could not be made. */
-  state: 'ready' | 'running' | 'exited' | 'refused' | 'dead' = 'ready';
+  state: 'ready' | 'running' | 'refused' | 'dead' = 'ready';
   /** Called when `state` changes. */
   onChange = () => {};
   private commands = 0;
@@ -105,7 +105,7 @@ export class Supervisor {
     this.shell.stdin.write(`if printf %s ${quote(JSON.stringify(runner))} >${quote(go)}; then
 (set -- $setsid ${argv}; cd ${quote(command.cwd)} || exit 126; unset PATH OLDPWD; ${env.length > 0 ? `export ${env.join(' ')};` : ''} exec "$@") <${quote(stdinFile ?? 'stdin')} >&6 2>&7 6>&- 7>&- 8>&-
 printf '%s%s %s\\n' ${endMark(this.id)} $? ${tag} >&6; printf %s ${endMark(this.id)} >&7
-exec 6>&- 7>&-; echo exited; exec 6>o${pair} 7>e${pair}; echo ready
+exec 6>&- 7>&-; exec 6>o${pair} 7>e${pair}; echo ready
 else echo refused; fi
 `);
     return runner;

@@ -26,7 +26,8 @@ export async function callTarget(target: Target, scope: Scope): Promise<Json> {
     // Each workflow evaluates its modules anew, and most have no use for zod.
     validator ??= await import('../../dsl/schema.ts');
     const problems = validator.schemaProblems(pipeline.inputs, ctx).join('; ');
-    if (problems) throw new QanatError('schema', `What \`pass\` gives the pipeline ${pipeline.name} is wrong at ${problems}.`);
+    if (problems)
+      throw new QanatError('schema', `What \`pass\` gives the pipeline ${pipeline.name} is wrong at ${problems}.`);
   }
   return runBody(pipeline, { ...scope, ctx, item: undefined, acc: undefined, names: undefined });
 }
