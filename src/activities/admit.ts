@@ -25,7 +25,7 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   if (Buffer.byteLength(id) > LIMITS.workflowIdBytes) {
     throw new QanatError('invalid', `The workflow id is longer than the limit of ${LIMITS.workflowIdBytes} bytes.`);
   }
-  const settings = await workspace.settings('fresh');
+  const settings = await workspace.settings('strictly');
   const catalog = order.real === undefined ? catalogFor : catalogForTest;
   const { plan, input } = await planOrder(project, order, (draft) => catalog(draft, settings, tools));
   const launcher = order.identity ?? 'default';

@@ -10,10 +10,10 @@ export interface Workspace {
   id: string;
   project: Project;
   /**
-   * `fresh` reads them now, and throws if qanat.yaml has a slip. Otherwise they are the last that could be read, a
-   * moment ago: a slip refuses new runs, and spares those in flight.
+   * As they are now. If qanat.yaml has a slip, `strictly` throws, and otherwise the last that could be read stand: a slip
+   * refuses new runs, and spares those in flight.
    */
-  settings(fresh?: 'fresh'): Promise<Settings>;
+  settings(strictly?: 'strictly'): Promise<Settings>;
   client: Client;
   /** Tells the namespace that it serves from any other that this folder has served. */
   server: string;

@@ -3,5 +3,5 @@ import type { Settings } from '../project/settings.ts';
 
 /** qanat.yaml as it is now, or its last good version: a slip in the file must not lose a delivery or an event. */
 export function latestSettings(workspace: Pick<Workspace, 'settings'>): Promise<Settings> {
-  return workspace.settings('fresh').catch(() => workspace.settings());
+  return workspace.settings('strictly').catch(() => workspace.settings());
 }

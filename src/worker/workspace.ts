@@ -8,11 +8,9 @@ import type { Workspace } from '../activities/workspace.ts';
 import { dataConverter } from '../client/converter.ts';
 import { type Endpoint, macKeyOf } from '../client/endpoint.ts';
 import type { Project } from '../project/project.ts';
+import type { Settings } from '../project/settings.ts';
 import { openState } from '../project/state.ts';
 import { Company } from './company.ts';
-
-/** Effects share a reading of the settings for this long. */
-const SETTINGS_MS = 100;
 
 export interface OpenWorkspace {
   workspace: Workspace;
@@ -27,7 +25,8 @@ export async function openWorkspace(
   connection: NativeConnection,
   place: Endpoint,
 ): Promise<OpenWorkspace> {
-  const last = { settings: await project.settings(), at: performance.now() };
+  let last = await project.settings();
+  let reading: Promise<Settings> | undefined;
   const { workspace: id } = openState(project);
   const server = await serverOf(connection, place);
   const endpoint = { ...place, macKey: macKeyOf(place, project, server) };
@@ -45,15 +44,21 @@ export async function openWorkspace(
     presence,
     pool: new Pool(presence),
     server,
-    async settings(fresh) {
-      if (fresh || performance.now() - last.at >= SETTINGS_MS) {
-        last.settings = await project.settings().catch((error) => (fresh ? Promise.reject(error) : last.settings));
-        last.at = performance.now();
-      }
-      return last.settings;
+    settings(strictly) {
+      // The effects of one batch share a reading.
+      reading ??= project.settings().finally(() => {
+        reading = undefined;
+      });
+      return reading.then(
+        (settings) => {
+          last = settings;
+          return settings;
+        },
+        (error) => (strictly ? Promise.reject(error) : last),
+      );
     },
     async sharesStorage() {
-      const { folder, s3 } = last.settings.config.storage;
+      const { folder, s3 } = last.config.storage;
       offload = Boolean(endpoint.macKey ?? folder ?? s3) || (await company.refresh());
       return offload;
     },

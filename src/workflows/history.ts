@@ -2,7 +2,7 @@
  * Keeps this workflow inside Temporal's limits and quick to replay. It counts for itself, because what the SDK reports
  * in the middle of a workflow task can differ on replay.
  */
-import { proxyActivities } from '@temporalio/workflow';
+import { proxyActivities, workflowInfo } from '@temporalio/workflow';
 import { LIMITS } from '../dsl/limits.ts';
 import type { Activities } from '../protocol/activities.ts';
 import type { RunContext } from '../protocol/effects.ts';
@@ -13,8 +13,8 @@ const FULL_BYTES = 16 * 1024 * 1024;
 const FULL_WORK = 40_000_000;
 /** Evaluation after which the workflow task is ended. */
 const TASK_WORK = 4_000_000;
-/** What one workflow task may send: half of what Temporal allows a message. */
-const TASK_BYTES = 2 * 1024 * 1024;
+/** What one workflow task may send. One more payload and one more marker then still fit into Temporal's 4 MB. */
+const TASK_BYTES = 1024 * 1024;
 /** At most what a payload takes in a message, where large ones go to storage. */
 const STORED_BYTES = 32 * 1024;
 
@@ -26,7 +26,7 @@ export const FOR_EVER = { initialInterval: 100, maximumInterval: 2000 };
 export const meter = { work: 0 };
 
 const total = { events: 0, bytes: 0, sent: 0 };
-const task = { bytes: 0, work: 0 };
+const task = { historyLength: 0, bytes: 0, work: 0 };
 let committing: Promise<string> | undefined;
 
 export function record(events: number, bytes: number): void {
@@ -55,8 +55,9 @@ export function isExhausted(): boolean {
 
 /** To be called on news that can only arrive in a new workflow task. */
 export function taskBegan(): void {
-  task.bytes = 0;
-  task.work = meter.work;
+  // Several pieces of news may arrive in one task, and what was sent between them still counts.
+  const { historyLength } = workflowInfo();
+  if (historyLength !== task.historyLength) Object.assign(task, { historyLength, bytes: 0, work: meter.work });
 }
 
 /** The reading of `meter` at which a loop must `commit`. */
