@@ -1,16 +1,12 @@
-import { Context } from '@temporalio/activity';
-import { ApplicationFailure } from '@temporalio/common';
+import { unless } from '../project/system-error.ts';
 import type { Activities } from '../protocol/activities.ts';
-import { isForeign } from '../protocol/foreign.ts';
 import { unpack } from '../protocol/pack.ts';
 import type { Flights } from './flights.ts';
-import { unless } from './journal/files.ts';
+import { execution, heartbeating, owners } from './invocation.ts';
 import { Journal, nameOf } from './journal/journal.ts';
-import { admitAnywhere, admitQuickly, type Execution, openJournal } from './pin.ts';
+import { admitAnywhere, admitQuickly, openJournal } from './pin.ts';
 import { settleStrays } from './strays.ts';
 import type { Workspace } from './workspace.ts';
-
-const HEARTBEAT_MS = 500;
 
 export function createActivities(workspace: Workspace, flights: Flights): Activities {
   return {
@@ -39,24 +35,4 @@ export function createActivities(workspace: Workspace, flights: Flights): Activi
       return workspace.id;
     },
   };
-}
-
-/** Gives up waiting, and nothing else, once Temporal has given up on this attempt or the worker is leaving. */
-export async function heartbeating<T>(work: Promise<T>): Promise<T> {
-  const context = Context.current();
-  const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
-  return Promise.race([work, context.cancelled]).finally(() => clearInterval(timer));
-}
-
-/** On the embedded server any local process can schedule an activity. */
-export function owners<T extends unknown[]>(args: T): T {
-  if (args.some(isForeign)) {
-    throw ApplicationFailure.nonRetryable("The activity's input was not written by the project's owner.", 'denied');
-  }
-  return args;
-}
-
-function execution(): Execution {
-  const { workflowId, runId } = Context.current().info.workflowExecution as { workflowId: string; runId: string };
-  return { id: workflowId, journal: runId };
 }

@@ -7,6 +7,7 @@ import { findSandbox } from '../activities/sandbox/find.ts';
 import { McpServers } from '../activities/tools/mcp/servers.ts';
 import { externalEndpoint } from '../client/endpoint.ts';
 import { hasPoller } from '../client/records.ts';
+import { plural } from '../dsl/plural.ts';
 import { connect } from '../local/connect.ts';
 import { embeddedStatus } from '../local/lifecycle.ts';
 import { findTemporal } from '../project/binaries.ts';
@@ -14,7 +15,6 @@ import type { Project } from '../project/project.ts';
 import { listPipelines } from '../project/registry.ts';
 import type { Settings } from '../project/settings.ts';
 import { say } from './streams.ts';
-import { plural } from './view/text.ts';
 
 export interface Finding {
   state: 'ok' | 'warning' | 'error';

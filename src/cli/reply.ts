@@ -16,7 +16,7 @@ export interface Reply {
   after?(received: boolean): Promise<void>;
 }
 
-export const EXIT_CANCELLED = 130;
+const EXIT_CANCELLED = 130;
 const EXIT_CODES: Partial<Record<ErrorKind, number>> = { invalid: 2, setup: 3, cancelled: EXIT_CANCELLED };
 /** Kinds that may arise before a run as well as in it. */
 const REFUSALS: ErrorKind[] = ['denied', 'limit'];

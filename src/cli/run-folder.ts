@@ -1,17 +1,17 @@
 /** `qanat status RUN --export DIR`: a run as files. */
-import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { formatConversation } from '../client/conversation.ts';
 import type { Run } from '../client/run.ts';
 import { messageOf, QanatError } from '../dsl/errors.ts';
+import { plural } from '../dsl/plural.ts';
+import { sha256 } from '../project/sha256.ts';
 import type { Outcome } from '../protocol/effects.ts';
 import { FORMATS } from './picture/formats.ts';
 import { paint } from './picture/paint.ts';
 import { sketch } from './picture/sketch.ts';
 import type { Reply } from './reply.ts';
 import { reportOf } from './step-report.ts';
-import { plural } from './view/text.ts';
 
 const MAX_NAME = 200;
 
@@ -57,7 +57,7 @@ export async function exportRun(run: Run, folder: string): Promise<Reply> {
 function folderName(step: string): string {
   const name = step.replace(/[%/\\\p{Cc}]/gu, encodeURIComponent);
   if (Buffer.byteLength(name) <= MAX_NAME) return name;
-  return `${[...name].slice(0, MAX_NAME / 5).join('')}~${createHash('sha256').update(step).digest('hex').slice(0, 16)}`;
+  return `${[...name].slice(0, MAX_NAME / 5).join('')}~${sha256(step).slice(0, 16)}`;
 }
 
 function guarded<T>(folder: string, work: () => T): T {

@@ -2,11 +2,11 @@
  * A client that waits for a result keeps a note in the state folder until it has handed the result over. A note that
  * is left behind is how the inbox learns of a lost terminal, and the usual case costs Temporal nothing.
  */
-import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { writeDraft } from '../project/draft.ts';
+import { replaceFile } from '../project/draft.ts';
 import type { Project } from '../project/project.ts';
+import { sha256 } from '../project/sha256.ts';
 import { openState } from '../project/state.ts';
 import type { Endpoint } from './endpoint.ts';
 
@@ -33,7 +33,7 @@ export class AttachedNotes {
   write(note: Note): void {
     openState(this.project);
     mkdirSync(this.folder, { recursive: true });
-    renameSync(writeDraft(this.path(note.run), JSON.stringify(note)), this.path(note.run));
+    replaceFile(this.path(note.run), JSON.stringify(note));
   }
 
   remove(run: string): void {
@@ -58,4 +58,4 @@ export class AttachedNotes {
   }
 }
 
-const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 24);
+const digest = (text: string) => sha256(text).slice(0, 24);

@@ -2,12 +2,12 @@ import { messageOf, QanatError } from '../dsl/errors.ts';
 import type { Project } from '../project/project.ts';
 import { dataConverter } from './converter.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
-import { Client, Connection, defaultGrpcRetryOptions, isGrpcServiceError, makeGrpcRetryInterceptor } from './sdk.ts';
+import { GRPC, grpcCodeOf } from './grpc.ts';
+import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from './sdk.ts';
 
 const CONNECT_TIMEOUT_MS = 5_000;
 /** The embedded server has just been seen running, so there a delay only means a busy machine. */
 const EMBEDDED_TIMEOUT_MS = 30_000;
-const GRPC = { cancelled: 1, notFound: 5, permissionDenied: 7, unauthenticated: 16 };
 
 /** What a client's `Connection` and a worker's `NativeConnection` are both made from. */
 export function connectionOptions({ address, tls, apiKey, metadata }: Endpoint) {
@@ -72,8 +72,8 @@ async function checkNamespace(connection: Connection, { address, namespace }: En
     );
   } catch (error) {
     // Credentials may be good for starting runs and not for this question.
-    if (codeOf(error) === GRPC.permissionDenied) return;
-    if (codeOf(error) !== GRPC.notFound) throw error;
+    if (grpcCodeOf(error) === GRPC.permissionDenied) return;
+    if (grpcCodeOf(error) !== GRPC.notFound) throw error;
     throw new QanatError(
       'setup',
       `The Temporal server at ${address} has no namespace ${JSON.stringify(namespace)}. Create it, or set TEMPORAL_NAMESPACE.`,
@@ -83,7 +83,7 @@ async function checkNamespace(connection: Connection, { address, namespace }: En
 
 function connectionError({ address, macKey }: Endpoint, error: unknown): QanatError {
   const cause = (error as Error).cause ?? error;
-  const refused = codeOf(cause) === GRPC.unauthenticated || codeOf(cause) === GRPC.permissionDenied;
+  const refused = grpcCodeOf(cause) === GRPC.unauthenticated || grpcCodeOf(cause) === GRPC.permissionDenied;
   const advice = macKey
     ? 'Run `qanat down` and try again.'
     : 'Check that it is running and whether it expects TLS, or unset TEMPORAL_ADDRESS to use the embedded server.';
@@ -91,8 +91,4 @@ function connectionError({ address, macKey }: Endpoint, error: unknown): QanatEr
     ? `The Temporal server at ${address} refused the credentials (${messageOf(cause)}). Check TEMPORAL_API_KEY and TEMPORAL_TLS_*.`
     : `The Temporal server at ${address} does not answer (${messageOf(cause)}). ${advice}`;
   return new QanatError('setup', message, {}, { cause });
-}
-
-function codeOf(error: unknown): number | undefined {
-  return isGrpcServiceError(error) ? error.code : undefined;
 }

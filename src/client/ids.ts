@@ -1,5 +1,6 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { QanatError } from '../dsl/errors.ts';
+import { sha256 } from '../project/sha256.ts';
 import type { Order } from '../protocol/order.ts';
 
 /** Children, the ledger and the inbox item add to a run's id, and Temporal's SQL stores allow 255 characters. */
@@ -20,5 +21,5 @@ export function checkRunId(id: string): string {
 
 /** A short name for some values, as part of an id. */
 export function digest(...parts: unknown[]): string {
-  return createHash('sha256').update(JSON.stringify(parts)).digest('hex').slice(0, 20);
+  return sha256(JSON.stringify(parts)).slice(0, 20);
 }

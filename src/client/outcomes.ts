@@ -5,14 +5,12 @@ import type { temporal } from '@temporalio/proto';
 import type { LocalReport } from '../protocol/activities.ts';
 import type { Outcome } from '../protocol/effects.ts';
 import { isPartOf } from '../protocol/messages.ts';
+import { GRPC, grpcCodeOf } from './grpc.ts';
 import { readPayload } from './payloads.ts';
-import { isGrpcServiceError } from './sdk.ts';
 
 type Event = temporal.api.history.v1.IHistoryEvent;
 
-const GRPC_NOT_FOUND = 5;
-
-export interface ReadOptions {
+interface ReadOptions {
   /** One execution of the workflow, if not the latest. */
   runId?: string;
   /** Hears of a child whose history has expired, by its summary. */
@@ -48,7 +46,7 @@ export async function* readOutcomes(
     try {
       yield* readOutcomes(client, workflowId as string, { runId: childRunId as string, onGap });
     } catch (error) {
-      if (!isGrpcServiceError(error) || error.code !== GRPC_NOT_FOUND) throw error;
+      if (grpcCodeOf(error) !== GRPC.notFound) throw error;
       const { summary } = eventAt(child.initiatedEventId)?.userMetadata ?? {};
       onGap?.((await decode<string>(summary)) ?? (workflowId as string));
     }

@@ -2,8 +2,9 @@
  * A seal marks a payload as Qanat's. It is written after the data as spaces and tabs, one for each bit, which JSON
  * ignores. Metadata would be the obvious place, but Temporal's CLI prints a payload that has any of its own as base64.
  */
-import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
+import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { Payload, SerializationContext } from '@temporalio/common';
+import { sha256 } from '../project/sha256.ts';
 
 /** The whole seal where there is no key: there, whoever reaches the server is an operator. */
 export const PLAIN_SEAL = 'a';
@@ -16,7 +17,7 @@ const [SPACE, TAB] = [0x20, 0x09];
 const SCHEDULED_TIME = /-\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/;
 
 /** What a MAC covers. A storage claim holds it too, and so can be checked before anything is read. */
-export type Summary = { encoding: string; sha256: string };
+type Summary = { encoding: string; sha256: string };
 
 /** A payload taken apart. `seal` is in hex, and empty if there is none. */
 export class Parts {
@@ -28,7 +29,7 @@ export class Parts {
   ) {}
 
   get summary(): Summary {
-    this.digest ??= createHash('sha256').update(this.body).digest('hex');
+    this.digest ??= sha256(this.body);
     return { encoding: this.encoding, sha256: this.digest };
   }
 

@@ -57,7 +57,7 @@ export interface Fault {
   diagnostics?: Diagnostic[];
 }
 
-export type FaultDetails = Omit<Fault, 'kind' | 'message'>;
+type FaultDetails = Omit<Fault, 'kind' | 'message'>;
 
 /** Every error that Qanat expects. Anything else that is thrown is a bug. */
 export class QanatError extends Error {

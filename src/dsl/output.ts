@@ -4,7 +4,7 @@ import type { Json } from './json.ts';
 import { parseJson } from './parse-json.ts';
 import type { ParseMode } from './plan.ts';
 
-export interface CommandOutput {
+interface CommandOutput {
   code: number;
   stdout: string;
   stderr: string;

@@ -3,7 +3,7 @@ import { childSteps, targetsOf } from './parts.ts';
 import { calledSteps, perPlan } from './per-plan.ts';
 import type { Argument, OnError, Pipelines, Step } from './plan.ts';
 
-export interface SpawnRange {
+interface SpawnRange {
   min: number;
   /** `Infinity` if it depends on data. */
   max: number;

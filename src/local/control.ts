@@ -24,7 +24,7 @@ export interface Handover {
   pinned: boolean;
 }
 
-export interface Exchanges {
+interface Exchanges {
   /** Bring the pair up. The daemon then stays for as long as this connection does. */
   hello: { request: Handover & { build: string }; reply: { record?: ServerRecord; outdated?: true; fault?: Fault } };
   /** Give up the lock, leave the server running, and exit once the steps in flight are done. */

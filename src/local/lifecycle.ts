@@ -15,13 +15,13 @@ import { logFile } from './log.ts';
 import { endProcess, isRunning } from './processes.ts';
 import { STOP_TIMEOUT_MS, stopServer } from './upkeep.ts';
 
-export interface UpOptions extends StartOptions {
+interface UpOptions extends StartOptions {
   /** Be the worker in this process, and return only once a signal or `down` has stopped the pair. */
   foreground?: boolean;
   onReady?: (endpoint: Endpoint) => void;
 }
 
-export interface EmbeddedStatus {
+interface EmbeddedStatus {
   /** Each is absent unless that process is running. */
   server?: { pid: number; address: string; uiUrl?: string };
   worker?: { pid: number };

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ProcessMark } from '../project/server-record.ts';
+import { unless } from '../project/system-error.ts';
 
 export function markOf(pid: number): ProcessMark {
   return { pid, started: startOf(pid) ?? '' };
@@ -24,11 +25,7 @@ export async function endProcess(target: ProcessMark, graceMs: number): Promise<
 }
 
 function signal(target: ProcessMark, name: NodeJS.Signals): void {
-  try {
-    if (isRunning(target)) process.kill(target.pid, name);
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
-  }
+  if (isRunning(target)) unless(['ESRCH'], () => process.kill(target.pid, name));
 }
 
 function startOf(pid: number): string | undefined {

@@ -26,7 +26,7 @@ const DYNAMIC_CONFIG = {
   'system.namespaceCacheRefreshInterval': `${NAMESPACE_REFRESH_MS}ms`,
 };
 
-export interface ServerOptions {
+interface ServerOptions {
   binary: string;
   /** Holds the database. */
   folder: string;

@@ -12,7 +12,7 @@ import type { Call } from './tool.ts';
 
 const ADMISSION_MS = 10_000;
 
-export interface Launch extends Wish {
+interface Launch extends Wish {
   collect?: 'attached' | 'async';
   on_settle?: string;
 }

@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import { PIPELINE_PREFIX } from '../dsl/launch-tools.ts';
+import { sha256 } from '../project/sha256.ts';
 
 /** The strictest of the model APIs take 64 letters, digits, `_` and `-`, for a tool and for an argument. */
 const MAX_LENGTH = 64;
@@ -14,7 +14,7 @@ export function safeName(name: string): string {
   // The SDK drops an argument named __proto__.
   if (/^[\w-]+$/.test(name) && name.length <= MAX_LENGTH && !MARKED.test(name) && name !== '__proto__') return name;
   const stem = name.replace(/[^\w-]+/g, '_').slice(0, MAX_LENGTH - MARK_DIGITS - 1);
-  return `${stem}-${createHash('sha256').update(name).digest('hex').slice(0, MARK_DIGITS)}`;
+  return `${stem}-${sha256(name).slice(0, MARK_DIGITS)}`;
 }
 
 /** The name of a registered pipeline's tool, and then the one that an identity's `tools` may also use for it. */

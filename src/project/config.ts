@@ -115,10 +115,7 @@ const s3 = z.strictObject({
     .regex(/^\w[\w.-]*(\/\w[\w.-]*)*\/?$/, 'expected a path of letters, digits, dots and dashes')
     .default('qanat'),
   region: name.optional(),
-  endpoint: z
-    .url({ protocol: /^https?$/ })
-    .optional()
-    .describe('For a service other than AWS'),
+  endpoint: webUrl.optional().describe('For a service other than AWS'),
   access_key_env: variable.default('AWS_ACCESS_KEY_ID'),
   secret_key_env: variable.default('AWS_SECRET_ACCESS_KEY'),
 });

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { closeSync, fsyncSync, openSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, fsyncSync, openSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 
 /** Writes a private file beside `file` and syncs it. Renamed or linked to `file`, it appears whole or not at all. */
 export function writeDraft(file: string, text: string): string {
@@ -15,4 +15,9 @@ export function writeDraft(file: string, text: string): string {
     closeSync(descriptor);
   }
   return draft;
+}
+
+/** A reader, or a crash, finds the old text or the new. */
+export function replaceFile(file: string, text: string): void {
+  renameSync(writeDraft(file, text), file);
 }

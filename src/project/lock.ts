@@ -8,6 +8,7 @@ import { once } from 'node:events';
 import { existsSync, linkSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from 'node:fs';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
+import { codeOf } from './system-error.ts';
 
 /** A socket's whole path must fit in 104 bytes on macOS and 108 on Linux. */
 const LONGEST_FOLDER_BYTES = 80;
@@ -29,7 +30,7 @@ export async function tryLock(folder: string, onConnection: (socket: Socket) => 
     linkSync(join(folder, draft), join(folder, String(last + 1)));
     won = highest(folder) === last + 1;
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== 'EEXIST') throw error;
+    if (codeOf(error) !== 'EEXIST') throw error;
   } finally {
     rmSync(join(folder, draft));
     if (!won) server.close();
@@ -56,8 +57,7 @@ async function dial(folder: string, number: number): Promise<Socket | undefined>
       await once(socket, 'connect');
       return socket;
     } catch (error) {
-      const { code = '' } = error as NodeJS.ErrnoException;
-      if (['ECONNREFUSED', 'ECONNRESET', 'ENOENT', 'ENOTSOCK'].includes(code)) return undefined;
+      if (['ECONNREFUSED', 'ECONNRESET', 'ENOENT', 'ENOTSOCK'].includes(codeOf(error) ?? '')) return undefined;
       throw error;
     }
   });

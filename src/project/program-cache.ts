@@ -12,7 +12,7 @@ import type { Settings } from './settings.ts';
 
 export type Variables = Settings['env'];
 /** Puts a program into `bin/` of a folder that does not exist yet. */
-export type Installer = (prefix: string) => Promise<unknown>;
+type Installer = (prefix: string) => Promise<unknown>;
 
 /** As downloads spell it. */
 export const ARCHITECTURE = process.arch === 'x64' ? 'amd64' : process.arch;

@@ -14,7 +14,7 @@ export interface Project {
   settings(): Promise<Settings>;
 }
 
-export interface ProjectOptions {
+interface ProjectOptions {
   /** The variables that win over the env file, read at each `settings()`. By default, those of this process. */
   env?: Settings['env'];
 }

@@ -32,7 +32,7 @@ export function locateFile(project: Project, given: string): { path: string; fil
   return { path, file: relative(project.root, path), folder: new Folder(project.root, parent, 'flat') };
 }
 
-export interface Listing {
+interface Listing {
   /** By name. */
   pipelines: Pipeline[];
   /** Files that cannot run because of a mistake of their own, each with its first. */

@@ -1,6 +1,6 @@
-import { readFileSync, renameSync, statSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { writeDraft } from './draft.ts';
+import { replaceFile } from './draft.ts';
 import type { Project } from './project.ts';
 
 /** A process, told by its start from a later one with the same pid. */
@@ -37,5 +37,5 @@ export function readServerRecord(project: State): ServerRecord | undefined {
 
 export function writeServerRecord(project: State, record: ServerRecord): void {
   const text = JSON.stringify({ ...record, folder: statSync(project.stateDir).ino });
-  renameSync(writeDraft(fileOf(project), text), fileOf(project));
+  replaceFile(fileOf(project), text);
 }

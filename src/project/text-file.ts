@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { messageOf, QanatError } from '../dsl/errors.ts';
+import { codeOf } from './system-error.ts';
 
 const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file',
@@ -13,7 +14,7 @@ export function readTextFile(path: string | number, name = String(path), kind: '
   try {
     bytes = readFileSync(path);
   } catch (cause) {
-    const reason = CAUSES[(cause as NodeJS.ErrnoException).code ?? ''] ?? messageOf(cause);
+    const reason = CAUSES[codeOf(cause) ?? ''] ?? messageOf(cause);
     throw new QanatError(kind, `Cannot read ${name}: ${reason}.`, {}, { cause });
   }
   return decodeText(bytes, name, kind);

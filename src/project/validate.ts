@@ -13,7 +13,7 @@ import type { CatalogSource } from './launch.ts';
 import { isFile, type Project } from './project.ts';
 import { definitionNamed, locateFile, registryOf } from './registry.ts';
 
-export interface Validation {
+interface Validation {
   /** The files that were asked for. What they call is checked too. */
   files: string[];
   /** Errors and warnings, in reading order. */

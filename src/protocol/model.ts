@@ -17,7 +17,7 @@ export type ToolCall = {
 export type Part = { type: 'text' | 'reasoning'; text: string; data?: ProviderData } | ToolCall;
 
 /** `text` stays in pieces, so that a large one is stored once however many prompts hold it. */
-export type UserMessage = { role: 'user'; text: string[] };
+type UserMessage = { role: 'user'; text: string[] };
 /** `model` is a name under `models:`. */
 export type AssistantMessage = { role: 'assistant'; model: string; parts: Part[] };
 export type ToolMessage = { role: 'tool'; id: string; tool: string; text: string; failed?: true };

@@ -1,8 +1,9 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
-import { ApplicationFailure, isGrpcDeadlineError, isGrpcServiceError } from '@temporalio/client';
-import { heartbeating, owners } from '../activities/index.ts';
+import { ApplicationFailure, isGrpcDeadlineError } from '@temporalio/client';
+import { heartbeating, owners } from '../activities/invocation.ts';
 import type { Workspace } from '../activities/workspace.ts';
+import { GRPC, grpcCodeOf } from '../client/grpc.ts';
 import { fromText } from '../dsl/inputs.ts';
 import { type JsonMap, own, setOwn } from '../dsl/json.ts';
 import { registryOf } from '../project/registry.ts';
@@ -13,7 +14,6 @@ import { latestSettings } from './settings.ts';
 import { latestSlot, slotName } from './slots.ts';
 
 const CLOSE_EVENT_ONLY = 2;
-const GRPC_NOT_FOUND = 5;
 
 /** They go by qanat.yaml as it is now, so a trigger that was removed or disabled starts nothing more. */
 export function triggerActivities(workspace: Workspace, door: Door, leaving: AbortSignal): TriggerActivities {
@@ -51,7 +51,7 @@ export function triggerActivities(workspace: Workspace, door: Door, leaving: Abo
         });
         if (page.history?.events?.length) return;
       } catch (error) {
-        if (isGrpcServiceError(error) && error.code === GRPC_NOT_FOUND) return;
+        if (grpcCodeOf(error) === GRPC.notFound) return;
         if (!isGrpcDeadlineError(error)) throw error;
       }
     }

@@ -16,7 +16,7 @@ import { DELIVER_FAILURE, type Fired, JOIN_SIGNAL, QUEUE_WORKFLOW_TYPE, type Tic
 export type Door = Pick<Line, 'client' | 'endpoint'>;
 
 /** A slot of a schedule, a delivery or an event. */
-export interface Occasion {
+interface Occasion {
   id: string;
   /** When it was accepted, in milliseconds since the epoch. */
   at: number;

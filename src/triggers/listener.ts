@@ -1,7 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type RequestListener, type Server } from 'node:http';
 import { messageOf, QanatError } from '../dsl/errors.ts';
+import { splitAddress } from '../project/listen-address.ts';
 import type { Settings } from '../project/settings.ts';
+import { codeOf } from '../project/system-error.ts';
 import type { Door } from './fire.ts';
 
 /** How long the deliveries under way have to be answered, when the port is given up. */
@@ -82,13 +84,13 @@ export async function checkAddress(config: Settings['config']): Promise<void> {
 
 /** Undefined if the port is taken. */
 async function bind(address: string, handler?: RequestListener): Promise<Server | undefined> {
-  const [, host, port] = /^\[?(.*?)]?:(\d+)$/.exec(address) ?? [];
+  const { host, port } = splitAddress(address);
   const server = createServer(handler);
   try {
-    await once(server.listen(Number(port), host), 'listening');
+    await once(server.listen(port, host), 'listening');
     return server;
   } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'EADDRINUSE') return undefined;
+    if (codeOf(error) === 'EADDRINUSE') return undefined;
     throw new QanatError('setup', `Cannot listen for webhooks (${messageOf(error)}). Change webhooks.listen.`);
   }
 }

@@ -12,7 +12,7 @@ import type { Settings } from '../project/settings.ts';
 import { openState } from '../project/state.ts';
 import { Company } from './company.ts';
 
-export interface OpenWorkspace {
+interface OpenWorkspace {
   workspace: Workspace;
   /** With the owner's key, if the server turned out to be the project's embedded one. */
   endpoint: Endpoint;

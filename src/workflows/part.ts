@@ -33,7 +33,7 @@ export interface Report<Result> {
   traces: StepTrace[];
 }
 
-export interface PartOptions {
+interface PartOptions {
   /** The steps that it runs. It is handed only the stores and pipelines that they mention. */
   steps: Step[];
   /** What it does, for the Web UI. */

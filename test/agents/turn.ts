@@ -8,7 +8,7 @@ import type { Schema } from '../../src/dsl/plan.ts';
 import { configSchema } from '../../src/project/config.ts';
 import type { Message, ModelEffect, Reply } from '../../src/protocol/model.ts';
 
-export const KEYS = {
+const KEYS = {
   ANTHROPIC_API_KEY: 'key-anthropic',
   OPENAI_API_KEY: 'key-openai',
   GOOGLE_GENERATIVE_AI_API_KEY: 'key-google',

@@ -14,7 +14,7 @@ import { findBubblewrap } from '../../src/project/binaries.ts';
 import { configSchema } from '../../src/project/config.ts';
 import type { ShellEffect, ToolEffect } from '../../src/protocol/effects.ts';
 
-export interface BenchOptions {
+interface BenchOptions {
   /** Relative to the project; `../x` is a file beside it. */
   files?: Record<string, string | Buffer>;
   config?: object;

@@ -2,7 +2,7 @@
 import type { FakeMessage, FakeReply, FakeRequest, FakeToolCall } from './fake-model.ts';
 
 type Read = Pick<FakeRequest, 'model' | 'system' | 'messages' | 'tools' | 'enforced' | 'maxTokens'>;
-export type Written = Pick<FakeReply, 'stop' | 'signature'> & {
+type Written = Pick<FakeReply, 'stop' | 'signature'> & {
   text: string;
   calls: (FakeToolCall & { id: string })[];
   usage: { input: number; output: number };

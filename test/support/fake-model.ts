@@ -9,7 +9,7 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FORMATS, serialize } from './fake-model-formats.ts';
 
-export type FakeProvider = keyof typeof FORMATS;
+type FakeProvider = keyof typeof FORMATS;
 export type FakeMessage = { role: 'user' | 'assistant' | 'tool'; text: string };
 /** A string in `args` is sent as it is. */
 export type FakeToolCall = { name: string; args?: object | string };
@@ -52,7 +52,7 @@ export interface FakeReply {
 
 /** A string is a reply's text. Without a text or calls, the reply is an instance of the schema, or else an echo. */
 type Answer = FakeReply | string | undefined;
-export type Responder = (request: FakeRequest) => Answer | Promise<Answer>;
+type Responder = (request: FakeRequest) => Answer | Promise<Answer>;
 
 export interface FakeModel {
   /** The `base_url`, for any provider. */

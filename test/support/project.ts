@@ -17,7 +17,7 @@ export const CLI = join(REPO, 'dist/cli/main.js');
 type Env = Record<string, string | undefined>;
 export type Files = Record<string, string>;
 
-export interface ProjectOptions {
+interface ProjectOptions {
   /** For its workers and its CLI. */
   env?: Env;
   /** `false` starts none. */
@@ -26,13 +26,13 @@ export interface ProjectOptions {
   taskQueue?: string;
 }
 
-export interface Finished {
+interface Finished {
   code: number | null;
   stdout: string;
   stderr: string;
 }
 
-export type Running = ChildProcess & { output: { stdout: string; stderr: string }; finished: Promise<Finished> };
+type Running = ChildProcess & { output: { stdout: string; stderr: string }; finished: Promise<Finished> };
 
 const projects = new Set<TestProject>();
 afterAll(() => Promise.all([...projects].map((each) => each.close())));

@@ -15,8 +15,10 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import type { Json } from '../../dsl/json.ts';
+import { sha256 } from '../../project/sha256.ts';
+import { unless } from '../../project/system-error.ts';
 import type { Outcome } from '../../protocol/effects.ts';
-import { sha256, syncFile, syncFolder, unless } from './files.ts';
+import { syncFile, syncFolder } from './sync.ts';
 
 /** The announcement of an effect. */
 export interface Entry extends Pick<Outcome, 'key' | 'step' | 'type' | 'print' | 'lineage'> {
@@ -29,7 +31,7 @@ export interface Entry extends Pick<Outcome, 'key' | 'step' | 'type' | 'print' |
 }
 
 /** Whose journal it is, so that a sweeper can ask whether the run has closed. */
-export interface Label {
+interface Label {
   id: string;
   /** The id of its namespace, which no other server has. */
   server: string;

@@ -7,7 +7,7 @@ import { awaitCall, makeCall } from './call.ts';
 import { type CommandWork, seeCommandThrough } from './command.ts';
 import type { Entry } from './journal.ts';
 
-export interface Task extends Omit<Attempt, 'round' | 'entry'>, Omit<CommandWork, 'command'> {
+interface Task extends Omit<Attempt, 'round' | 'entry'>, Omit<CommandWork, 'command'> {
   /** What the entry says of the effect. */
   subject: Omit<Entry, 'owner' | 'via' | 'repeat' | 'at'>;
   work: Work;

@@ -7,7 +7,8 @@ import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
-import { sha256, unless } from './files.ts';
+import { sha256 } from '../../project/sha256.ts';
+import { unless } from '../../project/system-error.ts';
 
 const BEAT_MS = 1000;
 const STALE_MS = 15_000;

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout } from 'node:timers/promises';
-import { unless } from './files.ts';
+import { unless } from '../../project/system-error.ts';
 
 const GRACE_MS = 1000;
 const POLL_MS = 50;

@@ -1,8 +1,8 @@
 /** A supervisor's folder, as any worker can read it: the output of its commands, and the mark that ends each. */
 import * as fs from 'node:fs';
 import { join } from 'node:path';
+import { unless } from '../../project/system-error.ts';
 import type { CommandResult } from '../../protocol/effects.ts';
-import { unless } from './files.ts';
 
 const FIFOS = ['o0', 'o1', 'e0', 'e1'];
 

@@ -43,7 +43,7 @@ exec 6>o0 7>e0
 set -C
 `;
 
-export interface Job {
+interface Job {
   command: Command;
   /** The file whose exclusive creation lets the command run. */
   go: string;

@@ -1,7 +1,7 @@
 /** What running commands have written last, for a terminal on the same workspace. */
 import { closeSync, fstatSync, openSync, readdirSync, readFileSync, readSync } from 'node:fs';
 import { join } from 'node:path';
-import { unless } from './files.ts';
+import { unless } from '../../project/system-error.ts';
 import { processesFolder } from './presence.ts';
 import type { Runner } from './spool.ts';
 

@@ -12,7 +12,7 @@ const MIN_OUTPUT_TOKENS = 16;
 /** Up to this cap the ledger can remember every spawn, which saves settling them. */
 const REMEMBERED_SPAWNS = 1_000;
 
-export interface Estimate {
+interface Estimate {
   model: Model;
   tariff: Tariff;
   /** No fewer than the request will have. */

@@ -1,6 +1,6 @@
 /** The worker's copy of a conversation: one note a turn, each pointing at the one before. */
-import { createHash } from 'node:crypto';
 import { QanatError } from '../../dsl/errors.ts';
+import { sha256 } from '../../project/sha256.ts';
 import { type AssistantMessage, CONVERSATION_UNKNOWN, type Message, type ModelEffect } from '../../protocol/model.ts';
 import type { EffectContext } from '../performer.ts';
 
@@ -25,7 +25,7 @@ export function recall({ after, earlier, messages }: ModelEffect, notes: Notes):
 /** Notes a turn, and returns the digest by which the next one finds it. */
 export function remember(effect: ModelEffect, reply: AssistantMessage, notes: Notes): string {
   const turn: Note = { after: effect.after ?? null, messages: [...effect.messages, reply] };
-  const digest = createHash('sha256').update(JSON.stringify(turn)).digest('hex').slice(0, 32);
+  const digest = sha256(JSON.stringify(turn)).slice(0, 32);
   notes.write(
     noteName(digest),
     effect.earlier ? { after: null, messages: [...effect.earlier, ...turn.messages] } : turn,

@@ -1,6 +1,7 @@
 import { clip } from '../../dsl/clip.ts';
 import { QanatError } from '../../dsl/errors.ts';
 import { type Json, own } from '../../dsl/json.ts';
+import { plural } from '../../dsl/plural.ts';
 import { type AssistantMessage, type ModelEffect, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
 import type { Done, EffectContext, Performer } from '../performer.ts';
 import { toolsForAgent } from '../tools/grants.ts';
@@ -47,7 +48,7 @@ export const modelPerformer: Performer<ModelEffect> = {
 
   describe: ({ messages }) =>
     messages.map((message) => (message.role === 'user' ? message.text.join('') : '')).join('') ||
-    `the results of ${messages.length} tool call${messages.length === 1 ? '' : 's'}`,
+    `the results of ${plural(messages.length, 'tool call')}`,
 
   async prepare(effect, context) {
     const { settings, run } = context;
@@ -81,7 +82,7 @@ export const modelPerformer: Performer<ModelEffect> = {
     if (outOfTurns && toolCallsOf(message).length > 0)
       throw new QanatError(
         'agent',
-        `The agent was still calling tools after ${effect.turn} turn${effect.turn === 1 ? '' : 's'}. ` +
+        `The agent was still calling tools after ${plural(effect.turn, 'turn')}. ` +
           'Narrow its task, or raise max_turns on the step or agent.max_turns in qanat.yaml.',
         { out_of_turns: true },
       );

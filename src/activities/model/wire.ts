@@ -1,5 +1,4 @@
 /** Between Qanat's messages and those of the AI SDK. */
-import { createHash } from 'node:crypto';
 import type {
   JSONSchema7,
   LanguageModelV3Content,
@@ -7,6 +6,7 @@ import type {
   LanguageModelV3Message,
   LanguageModelV3Prompt,
 } from '@ai-sdk/provider';
+import { sha256 } from '../../project/sha256.ts';
 import {
   type AssistantMessage,
   type Message,
@@ -26,7 +26,7 @@ type AssistantContent = Extract<LanguageModelV3Message, { role: 'assistant' }>['
 /** Providers take names and ids of at most 64 plain characters. MCP servers, and other providers, promise neither. */
 function plain(name: string): string {
   if (/^[\w-]{1,64}$/.test(name)) return name;
-  return `${name.replace(/[^\w-]/g, '_').slice(0, 55)}_${createHash('sha256').update(name).digest('hex').slice(0, 8)}`;
+  return `${name.replace(/[^\w-]/g, '_').slice(0, 55)}_${sha256(name).slice(0, 8)}`;
 }
 
 export function toSdkTools(tools: OfferedTool[]): LanguageModelV3FunctionTool[] {

@@ -9,7 +9,7 @@ import { sandboxFolders } from './folders.ts';
 import { isWithin } from './paths.ts';
 import { wrapForMac } from './sandbox-exec.ts';
 
-export interface Confined {
+interface Confined {
   argv: string[];
   env: Record<string, string>;
   sandboxed: boolean;

@@ -8,7 +8,7 @@ import { survey } from './survey.ts';
 /** One mount of bubblewrap, by the path that it covers. */
 export type Mounts = Map<string, string[]>;
 
-export interface Guards {
+interface Guards {
   mounts: Mounts;
   guarded: Guarded[];
   /**

@@ -1,8 +1,7 @@
 import { closeSync, constants, openSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { QanatError } from '../../dsl/errors.ts';
-
-export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
+import { unless } from '../../project/system-error.ts';
 
 /** Whether `path` is `folder` or lies below it. Both are absolute and normalised. */
 export function isWithin(folder: string, path: string): boolean {
@@ -17,11 +16,8 @@ export function foldersBetween(folder: string, path: string): string[] {
 
 /** Where a path leads once every symlink is followed, whether or not anything is there yet. */
 export function realPath(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch (error) {
-    if (codeOf(error) !== 'ENOENT') throw error;
-  }
+  const existing = unless(['ENOENT'], () => realpathSync.native(path));
+  if (existing !== undefined) return existing;
   const parent = realPath(dirname(path));
   const entry = join(parent, basename(path));
   let target: string;

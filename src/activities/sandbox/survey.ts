@@ -1,9 +1,9 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
+import { codeOf } from '../../project/system-error.ts';
 import { type Bounds, hiddenFromUntrusted, stateFolder } from './bounds.ts';
-import { codeOf } from './paths.ts';
 
-export interface Survey {
+interface Survey {
   hidden: { path: string; folder: boolean }[];
   /** The `.git` of each repository but the project's own, such as a clone in `run.dir`. */
   repositories: string[];

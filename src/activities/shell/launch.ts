@@ -8,7 +8,7 @@ import { sandboxHint } from '../sandbox/hint.ts';
 import { endOf } from './exit.ts';
 
 /** A program to run, before any sandbox. */
-export interface Launch {
+interface Launch {
   argv: string[];
   timeoutMs: number;
   stdin?: string;

@@ -1,9 +1,10 @@
 import { messageOf } from '../../dsl/errors.ts';
+import { plural } from '../../dsl/plural.ts';
 import { findProject } from '../../project/project.ts';
 import type { CliCommand } from '../command.ts';
 import { type Check, checksFor, type Finding } from '../health.ts';
 import { table } from '../view/layout.ts';
-import { green, plural, red, yellow } from '../view/text.ts';
+import { green, red, yellow } from '../view/text.ts';
 
 const MARKS = { ok: green('✓'), warning: yellow('!'), error: red('✗') };
 

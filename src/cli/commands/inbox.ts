@@ -1,12 +1,13 @@
 import { Option } from 'commander';
 import { preview } from '../../dsl/clip.ts';
+import { plural } from '../../dsl/plural.ts';
 import { connect } from '../../local/connect.ts';
 import type { Settled } from '../../protocol/result.ts';
 import { type CliCommand, repeated } from '../command.ts';
 import { say } from '../streams.ts';
 import { fit, table } from '../view/layout.ts';
 import { stateText } from '../view/run.ts';
-import { dim, plural, type Text } from '../view/text.ts';
+import { dim, type Text } from '../view/text.ts';
 
 export default {
   examples: ['qanat inbox', 'qanat inbox --ack nightly-42', 'qanat inbox --ack-all --json'],

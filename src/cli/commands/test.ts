@@ -1,11 +1,11 @@
 import { type Diagnostic, QanatError } from '../../dsl/errors.ts';
 import { refuseErrors } from '../../dsl/findings.ts';
+import { plural } from '../../dsl/plural.ts';
 import { findProject, type Project } from '../../project/project.ts';
 import { type CliCommand, positiveInteger } from '../command.ts';
 import { findTestFiles, TEST_FOLDERS } from '../testing/find.ts';
 import { readTests, type TestCase } from '../testing/read.ts';
 import { testsText } from '../view/tests.ts';
-import { plural } from '../view/text.ts';
 
 export default {
   examples: ['qanat test', 'qanat test pipelines/review.test.yaml --json', "qanat test review --name 'says no'"],

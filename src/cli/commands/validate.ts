@@ -2,13 +2,13 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { QanatError } from '../../dsl/errors.ts';
 import { isError, refuseErrors } from '../../dsl/findings.ts';
+import { plural } from '../../dsl/plural.ts';
 import { CONFIG_FILE, findProject } from '../../project/project.ts';
 import { validatePipelines } from '../../project/validate.ts';
 import { offlineCatalog } from '../catalog.ts';
 import type { CliCommand } from '../command.ts';
 import { failure } from '../reply.ts';
 import { sayWarnings } from '../target.ts';
-import { plural } from '../view/text.ts';
 
 export default {
   examples: ['qanat validate', 'qanat validate pipelines/report.yaml review', 'qanat validate --json'],

@@ -2,6 +2,7 @@ import { isIP } from 'node:net';
 import { InvalidArgumentError } from 'commander';
 import { messageOf, QanatError } from '../../dsl/errors.ts';
 import { resolveEndpoint } from '../../local/endpoint.ts';
+import { splitAddress } from '../../project/listen-address.ts';
 import { findProject } from '../../project/project.ts';
 import { createWorker, installRuntime, log } from '../../worker/index.ts';
 import type { CliCommand } from '../command.ts';
@@ -42,7 +43,7 @@ export default {
 } satisfies CliCommand<[{ metrics?: string }]>;
 
 function bindAddress(text: string): string {
-  const [, ip = '', port] = /^\[?(.*?)]?:(\d+)$/.exec(text) ?? [];
-  if (!isIP(ip) || Number(port) > 65_535) throw new InvalidArgumentError('Expected IP:PORT, such as 127.0.0.1:9464.');
+  const { host = '', port } = splitAddress(text);
+  if (!isIP(host) || port > 65_535) throw new InvalidArgumentError('Expected IP:PORT, such as 127.0.0.1:9464.');
   return text;
 }

@@ -1,7 +1,8 @@
+import { plural } from '../../dsl/plural.ts';
 import type { Settled } from '../../protocol/result.ts';
 import { retryAdvice } from './fault.ts';
 import { fit, spendText } from './layout.ts';
-import { dim, plural, type Text, yellow } from './text.ts';
+import { dim, type Text, yellow } from './text.ts';
 
 const MAX_LISTED = 10;
 

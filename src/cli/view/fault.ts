@@ -1,4 +1,5 @@
 import { resolve } from 'node:path';
+import { clip } from '../../dsl/clip.ts';
 import type { Fault } from '../../dsl/errors.ts';
 import { shellWord } from '../../dsl/shell-word.ts';
 import { findProject } from '../../project/project.ts';
@@ -52,9 +53,6 @@ function sourceOf({ file, line }: Fault): Text {
   const end = below.findIndex((next) => next.search(/\S/) <= first.search(/\S/));
   const shown = [first, ...(end < 0 ? below : below.slice(0, end))];
   return lines(
-    ...shown.map((each, at) => [
-      dim(`${String(line + at).padStart(4)} | `),
-      each.length > MAX_SOURCE_COLUMNS ? `${each.slice(0, MAX_SOURCE_COLUMNS)}…` : each,
-    ]),
+    ...shown.map((each, at) => [dim(`${String(line + at).padStart(4)} | `), clip(each, MAX_SOURCE_COLUMNS + 1)]),
   );
 }

@@ -1,8 +1,9 @@
+import { plural } from '../../dsl/plural.ts';
 import { shellWord } from '../../dsl/shell-word.ts';
 import type { Problem } from '../testing/judge.ts';
 import type { TestResult } from '../testing/run.ts';
 import { faultText } from './fault.ts';
-import { bold, dim, green, indent, lines, plural, red, render, type Text } from './text.ts';
+import { bold, dim, green, indent, lines, red, render, type Text } from './text.ts';
 
 const MAX_DIFF_LINES = 200;
 const MARGIN = '      ';

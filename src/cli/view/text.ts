@@ -46,6 +46,3 @@ export function lines(...all: Text[]): Text {
 }
 
 export const indent = (text: string, by = '  '): string => text.trimEnd().replace(/^/gm, by);
-
-export const plural = (count: number, noun: string): string =>
-  `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;

@@ -1,7 +1,8 @@
 import type { RunProgress } from '../../client/progress.ts';
+import { plural } from '../../dsl/plural.ts';
 import type { StepTrace } from '../../protocol/messages.ts';
 import { duration, fit, widthOf } from './layout.ts';
-import { cyan, dim, green, plural, red, type Text, yellow } from './text.ts';
+import { cyan, dim, green, red, type Text, yellow } from './text.ts';
 
 const BAR_COLUMNS = 20;
 const MAX_ACTIVE_ROWS = 10;
@@ -14,7 +15,7 @@ const MARKS: Record<StepTrace['state'], Text> = {
   cancelled: yellow('■'),
 };
 
-export interface TreeOptions {
+interface TreeOptions {
   columns: number;
   /** To fit in these, finished steps fold up and then the oldest are left out. */
   rows?: number;

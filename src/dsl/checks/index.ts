@@ -8,7 +8,7 @@ import { lintStep, suggestStrict } from './lint.ts';
 import { checkNames } from './names.ts';
 import { checkScopes, type Launch } from './scopes.ts';
 
-export interface CheckOptions extends Launch {
+interface CheckOptions extends Launch {
   /** Without one, tools, models and identities are taken on trust. */
   catalog?: Catalog;
   /** The launcher's identity. */

@@ -4,7 +4,7 @@ import { Findings, HOLE, Scan, type Slot, Unreadable } from './scan.ts';
 
 export type Part = { code: string } | { data: string };
 
-export interface Analysis {
+interface Analysis {
   /** The code around the data: one piece more than there are slots. */
   code: string[];
   slots: Slot[];

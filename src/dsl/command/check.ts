@@ -5,7 +5,7 @@ import { HOLE } from './scan.ts';
 import { shapeOf } from './shape.ts';
 
 /** A place in the source of a command where a value cannot be text. */
-export interface Refusal {
+interface Refusal {
   message: string;
   offset: number;
 }

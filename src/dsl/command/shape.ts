@@ -1,7 +1,7 @@
 import type { Node } from '../expression/syntax.ts';
 
 /** What a node of a command's expression is to the shell. */
-export type Shape =
+type Shape =
   | { is: 'code'; code: string }
   | { is: 'sum' | 'and' | 'or'; operands: Node[] }
   | { is: 'words'; list: Node }

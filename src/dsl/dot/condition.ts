@@ -5,11 +5,11 @@ import { toText } from '../values.ts';
 import type { NodeOutcome } from './plan.ts';
 import { Scanner } from './scanner.ts';
 
-export type Atom =
+type Atom =
   | { test: 'status'; value: string }
   | { test: 'contains'; value: string }
   | { test: 'context'; key: string; value: string };
-export type Condition = Atom | { test: 'not'; of: Condition } | { test: 'all' | 'any'; of: Condition[] };
+type Condition = Atom | { test: 'not'; of: Condition } | { test: 'all' | 'any'; of: Condition[] };
 
 const ATOMS = 'outcome.status == "pass", outcome.contains("text") or context.name == "value"';
 

@@ -4,7 +4,7 @@ import type { Scanner, Word } from './scanner.ts';
 
 export type Attributes = Map<string, { key: Word; value: Word }>;
 
-export interface NodeSyntax {
+interface NodeSyntax {
   /** Its first mention. */
   id: Word;
   attributes: Attributes;

@@ -8,7 +8,7 @@ import { commandParts } from './placeholders.ts';
 import { type Brief, type Deadline, type DotEdge, HANDLERS, type Handler, type NodeStep, type Work } from './plan.ts';
 import { type Style, type Stylesheet, styleOf } from './stylesheet.ts';
 
-export const NODE_ATTRIBUTES = `handler shape prompt label model tools context_window max_output_tokens goal_gate
+const NODE_ATTRIBUTES = `handler shape prompt label model tools context_window max_output_tokens goal_gate
   max_retries timeout_secs deadline_secs deadline_action suggested_next converge worker_prompt planner_model max_tasks
   checkpoint`.split(/\s+/);
 

@@ -8,7 +8,7 @@ export interface Tally {
 }
 
 /** The whole state of a schedule. A node with no entry has heard from none of its needs. */
-export type Tallies = ReadonlyMap<number, Tally>;
+type Tallies = ReadonlyMap<number, Tally>;
 
 /** A node is over. One of a `graph` chooses `all` if it ran and `none` if not; one of a DOT file chooses one at most. */
 export interface Settlement {
@@ -16,7 +16,7 @@ export interface Settlement {
   chose: 'all' | 'none' | number;
 }
 
-export interface Advance {
+interface Advance {
   /** Only the entries that change, so that a step costs what it touches and not the size of the graph. */
   tallies: Tallies;
   /** Nodes that may now run. Each is named once in a schedule, here or in `skip`. */

@@ -15,7 +15,7 @@ export interface Form<T> {
   standIn?: T;
 }
 
-export type RequiredForm<T> = Form<T> & { standIn: T };
+type RequiredForm<T> = Form<T> & { standIn: T };
 
 type Keys = Record<string, Form<unknown>>;
 export type Values<K extends Keys> = {

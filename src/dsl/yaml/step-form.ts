@@ -6,7 +6,7 @@ import type { Reader } from './reader.ts';
 import { expression } from './values.ts';
 
 /** A step but for its position, which is that of the key that names its kind. */
-export type StepBody = Step extends infer S ? (S extends Step ? Omit<S, 'at'> : never) : never;
+type StepBody = Step extends infer S ? (S extends Step ? Omit<S, 'at'> : never) : never;
 export type StepForm = Form<StepBody>;
 
 /** Stands where a step could not be read. */
@@ -24,7 +24,7 @@ export const output = about(
   'The store that takes the result',
 );
 
-export const condition = about(expression, 'Skips the step unless this expression is true');
+const condition = about(expression, 'Skips the step unless this expression is true');
 
 /** Declares a kind of step by its own keys, to which those that every step has are added. */
 export function stepForm<K extends Record<string, Form<unknown>>>(

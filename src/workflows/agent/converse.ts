@@ -38,7 +38,7 @@ export interface Task extends Pick<ModelEffect, Terms> {
   timeoutMs?: number;
 }
 
-export interface Conclusion {
+interface Conclusion {
   /** The last reply: its JSON if there is a schema, else its text. */
   value: Json;
   spend: Spend;

@@ -11,7 +11,7 @@ import { resultOfStep } from '../run-step.ts';
 import { checkValue, type Scope, subPath } from '../scope.ts';
 import type { Thread } from '../thread.ts';
 
-export interface Branch {
+interface Branch {
   name: string;
   do: Step;
   /** Its path, if not `branches.<name>` below the fan-out. */

@@ -1,8 +1,9 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { messageOf, QanatError } from '../../../dsl/errors.ts';
+import { codeOf } from '../../../project/system-error.ts';
 import { type Bounds, guardedPaths, hiddenFromUntrusted, isInProject, namesTo } from '../../sandbox/bounds.ts';
-import { codeOf, isWithin, realPath } from '../../sandbox/paths.ts';
+import { isWithin, realPath } from '../../sandbox/paths.ts';
 
 export const pathArgument = z
   .string()

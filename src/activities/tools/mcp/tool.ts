@@ -10,7 +10,7 @@ import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/
 import { messageOf, QanatError } from '../../../dsl/errors.ts';
 import type { Json, JsonMap } from '../../../dsl/json.ts';
 import { decodeOutput } from '../../../dsl/output.ts';
-import { codeOf } from '../../sandbox/paths.ts';
+import { codeOf } from '../../../project/system-error.ts';
 import type { Tool, ToolCall } from '../define.ts';
 import { type Connection, CUT_OFF } from './connection.ts';
 

@@ -1,6 +1,6 @@
 import { Agent, fetch, Headers, type Response } from 'undici';
 import { messageOf, QanatError } from '../../../dsl/errors.ts';
-import { codeOf } from '../../sandbox/paths.ts';
+import { codeOf } from '../../../project/system-error.ts';
 import type { ToolCall } from '../define.ts';
 import { tooLarge } from '../files/content.ts';
 import { guardedLookup } from './address.ts';

@@ -4,7 +4,7 @@ import { readSecret } from '../../secrets.ts';
 import type { ToolCall } from '../define.ts';
 import { fetchOk } from './fetch.ts';
 
-export type SearchResult = { title: string; url: string; snippet: string };
+type SearchResult = { title: string; url: string; snippet: string };
 
 const BRAVE_URL = 'https://api.search.brave.com/res/v1/web/search';
 const BRAVE_MAX_COUNT = 20;
