@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { QanatError } from '../dsl/errors.ts';
+import { PIPELINE_EXTENSION } from '../project/extension.ts';
 import { sha256 } from '../project/sha256.ts';
 import type { Order } from '../protocol/order.ts';
 
@@ -8,7 +9,7 @@ const MAX_ID_BYTES = 160;
 
 /** An id that people can tell from others, and that is one word to a shell. */
 export function newRunId(order: Order, suffix = randomBytes(6).toString('hex')): string {
-  const name = (order.pipeline ?? order.file ?? '').replace(/^.*\/|\.(ya?ml|dot)$/gi, '');
+  const name = (order.pipeline ?? order.file ?? '').replace(/^.*\//, '').replace(PIPELINE_EXTENSION, '');
   const word = name.match(/[\p{L}\p{N}_]+/gu)?.join('-') ?? 'run';
   return `${[...word].slice(0, 32).join('')}-${suffix}`;
 }

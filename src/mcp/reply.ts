@@ -1,6 +1,7 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
 import { preview } from '../dsl/clip.ts';
 import type { Json } from '../dsl/json.ts';
+import { jsonBytes } from '../project/json-bytes.ts';
 import type { Settled } from '../protocol/result.ts';
 
 /**
@@ -18,8 +19,6 @@ export interface Reply {
   after?(received: boolean): Promise<void>;
 }
 
-export const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value) ?? '');
-
 export function toResult(reply: Reply): CallToolResult {
   const structuredContent = fit(reply, REPLY_BYTES);
   const content = [{ type: 'text' as const, text: JSON.stringify(structuredContent) }];
@@ -31,7 +30,7 @@ export function toResult(reply: Reply): CallToolResult {
  * that is there is never cut short, so nobody can take a part for the whole.
  */
 export function fit({ status, data }: Reply, maxBytes: number): { status: Reply['status']; data: object } {
-  const fields = Object.entries(data).map(([name, value]) => ({ name, value: value as Json, bytes: bytesOf(value) }));
+  const fields = Object.entries(data).map(([name, value]) => ({ name, value: value as Json, bytes: jsonBytes(value) }));
   if (fields.reduce((sum, { bytes }) => sum + bytes, 0) <= maxBytes) return { status, data };
 
   const kept: Record<string, unknown> = { ...data };

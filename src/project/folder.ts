@@ -7,6 +7,7 @@ import type { Library } from '../dsl/library.ts';
 import { formatBytes, LIMITS } from '../dsl/limits.ts';
 import { readDefinition } from '../dsl/parse.ts';
 import { Source } from '../dsl/source.ts';
+import { PIPELINE_EXTENSION } from './extension.ts';
 import { readTextFile } from './text-file.ts';
 
 /** Two saves this close together can have the same timestamp, so that of a younger file proves nothing. */
@@ -22,7 +23,7 @@ interface Entry {
 export const TEST_FILE = /\.test\.ya?ml$/i;
 
 function isDefinitionFile(name: string): boolean {
-  return /\.(ya?ml|dot)$/i.test(name) && !TEST_FILE.test(name);
+  return PIPELINE_EXTENSION.test(name) && !TEST_FILE.test(name);
 }
 
 /** The definitions in one folder. It remembers what it has read, and reads again only what has changed. */

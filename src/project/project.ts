@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { QanatError } from '../dsl/errors.ts';
+import { PIPELINE_EXTENSION } from './extension.ts';
 import type { Settings } from './settings.ts';
 
 export const CONFIG_FILE = 'qanat.yaml';
@@ -36,7 +37,7 @@ export function findProject(from: string = process.cwd(), { env = process.env }:
 }
 
 /** A word with a slash or a pipeline's extension is a file. Any other is the name of a registered pipeline. */
-export const isFile = (target: string): boolean => /\/|\.(ya?ml|dot)$/i.test(target);
+export const isFile = (target: string): boolean => target.includes('/') || PIPELINE_EXTENSION.test(target);
 
 function rootAbove(folder: string): string | undefined {
   if (existsSync(join(folder, CONFIG_FILE))) return folder;

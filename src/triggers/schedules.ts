@@ -46,7 +46,7 @@ export class Schedules {
     const present = new Set(this.made);
     for await (const { scheduleId } of schedule.list()) if (scheduleId.startsWith(this.prefix)) present.add(scheduleId);
     for (const id of [...present].filter((each) => !wanted.has(each))) {
-      await schedule.getHandle(id).delete().catch(unless(ScheduleNotFoundError));
+      await schedule.getHandle(id).delete().catch(ignoring(ScheduleNotFoundError));
       this.made.delete(id);
     }
   }
@@ -63,8 +63,8 @@ export class Schedules {
     };
     const options = { spec, action, policies: POLICIES };
     const handle = client.schedule.getHandle(scheduleId);
-    const found = await handle.describe().catch(unless(ScheduleNotFoundError));
-    if (!found) await client.schedule.create({ scheduleId, ...options }).catch(unless(ScheduleAlreadyRunning));
+    const found = await handle.describe().catch(ignoring(ScheduleNotFoundError));
+    if (!found) await client.schedule.create({ scheduleId, ...options }).catch(ignoring(ScheduleAlreadyRunning));
     // An operator's pause is in `state`, and stays.
     else if ((found.action.args?.[0] as Slot | undefined)?.digest !== slot.digest)
       await handle.update(({ state }) => ({ ...options, state }));
@@ -92,6 +92,6 @@ export function specOf(timing: Timing): ScheduleSpec {
   return { calendars: [...calendars, ...madeUp], timezone: timing.timezone };
 }
 
-const unless = (expected: abstract new (...args: never) => Error) => (error: unknown) => {
+const ignoring = (expected: abstract new (...args: never) => Error) => (error: unknown) => {
   if (!(error instanceof expected)) throw error;
 };

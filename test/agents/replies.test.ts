@@ -1,5 +1,6 @@
 import fc from 'fast-check';
-import { bytesOf, shorten } from '../../src/activities/model/shorten.ts';
+import { shorten } from '../../src/activities/model/shorten.ts';
+import { jsonBytes } from '../../src/project/json-bytes.ts';
 import { type Message, textOf } from '../../src/protocol/model.ts';
 import { type FakeModel, startFakeModel } from '../support/fake-model.ts';
 import { NO_TOOLS, NOW, REVIEW, said, speaker } from './turn.ts';
@@ -127,7 +128,7 @@ describe('a conversation that is too long', () => {
       const messages = [said('Read'), ...results.map(result)];
       const shortened = shorten(messages, maxBytes);
       expect(shortened[0]).toBe(messages[0]);
-      expect(bytesOf(shortened)).toBeLessThanOrEqual(bytesOf(messages));
+      expect(jsonBytes(shortened)).toBeLessThanOrEqual(jsonBytes(messages));
       expect(JSON.stringify(shortened)).not.toMatch(/(?<!\\)\\ud[89ab]/);
     });
     fc.assert(property, { seed: 1, numRuns: 50 });

@@ -1,9 +1,10 @@
 import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
+import { jsonBytes } from '../../project/json-bytes.ts';
 import type { Message, ModelEffect } from '../../protocol/model.ts';
 import type { Tariff } from './prices.ts';
 import { PROVIDERS } from './providers.ts';
 import type { Model } from './resolve.ts';
-import { bytesOf, shorten } from './shorten.ts';
+import { shorten } from './shorten.ts';
 import { enforcedSchema, isStrict } from './structured.ts';
 import { type OfferedTool, toSdkPrompt, toSdkTools } from './wire.ts';
 
@@ -37,7 +38,7 @@ export class ModelRequest {
     this.window = tariff.contextWindow ?? Infinity;
     const window = effect.contextWindow ?? this.window;
     const room = window === Infinity ? window : window - Math.min(this.outputTokens ?? Infinity, window / 4);
-    this.messages = shorten(messages, room * BYTES_PER_TOKEN - bytesOf([system, tools]));
+    this.messages = shorten(messages, room * BYTES_PER_TOKEN - jsonBytes([system, tools]));
     this.enforce = effect.schema !== undefined && model.structured_output !== false;
   }
 
@@ -45,15 +46,15 @@ export class ModelRequest {
   get inputTokens(): number {
     const { system, tools, effect } = this.turn;
     const declared = [...tools, ...(effect.schema ? [effect.schema] : [])];
-    const extras = declared.length > 0 ? bytesOf(declared) / 2 + PROVIDERS[this.model.provider].preambleTokens : 0;
-    return Math.ceil(Math.min(this.window, bytesOf([system, this.messages]) + extras));
+    const extras = declared.length > 0 ? jsonBytes(declared) / 2 + PROVIDERS[this.model.provider].preambleTokens : 0;
+    return Math.ceil(Math.min(this.window, jsonBytes([system, this.messages]) + extras));
   }
 
   /** False when there is nothing more to cut. */
   shrink(): boolean {
-    const before = bytesOf(this.messages);
+    const before = jsonBytes(this.messages);
     this.messages = shorten(this.turn.messages, before * SHRINK);
-    return bytesOf(this.messages) < before;
+    return jsonBytes(this.messages) < before;
   }
 
   /** Leaves the schema to the instructions alone. False when the provider was not asked to enforce it anyway. */

@@ -2,6 +2,7 @@ import { resolve } from 'node:path';
 import { clip } from '../../dsl/clip.ts';
 import type { Fault } from '../../dsl/errors.ts';
 import { shellWord } from '../../dsl/shell-word.ts';
+import { PIPELINE_EXTENSION } from '../../project/extension.ts';
 import { findProject } from '../../project/project.ts';
 import { readTextFile } from '../../project/text-file.ts';
 import { diagnosticText } from './diagnostics.ts';
@@ -41,7 +42,7 @@ export function retryAdvice(runId: string): Text {
 
 /** The step as its file has it now: its first line, and the deeper ones below. */
 function sourceOf({ file, line }: Fault): Text {
-  if (!file || !line || !/\.(ya?ml|dot)$/i.test(file)) return false;
+  if (!file || !line || !PIPELINE_EXTENSION.test(file)) return false;
   let text: string;
   try {
     text = readTextFile(resolve(findProject().root, file));

@@ -1,7 +1,8 @@
 /** The tools that look after runs. None of them answers a question: that is for a person. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { bytesOf, fit, REPLY_BYTES } from '../reply.ts';
+import { jsonBytes } from '../../project/json-bytes.ts';
+import { fit, REPLY_BYTES } from '../reply.ts';
 import { fixedTool } from '../tool.ts';
 
 /** How long to wait, so as to say that the run has stopped and not only that it will. */
@@ -49,7 +50,7 @@ export const INBOX = fixedTool({
     for (const settled of await qanat.inbox()) {
       if (!(await caller.owns(settled.data.run_id))) continue;
       const item = fit(settled, REPLY_BYTES / 2);
-      room -= bytesOf(item);
+      room -= jsonBytes(item);
       if (room >= 0) items.push(item);
       else more++;
     }
