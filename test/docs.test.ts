@@ -32,8 +32,8 @@ function blocksOf(page: string) {
 
 function isNpmCommand(line: string): boolean {
   const { name, scripts } = JSON.parse(readFileSync(join(REPO, 'package.json'), 'utf8'));
-  const commands = ['ci', `pack && npm install --global ./${name}-*.tgz`, ...Object.keys(scripts)];
-  return commands.includes(line.replace(/^npm (run )?| +#.*/g, ''));
+  const commands = ['ci', 'pack', `install --global ./${name}-*.tgz`, ...Object.keys(scripts)];
+  return line.split(' && ').every((command) => commands.includes(command.replace(/^npm (run )?| +#.*/g, '')));
 }
 
 /** Points every model at the fake one. */
