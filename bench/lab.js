@@ -121,7 +121,7 @@ export class Lab {
     await output(fanOut(ECHO), { items: range(50) });
     const memoryMb = (field) =>
       Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${started[0].pid}/status`, 'utf8'))[1]) / 1024;
-    return { root, taskQueue, options, cli, qanat, result, output, memoryMb };
+    return { root, taskQueue, options, workers: started, cli, qanat, result, output, memoryMb };
   }
 }
 
