@@ -62,7 +62,9 @@ export function keep(trace: StepTrace): void {
   const lines: string[] = [];
   for (const { step, kind, items } of running.values()) {
     if (lines.length >= DETAIL_LINES) break;
-    lines.push(`- ${asCode(step)} ${kind}${items ? `: ${items.done} of ${items.total}` : ''}`);
+    lines.push(
+      `- ${asCode(step)} ${kind}${items ? `: ${items.done} of ${items.total}, not counting open children` : ''}`,
+    );
   }
   // A run that another client started has no summary, so its pipeline is named here.
   const title = `Running ${asCode(String(workflowInfo().memo?.pipeline ?? workflowInfo().workflowType))}:`;

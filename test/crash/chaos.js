@@ -105,7 +105,6 @@ export async function chaos({ kills, seed }) {
   const next = random(seed);
   const report = { kills: 0, runs: 0, effects: 0, repeats: 0, losses: 0, inDoubts: 0, wrongResults: 0 };
   const expected = [];
-  const pauses = [];
 
   try {
     while (report.kills < kills) {
@@ -127,9 +126,8 @@ export async function chaos({ kills, seed }) {
         return child;
       };
       const progress = async () => {
-        const [before, began] = [effects().length, Date.now()];
+        const before = effects().length;
         while (result === undefined && effects().length === before) await sleep(10);
-        return Date.now() - began;
       };
 
       let cli = attach();
@@ -146,8 +144,7 @@ export async function chaos({ kills, seed }) {
         await qanat('up');
         // Commands that were in flight end by themselves, which says nothing of the run.
         await sleep(100);
-        const pause = (await progress()) + 100;
-        if (victims.includes('worker')) pauses.push(pause);
+        await progress();
       }
       while (result === undefined) await sleep(50);
       if (result.data.error?.kind === 'in_doubt') report.inDoubts++;
@@ -160,8 +157,7 @@ export async function chaos({ kills, seed }) {
     report.effects = done.size;
     report.repeats = effects().length - done.size;
     report.losses = expected.filter((name) => !done.has(name)).length;
-    pauses.sort((a, b) => a - b);
-    return { ...report, medianPauseMs: pauses[pauses.length >> 1], longestPauseMs: pauses.at(-1) };
+    return report;
   } finally {
     await qanat('down');
     rmSync(root, { recursive: true, force: true, maxRetries: 10 });

@@ -115,7 +115,7 @@ test("the Web UI's details name the running step of a run, and the progress of i
   await until(() => p.has('began'));
   const details = async (id: string) =>
     (await (await p.temporal()).workflow.getHandle(id).query<any>('__temporal_workflow_metadata')).currentDetails;
-  expect(await details(run.id)).toBe('Running `main`:\n- `steps[0]` for_each: 0 of 2');
+  expect(await details(run.id)).toBe('Running `main`:\n- `steps[0]` for_each: 0 of 2, not counting open children');
   expect(await details(`${run.id}/1`)).toBe('`steps[0]`: 1 done here');
   p.write({ go: '' });
   await run.result();
