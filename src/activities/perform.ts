@@ -18,7 +18,7 @@ const TRY_AGAIN_MS = 1000;
 /** Whatever goes wrong is the outcome's fault. */
 export async function perform(workspace: Workspace, request: RemoteCall): Promise<Outcome> {
   const job = await jobFor(workspace, request);
-  const { run, call, after, journal, name, blank, performer, effect, context } = job;
+  const { run, call, after, journal, name, blank } = job;
   const unjournaled = (fault: Fault): Outcome => ({ ...blank, stdin: undefined, fault });
   if (after?.fate === 'lost') return unjournaled(workspaceGone(job).fault);
 
@@ -34,26 +34,23 @@ export async function perform(workspace: Workspace, request: RemoteCall): Promis
   if (outcome.print !== blank.print) {
     return unjournaled(inDoubt('before a crash it was begun with another input', run, call.step).fault);
   }
-  for (let settled = outcome.reused !== undefined || !performer.settled; !settled; ) {
-    settled =
-      (await performer.settled?.(effect, outcome, context).then(
-        () => true,
-        () => sleep(TRY_AGAIN_MS, false),
-      )) === true;
-  }
+  if (outcome.reused === undefined && job.performer.settled !== undefined) await settle(job, outcome);
   return outcome;
 }
 
-async function reuse({
-  workspace,
-  run,
-  call,
-  journal,
-  name,
-  blank,
-  performer,
-  effect,
-}: Job): Promise<Outcome | undefined> {
+/** The outcome stands whatever happens here, so a failure, such as the server being away, is only waited out. */
+async function settle({ performer, effect, context }: Job, outcome: Outcome): Promise<void> {
+  for (;;) {
+    try {
+      return await performer.settled?.(effect, outcome, context);
+    } catch {
+      await sleep(TRY_AGAIN_MS);
+    }
+  }
+}
+
+async function reuse(job: Job): Promise<Outcome | undefined> {
+  const { workspace, run, call, journal, name, blank, performer, effect } = job;
   if (call.since === undefined || journal.entry(name, 0) !== undefined) return undefined;
   const earlier = await takeEarlier(workspace, run, blank, call.since, (result) => judge(performer, effect, result));
   return earlier && journal.publish(name, earlier);
