@@ -7,7 +7,8 @@ import { build } from 'esbuild';
 import { bundleCli } from './bundle-cli.js';
 
 rmSync('dist', { recursive: true, force: true });
-execFileSync('tsc', ['--noCheck'], { stdio: 'inherit' });
+// Not by its bin, which has no extension: early releases of Node 20 refuse that.
+execFileSync(process.execPath, ['node_modules/typescript/lib/tsc.js', '--noCheck'], { stdio: 'inherit' });
 
 const converter = resolve('dist/protocol/payload-converter.cjs');
 await build({ entryPoints: ['src/protocol/payload-converter.ts'], outfile: converter, format: 'cjs' });

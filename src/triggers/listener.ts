@@ -53,7 +53,8 @@ export class Listener {
     this.open = undefined;
     if (!server) return;
     const timer = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS);
-    await once(server.close(), 'close');
+    server.close();
+    await once(server, 'close');
     clearTimeout(timer);
   }
 
@@ -79,7 +80,8 @@ export async function checkAddress(config: Settings['config']): Promise<void> {
   if (address === undefined) return;
   const server = await bind(address);
   if (!server) throw new QanatError('setup', `Another process holds ${address}. End it, or change webhooks.listen.`);
-  await once(server.close(), 'close');
+  server.close();
+  await once(server, 'close');
 }
 
 /** Undefined if the port is taken. */

@@ -58,7 +58,7 @@ console.log([connect, createWorker, defineTool, parse].length, evaluate('ctx.n +
 // @ts-expect-error
 export const wrong = () => connect({ address: 7233 });`,
   });
-  const tsc = join(REPO, 'node_modules/typescript/bin/tsc');
+  const tsc = join(REPO, 'node_modules/typescript/lib/tsc.js');
   const options = ['--strict', '--skipLibCheck', '--module', 'nodenext', '--types', 'node'];
   expect(node(tsc, ...options, 'use.ts')).toMatchObject({ status: 0, stdout: '' });
   expect(node('use.js')).toMatchObject({ status: 0, stdout: '4 2\n' });

@@ -11,7 +11,7 @@ let p: TestProject;
 beforeAll(async () => {
   p = await project();
   // It fails on a type error, and sees Qanat only through the package's exports.
-  await run(join(REPO, 'node_modules/.bin/tsc'), ['-p', EXAMPLES]);
+  await run(process.execPath, [join(REPO, 'node_modules/typescript/lib/tsc.js'), '-p', EXAMPLES]);
 });
 
 const printedBy = async (name: string, env = {}) =>

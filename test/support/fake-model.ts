@@ -127,7 +127,8 @@ export async function startFakeModel(options: { port?: number; delayMs?: number;
       });
     },
     async close() {
-      server.close().closeAllConnections();
+      server.close();
+      server.closeAllConnections();
       await once(server, 'close');
     },
   };

@@ -18,7 +18,8 @@ export async function httpServer(
   const { port } = server.address() as AddressInfo;
   const close = () => {
     server.closeAllConnections();
-    return once(server.close(), 'close');
+    server.close();
+    return once(server, 'close');
   };
   return { port, host: `127.0.0.1:${port}`, url: `http://127.0.0.1:${port}`, requests, close };
 }
