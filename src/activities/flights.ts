@@ -1,7 +1,7 @@
 import type { Json } from '../dsl/json.ts';
 import { sizeOf } from '../dsl/size.ts';
 import type { LocalBatch, LocalReport, RemoteCall } from '../protocol/activities.ts';
-import type { Outcome } from '../protocol/effects.ts';
+import type { Outcome, RunContext } from '../protocol/effects.ts';
 import { perform } from './perform.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -27,7 +27,7 @@ export class Flights {
   constructor(private readonly workspace: Workspace) {}
 
   async one(request: RemoteCall): Promise<Outcome> {
-    return this.begin(request).ended.finally(() => this.flights.delete(`${request.run.journal} ${request.call.key}`));
+    return this.begin(request).ended.finally(() => this.flights.delete(idOf(request.run, request.call.key)));
   }
 
   async batch({ run, workspace, begin, begun, taskLeftMs }: LocalBatch): Promise<LocalReport> {
@@ -35,7 +35,7 @@ export class Flights {
     const keys = [...begun, ...begin.map(({ key }) => key)];
     if (workspace !== this.workspace.id) return { outcomes: [], handOver: keys };
     for (const call of begin) this.begin({ run, call });
-    const known = new Map(keys.map((key) => [key, this.flights.get(`${run.journal} ${key}`)]));
+    const known = new Map(keys.map((key) => [key, this.flights.get(idOf(run, key))]));
     const flights = [...known.values()].filter((flight) => flight !== undefined);
 
     const ended = () => flights.filter(({ outcome }) => outcome !== undefined).length;
@@ -50,7 +50,7 @@ export class Flights {
       else if (flight.outcome !== undefined && bytes < REPORT_BYTES) {
         bytes += sizeOf(flight.outcome as unknown as Json);
         report.outcomes.push(flight.outcome);
-        this.flights.delete(`${run.journal} ${key}`);
+        this.flights.delete(idOf(run, key));
       }
     }
     if (Date.now() - started >= taskLeftMs && !quiet) report.rest = true;
@@ -63,7 +63,7 @@ export class Flights {
   }
 
   private begin(request: RemoteCall): Flight {
-    const id = `${request.run.journal} ${request.call.key}`;
+    const id = idOf(request.run, request.call.key);
     const known = this.flights.get(id);
     if (known !== undefined) return known;
     const flight: Flight = { ended: perform(this.workspace, request) };
@@ -79,6 +79,11 @@ export class Flights {
     );
     return flight;
   }
+}
+
+/** An effect's key is unique only in its run. */
+function idOf({ journal }: RunContext, key: string): string {
+  return `${journal} ${key}`;
 }
 
 function forget(flights: Map<string, Flight>, id: string): void {
