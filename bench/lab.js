@@ -10,10 +10,10 @@ import { promisify } from 'node:util';
 import { Client as McpClient } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { Client, Connection } from '@temporalio/client';
+import { freePort, startServer, untilListening } from '../dist/embedded/server.js';
 import { connect } from '../dist/index.js';
-import { endProcess, markOf } from '../dist/local/processes.js';
-import { freePort, startServer, untilListening } from '../dist/local/server.js';
-import { findTemporal } from '../dist/project/binaries.js';
+import { endProcess, markOf } from '../dist/system/processes.js';
+import { findTemporal } from '../dist/system/programs/find.js';
 
 export const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 export const CLI = here('../dist/cli/main.js');

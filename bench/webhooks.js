@@ -7,8 +7,8 @@ import { Agent, request } from 'node:http';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { freePort } from '../dist/embedded/server.js';
 import { connect } from '../dist/index.js';
-import { freePort } from '../dist/local/server.js';
 import { CLI, pipeline, range, SANDBOX_OFF } from './lab.js';
 import { bound, inLanes, median, report, show } from './measure.js';
 

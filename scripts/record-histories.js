@@ -12,7 +12,7 @@ import { here, Lab, range } from '../bench/lab.js';
 const source = (name) => readFileSync(here(`../test/histories/${name}`), 'utf8');
 const lab = new Lab();
 try {
-  const model = lab.spawn([here('../scripts/fake-model.js')], { stdio: ['ignore', 'pipe', 'inherit'] });
+  const model = lab.spawn([here('./fake-model.js')], { stdio: ['ignore', 'pipe', 'inherit'] });
   const [url] = await once(createInterface(model.stdout), 'line');
   const address = await lab.tunedServer();
   const names = ['kinds.yaml', 'long.yaml', 'leaf.yaml', 'walk.dot'];

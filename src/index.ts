@@ -2,17 +2,18 @@ import type { QanatWorker, WorkerOptions } from './worker/index.ts';
 
 export { defineTool, type Tool, type ToolCall, type ToolDefinition } from './activities/tools/define.ts';
 export type { EmitOptions, Emitted } from './client/emit.ts';
-export type { RunProgress } from './client/progress.ts';
+export type { RunProgress } from './client/inspect/progress.ts';
+export type { RunFilter, RunState, RunSummary } from './client/inspect/runs.ts';
 export type { Qanat, RetryOptions, StartOptions } from './client/qanat.ts';
-export type { RunFilter, RunState, RunSummary } from './client/records.ts';
 export type { FollowOptions, Run, RunStatus } from './client/run.ts';
-export { type Diagnostic, type ErrorKind, type Fault, QanatError } from './dsl/errors.ts';
-export type { Json, JsonMap } from './dsl/json.ts';
-export { type ConnectOptions, connect } from './local/connect.ts';
+export { type Diagnostic, type ErrorKind, type Fault, QanatError } from './common/errors.ts';
+export type { Json, JsonMap } from './common/json.ts';
+export { type ConnectOptions, connect } from './connect.ts';
 export type { Outcome } from './protocol/effects.ts';
-export type { Question, StepTrace } from './protocol/messages.ts';
-export type { Order } from './protocol/order.ts';
-export type { Dropped, RunFailure, RunResult, Settled, Usage } from './protocol/result.ts';
+export type { Question } from './protocol/messages.ts';
+export type { StepRecord } from './protocol/records.ts';
+export type { RunRequest } from './protocol/request.ts';
+export type { ClosedRun, Dropped, RunFailure, RunResult, Usage } from './protocol/result.ts';
 export type { QanatWorker, WorkerOptions };
 
 /**

@@ -9,7 +9,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parseDocument } from 'yaml';
-import { findTemporal } from '../dist/project/binaries.js';
+import { findTemporal } from '../dist/system/programs/find.js';
 import { type FakeModel, startFakeModel } from './support/fake-model.ts';
 import { CLI, project, REPO, type TestProject } from './support/project.ts';
 

@@ -1,14 +1,14 @@
-import { unless } from '../project/system-error.ts';
 import type { Activities } from '../protocol/activities.ts';
 import { unpack } from '../protocol/pack.ts';
-import type { Flights } from './flights.ts';
+import { ignoreErrno } from '../system/files.ts';
+import { admitAnywhere, admitQuickly, openJournal } from './admission/home-workspace.ts';
+import type { InFlightEffects } from './effects/in-flight.ts';
+import { finishOrphanedCommands } from './effects/orphaned-commands.ts';
 import { execution, heartbeating, owners } from './invocation.ts';
 import { Journal, nameOf } from './journal/journal.ts';
-import { admitAnywhere, admitQuickly, openJournal } from './pin.ts';
-import { settleStrays } from './strays.ts';
 import type { Workspace } from './workspace.ts';
 
-export function createActivities(workspace: Workspace, flights: Flights): Activities {
+export function createActivities(workspace: Workspace, flights: InFlightEffects): Activities {
   return {
     admitQuickly: async (order, { first }) => admitQuickly(workspace, order, execution(), first),
 
@@ -18,15 +18,17 @@ export function createActivities(workspace: Workspace, flights: Flights): Activi
 
     step: async (...call) => heartbeating(flights.one(unpack(owners(call)))),
 
+    record: async (records) => records,
+
     async kill(...request) {
       const [{ run, keys }] = owners(request);
       const journal = Journal.of(workspace.project.stateDir, run.journal);
-      for (const key of keys) unless(['ENOENT'], () => journal.put(`${nameOf(key)}.kill`, ''));
+      for (const key of keys) ignoreErrno(['ENOENT'], () => journal.put(`${nameOf(key)}.kill`, ''));
     },
 
     async strays(...request) {
       const [{ run, now }] = owners(request);
-      await heartbeating(settleStrays(workspace, run, now));
+      await heartbeating(finishOrphanedCommands(workspace, run, now));
     },
 
     async checkpoint(...request) {

@@ -1,8 +1,8 @@
 /** What any activity needs of the call that Temporal made to it. */
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import { isForeign } from '../protocol/foreign.ts';
-import type { Execution } from './pin.ts';
+import { isUnsigned } from '../protocol/unsigned.ts';
+import type { Execution } from './admission/home-workspace.ts';
 
 const HEARTBEAT_MS = 500;
 
@@ -15,7 +15,7 @@ export async function heartbeating<T>(work: Promise<T>): Promise<T> {
 
 /** On the embedded server any local process can schedule an activity. */
 export function owners<T extends unknown[]>(args: T): T {
-  if (args.some(isForeign)) {
+  if (args.some(isUnsigned)) {
     throw ApplicationFailure.nonRetryable("The activity's input was not written by the project's owner.", 'denied');
   }
   return args;

@@ -1,6 +1,6 @@
-import { QanatError } from '../dsl/errors.ts';
-import { isMap, own } from '../dsl/json.ts';
-import type { Config } from '../project/config.ts';
+import { QanatError } from '../common/errors.ts';
+import { isMap, own } from '../common/json.ts';
+import type { Config } from '../project/config/schema.ts';
 import type { Settings } from '../project/settings.ts';
 
 const MASK = '***';

@@ -1,8 +1,8 @@
 import type { Client } from '@temporalio/client';
 import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
-import type { Pool } from './journal/pool.ts';
-import type { Presence } from './journal/presence.ts';
+import type { Liveness } from './process/liveness.ts';
+import type { SupervisorPool } from './process/supervisor-pool.ts';
 import type { Toolbox } from './tools/toolbox.ts';
 
 /** One worker's hold on a project folder and its journal. */
@@ -18,8 +18,8 @@ export interface Workspace {
   /** Tells the namespace that it serves from any other that this folder has served. */
   server: string;
   tools: Toolbox;
-  presence: Presence;
-  pool: Pool;
+  liveness: Liveness;
+  pool: SupervisorPool;
   /** Whether every worker that may need a large value can read it from storage. */
   sharesStorage(): Promise<boolean>;
 }

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { Reply } from './reply.ts';
+import type { Reply } from './output/reply.ts';
 
 /** What each file in commands/ exports as its default. `--json` and `--help` are added for it. */
 export interface CliCommand<Args extends unknown[] = never> {

@@ -1,11 +1,11 @@
 import { Command, CommanderError } from 'commander';
-import { QanatError } from '../dsl/errors.ts';
-import { shellWord } from '../dsl/shell-word.ts';
-import { VERSION } from '../project/installation.ts';
+import { QanatError } from '../common/errors.ts';
+import { shellWord } from '../common/text.ts';
 import { isFile } from '../project/project.ts';
+import { VERSION } from '../system/installation.ts';
 import type { CliCommand } from './command.ts';
 import { COMMANDS } from './commands/index.ts';
-import type { Reply } from './reply.ts';
+import type { Reply } from './output/reply.ts';
 
 const EXAMPLES = ['qanat run pipelines/report.yaml -i since=v1.2', 'qanat run --help'];
 

@@ -5,16 +5,16 @@ import { type Model, resolveChain } from '../activities/model/resolve.ts';
 import { sandboxWarning } from '../activities/sandbox/confine.ts';
 import { findSandbox } from '../activities/sandbox/find.ts';
 import { McpServers } from '../activities/tools/mcp/servers.ts';
-import { externalEndpoint } from '../client/endpoint.ts';
-import { hasPoller } from '../client/records.ts';
-import { plural } from '../dsl/plural.ts';
-import { connect } from '../local/connect.ts';
-import { embeddedStatus } from '../local/lifecycle.ts';
-import { findTemporal } from '../project/binaries.ts';
+import { externalEndpoint } from '../client/connection/endpoint.ts';
+import { hasPoller } from '../client/inspect/runs.ts';
+import { plural } from '../common/text.ts';
+import { connect } from '../connect.ts';
+import { embeddedStatus } from '../embedded/lifecycle.ts';
+import { listPipelines } from '../project/pipelines/registry.ts';
 import type { Project } from '../project/project.ts';
-import { listPipelines } from '../project/registry.ts';
 import type { Settings } from '../project/settings.ts';
-import { say } from './streams.ts';
+import { findTemporal } from '../system/programs/find.ts';
+import { say } from './output/streams.ts';
 
 export interface Finding {
   state: 'ok' | 'warning' | 'error';
@@ -58,9 +58,9 @@ function checkNode(): Finding {
 
 async function checkExternal(): Promise<Finding> {
   const { link } = await connect();
-  const { address, namespace, taskQueue } = (await link.line()).endpoint;
+  const { address, namespace, taskQueue } = (await link.connected()).endpoint;
   const where = `${address}, namespace ${namespace}`;
-  if (await link.ask(hasPoller)) return ok(`${where}; a worker has polled "${taskQueue}" lately`);
+  if (await link.call(hasPoller)) return ok(`${where}; a worker has polled "${taskQueue}" lately`);
   return warning(`${where}; no worker polls "${taskQueue}". Start one with \`qanat worker\`.`);
 }
 

@@ -1,5 +1,5 @@
 import { dispatch } from './dispatch.ts';
-import { deliver, failure } from './reply.ts';
+import { deliver, failure } from './output/reply.ts';
 import { interruption } from './signals.ts';
 
 const args = process.argv.slice(2);

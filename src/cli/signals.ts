@@ -1,5 +1,5 @@
 import { constants } from 'node:os';
-import type { Reply } from './reply.ts';
+import type { Reply } from './output/reply.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 

@@ -4,11 +4,11 @@
  */
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { replaceFile } from '../project/draft.ts';
 import type { Project } from '../project/project.ts';
-import { sha256 } from '../project/sha256.ts';
 import { openState } from '../project/state.ts';
-import type { Endpoint } from './endpoint.ts';
+import { replaceFile } from '../system/files.ts';
+import { sha256 } from '../system/hash.ts';
+import type { Endpoint } from './connection/endpoint.ts';
 
 export interface Note {
   run: string;
@@ -23,11 +23,11 @@ export class AttachedNotes {
 
   constructor(
     private readonly project: Project,
-    { macKey, address, namespace, taskQueue }: Endpoint,
+    { signingKey, address, namespace, taskQueue }: Endpoint,
   ) {
     this.folder = join(project.stateDir, 'attached');
     // The embedded server's port may change at any start.
-    this.prefix = digest(JSON.stringify([macKey ? 'embedded' : address, namespace, taskQueue]));
+    this.prefix = digest(JSON.stringify([signingKey ? 'embedded' : address, namespace, taskQueue]));
   }
 
   write(note: Note): void {

@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { QanatError } from '../dsl/errors.ts';
-import { isMap } from '../dsl/json.ts';
-import { LIMITS } from '../dsl/limits.ts';
-import { checkSize } from '../dsl/size.ts';
-import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
+import { QanatError } from '../common/errors.ts';
+import { isMap } from '../common/json.ts';
+import { LIMITS } from '../common/limits.ts';
+import { checkSize } from '../common/size.ts';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import { EVENT_WORKFLOW_TYPE, type Fired, type QanatEvent } from '../protocol/triggers.ts';
-import { digest } from './ids.ts';
-import type { Link } from './link.ts';
+import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { WorkflowExecutionAlreadyStartedError } from './sdk.ts';
+import { digest } from './start.ts';
 
 export interface EmitOptions extends Pick<QanatEvent, 'input_text'> {
   /** Events of one type with the same key are one event, for as long as Temporal keeps its history. */
@@ -29,7 +29,7 @@ const MAX_TYPE_CHARS = 200;
 const WAIT_MS = 10_000;
 
 export async function emit(
-  link: Link,
+  link: ReconnectingClient,
   type: string,
   input: QanatEvent['input'],
   options: EmitOptions,
@@ -42,9 +42,9 @@ export async function emit(
   if (key === '') throw new QanatError('invalid', "An event's key must not be empty. Leave it out if there is none.");
   checkSize({ ...input, ...input_text }, LIMITS.valueBytes, 'The payload');
 
-  const { taskQueue } = (await link.line()).endpoint;
+  const { taskQueue } = (await link.connected()).endpoint;
   const id = `event/${digest(taskQueue, type, String(key))}`;
-  const duplicate = await link.ask(async ({ client }) => {
+  const duplicate = await link.call(async ({ client }) => {
     try {
       await client.workflow.start(EVENT_WORKFLOW_TYPE, {
         workflowId: id,

@@ -1,40 +1,40 @@
 import type { Client } from '@temporalio/client';
-import { QanatError } from '../dsl/errors.ts';
+import { QanatError } from '../common/errors.ts';
 import { ACKNOWLEDGE_SIGNAL, INBOX_WORKFLOW_TYPE, inboxId } from '../protocol/messages.ts';
-import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
-import type { Settled } from '../protocol/result.ts';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
+import type { ClosedRun } from '../protocol/result.ts';
 import type { AttachedNotes, Note } from './attached.ts';
-import type { Line, Link } from './link.ts';
-import { readPayload } from './payloads.ts';
-import { findRun, listWorkflows } from './records.ts';
+import type { OpenConnection, ReconnectingClient } from './connection/reconnecting-client.ts';
+import { settle } from './inspect/result.ts';
+import { findRun, listWorkflows } from './inspect/runs.ts';
+import { readPayload } from './payloads/read.ts';
 import { WorkflowNotFoundError } from './sdk.ts';
-import { settle } from './settled.ts';
 
 /** A living client takes its result at once. Past this, the pid in a note is taken to be some other process's. */
 const HANDOVER_MS = 60_000;
 const READ_AT_ONCE = 16;
 
 /** The results that wait to be acknowledged, oldest first. */
-export async function readInbox(link: Link, notes: AttachedNotes): Promise<Settled[]> {
+export async function readInbox(link: ReconnectingClient, notes: AttachedNotes): Promise<ClosedRun[]> {
   const recovered = await recoverAll(link, notes);
-  const listed = await link.ask(async (line) => {
+  const listed = await link.call(async (line) => {
     const ids: string[] = [];
     for await (const item of listWorkflows(line, INBOX_WORKFLOW_TYPE, ['Running'])) ids.push(item.workflowId);
     return ids.reverse();
   });
 
   const ids = [...new Set([...listed, ...recovered])];
-  const items: (Settled | undefined)[] = [];
+  const items: (ClosedRun | undefined)[] = [];
   for (let at = 0; at < ids.length; at += READ_AT_ONCE) {
     const batch = ids.slice(at, at + READ_AT_ONCE);
-    items.push(...(await link.ask(({ client }) => Promise.all(batch.map((id) => readItem(client, id))))));
+    items.push(...(await link.call(({ client }) => Promise.all(batch.map((id) => readItem(client, id))))));
   }
   return items.filter((item) => item !== undefined);
 }
 
-export async function acknowledge(link: Link, notes: AttachedNotes, runId: string): Promise<void> {
+export async function acknowledge(link: ReconnectingClient, notes: AttachedNotes, runId: string): Promise<void> {
   await recoverAll(link, notes);
-  await link.ask(async ({ client }) => {
+  await link.call(async ({ client }) => {
     try {
       await client.workflow.getHandle(inboxId(runId)).signal(ACKNOWLEDGE_SIGNAL, {});
     } catch (error) {
@@ -45,24 +45,28 @@ export async function acknowledge(link: Link, notes: AttachedNotes, runId: strin
 }
 
 /** Temporal's lists lag, and an item closes only when a worker is there. Its history is exact at once. */
-async function readItem(client: Client, id: string): Promise<Settled | undefined> {
+async function readItem(client: Client, id: string): Promise<ClosedRun | undefined> {
   const { events } = await client.workflow.getHandle(id).fetchHistory();
   const acknowledged = events?.some(
     (event) => event.workflowExecutionSignaledEventAttributes?.signalName === ACKNOWLEDGE_SIGNAL,
   );
   const argument = events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
-  return acknowledged ? undefined : readPayload<Settled>(client, argument);
+  return acknowledged ? undefined : readPayload<ClosedRun>(client, argument);
 }
 
 /** Delivers the results that attached clients never took, and gives the ids of the new items. */
-async function recoverAll(link: Link, notes: AttachedNotes): Promise<string[]> {
+async function recoverAll(link: ReconnectingClient, notes: AttachedNotes): Promise<string[]> {
   const ids: string[] = [];
   for (const note of notes.list())
-    if (await link.ask((line) => recover(line, notes, note))) ids.push(inboxId(note.run));
+    if (await link.call((line) => recover(line, notes, note))) ids.push(inboxId(note.run));
   return ids;
 }
 
-async function recover({ client, endpoint }: Line, notes: AttachedNotes, { run, pid }: Note): Promise<boolean> {
+async function recover(
+  { client, endpoint }: OpenConnection,
+  notes: AttachedNotes,
+  { run, pid }: Note,
+): Promise<boolean> {
   const gone = pid === undefined || !isAlive(pid);
   // The id may be that of another kind of workflow, which is why the launch that left this note failed.
   const info = await findRun(client, run).catch((error) => {

@@ -1,20 +1,19 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { JsonMap } from '../dsl/json.ts';
-import { LIMITS } from '../dsl/limits.ts';
-import { checkSize } from '../dsl/size.ts';
+import type { JsonMap } from '../common/json.ts';
+import { LIMITS } from '../common/limits.ts';
+import { checkSize } from '../common/size.ts';
 import type { Project } from '../project/project.ts';
-import type { Order } from '../protocol/order.ts';
-import type { Settled } from '../protocol/result.ts';
+import type { RunRequest } from '../protocol/request.ts';
+import type { ClosedRun } from '../protocol/result.ts';
 import { AttachedNotes } from './attached.ts';
+import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type EmitOptions, type Emitted, emit } from './emit.ts';
-import { checkRunId, newRunId } from './ids.ts';
 import { acknowledge, readInbox } from './inbox.ts';
-import { launch } from './launch.ts';
-import type { Link } from './link.ts';
-import { listRuns, type RunFilter, type RunSummary } from './records.ts';
-import { type RetryChanges, retryOrder } from './retry.ts';
+import { listRuns, type RunFilter, type RunSummary } from './inspect/runs.ts';
+import { type RetryChanges, retryRequest } from './retry.ts';
 import { Run } from './run.ts';
+import { checkRunId, launch, newRunId } from './start.ts';
 
 export interface StartOptions {
   /** The same id twice is the same run, also after it has ended. Only a run refused at admission frees its id. */
@@ -26,13 +25,13 @@ export interface StartOptions {
   attached?: boolean;
 }
 
-export interface RetryOptions extends StartOptions, RetryChanges, Pick<Order, 'on_settle'> {}
+export interface RetryOptions extends StartOptions, RetryChanges, Pick<RunRequest, 'on_settle'> {}
 
 /** The runs of one task queue. Get one from `connect`. */
 export class Qanat {
   /** @internal Use `connect`. */
   constructor(
-    readonly link: Link,
+    readonly link: ReconnectingClient,
     readonly project: Project,
   ) {}
 
@@ -43,17 +42,17 @@ export class Qanat {
    * const result = await qanat.run({ pipeline: 'review', input: { path: 'src' } });
    * if (result.status === 'ok') console.log(result.data.output);
    */
-  async run(order: Order, options: Pick<StartOptions, 'id'> = {}): Promise<Settled> {
+  async run(order: RunRequest, options: Pick<StartOptions, 'id'> = {}): Promise<ClosedRun> {
     return (await this.start(order, options)).result();
   }
 
   /** Starts a run and does not wait. An order with a `file` but no `definition` is read from that file. */
-  async start(order: Order, { id = newRunId(order), attached }: StartOptions = {}): Promise<Run> {
+  async start(order: RunRequest, { id = newRunId(order), attached }: StartOptions = {}): Promise<Run> {
     checkRunId(id);
     checkSize({ ...order.input, ...order.input_text }, LIMITS.valueBytes, 'The input');
     const whole = order.definition === undefined ? await this.withFile(order) : order;
     if (attached) (await this.notes()).write({ run: id, pid: process.pid });
-    const isNew = await this.link.ask((line) => launch(line, id, whole));
+    const isNew = await this.link.call((line) => launch(line, id, whole));
     return new Run(this.link, id, await this.urlOf(id), isNew);
   }
 
@@ -76,18 +75,18 @@ export class Qanat {
   /** Starts a new run that takes over the finished effects of a closed one. Its file is read again if it is there. */
   async retry(id: string, { from, set, on_settle, ...options }: RetryOptions = {}): Promise<Run> {
     checkRunId(id);
-    const order = await this.link.ask(({ client }) => retryOrder(client, id, { from, set }));
+    const order = await this.link.call(({ client }) => retryRequest(client, id, { from, set }));
     const onDisk = order.origin !== 'mcp' && order.file && existsSync(resolve(this.project.root, order.file));
     return this.start({ ...(onDisk ? await this.withFile(order) : order), on_settle }, options);
   }
 
   /** Open runs first, then the most recently closed. */
   runs(filter: RunFilter = {}): Promise<RunSummary[]> {
-    return this.link.ask((line) => listRuns(line, filter));
+    return this.link.call((line) => listRuns(line, filter));
   }
 
   /** The delivered results, failures included, oldest first. Each stays until it is acknowledged. */
-  async inbox(): Promise<Settled[]> {
+  async inbox(): Promise<ClosedRun[]> {
     return readInbox(this.link, await this.notes());
   }
 
@@ -109,22 +108,22 @@ export class Qanat {
     return this.link.close();
   }
 
-  private async withFile(order: Order): Promise<Order> {
+  private async withFile(order: RunRequest): Promise<RunRequest> {
     if (order.file === undefined) return order;
-    const { orderForFile } = await import('../project/launch.ts');
+    const { requestForFile } = await import('../project/pipelines/plan-request.ts');
     return {
       ...order,
       files: undefined,
-      ...(await orderForFile(this.project, resolve(this.project.root, order.file))),
+      ...(await requestForFile(this.project, resolve(this.project.root, order.file))),
     };
   }
 
   private async notes(): Promise<AttachedNotes> {
-    return new AttachedNotes(this.project, (await this.link.line()).endpoint);
+    return new AttachedNotes(this.project, (await this.link.connected()).endpoint);
   }
 
   private async urlOf(id: string): Promise<string | undefined> {
-    const { uiUrl, namespace } = (await this.link.line()).endpoint;
+    const { uiUrl, namespace } = (await this.link.connected()).endpoint;
     return uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(id)}`;
   }
 }

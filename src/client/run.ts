@@ -1,30 +1,30 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { QanatError } from '../dsl/errors.ts';
-import type { Json } from '../dsl/json.ts';
+import { QanatError } from '../common/errors.ts';
+import type { Json } from '../common/json.ts';
 import type { Outcome } from '../protocol/effects.ts';
 import { ANSWER_UPDATE, type Answer, STOP_SIGNAL, type StopRequest } from '../protocol/messages.ts';
-import type { Settled } from '../protocol/result.ts';
-import type { Link } from './link.ts';
-import { explain } from './outage.ts';
-import { readOutcomes } from './outcomes.ts';
-import { awaitAdmission, type Pinned, readPinned } from './pinned.ts';
-import { ProgressReader, type RunProgress } from './progress.ts';
-import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './records.ts';
-import { readOrder } from './retry.ts';
+import type { ClosedRun } from '../protocol/result.ts';
+import { explain } from './connection/errors.ts';
+import type { ReconnectingClient } from './connection/reconnecting-client.ts';
+import { type AdmittedRun, awaitAdmission, readAdmitted } from './inspect/admission.ts';
+import { readOutcomes } from './inspect/history.ts';
+import { ProgressReader, type RunProgress } from './inspect/progress.ts';
+import { settle } from './inspect/result.ts';
+import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './inspect/runs.ts';
+import { readRequest } from './retry.ts';
 import {
   ApplicationFailure,
   WorkflowNotFoundError,
   WorkflowUpdateFailedError,
   WorkflowUpdateRPCTimeoutOrCancelledError,
 } from './sdk.ts';
-import { settle } from './settled.ts';
 
 type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions'>;
 
 /** A run at one moment. An open run has `progress` only if a worker answered. */
 export type RunStatus =
-  | (Settled & { data: Times })
+  | (ClosedRun & { data: Times })
   | { status: 'running' | 'waiting'; data: Omit<RunSummary, 'status'> & { progress?: RunProgress } };
 
 export interface FollowOptions {
@@ -37,12 +37,12 @@ export interface FollowOptions {
 
 /** A handle on one run. Dropping it leaves the run alone. */
 export class Run {
-  private settled?: Promise<Settled>;
+  private settled?: Promise<ClosedRun>;
   private readonly reader: ProgressReader;
 
   /** @internal Use `qanat.start` or `qanat.handle`. */
   constructor(
-    private readonly link: Link,
+    private readonly link: ReconnectingClient,
     readonly id: string,
     /** Its page in the Temporal Web UI, where that is known. */
     readonly url: string | undefined,
@@ -53,7 +53,7 @@ export class Run {
   }
 
   /** Waits until the run has closed, through any restart of the server. A failed run resolves too. */
-  result(): Promise<Settled> {
+  result(): Promise<ClosedRun> {
     this.settled ??= this.link
       .wait(async ({ client }) => {
         if (!this.isNew) await describeRun(client, this.id);
@@ -67,19 +67,19 @@ export class Run {
   }
 
   /** Waits until a worker has checked the run. Gives its result if it was refused, and otherwise nothing. */
-  async admitted(): Promise<Settled | undefined> {
+  async admitted(): Promise<ClosedRun | undefined> {
     return (await this.link.wait(({ client }) => awaitAdmission(client, this.id))) ? undefined : this.result();
   }
 
   /** Its row in `qanat.runs()`, as it is now. */
   async summary(): Promise<RunSummary> {
-    return summarise(await this.link.ask(({ client }) => describeRun(client, this.id)));
+    return summarise(await this.link.call(({ client }) => describeRun(client, this.id)));
   }
 
   /** The identity that it was launched as. Undefined if there is no such run, or another client started it. */
   launcher(): Promise<string | undefined> {
-    return this.link.ask(async ({ client }) => {
-      const order = (await findRun(client, this.id)) && (await readOrder(client, this.id));
+    return this.link.call(async ({ client }) => {
+      const order = (await findRun(client, this.id)) && (await readRequest(client, this.id));
       return order && (order.identity ?? 'default');
     });
   }
@@ -95,10 +95,9 @@ export class Run {
     return { status: questions.length > 0 ? 'waiting' : 'running', data: { ...summary, questions, progress } };
   }
 
-  /** Its steps as they stand, or undefined if no worker answers. The step that is named comes with its output. */
-  async progress(step?: string): Promise<RunProgress | undefined> {
-    const reader = step === undefined ? this.reader : new ProgressReader(this.id, step);
-    return reader.read((await this.link.line()).client);
+  /** Its steps as they stand, or undefined if no worker answers. */
+  async progress(): Promise<RunProgress | undefined> {
+    return this.reader.read((await this.link.connected()).client);
   }
 
   /** Gives `progress()` again and again until the run has closed. */
@@ -118,7 +117,7 @@ export class Run {
   /** Every command, tool call, model call and answer that has finished. */
   async *outcomes(): AsyncGenerator<Outcome> {
     await this.summary();
-    const { client, endpoint } = await this.link.line();
+    const { client, endpoint } = await this.link.connected();
     try {
       yield* readOutcomes(client, this.id);
     } catch (error) {
@@ -127,13 +126,13 @@ export class Run {
   }
 
   /** The definitions and the input with which it was admitted. */
-  pinned(): Promise<Pinned> {
-    return this.link.ask(({ client }) => readPinned(client, this.id));
+  pinned(): Promise<AdmittedRun> {
+    return this.link.call(({ client }) => readAdmitted(client, this.id));
   }
 
   /** Asks the run to stop at the next step boundary; `now` also ends what is running. A closed run stays as it is. */
   async cancel({ now = false }: Partial<StopRequest> = {}): Promise<void> {
-    await this.link.ask(async ({ client }) => {
+    await this.link.call(async ({ client }) => {
       await describeRun(client, this.id);
       const handle = client.workflow.getHandle(this.id);
       await unlessGone(handle.cancel());
@@ -144,7 +143,7 @@ export class Run {
   /** Answers an open question. `step` says which, if there are several. A wrong or second answer throws `invalid`. */
   async answer(answer: Json, { step }: Pick<Answer, 'step'> = {}): Promise<void> {
     const updateId = randomUUID();
-    await this.link.ask(async ({ client }) => {
+    await this.link.call(async ({ client }) => {
       await describeRun(client, this.id);
       try {
         const handle = client.workflow.getHandle(this.id);

@@ -1,12 +1,12 @@
 import { checkProgram } from './checks/index.ts';
-import { refuseErrors } from './findings.ts';
-import { link } from './link.ts';
-import { INLINE_FILE, readDefinition } from './parse.ts';
+import { refuseErrors } from './load/findings.ts';
+import { link } from './load/link.ts';
+import { INLINE_FILE, readDefinition } from './load/parse.ts';
 import type { Pipeline } from './plan.ts';
 
-export { type Diagnostic, type ErrorKind, QanatError } from './errors.ts';
+export { type Diagnostic, type ErrorKind, QanatError } from '../common/errors.ts';
+export type { Json, JsonMap } from '../common/json.ts';
 export { evaluate } from './expression/evaluate.ts';
-export type { Json, JsonMap } from './json.ts';
 export type { Pipeline, Step } from './plan.ts';
 
 /**

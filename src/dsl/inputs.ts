@@ -1,8 +1,8 @@
-import { type Json, type JsonMap, own, setOwn } from './json.ts';
+import { type Json, type JsonMap, own, setOwn } from '../common/json.ts';
+import type { Unit } from './checks/unit.ts';
+import { toText } from './expression/values.ts';
 import type { InputField } from './plan.ts';
 import { schemaProblems } from './schema.ts';
-import type { Unit } from './unit.ts';
-import { toText } from './values.ts';
 import { readData } from './yaml/data.ts';
 
 /**

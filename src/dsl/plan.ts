@@ -2,10 +2,11 @@
  * The plan: what YAML and DOT both become, and what the interpreter walks. It is plain JSON and is pinned in the
  * history of every run, so a field may be added here but never renamed or given a new meaning.
  */
+
+import type { Position } from '../common/errors.ts';
+import type { Json } from '../common/json.ts';
 import type { DotStep, NodeStep } from './dot/plan.ts';
-import type { Position } from './errors.ts';
 import type { GraphStep } from './graph/plan.ts';
-import type { Json } from './json.ts';
 
 /** The source text of an expression that is known to parse. */
 export type Expression = string;
@@ -42,6 +43,8 @@ export type OnError = 'continue' | { retries: number };
 
 export interface StepBase {
   at: Position;
+  /** Its name in progress, errors, logs and pictures. */
+  label?: Template;
   output?: string;
   if?: Expression;
 }

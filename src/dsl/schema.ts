@@ -1,10 +1,10 @@
 import * as z from 'zod';
-import { preview } from './clip.ts';
+import { isMap, type Json, type JsonMap, own } from '../common/json.ts';
+import { preview } from '../common/text.ts';
 import { equals } from './expression/compare.ts';
+import { describe } from './expression/values.ts';
 import { metered } from './expression/work.ts';
-import { isMap, type Json, type JsonMap, own } from './json.ts';
 import type { Field, FieldType, InputField } from './plan.ts';
-import { describe } from './values.ts';
 
 const MOST_PROBLEMS = 50;
 const validators = new WeakMap<object, z.ZodType>();

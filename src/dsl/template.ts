@@ -1,10 +1,10 @@
+import { LIMITS } from '../common/limits.ts';
+import { tooLarge } from '../common/size.ts';
 import type { Env } from './expression/env.ts';
 import { compilePath } from './expression/path.ts';
 import type { Reference } from './expression/references.ts';
 import { type Name, splitPath } from './expression/syntax.ts';
-import { LIMITS } from './limits.ts';
-import { tooLarge } from './size.ts';
-import { toText } from './values.ts';
+import { toText } from './expression/values.ts';
 
 /** A template has no operators, so a field may hold a hyphen. */
 const REFERENCE = /(\\?)\{((?:ctx|pipe|item|acc|run(?=\.))(?:\.[\p{ID_Continue}-]+)*)\}/gu;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RunProgress } from '../client/progress.ts';
+import type { RunProgress } from '../client/inspect/progress.ts';
 import type { Run } from '../client/run.ts';
-import { messageOf } from '../dsl/errors.ts';
+import { messageOf } from '../common/errors.ts';
 import type { Reply } from './reply.ts';
 import type { Call } from './tool.ts';
 

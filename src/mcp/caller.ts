@@ -1,7 +1,7 @@
 import { identityLayers, mayLaunch } from '../activities/tools/grants.ts';
 import type { Qanat } from '../client/qanat.ts';
 import type { Run } from '../client/run.ts';
-import { QanatError } from '../dsl/errors.ts';
+import { QanatError } from '../common/errors.ts';
 import type { Project } from '../project/project.ts';
 
 const OWNER = 'default';
@@ -29,7 +29,7 @@ export class Caller {
 
   /** Temporal is neither loaded nor started until a call needs it. */
   qanat(): Promise<Qanat> {
-    this.connected ??= import('../local/connect.ts')
+    this.connected ??= import('../connect.ts')
       .then(({ connect }) => connect({ root: this.project.root }))
       .catch((error) => {
         this.connected = undefined;

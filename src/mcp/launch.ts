@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { QanatError } from '../dsl/errors.ts';
-import { LAUNCH_TOOLS } from '../dsl/launch-tools.ts';
-import { checkFollower } from '../project/launch.ts';
-import type { Order } from '../protocol/order.ts';
+import { QanatError } from '../common/errors.ts';
+import { LAUNCH_TOOLS } from '../dsl/checks/launch-tools.ts';
+import { checkFollower } from '../project/pipelines/plan-request.ts';
+import type { RunRequest } from '../protocol/request.ts';
 import { attend } from './attend.ts';
 import type { Caller } from './caller.ts';
 import { toolNamesOf } from './names.ts';
-import { checkOrder, orderFor, type Wish } from './order.ts';
+import { checkRequest, requestFor, type Wish } from './order.ts';
 import type { Reply } from './reply.ts';
 import type { Call } from './tool.ts';
 
@@ -21,8 +21,8 @@ interface Launch extends Wish {
 export async function launch({ collect, on_settle = 'deliver', ...wish }: Launch, call: Call): Promise<Reply> {
   const { caller } = call;
   const attached = collect !== 'async';
-  const order: Order = { ...orderFor(caller, wish), ...(!attached && { on_settle }) };
-  await checkOrder(caller, order, { offline: true });
+  const order: RunRequest = { ...requestFor(caller, wish), ...(!attached && { on_settle }) };
+  await checkRequest(caller, order, { offline: true });
   await checkSequel(caller, order);
 
   const qanat = await caller.qanat();
@@ -47,7 +47,7 @@ export async function launch({ collect, on_settle = 'deliver', ...wish }: Launch
 }
 
 /** A pipeline that `on_settle` names is launched for the caller, who must be able to launch it by name. */
-async function checkSequel(caller: Caller, order: Order): Promise<void> {
+async function checkSequel(caller: Caller, order: RunRequest): Promise<void> {
   const name = checkFollower(caller.project, order);
   if (name === undefined) return;
   const may = await caller.rights();
@@ -56,5 +56,5 @@ async function checkSequel(caller: Caller, order: Order): Promise<void> {
       'denied',
       `The identity "${caller.identity}" may not launch "${name}", so on_settle may not name it.`,
     );
-  await checkOrder(caller, orderFor(caller, { name }), { offline: true, anyInput: true });
+  await checkRequest(caller, requestFor(caller, { name }), { offline: true, anyInput: true });
 }

@@ -1,5 +1,5 @@
-import { PIPELINE_PREFIX } from '../dsl/launch-tools.ts';
-import { sha256 } from '../project/sha256.ts';
+import { PIPELINE_PREFIX } from '../dsl/checks/launch-tools.ts';
+import { sha256 } from '../system/hash.ts';
 
 /** The strictest of the model APIs take 64 letters, digits, `_` and `-`, for a tool and for an argument. */
 const MAX_LENGTH = 64;

@@ -1,11 +1,11 @@
-import { catalogFor, type GateOptions, grantRefusals } from '../activities/gate.ts';
+import { catalogFor, type GateOptions, grantRefusals } from '../activities/admission/check-tools.ts';
 import { Toolbox } from '../activities/tools/toolbox.ts';
-import { type Diagnostic, QanatError } from '../dsl/errors.ts';
-import { isError, refuseErrors } from '../dsl/findings.ts';
-import type { JsonMap } from '../dsl/json.ts';
+import { type Diagnostic, QanatError } from '../common/errors.ts';
+import type { JsonMap } from '../common/json.ts';
+import { isError, refuseErrors } from '../dsl/load/findings.ts';
 import type { Plan } from '../dsl/plan.ts';
-import { type Planned, type PlanOptions, planOrder } from '../project/launch.ts';
-import type { Order } from '../protocol/order.ts';
+import { type Planned, type PlanOptions, planRequest } from '../project/pipelines/plan-request.ts';
+import type { RunRequest } from '../protocol/request.ts';
 import type { Caller } from './caller.ts';
 
 /** All that a caller has a say in. */
@@ -16,7 +16,7 @@ export interface Wish {
 }
 
 /** Every order is made here, field by field, so that no argument can become a file, an identity or a stub. */
-export function orderFor({ identity }: Caller, { name, definition, input }: Wish): Order {
+export function requestFor({ identity }: Caller, { name, definition, input }: Wish): RunRequest {
   if ((name === undefined) === (definition === undefined))
     throw new QanatError('invalid', "Give exactly one of 'name' (a registered pipeline) and 'definition' (a text).");
   return { pipeline: name, definition, input: input as JsonMap | undefined, identity, origin: 'mcp' };
@@ -26,9 +26,9 @@ export function orderFor({ identity }: Caller, { name, definition, input }: Wish
  * Applies the checks of admission here, where a refusal starts nothing and can tell every mistake at once. The worker
  * applies them again. Throws `invalid`, or `denied` if rights are all that is missing.
  */
-export async function checkOrder(
+export async function checkRequest(
   { project, identity }: Caller,
-  order: Order,
+  order: RunRequest,
   options: GateOptions & PlanOptions,
 ): Promise<Planned> {
   const settings = await project.settings();
@@ -44,7 +44,7 @@ export async function checkOrder(
     };
   };
   try {
-    const planned = await planOrder(project, order, catalog, options).catch((error) => {
+    const planned = await planRequest(project, order, catalog, options).catch((error) => {
       const mistakes = error instanceof QanatError && error.details.diagnostics;
       if (!mistakes || !draft) throw error;
       const failed = new Set(mistakes.filter(isError).map(lineOf));

@@ -1,8 +1,8 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
-import { preview } from '../dsl/clip.ts';
-import type { Json } from '../dsl/json.ts';
-import { jsonBytes } from '../project/json-bytes.ts';
-import type { Settled } from '../protocol/result.ts';
+import type { Json } from '../common/json.ts';
+import { preview } from '../common/text.ts';
+import type { ClosedRun } from '../protocol/result.ts';
+import { jsonBytes } from '../system/hash.ts';
 
 /**
  * The SDK's clients hang up on a message over 10 MiB. A reply is in it twice, and escaping the copy that is text can
@@ -13,7 +13,7 @@ const PREVIEW_CHARS = 2000;
 
 /** The contract's object. */
 export interface Reply {
-  status: Settled['status'] | 'started' | 'running' | 'waiting';
+  status: ClosedRun['status'] | 'started' | 'running' | 'waiting';
   data: object;
   /** Called once the reply has been sent, or is known never to be. */
   after?(received: boolean): Promise<void>;

@@ -1,9 +1,8 @@
 import type { Tool as Listed } from '@modelcontextprotocol/server';
 import * as z from 'zod';
-import { clip } from '../dsl/clip.ts';
-import { QanatError } from '../dsl/errors.ts';
-import type { JsonMap } from '../dsl/json.ts';
-import { didYouMean } from '../dsl/nearest.ts';
+import { QanatError } from '../common/errors.ts';
+import type { JsonMap } from '../common/json.ts';
+import { clip, didYouMean } from '../common/text.ts';
 import type { Caller } from './caller.ts';
 import type { Reply } from './reply.ts';
 

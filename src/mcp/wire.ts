@@ -1,8 +1,8 @@
 import { Transform } from 'node:stream';
 import type { JSONRPCMessage, RequestId } from '@modelcontextprotocol/server';
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
-import { LIMITS } from '../dsl/limits.ts';
-import { quoteLongIntegers } from '../dsl/parse-json.ts';
+import { LIMITS } from '../common/limits.ts';
+import { quoteLongIntegers } from '../common/parse-json.ts';
 
 /** Room for an input that is over its limit, so that it is refused by name and does not end the connection. */
 const MESSAGE_BYTES = 3 * LIMITS.valueBytes;

@@ -1,7 +1,6 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { QanatError } from '../dsl/errors.ts';
-import { PIPELINE_EXTENSION } from './extension.ts';
+import { QanatError } from '../common/errors.ts';
 import type { Settings } from './settings.ts';
 
 export const CONFIG_FILE = 'qanat.yaml';
@@ -30,7 +29,7 @@ export function findProject(from: string = process.cwd(), { env = process.env }:
     root,
     stateDir: join(root, '.qanat'),
     async settings() {
-      reader ??= import('./settings-reader.ts').then(({ settingsReader }) => settingsReader(root, env));
+      reader ??= import('./settings.ts').then(({ settingsReader }) => settingsReader(root, env));
       return (await reader)();
     },
   };
@@ -43,3 +42,6 @@ function rootAbove(folder: string): string | undefined {
   if (existsSync(join(folder, CONFIG_FILE))) return folder;
   return dirname(folder) === folder ? undefined : rootAbove(dirname(folder));
 }
+
+/** How the name of a pipeline's file ends, in any case. */
+export const PIPELINE_EXTENSION = /\.(ya?ml|dot)$/i;

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { replaceFile } from './draft.ts';
+import { replaceFile } from '../system/files.ts';
 import type { Project } from './project.ts';
 
 /** A process, told by its start from a later one with the same pid. */

@@ -1,7 +1,40 @@
-import type { Config } from './config.ts';
+import { existsSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+import { QanatError } from '../common/errors.ts';
+import { readTextFile } from '../system/text-file.ts';
+import { readConfig } from './config/read.ts';
+import type { Config } from './config/schema.ts';
+import { CONFIG_FILE } from './project.ts';
 
 /** What a worker goes by: qanat.yaml, and the variables of its process and its env file. */
 export interface Settings {
   config: Config;
   env: Readonly<Record<string, string | undefined>>;
+}
+
+/** Gives a project's settings as they are at each call. It compares texts, as two saves can share a timestamp. */
+export function settingsReader(root: string, variables: Settings['env']): () => Settings {
+  let last: { text: string; config: Config } | undefined;
+  return () => {
+    const text = configText(root);
+    if (last?.text !== text) last = { text, config: readConfig(text) };
+    const set = Object.entries(variables).filter(([, value]) => value !== undefined);
+    return { config: last.config, env: { ...readEnvFile(root, last.config.env_file), ...Object.fromEntries(set) } };
+  };
+}
+
+function configText(root: string): string {
+  const path = join(root, CONFIG_FILE);
+  if (existsSync(path)) return readTextFile(path, CONFIG_FILE, 'setup');
+  if (!existsSync(join(root, 'qanat.yml'))) return '';
+  throw new QanatError('setup', `qanat.yml is not read. Rename it to ${CONFIG_FILE}.`);
+}
+
+function readEnvFile(root: string, name: string): Record<string, string> {
+  const path = resolve(root, name);
+  // A folder named .env is a Python virtual environment.
+  if (!existsSync(path) || statSync(path).isDirectory()) return {};
+  const { parse } = createRequire(import.meta.url)('dotenv') as typeof import('dotenv');
+  return parse(readTextFile(path, name, 'setup'));
 }

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, QanatError } from '../dsl/errors.ts';
-import { writeDraft } from './draft.ts';
+import { messageOf, QanatError } from '../common/errors.ts';
+import { writeDraft } from '../system/files.ts';
 import type { Project } from './project.ts';
 
 /** The layout of `.qanat/`. Raise it with any change that an older Qanat would misread. */

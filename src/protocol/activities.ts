@@ -1,10 +1,12 @@
 /** The activities that the interpreter calls. Their names and results are in every history. */
-import type { Fault } from '../dsl/errors.ts';
-import type { JsonMap } from '../dsl/json.ts';
+import type { Fault } from '../common/errors.ts';
+import type { JsonMap } from '../common/json.ts';
 import type { Plan } from '../dsl/plan.ts';
 import type { EffectCall, Outcome, RunContext } from './effects.ts';
-import type { Order } from './order.ts';
+import type { LogCursor, LogPage } from './logs.ts';
 import type { Packed } from './pack.ts';
+import type { StepRecord } from './records.ts';
+import type { RunRequest } from './request.ts';
 
 /** The task queue that only the workers of one workspace poll. */
 export const workspaceQueue = (taskQueue: string, workspace: string): string => `${taskQueue}@${workspace}`;
@@ -13,7 +15,7 @@ export const workspaceQueue = (taskQueue: string, workspace: string): string => 
 export const workerIdentity = (process: string, workspace: string): string => `${process}#${workspace}`;
 export const workspaceOfIdentity = (identity: string): string | undefined => /#(\w+)$/.exec(identity)?.[1];
 
-/** All that a run goes by. It is in the journal before the first effect, so no later change touches the run. */
+/** All that a run uses. It is in the journal before the first effect, so no later change touches the run. */
 export interface Admission {
   run: RunContext;
   plan: Plan;
@@ -26,7 +28,7 @@ export interface Admission {
   heard?: string[];
 }
 
-export type Verdict = Admission | ({ refusal: Fault } & Pick<Admission, 'heard'>);
+export type AdmissionResult = Admission | ({ refusal: Fault } & Pick<Admission, 'heard'>);
 
 /** A normal activity in this workspace is to decide. */
 export interface Deferral {
@@ -56,17 +58,21 @@ export interface RemoteCall {
   call: EffectCall;
   /** The effect may have begun in a workspace that is gone. With `moved`, it may run here if a repeat is harmless. */
   after?: { workspace: string; fate: 'moved' | 'lost' };
+  /** The `next` of the effect's last `LogPage`. */
+  logFrom?: LogCursor;
 }
 
 export interface Activities {
-  /** Checks an order, applies this worker's caps and pins the definitions. */
-  admit(order: Order): Promise<Verdict>;
+  /** Checks a request, applies this worker's caps and pins the definitions. */
+  admit(request: RunRequest): Promise<AdmissionResult>;
   /** The same as a local activity. `first`: it runs in the run's first workflow task. */
-  admitQuickly(order: Order, task: { first: boolean }): Promise<Verdict | Deferral>;
+  admitQuickly(request: RunRequest, task: { first: boolean }): Promise<AdmissionResult | Deferral>;
   /** A local activity: begins effects, and reports as soon as any has ended. */
   steps(...batch: Packed<LocalBatch>): Promise<LocalReport>;
-  /** Begins one effect, or adopts it, and waits for its end. */
-  step(...call: Packed<RemoteCall>): Promise<Outcome>;
+  /** Begins one effect, or adopts it, and waits for its end or for a page of its log. */
+  step(...call: Packed<RemoteCall>): Promise<Outcome | LogPage>;
+  /** A local activity that returns what it is given, which puts step records into a marker of the history. */
+  record(records: StepRecord[]): Promise<StepRecord[]>;
   /** Ends the process trees and calls of these effects, and keeps those that have not begun from beginning. */
   kill(request: { run: RunContext; keys: string[] }): Promise<void>;
   /** Waits for the commands of a stopped run that a crash kept out of its history. With `now`, it ends them. */

@@ -1,13 +1,18 @@
 /** Effects: the only way in which a workflow touches the world. */
-import type { Fault } from '../dsl/errors.ts';
-import type { Json, JsonMap } from '../dsl/json.ts';
+import type { Fault } from '../common/errors.ts';
+import type { Json, JsonMap } from '../common/json.ts';
 import type { ParseMode, Schema } from '../dsl/plan.ts';
+import type { Log } from './logs.ts';
 import type { Question } from './messages.ts';
 import type { ModelEffect } from './model.ts';
 import type { Spend } from './result.ts';
 
+export const HISTORY_FORMAT = 2;
+
 /** What a worker needs to know of a run to perform its effects. Fixed at admission. */
 export interface RunContext {
+  /** The format of its history. Absent in format 1: see format-1.ts. */
+  format?: typeof HISTORY_FORMAT;
   id: string;
   /** Names the run's journal and scratch folder. Unlike `id`, it is never used twice. */
   journal: string;
@@ -23,7 +28,7 @@ export interface RunContext {
   caps: { spawns?: number; costUsd?: number; fanOutDepth?: number };
 }
 
-/** The narrowings, after the launcher's, under which an agent acts. */
+/** What limits an agent's tools, in addition to the launcher's identity. */
 export interface Grant {
   identity?: string;
   /** `capabilities.tools`. */
@@ -78,7 +83,33 @@ export interface AnswerEffect extends EffectBase {
   answer?: Json;
 }
 
-export type Effect = ShellEffect | ToolEffect | ModelEffect | AnswerEffect;
+/**
+ * Records something that timing decided, such as which need of a `join: any` came first, so that a retry decides the
+ * same. Without `value` it only looks for the decision of an earlier run.
+ */
+export interface DecisionEffect extends EffectBase {
+  type: 'decision';
+  /** Names the decision in stored runs, so it must never be reworded. */
+  topic: string;
+  value?: Json;
+  /** The decision is that something failed. Like any failure, a retry keeps it only if the run went on from it. */
+  failure?: true;
+}
+
+/** Checks the result that a stub gives against its step's schema. */
+export interface ValidationEffect extends EffectBase {
+  type: 'validation';
+  schema: Schema;
+  value: Json;
+}
+
+export type Effect = ShellEffect | ToolEffect | ModelEffect | AnswerEffect | DecisionEffect | ValidationEffect;
+
+/** True of the outcomes that Qanat records for itself. They are no part of a step's data, and no view shows them. */
+export function isBookkeeping({ type, result, fault }: Outcome): boolean {
+  if (type === 'answer') return result === null || fault?.kind === 'schema';
+  return type === 'decision' || type === 'validation' || fault?.reason === 'conversation_unknown';
+}
 
 /** A stdin of this many characters is sent to a workspace once, and named by its digest from then on. */
 export const LARGE_STDIN = 4096;
@@ -90,12 +121,20 @@ export interface EffectCall {
    */
   key: string;
   step: string;
+  /** The step's `label`, or else that of the nearest step or loop item around it. */
+  label?: string;
   effect: Effect;
-  /** Tells apart equal effects of different fan-out items. */
+  /** A digest of the fan-out items around the step. It tells apart equal effects of different items. */
   lineage: string;
-  /** Set when it may be taken from an earlier run: from the one of this generation, or a later one. */
+  /**
+   * In a retry: the oldest generation whose outcomes it may reuse. The first run is generation 0, its retry 1, and so
+   * on. Absent when nothing may be reused.
+   */
   since?: number;
-  /** The `id`s of failures that the run has gone on from. If this effect finishes, a retry leaves them as they are. */
+  /**
+   * The `id`s of failed effects whose failure the run has handled, as by `on_error: continue`. Once this effect has
+   * succeeded, a retry keeps those failures and does not try them again.
+   */
   passes?: string[];
   /** The digest of a large stdin that the journal already holds. The effect's own `stdin` is then empty. */
   stdin?: string;
@@ -110,6 +149,7 @@ export function keyParts({ key, step }: Pick<EffectCall, 'key' | 'step'>): { ret
 export interface Outcome {
   key: string;
   step: string;
+  label?: string;
   type: Effect['type'];
   /** Unique among all runs. A reused outcome keeps the one it had. */
   id: string;
@@ -119,6 +159,10 @@ export interface Outcome {
   /** The resolved input, clipped, for people. */
   input: string;
   ms: number;
+  /** When it ended or was reused, in milliseconds since the epoch. Absent in format 1. */
+  at?: number;
+  /** What it wrote, after what any earlier `LogPage` holds. */
+  log?: Log;
   /** There may be one beside a fault: the command ran, but its exit code or its schema was wrong. */
   result?: Json;
   fault?: Fault;

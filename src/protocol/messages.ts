@@ -1,6 +1,7 @@
 /** What a client may ask of, and say to, a run. */
-import type { Json } from '../dsl/json.ts';
+import type { Json } from '../common/json.ts';
 import type { Schema } from '../dsl/plan.ts';
+import type { StepRecord } from './records.ts';
 import type { Accounts, Spend } from './result.ts';
 
 /** Query of a run or of any of its children. It takes a `ProgressRequest` and gives a `Progress`. */
@@ -10,16 +11,16 @@ export const ANSWER_UPDATE = 'answer';
 /** Signal that takes a `StopRequest`. Without `now` it does what Temporal's own cancellation does. */
 export const STOP_SIGNAL = 'stop';
 
-/** A delivered result is an open workflow of this type. Its one argument is the `Settled` run. */
+/** A delivered result is an open workflow of this type. Its one argument is the `ClosedRun` run. */
 export const INBOX_WORKFLOW_TYPE = 'inboxItem';
 /** Signal that closes an inbox item. It takes `{}`. */
 export const ACKNOWLEDGE_SIGNAL = 'acknowledge';
 export const inboxId = (runId: string): string => `inbox/${runId}`;
 
-/** The id of a child workflow that runs some of its parent's steps. The ledger and a follow-on run are no such part. */
-export const partId = (parentId: string, number: number): string => `${parentId}/${number}`;
-export const isPartOf = (parentId: string, id: string): boolean =>
-  id === partId(parentId, Number(id.split('/').at(-1)));
+/** The id of a child workflow that runs some of its parent's steps. The ledger and a follow-on run have other ids. */
+export const childId = (parentId: string, number: number): string => `${parentId}/${number}`;
+export const isChildOf = (parentId: string, id: string): boolean =>
+  id === childId(parentId, Number(id.split('/').at(-1)));
 
 export interface StopRequest {
   /** Also end the process trees and calls in flight. */
@@ -51,36 +52,22 @@ export interface RunMemo {
   accounts?: Accounts;
 }
 
-export interface StepTrace {
-  step: string;
-  kind: string;
-  /** A few words: its command, tool, target or output. */
-  label: string;
-  file: string;
-  line: number;
-  state: 'running' | 'ok' | 'failed' | 'skipped' | 'cancelled';
-  /** Milliseconds since the epoch. */
-  started: number;
-  ended?: number;
-  /** Of a fold or fan-out. In `Progress.steps` of a parent, `done` leaves out the children that are still open. */
-  items?: { done: number; total: number };
-  /** Its result as JSON, clipped. Only for the step that the request names. */
-  output?: string;
-}
-
 export interface ProgressRequest {
   /** The `cursor` of an earlier answer: leave out steps that have not changed since. */
   since?: number;
-  step?: string;
+  /** Also give `unsaved`. */
+  unsaved?: true;
 }
 
 /** What one workflow knows. The whole picture is this, merged with that of each open child. */
 export interface Progress {
   cursor: number;
-  /** Steps outside loops, in the order they began. */
-  steps: StepTrace[];
+  /** Steps outside loops, in the order they began, without their `input` and `output`. */
+  steps: StepRecord[];
   /** Steps inside loops that are running now. Finished ones are in the history. */
-  active: StepTrace[];
+  active: StepRecord[];
+  /** On request: the whole records that are not in this workflow's history yet, the running ones included. */
+  unsaved?: StepRecord[];
   /** The ids of open child workflows. */
   children: string[];
   /** In a child that works on a loop: the step, and how many items this child has finished. */

@@ -1,6 +1,6 @@
 /** A conversation with a model, in no provider's format. It is recorded in history, so fields are only ever added. */
-import { isMap, type Json, type JsonMap } from '../dsl/json.ts';
-import { parseJson } from '../dsl/parse-json.ts';
+import { isMap, type Json, type JsonMap } from '../common/json.ts';
+import { parseJson } from '../common/parse-json.ts';
 import type { EffectBase, Grant } from './effects.ts';
 
 /** What a provider attached to a part and wants back in later turns, such as a thought signature. */
@@ -36,7 +36,7 @@ export interface ModelEffect extends EffectBase {
   after?: string;
   /** What was said since. */
   messages: Message[];
-  /** All that `after` stands for. It is sent only once the worker has said that it does not know it. */
+  /** All that `after` stands for. It is sent only after a fault with the reason `conversation_unknown`. */
   earlier?: Message[];
   maxTurns?: number;
   maxOutputTokens?: number;
@@ -58,9 +58,6 @@ export type Reply = {
   value?: Json;
   problems?: string[];
 };
-
-/** The message of the fault by which a worker asks for `earlier`. */
-export const CONVERSATION_UNKNOWN = 'This worker does not have the earlier turns, so they are sent again.';
 
 export const toolCallsOf = ({ parts }: AssistantMessage): ToolCall[] => parts.filter((part) => part.type === 'call');
 

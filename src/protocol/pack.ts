@@ -2,8 +2,8 @@
  * Large values are stored by content, one payload at a time. Packing gives each large value inside an argument a
  * payload of its own, so that it is stored once however many children and activities are handed it.
  */
-import { type Json, setOwn } from '../dsl/json.ts';
-import { sizeOf } from '../dsl/size.ts';
+import { type Json, setOwn } from '../common/json.ts';
+import { sizeOf } from '../common/size.ts';
 
 type Container = Record<string, Json>;
 

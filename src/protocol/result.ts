@@ -1,5 +1,5 @@
-import type { Fault } from '../dsl/errors.ts';
-import type { Json, JsonMap } from '../dsl/json.ts';
+import type { Fault } from '../common/errors.ts';
+import type { Json, JsonMap } from '../common/json.ts';
 
 export interface Spend {
   input_tokens: number;
@@ -80,7 +80,7 @@ export interface RunFailure extends Partial<DotReport> {
 export type Accounts = Pick<RunFailure, 'usage' | 'dropped'>;
 
 /** A closed run, as `--json`, MCP and the inbox give it. */
-export type Settled =
+export type ClosedRun =
   | { status: 'ok'; data: RunResult }
   | { status: 'error'; data: RunFailure }
   | { status: 'cancelled'; data: Omit<RunFailure, 'error'> };

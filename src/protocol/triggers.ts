@@ -1,6 +1,6 @@
 /** How a schedule, a webhook or an event becomes runs. */
-import type { Fault } from '../dsl/errors.ts';
-import type { JsonMap } from '../dsl/json.ts';
+import type { Fault } from '../common/errors.ts';
+import type { JsonMap } from '../common/json.ts';
 
 /** Takes a `QanatEvent`, and gives `Fired`. */
 export const EVENT_WORKFLOW_TYPE = 'event';
@@ -24,7 +24,7 @@ export const RUN_EVENTS = {
 /** The `on_settle` of a triggered run, unless its trigger has another. */
 export const DELIVER_FAILURE = 'deliver_failure';
 /** The values of `on_settle` that name no pipeline. */
-export const SETTLE_WORDS = ['deliver', DELIVER_FAILURE, 'drop'];
+export const ON_SETTLE_KEYWORDS = ['deliver', DELIVER_FAILURE, 'drop'];
 
 export interface QanatEvent {
   type: string;

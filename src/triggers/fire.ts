@@ -1,19 +1,19 @@
 /** From an occasion to runs. Each run's id follows from the occasion's, so doing this twice starts nothing twice. */
-import { digest, newRunId } from '../client/ids.ts';
-import { launch } from '../client/launch.ts';
-import type { Line } from '../client/link.ts';
-import { QanatError } from '../dsl/errors.ts';
+
+import type { OpenConnection } from '../client/connection/reconnecting-client.ts';
+import { digest, launch, newRunId } from '../client/start.ts';
+import { QanatError } from '../common/errors.ts';
+import type { JsonMap } from '../common/json.ts';
+import { LIMITS } from '../common/limits.ts';
+import { checkSize } from '../common/size.ts';
 import { compile } from '../dsl/expression/compile.ts';
-import type { JsonMap } from '../dsl/json.ts';
-import { LIMITS } from '../dsl/limits.ts';
-import { checkSize } from '../dsl/size.ts';
-import { isTruthy } from '../dsl/values.ts';
+import { isTruthy } from '../dsl/expression/values.ts';
+import type { TriggerEntry } from '../project/config/triggers.ts';
 import { CONFIG_FILE } from '../project/project.ts';
-import type { TriggerEntry } from '../project/trigger-config.ts';
-import { type Order, type Trigger, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
+import { type RunRequest, type Trigger, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import { DELIVER_FAILURE, type Fired, JOIN_SIGNAL, QUEUE_WORKFLOW_TYPE, type Ticket } from '../protocol/triggers.ts';
 
-export type Door = Pick<Line, 'client' | 'endpoint'>;
+export type Door = Pick<OpenConnection, 'client' | 'endpoint'>;
 
 /** A slot of a schedule, a delivery or an event. */
 interface Occasion {
@@ -35,7 +35,7 @@ export async function fire(door: Door, triggers: TriggerEntry[], occasion: Occas
     const run = newRunId({ pipeline }, digest(taskQueue, key, occasion.id));
     const ticket = limit ? { run, queue: `queue/${digest(taskQueue, key)}`, limit, at: occasion.at } : undefined;
     try {
-      const order = orderFor(trigger, occasion);
+      const order = requestFor(trigger, occasion);
       if (!order) continue;
       if (await launch(door, run, { ...order, ticket })) {
         started++;
@@ -62,7 +62,7 @@ export async function joinQueue({ client, endpoint }: Door, ticket: Ticket): Pro
 }
 
 /** Undefined if the trigger's `if` is false. */
-function orderFor(entry: TriggerEntry, { facts, payloadFor }: Occasion): Order | undefined {
+function requestFor(entry: TriggerEntry, { facts, payloadFor }: Occasion): RunRequest | undefined {
   const { kind, name, pipeline, as: identity, on_settle = DELIVER_FAILURE } = entry;
   const trigger = { kind, name, ...facts };
   const ctx = payloadFor(entry);

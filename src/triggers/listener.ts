@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { createServer, type RequestListener, type Server } from 'node:http';
-import { messageOf, QanatError } from '../dsl/errors.ts';
-import { splitAddress } from '../project/listen-address.ts';
+import { messageOf, QanatError } from '../common/errors.ts';
+import { splitAddress } from '../project/config/listen-address.ts';
 import type { Settings } from '../project/settings.ts';
-import { codeOf } from '../project/system-error.ts';
+import { codeOf } from '../system/files.ts';
 import type { Door } from './fire.ts';
 
 /** How long the deliveries under way have to be answered, when the port is given up. */

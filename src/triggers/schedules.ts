@@ -12,9 +12,9 @@ import {
   ScheduleNotFoundError,
   type ScheduleSpec,
 } from '@temporalio/client';
-import { digest, newRunId } from '../client/ids.ts';
-import type { Timing, TriggerEntry } from '../project/trigger-config.ts';
-import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
+import { digest, newRunId } from '../client/start.ts';
+import type { Timing, TriggerEntry } from '../project/config/triggers.ts';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import { SLOT_WORKFLOW_TYPE, type Slot } from '../protocol/triggers.ts';
 import type { Door } from './fire.ts';
 import { madeUpTimes } from './times.ts';

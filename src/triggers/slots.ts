@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { msToTs, tsToMs } from '@temporalio/common';
-import type { TriggerEntry } from '../project/trigger-config.ts';
+import type { TriggerEntry } from '../project/config/triggers.ts';
 import { hasSetHours, isoSeconds, wallClock } from './times.ts';
 
 /** Of the slots from `first` until now, the last. `workflowId` is that of `first`: its schedule's id, and its time. */

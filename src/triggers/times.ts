@@ -1,6 +1,6 @@
 /** When a schedule comes due, worked out with no server. */
-import type { Calendar } from '../project/cron.ts';
-import type { Timing } from '../project/trigger-config.ts';
+import type { Calendar } from '../project/config/cron.ts';
+import type { Timing } from '../project/config/triggers.ts';
 
 const DAY_MS = 86_400_000;
 /** The 29th of February falls on a given weekday at least this often. */

@@ -2,11 +2,11 @@ import { createHmac, randomUUID, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
-import { clip } from '../dsl/clip.ts';
-import { messageOf, QanatError } from '../dsl/errors.ts';
-import { isMap, type JsonMap, own } from '../dsl/json.ts';
-import { formatBytes, LIMITS } from '../dsl/limits.ts';
-import { parseJson } from '../dsl/parse-json.ts';
+import { messageOf, QanatError } from '../common/errors.ts';
+import { isMap, type JsonMap, own } from '../common/json.ts';
+import { formatBytes, LIMITS } from '../common/limits.ts';
+import { parseJson } from '../common/parse-json.ts';
+import { clip } from '../common/text.ts';
 import type { Settings } from '../project/settings.ts';
 import { type Door, fire } from './fire.ts';
 

@@ -2,21 +2,21 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
-import { Flights } from '../activities/flights.ts';
+import { InFlightEffects } from '../activities/effects/in-flight.ts';
 import { createActivities } from '../activities/index.ts';
 import { Sweeper } from '../activities/journal/sweep.ts';
 import type { Tool } from '../activities/tools/define.ts';
 import { Toolbox } from '../activities/tools/toolbox.ts';
-import { connectionOptions, openConnection } from '../client/connection.ts';
-import { type Endpoint, externalEndpoint, placeIn } from '../client/endpoint.ts';
+import { type Endpoint, externalEndpoint, placeIn } from '../client/connection/endpoint.ts';
+import { connectionOptions, openConnection } from '../client/connection/open.ts';
 import { collectValues } from '../client/storage/collect.ts';
-import { QanatError } from '../dsl/errors.ts';
-import { checkTriggers } from '../project/check-triggers.ts';
+import { QanatError } from '../common/errors.ts';
+import { checkTriggers } from '../project/config/check-triggers.ts';
 import { findProject, type Project } from '../project/project.ts';
 import { workerIdentity, workspaceQueue } from '../protocol/activities.ts';
 import { triggerActivities } from '../triggers/activities.ts';
-import { repeat } from './chores.ts';
 import { InterpreterWorker } from './interpreter-worker.ts';
+import { repeat } from './run-periodically.ts';
 import { openTriggers, type TriggerOptions } from './triggers.ts';
 import { openWorkspace } from './workspace.ts';
 
@@ -75,12 +75,12 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   const tools = new Toolbox({ root: project.root, tools: options.tools });
   const connection = options.connection ?? (await connect(place));
   const { workspace, endpoint, converter } = await openWorkspace(project, tools, connection, place);
-  const { id, client, presence } = workspace;
+  const { id, client, liveness } = workspace;
   const { namespace, taskQueue } = endpoint;
 
   const serveTriggers = triggers ? await openTriggers(workspace, endpoint, triggers) : undefined;
   const leaving = new AbortController();
-  const flights = new Flights(workspace);
+  const flights = new InFlightEffects(workspace);
   const shared = {
     ...TUNING,
     connection,
@@ -115,7 +115,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     // Other workers must go on taking this one for alive while its process is still at work on anything.
     const landed = flights.landed().then(() => {
       workspace.pool.empty();
-      presence.close();
+      liveness.close();
     });
     await Promise.race([landed, sleep(Math.max(0, deadline - Date.now()), undefined, { ref: false })]);
     await tools.close();

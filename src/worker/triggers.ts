@@ -1,8 +1,8 @@
 import { Client } from '@temporalio/client';
 import { Runtime } from '@temporalio/worker';
 import type { Workspace } from '../activities/workspace.ts';
-import { openConnection } from '../client/connection.ts';
-import type { Endpoint } from '../client/endpoint.ts';
+import type { Endpoint } from '../client/connection/endpoint.ts';
+import { openConnection } from '../client/connection/open.ts';
 import type { TriggerLog } from '../triggers/listener.ts';
 import { TriggerService } from '../triggers/service.ts';
 

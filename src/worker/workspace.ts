@@ -1,16 +1,16 @@
 import { Client } from '@temporalio/client';
 import type { DataConverter } from '@temporalio/common';
 import type { NativeConnection } from '@temporalio/worker';
-import { Pool } from '../activities/journal/pool.ts';
-import { Presence } from '../activities/journal/presence.ts';
+import { Liveness } from '../activities/process/liveness.ts';
+import { SupervisorPool } from '../activities/process/supervisor-pool.ts';
 import type { Toolbox } from '../activities/tools/toolbox.ts';
 import type { Workspace } from '../activities/workspace.ts';
-import { dataConverter } from '../client/converter.ts';
-import { type Endpoint, macKeyOf } from '../client/endpoint.ts';
+import { type Endpoint, signingKeyOf } from '../client/connection/endpoint.ts';
+import { dataConverter } from '../client/payloads/converter.ts';
 import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
 import { openState } from '../project/state.ts';
-import { Company } from './company.ts';
+import { PeerDetector } from './peer-detector.ts';
 
 interface OpenWorkspace {
   workspace: Workspace;
@@ -29,20 +29,20 @@ export async function openWorkspace(
   let reading: Promise<Settings> | undefined;
   const { workspace: id } = openState(project);
   const server = await serverOf(connection, place);
-  const endpoint = { ...place, macKey: macKeyOf(place, project, server) };
+  const endpoint = { ...place, signingKey: signingKeyOf(place, project, server) };
 
   let offload = false;
   const converter = dataConverter(endpoint, project, { offload: () => offload });
   const client = new Client({ connection, namespace: place.namespace, dataConverter: converter });
-  const company = new Company(client, place.taskQueue, id);
-  const presence = new Presence(project.stateDir);
+  const company = new PeerDetector(client, place.taskQueue, id);
+  const liveness = new Liveness(project.stateDir);
   const workspace: Workspace = {
     id,
     project,
     client,
     tools,
-    presence,
-    pool: new Pool(presence),
+    liveness,
+    pool: new SupervisorPool(liveness),
     server,
     settings(strictly) {
       // The effects of one batch share a reading.
@@ -59,7 +59,7 @@ export async function openWorkspace(
     },
     async sharesStorage() {
       const { folder, s3 } = last.config.storage;
-      offload = Boolean(endpoint.macKey ?? folder ?? s3) || (await company.refresh());
+      offload = Boolean(endpoint.signingKey ?? folder ?? s3) || (await company.refresh());
       return offload;
     },
   };

@@ -5,8 +5,8 @@ import {
   TemporalFailure,
   workflowInfo,
 } from '@temporalio/workflow';
-import { type Activities, type Verdict, workspaceQueue } from '../protocol/activities.ts';
-import type { Order } from '../protocol/order.ts';
+import { type Activities, type AdmissionResult, workspaceQueue } from '../protocol/activities.ts';
+import type { RunRequest } from '../protocol/request.ts';
 import { expected, trusted } from './failure.ts';
 import { FOR_EVER } from './history.ts';
 
@@ -19,7 +19,7 @@ const WORKSPACE_WAIT_MS = 5000;
  * A short run needs only one workflow task, because its admission need not be recorded before its first effect. The
  * server has already recorded which worker took that task, and so the workspace; the journal there holds the rest.
  */
-export async function admit(order: Order): Promise<Verdict> {
+export async function admit(order: RunRequest): Promise<AdmissionResult> {
   const { taskQueue, historyLength } = workflowInfo();
   const local = proxyLocalActivities<Activities>({
     startToCloseTimeout: '1 minute',

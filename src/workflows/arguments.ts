@@ -1,4 +1,4 @@
-import { type JsonMap, setOwn } from '../dsl/json.ts';
+import { type JsonMap, setOwn } from '../common/json.ts';
 import type { Argument, Secret } from '../dsl/plan.ts';
 import { checkValue, resolve, type Scope } from './scope.ts';
 

@@ -1,6 +1,6 @@
 /** Deliberate retries and deadlines. */
 import { CancellationScope, condition, isCancellation, sleep } from '@temporalio/workflow';
-import { isRecoverable, QanatError } from '../dsl/errors.ts';
+import { isRecoverable, QanatError } from '../common/errors.ts';
 import type { EffectStepBase, Retry } from '../dsl/plan.ts';
 import { reusedErrors } from './effect.ts';
 import { expected } from './failure.ts';

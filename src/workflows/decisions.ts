@@ -2,7 +2,7 @@
  * What timing decided, such as which need of a `join: any` came first. It is recorded as an effect, because in a
  * retry all that is reused ends at once, and another decision would repeat effects that followed from this one.
  */
-import type { Json } from '../dsl/json.ts';
+import type { Json } from '../common/json.ts';
 import { attemptEffect } from './effect.ts';
 import { commit } from './history.ts';
 import type { Scope } from './scope.ts';

@@ -6,9 +6,9 @@
  * leaves a replay only one order in which to see them end.
  */
 import { condition, proxyLocalActivities, TemporalFailure, workflowInfo } from '@temporalio/workflow';
-import { clip } from '../dsl/clip.ts';
-import type { Json } from '../dsl/json.ts';
-import { sizeOf } from '../dsl/size.ts';
+import type { Json } from '../common/json.ts';
+import { sizeOf } from '../common/size.ts';
+import { clip } from '../common/text.ts';
 import type { Activities, LocalReport } from '../protocol/activities.ts';
 import type { Outcome } from '../protocol/effects.ts';
 import { pack } from '../protocol/pack.ts';

@@ -1,7 +1,6 @@
-import { QanatError } from '../dsl/errors.ts';
-import type { Json } from '../dsl/json.ts';
+import { QanatError } from '../common/errors.ts';
+import type { Json } from '../common/json.ts';
 import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../protocol/effects.ts';
-import { UNSTUBBED } from '../protocol/order.ts';
 import { dispatch } from './dispatch.ts';
 import { kill } from './remote.ts';
 import { checkValue, type Scope } from './scope.ts';
@@ -53,7 +52,12 @@ export function errorOf({ fault, input, reused }: Outcome): QanatError {
 
 export function callFor(effect: Effect, scope: Scope, turn: string): EffectCall {
   scope.stop.check();
-  if (scope.charter.real !== undefined && !scope.real) throw new QanatError('denied', UNSTUBBED);
+  if (scope.charter.real !== undefined && !scope.real)
+    throw new QanatError(
+      'denied',
+      'This step has an effect, and the test neither stubs it nor lists it under `real`.',
+      { reason: 'unstubbed' },
+    );
   const { lineage, since, passes } = scope.thread;
   const call: EffectCall = { key: `${scope.path}#${scope.attempt}#${turn}`, step: scope.path, effect, lineage, since };
   if (passes.length > 0) call.passes = [...passes];

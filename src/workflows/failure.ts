@@ -1,6 +1,6 @@
 import { ApplicationFailure, ChildWorkflowFailure } from '@temporalio/workflow';
-import { ERROR_KINDS, type ErrorKind, isRecoverable, QanatError } from '../dsl/errors.ts';
-import { isForeign } from '../protocol/foreign.ts';
+import { ERROR_KINDS, type ErrorKind, isRecoverable, QanatError } from '../common/errors.ts';
+import { isUnsigned } from '../protocol/unsigned.ts';
 
 /** Lets Qanat's own errors through. Any other is a bug, which must fail the workflow task and not the run. */
 export function expected(error: unknown): QanatError {
@@ -19,7 +19,8 @@ export function worse(first: QanatError | undefined, second: QanatError): QanatE
 
 /** Refuses a payload that the project's owner did not write. */
 export function trusted<T>(value: T): T {
-  if (isForeign(value)) throw new QanatError('denied', "A payload of this run was not written by the project's owner.");
+  if (isUnsigned(value))
+    throw new QanatError('denied', "A payload of this run was not written by the project's owner.");
   return value;
 }
 

@@ -3,7 +3,7 @@
  * in the middle of a workflow task can differ on replay.
  */
 import { proxyActivities, workflowInfo } from '@temporalio/workflow';
-import { LIMITS } from '../dsl/limits.ts';
+import { LIMITS } from '../common/limits.ts';
 import type { Activities } from '../protocol/activities.ts';
 import type { RunContext } from '../protocol/effects.ts';
 import { trusted } from './failure.ts';

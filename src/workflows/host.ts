@@ -1,6 +1,6 @@
 import { CancellationScope, defineQuery, setHandler } from '@temporalio/workflow';
-import { QanatError } from '../dsl/errors.ts';
-import { isMap } from '../dsl/json.ts';
+import { QanatError } from '../common/errors.ts';
+import { isMap } from '../common/json.ts';
 import {
   PROGRESS_QUERY,
   type Progress,

@@ -1,14 +1,15 @@
 /** Parts of a run that have a child workflow, and so a history, of their own. */
 import { ChildWorkflowFailure, startChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
-import { calleesOf, storesRead } from '../dsl/analysis.ts';
-import { clip } from '../dsl/clip.ts';
-import { type Fault, QanatError } from '../dsl/errors.ts';
-import type { Json } from '../dsl/json.ts';
+import { type Fault, QanatError } from '../common/errors.ts';
+import type { Json } from '../common/json.ts';
+import { sizeOf } from '../common/size.ts';
+import { clip } from '../common/text.ts';
+import { calleesOf, storesRead } from '../dsl/analysis/plan-facts.ts';
 import type { Step } from '../dsl/plan.ts';
-import { sizeOf } from '../dsl/size.ts';
-import { partId, STOP_SIGNAL, type StepTrace } from '../protocol/messages.ts';
-import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/order.ts';
+import { childId, STOP_SIGNAL } from '../protocol/messages.ts';
 import { type Packed, pack, unpack } from '../protocol/pack.ts';
+import type { StepRecord } from '../protocol/records.ts';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import type { StepUsage } from '../protocol/result.ts';
 import { detailOf, expected, toFailure, trusted } from './failure.ts';
 import { EVENTS_PER_CALL, isInline, meter, record, reserve, taskBegan } from './history.ts';
@@ -30,7 +31,7 @@ export interface Report<Result> {
   done?: number;
   thread: Thread;
   usage: StepUsage[];
-  traces: StepTrace[];
+  traces: StepRecord[];
 }
 
 interface PartOptions {
@@ -48,7 +49,7 @@ const BYTES_PER_MS = 5000;
 let children = 0;
 
 export function nextChildId(): string {
-  return partId(workflowInfo().workflowId, ++children);
+  return childId(workflowInfo().workflowId, ++children);
 }
 
 /** Makes the workflow function of a part. Export it from index.ts, and start it by that name with `runPart`. */

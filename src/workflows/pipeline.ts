@@ -1,5 +1,5 @@
-import { QanatError } from '../dsl/errors.ts';
-import type { Json } from '../dsl/json.ts';
+import { QanatError } from '../common/errors.ts';
+import type { Json } from '../common/json.ts';
 import type { Pipeline } from '../dsl/plan.ts';
 import { withDeadline } from './attempts.ts';
 import { expected } from './failure.ts';
@@ -40,11 +40,10 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
   } catch (second) {
     if (failure === undefined) throw second;
     const { message, details } = expected(second);
-    throw new QanatError(
-      failure.kind,
-      `${failure.message}\nThen ${details.step} failed too: ${message}`,
-      failure.details,
-    );
+    throw new QanatError(failure.kind, `${failure.message}\nThen ${details.step} failed too: ${message}`, {
+      reason: details.reason,
+      ...failure.details,
+    });
   }
   if (failure) throw failure;
   return output;

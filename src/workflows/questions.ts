@@ -8,13 +8,13 @@ import {
   upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
-import { clip, preview } from '../dsl/clip.ts';
-import { QanatError } from '../dsl/errors.ts';
-import { isMap } from '../dsl/json.ts';
-import { LIMITS } from '../dsl/limits.ts';
+import { QanatError } from '../common/errors.ts';
+import { isMap } from '../common/json.ts';
+import { LIMITS } from '../common/limits.ts';
+import { clip, preview } from '../common/text.ts';
 import type { AnswerEffect, EffectCall, Outcome } from '../protocol/effects.ts';
-import { isForeign } from '../protocol/foreign.ts';
 import { ANSWER_UPDATE, type Answer, type Question, type RunMemo } from '../protocol/messages.ts';
+import { isUnsigned } from '../protocol/unsigned.ts';
 import { dispatch } from './dispatch.ts';
 import { commit, EVENTS_PER_CALL, record } from './history.ts';
 import type { Charter, Scope } from './scope.ts';
@@ -101,7 +101,7 @@ async function reply(asker: string, message: Reply): Promise<void> {
 
 /** The question that an answer is for. Throws the reason if it cannot be taken. */
 function find(given: Answer) {
-  if (isForeign(given)) throw refusal("Only the project's owner may answer on the embedded server.", 'denied');
+  if (isUnsigned(given)) throw refusal("Only the project's owner may answer on the embedded server.", 'denied');
   if (!isMap(given) || given.answer === undefined)
     throw refusal('An answer has the form {"answer": ..., "step": ...}.');
   const steps = [...open.keys()];

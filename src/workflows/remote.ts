@@ -1,8 +1,8 @@
 /** Effects as normal activities, on the task queue of their workspace. */
 import { ActivityFailure, condition, proxyActivities, TimeoutFailure, workflowInfo } from '@temporalio/workflow';
-import { clip } from '../dsl/clip.ts';
-import type { Json } from '../dsl/json.ts';
-import { sizeOf } from '../dsl/size.ts';
+import type { Json } from '../common/json.ts';
+import { sizeOf } from '../common/size.ts';
+import { clip } from '../common/text.ts';
 import { type Activities, type RemoteCall, workspaceQueue } from '../protocol/activities.ts';
 import type { EffectCall, Outcome } from '../protocol/effects.ts';
 import { pack } from '../protocol/pack.ts';
@@ -46,7 +46,7 @@ export async function performRemotely({ call, charter, thread, summary }: Reques
     });
     await reserve(sizeOf(call as unknown as Json), run);
     try {
-      const outcome = trusted(await activities.step(...pack({ run, call, after })));
+      const outcome = trusted(await activities.step(...pack({ run, call, after }))) as Outcome;
       taskBegan();
       return outcome;
     } catch (error) {

@@ -1,21 +1,21 @@
 import { allHandlersFinished, CancelledFailure, condition, upsertMemo, workflowInfo } from '@temporalio/workflow';
-import { QanatError } from '../dsl/errors.ts';
-import { isMap, type Json, own } from '../dsl/json.ts';
+import { QanatError } from '../common/errors.ts';
+import { isMap, type Json, own } from '../common/json.ts';
+import { sizeOf } from '../common/size.ts';
 import type { Pipeline } from '../dsl/plan.ts';
-import { sizeOf } from '../dsl/size.ts';
 import type { Admission } from '../protocol/activities.ts';
-import { isForeign } from '../protocol/foreign.ts';
 import type { RunMemo } from '../protocol/messages.ts';
-import type { Order } from '../protocol/order.ts';
+import type { RunRequest } from '../protocol/request.ts';
 import {
   type Accounts,
   addSpend,
+  type ClosedRun,
   type Dropped,
   NO_SPEND,
   type RunResult,
-  type Settled,
   type Usage,
 } from '../protocol/result.ts';
+import { isUnsigned } from '../protocol/unsigned.ts';
 import { admit } from './admission.ts';
 import { dotReport } from './dot/report.ts';
 import { expected, toFailure } from './failure.ts';
@@ -33,12 +33,12 @@ import { awaitTurn } from './triggers/queue.ts';
 const MAX_MEMO_BYTES = 256 * 1024;
 
 /** The interpreter. It returns the run's result, or fails with the error's kind as the failure's type. */
-export function runPipeline(given: Order): Promise<RunResult> {
+export function runPipeline(given: RunRequest): Promise<RunResult> {
   return host(async (stop) => {
     // Admission judges an order that is foreign or malformed. Nothing here may act on one.
-    const order: Order = isMap(given as unknown) && !isForeign(given) ? given : {};
+    const order: RunRequest = isMap(given as unknown) && !isUnsigned(given) ? given : {};
     const admission = await admit(given);
-    const settled: Settled =
+    const settled: ClosedRun =
       'refusal' in admission
         ? { status: 'error', data: { run_id: workflowInfo().workflowId, error: admission.refusal } }
         : await interpret(order, admission, stop);
@@ -53,7 +53,7 @@ export function runPipeline(given: Order): Promise<RunResult> {
   });
 }
 
-async function interpret(order: Order, admission: Admission, stop: Stop): Promise<Settled> {
+async function interpret(order: RunRequest, admission: Admission, stop: Stop): Promise<ClosedRun> {
   const { run: context, plan, workspace, workspaceTimeoutMs } = admission;
   const pipeline = own(plan.pipelines, plan.entry) as Pipeline;
   const charter: Charter = {

@@ -1,8 +1,8 @@
-import type { QanatError } from '../dsl/errors.ts';
-import type { Json } from '../dsl/json.ts';
+import type { QanatError } from '../common/errors.ts';
+import type { Json } from '../common/json.ts';
+import { namesStep } from '../dsl/analysis/step-names.ts';
+import { isTruthy } from '../dsl/expression/values.ts';
 import type { Step } from '../dsl/plan.ts';
-import { namesStep } from '../dsl/step-pattern.ts';
-import { isTruthy } from '../dsl/values.ts';
 import { expected } from './failure.ts';
 import { commit, isTaskSpent, meter } from './history.ts';
 import { evaluate, type Scope } from './scope.ts';

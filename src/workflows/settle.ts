@@ -1,41 +1,41 @@
 /** What becomes of the result of a run that nobody is waiting for. */
 import { condition, ParentClosePolicy, startChild, TemporalFailure, workflowInfo } from '@temporalio/workflow';
-import { isMap, type JsonMap } from '../dsl/json.ts';
-import { LIMITS } from '../dsl/limits.ts';
-import { isForeign } from '../protocol/foreign.ts';
+import { isMap, type JsonMap } from '../common/json.ts';
+import { LIMITS } from '../common/limits.ts';
 import { ACKNOWLEDGE_SIGNAL, INBOX_WORKFLOW_TYPE, inboxId, type RunMemo } from '../protocol/messages.ts';
-import { type Order, WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../protocol/order.ts';
-import type { Settled } from '../protocol/result.ts';
+import { type RunRequest, WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../protocol/request.ts';
+import type { ClosedRun } from '../protocol/result.ts';
 import {
   DELIVER_FAILURE,
   EVENT_WORKFLOW_TYPE,
+  ON_SETTLE_KEYWORDS,
   type QanatEvent,
   RUN_EVENTS,
-  SETTLE_WORDS,
 } from '../protocol/triggers.ts';
+import { isUnsigned } from '../protocol/unsigned.ts';
 import { hear } from './signals.ts';
 
-export async function handOn(settled: Settled, order: Order): Promise<void> {
+export async function handOn(settled: ClosedRun, order: RunRequest): Promise<void> {
   const { on_settle: target = 'drop', identity } = order;
   if (target === 'drop' || (target === DELIVER_FAILURE && settled.status !== 'error')) return;
   const depth = depthAfter(order);
   // A run that was refused at admission has no accounts. Nothing may run because of it, and it must not be lost.
   const wasRefused = settled.data.usage === undefined;
-  if (SETTLE_WORDS.includes(target) || wasRefused || depth > LIMITS.chainDepth) return deliver(settled);
+  if (ON_SETTLE_KEYWORDS.includes(target) || wasRefused || depth > LIMITS.chainDepth) return deliver(settled);
   const id = settled.data.run_id;
   const input = { status: settled.status, output: null, error: null, ...settled.data } as unknown as JsonMap;
   const trigger = { kind: 'run', name: id, depth } as const;
-  const next: Order = { pipeline: target, input, identity, on_settle: 'deliver', trigger };
+  const next: RunRequest = { pipeline: target, input, identity, on_settle: 'deliver', trigger };
   await leave(WORKFLOW_TYPE, `${id}-then`, next, `${target}, after ${id}`);
 }
 
-export function deliver(settled: Settled): Promise<void> {
+export function deliver(settled: ClosedRun): Promise<void> {
   const id = settled.data.run_id;
   return leave(INBOX_WORKFLOW_TYPE, inboxId(id), settled, `Result of ${id}`);
 }
 
 /** Emits those of the events of this end that are `heard`. */
-export async function announce({ status, data }: Settled, order: Order, heard: string[] = []): Promise<void> {
+export async function announce({ status, data }: ClosedRun, order: RunRequest, heard: string[] = []): Promise<void> {
   const error = 'error' in data ? data.error : null;
   const types = [RUN_EVENTS[status], ...(error?.escalated ? [RUN_EVENTS.escalated] : [])];
   const { pipeline = order.pipeline ?? null } = (workflowInfo().memo ?? {}) as RunMemo;
@@ -48,7 +48,7 @@ export async function announce({ status, data }: Settled, order: Order, heard: s
   }
 }
 
-const depthAfter = ({ trigger }: Order) => (Number(trigger?.depth) || 0) + 1;
+const depthAfter = ({ trigger }: RunRequest) => (Number(trigger?.depth) || 0) + 1;
 
 /** A child is started by the history, so exactly once, and it outlives the run. */
 async function leave(type: string, workflowId: string, argument: object, staticSummary: string): Promise<void> {
@@ -67,8 +67,8 @@ async function leave(type: string, workflowId: string, argument: object, staticS
 }
 
 /** A delivered result. It stays open, and so listed, until it is acknowledged. */
-export async function inboxItem(settled: Settled): Promise<void> {
-  let acknowledged = !isMap(settled) || isForeign(settled);
+export async function inboxItem(settled: ClosedRun): Promise<void> {
+  let acknowledged = !isMap(settled) || isUnsigned(settled);
   hear(ACKNOWLEDGE_SIGNAL, () => {
     acknowledged = true;
   });

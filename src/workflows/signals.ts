@@ -6,8 +6,8 @@ import {
   setHandler,
   TemporalFailure,
 } from '@temporalio/workflow';
-import { isMap } from '../dsl/json.ts';
-import { isForeign } from '../protocol/foreign.ts';
+import { isMap } from '../common/json.ts';
+import { isUnsigned } from '../protocol/unsigned.ts';
 import { EVENTS_PER_CALL, record } from './history.ts';
 
 /** A workflow that has closed no longer needs to know, so that is no error. */
@@ -23,7 +23,7 @@ export async function tell<T extends object>(workflowId: string, signal: string,
 /** Ignores a signal that the project's owner did not send. */
 export function hear<T extends object>(signal: string, handler: (message: T) => void): void {
   setHandler(defineSignal<[T]>(signal), (message) => {
-    if (!isMap(message as unknown) || isForeign(message)) return;
+    if (!isMap(message as unknown) || isUnsigned(message)) return;
     record(EVENTS_PER_CALL / 2, 0);
     // What the handler sets going must not end with the workflow's own cancellation.
     void CancellationScope.nonCancellable(async () => handler(message));

@@ -1,4 +1,4 @@
-import { QanatError } from '../dsl/errors.ts';
+import { QanatError } from '../common/errors.ts';
 
 /**
  * A wish that some steps should end. Qanat does not use Temporal's cancellation scopes for this, because a cancelled

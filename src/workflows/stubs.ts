@@ -1,13 +1,14 @@
 /** Results that stand in for steps: `qanat retry --set`, and the stubs of `qanat test`. */
-import { preview } from '../dsl/clip.ts';
+
+import { isRecoverable, QanatError } from '../common/errors.ts';
+import type { Json } from '../common/json.ts';
+import { preview } from '../common/text.ts';
+import { namesStep } from '../dsl/analysis/step-names.ts';
+import { formulasOf } from '../dsl/analysis/walk.ts';
 import { kindOfWork } from '../dsl/dot/work.ts';
-import { isRecoverable, QanatError } from '../dsl/errors.ts';
-import type { Json } from '../dsl/json.ts';
-import { formulasOf } from '../dsl/parts.ts';
+import { isTruthy } from '../dsl/expression/values.ts';
 import type { AskStep, Step } from '../dsl/plan.ts';
-import { namesStep } from '../dsl/step-pattern.ts';
-import { isTruthy } from '../dsl/values.ts';
-import type { StandIn, StepPattern, Stub } from '../protocol/order.ts';
+import type { StepPattern, Stub, StubResult } from '../protocol/request.ts';
 import { withAttempts } from './attempts.ts';
 import { performEffect } from './effect.ts';
 import { evaluate, render, type Scope } from './scope.ts';
@@ -36,15 +37,15 @@ async function rehearse(stub: Stub, step: Step, scope: Scope): Promise<Json> {
   return question.kind === 'ask' ? takeAnswer(result, question, scope) : result;
 }
 
-function nextOf(stub: Stub, { charter, thread }: Scope): StandIn {
+function nextOf(stub: Stub, { charter, thread }: Scope): StubResult {
   if (!('calls' in stub)) return stub;
   const key = String(charter.stubs?.indexOf(stub));
   const index = Math.max(thread.calls?.[key] ?? 0, thread.firstCall ?? 0);
   thread.calls = { ...thread.calls, [key]: index + 1 };
-  return stub.calls[Math.min(index, stub.calls.length - 1)] as StandIn;
+  return stub.calls[Math.min(index, stub.calls.length - 1)] as StubResult;
 }
 
-async function give(standIn: StandIn, step: Step, scope: Scope): Promise<Json> {
+async function give(standIn: StubResult, step: Step, scope: Scope): Promise<Json> {
   if ('error' in standIn) {
     const { kind, message } = standIn.error;
     // A DOT node then fails as its own verdict, so that a test can follow the edges of a failure.

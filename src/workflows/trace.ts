@@ -1,10 +1,11 @@
 /** What this workflow can tell of its progress. It lives in memory, so it adds no event to the history. */
 import { setCurrentDetails, workflowInfo } from '@temporalio/workflow';
-import { clip, preview } from '../dsl/clip.ts';
-import type { Json } from '../dsl/json.ts';
-import { labelOf } from '../dsl/label.ts';
+import type { Json } from '../common/json.ts';
+import { clip, preview } from '../common/text.ts';
+import { labelOf } from '../dsl/analysis/label.ts';
 import type { Step } from '../dsl/plan.ts';
-import type { Progress, ProgressRequest, StepTrace } from '../protocol/messages.ts';
+import type { Progress, ProgressRequest } from '../protocol/messages.ts';
+import type { StepRecord } from '../protocol/records.ts';
 import { addSpend, NO_SPEND, type StepUsage } from '../protocol/result.ts';
 import type { Scope } from './scope.ts';
 
@@ -13,8 +14,8 @@ const DETAIL_LINES = 10;
 const OUTPUT_CHARS = 2000;
 
 /** Steps outside loops, by path, each with the `version` at which it last changed. */
-const kept = new Map<string, { trace: StepTrace; version: number }>();
-const running = new Map<string, StepTrace>();
+const kept = new Map<string, { trace: StepRecord; version: number }>();
+const running = new Map<string, StepRecord>();
 let version = 0;
 
 export const openChildren = new Set<string>();
@@ -22,14 +23,15 @@ export const openChildren = new Set<string>();
 export const usage: StepUsage[] = [];
 export const share: { current?: Progress['share'] } = {};
 
-export function beginTrace(step: Step, { path, file, looped }: Scope): StepTrace {
-  const trace: StepTrace = {
+export function beginTrace(step: Step, { path, file, looped }: Scope): StepRecord {
+  const trace: StepRecord = {
     step: path,
     kind: step.kind,
     label: labelOf(step),
     file,
     line: step.at.line,
     state: 'running',
+    attempts: 1,
     started: Date.now(),
   };
   running.set(path, trace);
@@ -37,7 +39,7 @@ export function beginTrace(step: Step, { path, file, looped }: Scope): StepTrace
   return trace;
 }
 
-export function endTrace(trace: StepTrace, state: StepTrace['state'], output?: Json): void {
+export function endTrace(trace: StepRecord, state: StepRecord['state'], output?: Json): void {
   running.delete(trace.step);
   if (!kept.has(trace.step)) return;
   Object.assign(trace, { state, ended: Date.now() });
@@ -57,7 +59,7 @@ export function countItems({ path }: Scope, more: number, total?: number): void 
   if (kept.has(path)) keep(trace);
 }
 
-export function keep(trace: StepTrace): void {
+export function keep(trace: StepRecord): void {
   if (kept.size < MAX_KEPT || kept.has(trace.step)) kept.set(trace.step, { trace, version: ++version });
   const lines: string[] = [];
   for (const { step, kind, items } of running.values()) {
@@ -76,15 +78,15 @@ function asCode(name: string): string {
   return `\`${clip(name, 200).replace(/[`\r\n]/g, ' ')}\``;
 }
 
-export function keptTraces(): StepTrace[] {
+export function keptTraces(): StepRecord[] {
   return [...kept.values()].map(({ trace }) => trace);
 }
 
-export function progress({ since = 0, step }: ProgressRequest = {}): Omit<Progress, 'questions'> {
+export function progress({ since = 0 }: ProgressRequest = {}): Omit<Progress, 'questions'> {
   const changed = [...kept.values()].filter((entry) => entry.version > since);
   return {
     cursor: version,
-    steps: changed.map(({ trace }) => (trace.step === step ? trace : { ...trace, output: undefined })),
+    steps: changed.map(({ trace }) => trace),
     active: [...running.values()].filter((trace) => !kept.has(trace.step)),
     children: [...openChildren],
     share: share.current,

@@ -1,5 +1,5 @@
-import type { Json } from '../dsl/json.ts';
-import { sizeOf } from '../dsl/size.ts';
+import type { Json } from '../common/json.ts';
+import { sizeOf } from '../common/size.ts';
 import type { Scope } from './scope.ts';
 
 const MIN_ITEMS = 1000;

@@ -1,4 +1,4 @@
-import { charge } from '../../src/activities/model/teller.ts';
+import { charge } from '../../src/activities/model/budget-client.ts';
 import { type FakeModel, type FakeRequest, startFakeModel } from '../support/fake-model.ts';
 import { pipeline, project, type TestProject, until } from '../support/project.ts';
 

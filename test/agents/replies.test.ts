@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { shorten } from '../../src/activities/model/shorten.ts';
-import { jsonBytes } from '../../src/project/json-bytes.ts';
 import { type Message, textOf } from '../../src/protocol/model.ts';
+import { jsonBytes } from '../../src/system/hash.ts';
 import { type FakeModel, startFakeModel } from '../support/fake-model.ts';
 import { NO_TOOLS, NOW, REVIEW, said, speaker } from './turn.ts';
 

@@ -1,11 +1,11 @@
 /** Drives the model performer as the journal does, so that each provider's package is tested without a run. */
 import { tmpdir } from 'node:os';
+import type { Done, EffectContext } from '../../src/activities/effects/performer.ts';
 import { modelPerformer } from '../../src/activities/model/performer.ts';
-import type { Done, EffectContext } from '../../src/activities/performer.ts';
 import { Toolbox } from '../../src/activities/tools/toolbox.ts';
-import type { Json } from '../../src/dsl/json.ts';
+import type { Json } from '../../src/common/json.ts';
 import type { Schema } from '../../src/dsl/plan.ts';
-import { configSchema } from '../../src/project/config.ts';
+import { configSchema } from '../../src/project/config/schema.ts';
 import type { Message, ModelEffect, Reply } from '../../src/protocol/model.ts';
 
 const KEYS = {

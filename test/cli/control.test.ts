@@ -29,7 +29,7 @@ async function attached(id: string) {
 test('Ctrl-C lets the running step finish, starts no other, and exits 130', async () => {
   const child = await attached('ctrl-c-once');
   child.kill('SIGINT');
-  const { client } = await p.qanat.link.line();
+  const { client } = await p.qanat.link.connected();
   await until(
     async () => (await client.workflow.getHandle('ctrl-c-once').describe()).raw.workflowExtendedInfo?.cancelRequested,
   );

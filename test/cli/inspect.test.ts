@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { freePort } from '../../src/local/server.ts';
+import { freePort } from '../../src/embedded/server.ts';
 import { type FakeModel, startFakeModel } from '../support/fake-model.ts';
 import { pipeline, project, type TestProject, until } from '../support/project.ts';
 

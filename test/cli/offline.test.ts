@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, expect, test } from '@jest/globals';
-import { freePort } from '../../src/local/server.ts';
+import { freePort } from '../../src/embedded/server.ts';
 import { pipeline, project, type TestProject } from '../support/project.ts';
 
 let p: TestProject;

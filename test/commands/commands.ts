@@ -1,5 +1,5 @@
+import type { JsonMap } from '../../src/common/json.ts';
 import { buildCommand } from '../../src/dsl/command/build.ts';
-import type { JsonMap } from '../../src/dsl/json.ts';
 
 /** The expression for a command in which each § is `ctx.x`. */
 export function expressionOf(code: string): string {

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { findBubblewrap } from '../../dist/project/binaries.js';
+import { findBubblewrap } from '../../dist/system/programs/find.js';
 import { CLI, pipeline, project, until } from '../support/project.ts';
 
 test('a full disk gives a clear error, and a retry goes on from what was recorded', async () => {

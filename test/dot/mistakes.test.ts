@@ -1,6 +1,6 @@
 import { checkProgram } from '../../src/dsl/checks/index.ts';
-import { link } from '../../src/dsl/link.ts';
-import { readDefinition } from '../../src/dsl/parse.ts';
+import { link } from '../../src/dsl/load/link.ts';
+import { readDefinition } from '../../src/dsl/load/parse.ts';
 
 const findingsOf = (text: string, file = 'main.dot') =>
   checkProgram(link(readDefinition(text, file))).map(

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { beforeAll, expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
-import { dataConverter } from '../../dist/client/converter.js';
+import { dataConverter } from '../../dist/client/payloads/converter.js';
 import { findProject } from '../../dist/project/project.js';
 import { type Files, project, REPO } from '../support/project.ts';
 

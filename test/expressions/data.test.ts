@@ -1,11 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { clip, preview } from '../../src/dsl/clip.ts';
-import { parseDuration } from '../../src/dsl/duration.ts';
-import type { Json } from '../../src/dsl/json.ts';
-import { didYouMean, nearest } from '../../src/dsl/nearest.ts';
-import { decodeOutput } from '../../src/dsl/output.ts';
-import { parseJson } from '../../src/dsl/parse-json.ts';
+import { parseDuration } from '../../src/common/duration.ts';
+import type { Json } from '../../src/common/json.ts';
+import { parseJson } from '../../src/common/parse-json.ts';
+import { clip, didYouMean, nearest, preview } from '../../src/common/text.ts';
+import { decodeOutput } from '../../src/dsl/command/output.ts';
 import type { ParseMode } from '../../src/dsl/plan.ts';
 
 describe('JSON', () => {

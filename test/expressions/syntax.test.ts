@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { QanatError } from '../../src/dsl/errors.ts';
+import { QanatError } from '../../src/common/errors.ts';
 import { compile } from '../../src/dsl/expression/compile.ts';
 import { evaluate } from '../../src/dsl/expression/evaluate.ts';
 import { parseExpression } from '../../src/dsl/expression/parse.ts';

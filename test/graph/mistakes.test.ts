@@ -1,6 +1,6 @@
 import { checkProgram } from '../../src/dsl/checks/index.ts';
-import { link } from '../../src/dsl/link.ts';
-import { readDefinition } from '../../src/dsl/parse.ts';
+import { link } from '../../src/dsl/load/link.ts';
+import { readDefinition } from '../../src/dsl/load/parse.ts';
 
 const DO = 'do: {transform: {value: 1}}';
 const reads = (expression: string) => `do: {transform: {value: "${expression}"}}`;

@@ -163,7 +163,7 @@ test('a graph too long for one history goes on in child workflows, with what its
   });
   const { data } = await site.run(graph(nodes.join(''), 'result: "[count(all), n0.content]"'));
   expect(data.output).toEqual([count, '1']);
-  const { client } = await site.qanat.link.line();
+  const { client } = await site.qanat.link.connected();
   const child = await client.workflow.getHandle(`${data.run_id}/1`).describe();
   expect(child.type).toBe('graph');
 });

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { calleesOf, isPure, secretsNamed, spawnRange, storesRead } from '../../src/dsl/analysis.ts';
+import { calleesOf, isPure, secretsNamed, spawnRange, storesRead } from '../../src/dsl/analysis/plan-facts.ts';
 import { parse } from '../../src/dsl/index.ts';
 import { pipeline } from './folder.ts';
 

@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
-import type { Catalog } from '../../src/dsl/catalog.ts';
-import type { Diagnostic } from '../../src/dsl/errors.ts';
-import { planOrder } from '../../src/project/launch.ts';
-import { validatePipelines } from '../../src/project/validate.ts';
-import type { Order } from '../../src/protocol/order.ts';
+import type { Diagnostic } from '../../src/common/errors.ts';
+import type { Catalog } from '../../src/dsl/checks/catalog.ts';
+import { planRequest } from '../../src/project/pipelines/plan-request.ts';
+import { validatePipelines } from '../../src/project/pipelines/validate.ts';
+import type { RunRequest } from '../../src/protocol/request.ts';
 import { folderWith, pipeline, pointedAt } from './folder.ts';
 
 const COLLECT = 'collect: {transform: {value: pipe}}';
@@ -38,8 +38,8 @@ function brief(diagnostics: Diagnostic[]): string[] {
   return diagnostics.map((each) => `${each.severity} at ${/^[\w{]*/.exec(pointedAt(each))}: ${each.message}`);
 }
 
-async function launch(order: Order): Promise<string[]> {
-  const planned = planOrder(project, order, async () => catalog);
+async function launch(order: RunRequest): Promise<string[]> {
+  const planned = planRequest(project, order, async () => catalog);
   return brief(await planned.then(({ warnings }) => warnings).catch((error) => error.details.diagnostics));
 }
 
@@ -171,11 +171,11 @@ describe('warnings', () => {
 });
 
 describe('a definition sent over MCP', () => {
-  const sent = (definition: string, more: Order = {}) => launch({ definition, origin: 'mcp', ...more });
+  const sent = (definition: string, more: RunRequest = {}) => launch({ definition, origin: 'mcp', ...more });
 
   test('is untrusted, where the registered pipelines that it calls are not', async () => {
     const definition = `\`\`\`yaml\n${pipeline('main', 'call: {pipeline: trusted}')}\`\`\`\n`;
-    const { plan } = await planOrder(project, { definition, origin: 'mcp' });
+    const { plan } = await planRequest(project, { definition, origin: 'mcp' });
     expect(plan.pipelines.main).toMatchObject({ untrusted: true, steps: [{ at: { line: 4 } }] });
     expect(plan.pipelines.trusted).not.toHaveProperty('untrusted');
   });

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { orderForFile, planOrder } from '../../src/project/launch.ts';
+import { planRequest, requestForFile } from '../../src/project/pipelines/plan-request.ts';
 import { folderWith } from './folder.ts';
 
 const cases = ['pipelines', 'user-reports']
@@ -9,8 +9,8 @@ const cases = ['pipelines', 'user-reports']
 
 test.each(cases)('a launch is refused only if it is invalid: $name', async ({ files, input, error }) => {
   const { project, path } = folderWith(files);
-  const outcome = await orderForFile(project, path('main.yaml'))
-    .then((order) => planOrder(project, { ...order, input }))
+  const outcome = await requestForFile(project, path('main.yaml'))
+    .then((order) => planRequest(project, { ...order, input }))
     .then(
       () => ({ kind: 'accepted' }),
       ({ kind, message }) => ({ kind, message }),

@@ -2,7 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterAll } from '@jest/globals';
-import type { Diagnostic, QanatError } from '../../src/dsl/errors.ts';
+import type { Diagnostic, QanatError } from '../../src/common/errors.ts';
 import { parse } from '../../src/dsl/index.ts';
 import { findProject } from '../../src/project/project.ts';
 

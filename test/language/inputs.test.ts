@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { planOrder } from '../../src/project/launch.ts';
-import type { Order } from '../../src/protocol/order.ts';
+import { planRequest } from '../../src/project/pipelines/plan-request.ts';
+import type { RunRequest } from '../../src/protocol/request.ts';
 import { folderWith, mistakesIn, pipeline, refusal } from './folder.ts';
 
 const STEP = 'transform: {value: ctx}';
@@ -15,7 +15,7 @@ const { project } = folderWith({
 ${pipeline('typed', STEP)}`,
 });
 
-const inputOf = async (order: Order) => (await planOrder(project, { pipeline: 'typed', ...order })).input;
+const inputOf = async (order: RunRequest) => (await planRequest(project, { pipeline: 'typed', ...order })).input;
 
 test('typed text takes the declared type, and wins over the input', async () => {
   const input_text = { name: '007', count: '3\n', dry: 'false', level: '1', tags: '[a, "b c"]' };

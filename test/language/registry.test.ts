@@ -1,8 +1,8 @@
 import { symlinkSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
-import { orderForFile, planOrder } from '../../src/project/launch.ts';
-import { listPipelines } from '../../src/project/registry.ts';
-import { validatePipelines } from '../../src/project/validate.ts';
+import { planRequest, requestForFile } from '../../src/project/pipelines/plan-request.ts';
+import { listPipelines } from '../../src/project/pipelines/registry.ts';
+import { validatePipelines } from '../../src/project/pipelines/validate.ts';
 import { folderWith, pipeline, refusal } from './folder.ts';
 
 const giving = (name: string, value: number) => pipeline(name, `transform: {value: ${value}}`);
@@ -21,7 +21,7 @@ describe('the registry', () => {
     'pipelines/twin-b.yaml': giving('twin', 2),
   });
   symlinkSync('..', path('pipelines/deep/up'));
-  const refused = async (name: string) => (await refusal(planOrder(project, { pipeline: name }))).message;
+  const refused = async (name: string) => (await refusal(planRequest(project, { pipeline: name }))).message;
 
   test('lists pipelines by declared name, and broken files apart', () => {
     const { pipelines, broken } = listPipelines(project);
@@ -30,7 +30,7 @@ describe('the registry', () => {
   });
 
   test('lets a broken file block only the runs that need it', async () => {
-    expect((await planOrder(project, { pipeline: 'alpha' })).plan.entry).toBe('alpha');
+    expect((await planRequest(project, { pipeline: 'alpha' })).plan.entry).toBe('alpha');
     expect(await refused('beta')).toMatch(/^pipelines\/bent.yaml:2:9: This is not valid YAML/);
   });
 
@@ -56,7 +56,7 @@ describe('the registry', () => {
     const { project, write } = folderWith({});
     for (const value of [1, 2, 3]) {
       write({ 'pipelines/a.yaml': giving('a', value) });
-      const { plan } = await planOrder(project, { pipeline: 'a' });
+      const { plan } = await planRequest(project, { pipeline: 'a' });
       expect(plan.pipelines.a!.steps).toMatchObject([{ value: String(value) }]);
     }
   });
@@ -74,9 +74,9 @@ describe('a file run by path', () => {
   });
 
   test('carries just the files beside it that it needs, which win over the registry', async () => {
-    const order = await orderForFile(project, path('work/main.yaml'));
+    const order = await requestForFile(project, path('work/main.yaml'));
     expect(Object.keys(order.files!)).toEqual(['work/own-leaf.yaml']);
-    const { plan } = await planOrder(project, order);
+    const { plan } = await planRequest(project, order);
     expect(Object.values(plan.pipelines).map(({ file }) => file)).toEqual([
       'work/main.yaml',
       'pipelines/shared.yaml',
@@ -85,12 +85,12 @@ describe('a file run by path', () => {
   });
 
   test('gets the nearest name among them, together with its other mistakes', async () => {
-    const { message } = await refusal(planOrder(project, await orderForFile(project, path('work/slips.yaml'))));
+    const { message } = await refusal(planRequest(project, await requestForFile(project, path('work/slips.yaml'))));
     expect(message).toMatch(/^work\/slips.yaml:3:22: .*Did you mean 'unused'\?\nwork\/slips.yaml:4:24: /);
   });
 
   test('is refused by name if it is not there', async () => {
-    expect(await refusal(orderForFile(project, path('work/absent.yaml')))).toMatchObject({
+    expect(await refusal(requestForFile(project, path('work/absent.yaml')))).toMatchObject({
       kind: 'invalid',
       message: 'Cannot read work/absent.yaml: there is no such file.',
     });
@@ -105,10 +105,10 @@ describe('calls', () => {
   const { project } = folderWith({});
 
   test('that share callees are each checked once', async () => {
-    expect(Object.keys((await planOrder(project, chain(100))).plan.pipelines)).toHaveLength(101);
+    expect(Object.keys((await planRequest(project, chain(100))).plan.pipelines)).toHaveLength(101);
   });
 
   test('count towards the nesting limit', async () => {
-    expect((await refusal(planOrder(project, chain(101)))).message).toContain('nesting limit of 100');
+    expect((await refusal(planRequest(project, chain(101)))).message).toContain('nesting limit of 100');
   });
 });

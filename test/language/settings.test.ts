@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { jsonSchemas } from '../../src/project/json-schemas.ts';
+import { jsonSchemas } from '../../src/project/config/json-schemas.ts';
 import { findProject } from '../../src/project/project.ts';
 import { folderWith, refusal } from './folder.ts';
 

@@ -9,7 +9,7 @@ let p: TestProject;
 let client: Client;
 beforeAll(async () => {
   p = await project();
-  ({ client } = await p.qanat.link.line());
+  ({ client } = await p.qanat.link.connected());
 });
 
 test('a run that Temporal terminated or timed out is an error that says so, and keeps its id', async () => {

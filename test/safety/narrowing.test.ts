@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { mayLaunch } from '../../src/activities/tools/grants.ts';
-import { configSchema } from '../../src/project/config.ts';
+import { configSchema } from '../../src/project/config/schema.ts';
 import { type FakeModel, startFakeModel } from '../support/fake-model.ts';
 import { pipeline, project, REPO, type TestProject, until } from '../support/project.ts';
 

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { mask, secretValues } from '../../src/activities/secrets.ts';
-import { configSchema } from '../../src/project/config.ts';
+import { configSchema } from '../../src/project/config/schema.ts';
 
 test('every key that the worker knows of is a secret, and other variables are not', () => {
   const config = configSchema.parse({

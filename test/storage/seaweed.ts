@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { AwsClient } from 'aws4fetch';
-import { freePort } from '../../src/local/server.ts';
-import { ARCHITECTURE, archiveInstaller, condaInstallers, fillCache } from '../../src/project/program-cache.ts';
+import { freePort } from '../../src/embedded/server.ts';
+import { ARCHITECTURE, archiveInstaller, condaInstallers, fillCache } from '../../src/system/programs/cache.ts';
 import { scratchFolder } from '../support/folders.ts';
 
 export const CREDENTIALS = { AWS_ACCESS_KEY_ID: 'tester', AWS_SECRET_ACCESS_KEY: 'tester-secret' };

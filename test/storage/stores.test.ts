@@ -1,7 +1,7 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { configuredStore } from '../../src/client/storage/location.ts';
-import { freePort } from '../../src/local/server.ts';
+import { freePort } from '../../src/embedded/server.ts';
 import { findProject } from '../../src/project/project.ts';
 import { scratchFolder } from '../support/folders.ts';
 import { CREDENTIALS, startS3 } from './seaweed.ts';

@@ -5,14 +5,14 @@ import * as fs from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { expect } from '@jest/globals';
-import type { Command, EffectContext, Performer } from '../../src/activities/performer.ts';
+import type { Command, EffectContext, Performer } from '../../src/activities/effects/performer.ts';
 import { shellPerformer } from '../../src/activities/shell/performer.ts';
 import type { Tool } from '../../src/activities/tools/define.ts';
 import { toolPerformer } from '../../src/activities/tools/performer.ts';
 import { Toolbox } from '../../src/activities/tools/toolbox.ts';
-import { findBubblewrap } from '../../src/project/binaries.ts';
-import { configSchema } from '../../src/project/config.ts';
+import { configSchema } from '../../src/project/config/schema.ts';
 import type { ShellEffect, ToolEffect } from '../../src/protocol/effects.ts';
+import { findBubblewrap } from '../../src/system/programs/find.ts';
 
 interface BenchOptions {
   /** Relative to the project; `../x` is a file beside it. */

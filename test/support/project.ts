@@ -9,7 +9,7 @@ import { fileURLToPath } from 'node:url';
 import { afterAll } from '@jest/globals';
 import type { Client } from '@temporalio/client';
 import { connect, type Qanat } from '../../dist/index.js';
-import type { Order } from '../../src/protocol/order.ts';
+import type { RunRequest } from '../../src/protocol/request.ts';
 
 export const REPO = fileURLToPath(new URL('../..', import.meta.url));
 export const CLI = join(REPO, 'dist/cli/main.js');
@@ -81,16 +81,16 @@ export class TestProject {
   lines = (name: string) => (this.has(name) ? this.read(name).split('\n').filter(Boolean) : []);
 
   /** Runs a definition, or an order, to its end. Gives the contract's `{status, data}`. */
-  run(what: string | Order, input?: object): Promise<any> {
-    return this.qanat.run(orderOf(what, input));
+  run(what: string | RunRequest, input?: object): Promise<any> {
+    return this.qanat.run(requestOf(what, input));
   }
 
-  start(what: string | Order, input?: object) {
-    return this.qanat.start(orderOf(what, input));
+  start(what: string | RunRequest, input?: object) {
+    return this.qanat.start(requestOf(what, input));
   }
 
   /** The output of a run that has to succeed. */
-  async output(what: string | Order, input?: object): Promise<any> {
+  async output(what: string | RunRequest, input?: object): Promise<any> {
     const result = await this.run(what, input);
     if (result.status !== 'ok') throw new Error(`The run did not succeed: ${JSON.stringify(result)}`);
     return result.data.output;
@@ -98,7 +98,7 @@ export class TestProject {
 
   /** The Temporal client behind the library's. */
   temporal(): Promise<Client> {
-    return this.qanat.link.ask(async ({ client }) => client);
+    return this.qanat.link.call(async ({ client }) => client);
   }
 
   /** How many workers have polled the task queue. */
@@ -149,8 +149,8 @@ export class TestProject {
   }
 }
 
-function orderOf(what: string | Order, input?: object): Order {
-  return { ...(typeof what === 'string' ? { definition: what } : what), ...(input && { input }) } as Order;
+function requestOf(what: string | RunRequest, input?: object): RunRequest {
+  return { ...(typeof what === 'string' ? { definition: what } : what), ...(input && { input }) } as RunRequest;
 }
 
 /** Waits until `probe` gives something truthy, and gives that. */

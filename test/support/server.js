@@ -2,9 +2,9 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { endProcess } from '../../dist/local/processes.js';
-import { freePort, startServer } from '../../dist/local/server.js';
-import { findBubblewrap, findTemporal } from '../../dist/project/binaries.js';
+import { freePort, startServer } from '../../dist/embedded/server.js';
+import { endProcess } from '../../dist/system/processes.js';
+import { findBubblewrap, findTemporal } from '../../dist/system/programs/find.js';
 
 export default async function startSharedServer() {
   // Both may have to be installed, which is not to count against the first test that needs them.

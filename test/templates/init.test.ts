@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test } from '@jest/globals';
 import { withSettings } from '../../src/cli/init/settings.ts';
-import { readConfig } from '../../src/project/read-config.ts';
+import { readConfig } from '../../src/project/config/read.ts';
 import { project } from '../support/project.ts';
 
 test('init makes a project that runs, passes its test, has its schemas, and keeps .env out of git', async () => {

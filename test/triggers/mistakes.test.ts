@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { expect, test } from '@jest/globals';
-import { readConfig } from '../../src/project/read-config.ts';
-import { EmbeddedProject } from '../local/embedded-project.ts';
+import { readConfig } from '../../src/project/config/read.ts';
+import { EmbeddedProject } from '../embedded/embedded-project.ts';
 import { project } from '../support/project.ts';
 import { config, PIPELINES, registered } from './support.ts';
 

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, test } from '@jest/globals';
 import { Client, Connection } from '@temporalio/client';
-import { freePort } from '../../src/local/server.ts';
-import { EmbeddedProject } from '../local/embedded-project.ts';
+import { freePort } from '../../src/embedded/server.ts';
+import { EmbeddedProject } from '../embedded/embedded-project.ts';
 import { project, type TestProject, until } from '../support/project.ts';
 import { config, isListening, notes, PIPELINES, post, SECRET } from './support.ts';
 

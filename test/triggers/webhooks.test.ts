@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from '@jest/globals';
-import { endProcess } from '../../src/local/processes.ts';
-import { freePort, startServer } from '../../src/local/server.ts';
-import { findTemporal } from '../../src/project/binaries.ts';
+import { freePort, startServer } from '../../src/embedded/server.ts';
+import { endProcess } from '../../src/system/processes.ts';
+import { findTemporal } from '../../src/system/programs/find.ts';
 import { project, type TestProject, until } from '../support/project.ts';
 import { config, isListening, notes, PIPELINES, post, registered, resultOf, SECRET, sign } from './support.ts';
 

@@ -1,16 +1,16 @@
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
 import type { CommandResult, RunContext } from '../../protocol/effects.ts';
-import type { Done } from '../performer.ts';
+import type { Done } from '../effects/performer.ts';
+import type { Liveness } from '../process/liveness.ts';
+import type { SupervisorPool } from '../process/supervisor-pool.ts';
 import type { Entry, Journal } from './journal.ts';
-import type { Pool } from './pool.ts';
-import type { Presence } from './presence.ts';
 
 /** One worker's attempt at one round of an effect. */
 export interface Attempt {
   run: RunContext;
   journal: Journal;
-  presence: Presence;
-  pool: Pool;
+  liveness: Liveness;
+  pool: SupervisorPool;
   name: string;
   round: number;
   entry: Entry;

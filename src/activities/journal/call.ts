@@ -1,6 +1,6 @@
 /** Effects that run inside a worker, and so die with it: tool calls and model calls. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Done } from '../performer.ts';
+import type { Done } from '../effects/performer.ts';
 import { type Attempt, type Ending, isKilled, isMoot, killedError, pollDelay, timeoutError } from './attempt.ts';
 
 const KILL_POLL_MS = 100;
@@ -34,9 +34,9 @@ export function makeCall(
 
 /** Waits while another worker is at work on a call. One that is only paused is waited for, unless a repeat is harmless. */
 export async function awaitCall(attempt: Attempt): Promise<Ending> {
-  const { presence, entry } = attempt;
-  for (let polls = 0; !isMoot(attempt) && entry.owner !== presence.id && presence.isAlive(entry.owner); polls++) {
-    if (presence.isSilent(entry.owner) && (entry.repeat === 'safe' || isKilled(attempt))) break;
+  const { liveness, entry } = attempt;
+  for (let polls = 0; !isMoot(attempt) && entry.owner !== liveness.id && liveness.isAlive(entry.owner); polls++) {
+    if (liveness.isSilent(entry.owner) && (entry.repeat === 'safe' || isKilled(attempt))) break;
     await sleep(pollDelay(polls));
   }
   return { unknown: 'its worker stopped in the middle of the call' };

@@ -2,17 +2,17 @@
 import { rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Fault, QanatError } from '../../dsl/errors.ts';
-import { formatBytes, LIMITS } from '../../dsl/limits.ts';
-import { unless } from '../../project/system-error.ts';
-import type { Command } from '../performer.ts';
+import { type Fault, QanatError } from '../../common/errors.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
+import { ignoreErrno } from '../../system/files.ts';
+import type { Command } from '../effects/performer.ts';
+import { killTree } from '../process/kill-tree.ts';
+import { type Runner, Spool } from '../process/spool.ts';
+import type { Supervisor } from '../process/supervisor.ts';
+import { RUNNING_FILE, type Running } from '../process/tail.ts';
 import { mask } from '../secrets.ts';
 import { endOf } from '../shell/exit.ts';
 import { type Attempt, type Ending, isKilled, isMoot, killedError, pollDelay, timeoutError } from './attempt.ts';
-import { killTree } from './process-tree.ts';
-import { type Runner, Spool } from './spool.ts';
-import type { Supervisor } from './supervisor.ts';
-import { RUNNING_FILE, type Running } from './tail.ts';
 
 export interface CommandWork {
   /** Absent when this worker could not prepare it, and can only watch. */
@@ -29,12 +29,12 @@ const LOW_DISK_BYTES = 1024 * 1024;
 const QUIET_MS = 100;
 
 export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Promise<Ending> {
-  const { journal, presence, pool, name, round, entry, run } = attempt;
+  const { journal, liveness, pool, name, round, entry, run } = attempt;
   const go = `${name}.${round}.go`;
   const { command, stdinFile } = work;
 
   // After a reboot a missing `go` proves nothing, since it was never synced.
-  if (command !== undefined && presence.sharesBoot(entry.owner) && !journal.has(go)) {
+  if (command !== undefined && liveness.sharesBoot(entry.owner) && !journal.has(go)) {
     const supervisor = pool.take();
     let offered: Runner;
     try {
@@ -52,7 +52,7 @@ export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Pr
 }
 
 async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supervisor): Promise<Ending> {
-  const { journal, presence, name, round } = attempt;
+  const { journal, liveness, name, round } = attempt;
   const verdictFile = `${name}.${round}.verdict`;
   let runner: ReturnType<typeof runnerOf>;
   let verdict: QanatError | undefined;
@@ -72,9 +72,9 @@ async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supe
       if (runner !== undefined) {
         if (!holdsSecret(work)) shown ??= show(attempt, runner);
         const reason = reasonToKill(attempt, work, runner);
-        if (reason !== undefined && misses === 0 && presence.sharesPids(runner.id)) {
+        if (reason !== undefined && misses === 0 && liveness.sharesPids(runner.id)) {
           // Every watcher must know why the command exits, even one that comes after this worker has died.
-          unless(['ENOSPC', 'ENOENT'], () => journal.put(verdictFile, JSON.stringify(reason.fault)));
+          ignoreErrno(['ENOSPC', 'ENOENT'], () => journal.put(verdictFile, JSON.stringify(reason.fault)));
           verdict ??= reason;
           await killTree(runner.pid);
         }
@@ -88,17 +88,17 @@ async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supe
 }
 
 /** Whether somebody is running the command, or is about to. */
-function isAtWork({ presence, entry }: Attempt, runner: string | undefined, own: Supervisor | undefined): boolean {
-  if (runner !== undefined) return presence.isAlive(runner);
+function isAtWork({ liveness, entry }: Attempt, runner: string | undefined, own: Supervisor | undefined): boolean {
+  if (runner !== undefined) return liveness.isAlive(runner);
   if (own !== undefined) return own.state === 'running';
-  return !presence.sharesBoot(entry.owner) && presence.isAlive(entry.owner);
+  return !liveness.sharesBoot(entry.owner) && liveness.isAlive(entry.owner);
 }
 
-function runnerOf({ journal, presence }: Attempt, go: string) {
+function runnerOf({ journal, liveness }: Attempt, go: string) {
   const runner = journal.read(go) as Runner | undefined;
   if (runner === undefined) return undefined;
   const since = statSync(journal.path(go), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  return { ...runner, since, spool: new Spool(presence.dirOf(runner.id), runner) };
+  return { ...runner, since, spool: new Spool(liveness.dirOf(runner.id), runner) };
 }
 
 function reasonToKill(
@@ -118,10 +118,10 @@ function reasonToKill(
   return timeoutError('The command', timeoutMs, endOf(mask(spool.stderrSoFar(), secrets)));
 }
 
-function vanished({ journal, presence, entry }: Attempt, runner: unknown): Ending {
+function vanished({ journal, liveness, entry }: Attempt, runner: unknown): Ending {
   const { bavail, bsize } = statfsSync(journal.dir);
   const full = bavail * bsize < LOW_DISK_BYTES;
-  if (runner === undefined && presence.sharesBoot(entry.owner)) {
+  if (runner === undefined && liveness.sharesBoot(entry.owner)) {
     const cause = full ? `the disk that holds ${journal.dir} is full` : 'no supervisor would take it';
     return { error: new QanatError('setup', `The command could not be started: ${cause}.`) };
   }
@@ -133,10 +133,10 @@ function holdsSecret({ command, secrets }: CommandWork): boolean {
 }
 
 /** Lets a terminal find the output of a command that takes a while. */
-function show({ presence, run, entry }: Attempt, { id, stdout, stderr }: Runner): string {
-  const path = join(presence.dirOf(id), RUNNING_FILE);
+function show({ liveness, run, entry }: Attempt, { id, stdout, stderr }: Runner): string {
+  const path = join(liveness.dirOf(id), RUNNING_FILE);
   const running: Running = { run: run.id, step: entry.step, stdout, stderr };
-  unless(['ENOENT', 'ENOSPC'], () => writeFileSync(path, JSON.stringify(running)));
+  ignoreErrno(['ENOENT', 'ENOSPC'], () => writeFileSync(path, JSON.stringify(running)));
   return path;
 }
 

@@ -14,10 +14,10 @@ import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
-import type { Json } from '../../dsl/json.ts';
-import { sha256 } from '../../project/sha256.ts';
-import { unless } from '../../project/system-error.ts';
+import type { Json } from '../../common/json.ts';
 import type { Outcome } from '../../protocol/effects.ts';
+import { ignoreErrno } from '../../system/files.ts';
+import { sha256 } from '../../system/hash.ts';
 import { syncFile, syncFolder } from './sync.ts';
 
 /** The announcement of an effect. */
@@ -117,9 +117,9 @@ export class Journal {
     try {
       fs.writeFileSync(draft, text, { mode: 0o400 });
       if (synced) syncFile(draft);
-      return unless(['EEXIST'], () => fs.linkSync(draft, this.path(file)) ?? true) === true;
+      return ignoreErrno(['EEXIST'], () => fs.linkSync(draft, this.path(file)) ?? true) === true;
     } finally {
-      unless(['ENOENT'], () => fs.unlinkSync(draft));
+      ignoreErrno(['ENOENT'], () => fs.unlinkSync(draft));
     }
   }
 
@@ -131,7 +131,7 @@ export class Journal {
 
   /** A file that a power cut left short counts as missing. */
   read(file: string): Json | undefined {
-    const text = unless(['ENOENT'], () => fs.readFileSync(this.path(file), 'utf8'));
+    const text = ignoreErrno(['ENOENT'], () => fs.readFileSync(this.path(file), 'utf8'));
     try {
       return text === undefined ? undefined : JSON.parse(text);
     } catch {
@@ -142,7 +142,7 @@ export class Journal {
   /** Every effect that was announced or has an outcome, with its last round. */
   effects(): Map<string, number> {
     const rounds = new Map<string, number>();
-    for (const file of unless(['ENOENT'], () => fs.readdirSync(this.dir)) ?? []) {
+    for (const file of ignoreErrno(['ENOENT'], () => fs.readdirSync(this.dir)) ?? []) {
       const [, name, round = 0] = /^(\w+)\.(?:(\d+)\.begun|done)$/.exec(file) ?? [];
       if (name !== undefined) rounds.set(name, Math.max(Number(round), rounds.get(name) ?? 0));
     }
@@ -163,10 +163,10 @@ export class Journal {
   }
 
   private link(file: string, text: string): boolean {
-    return unless(['EEXIST'], () => fs.symlinkSync(text, this.path(file)) ?? true) === true;
+    return ignoreErrno(['EEXIST'], () => fs.symlinkSync(text, this.path(file)) ?? true) === true;
   }
 
   private readLink<T>(file: string): T | undefined {
-    return unless(['ENOENT'], () => JSON.parse(fs.readlinkSync(this.path(file), 'utf8')));
+    return ignoreErrno(['ENOENT'], () => JSON.parse(fs.readlinkSync(this.path(file), 'utf8')));
   }
 }

@@ -1,7 +1,7 @@
 /** The rule that makes an effect happen once: whoever asks, and however often, meets the same entry in the journal. */
-import { QanatError } from '../../dsl/errors.ts';
-import { shellWord } from '../../dsl/shell-word.ts';
-import type { Work } from '../performer.ts';
+import { QanatError } from '../../common/errors.ts';
+import { shellWord } from '../../common/text.ts';
+import type { Work } from '../effects/performer.ts';
 import { type Attempt, type Ending, isKilled, killedError } from './attempt.ts';
 import { awaitCall, makeCall } from './call.ts';
 import { type CommandWork, seeCommandThrough } from './command.ts';
@@ -17,14 +17,14 @@ interface Task extends Omit<Attempt, 'round' | 'entry'>, Omit<CommandWork, 'comm
 
 /** Begins the work, unless somebody has; then it sees their attempt to its end. It never guesses. */
 export async function once(task: Task): Promise<Ending> {
-  const { journal, presence, name, abort, timeoutMs } = task;
+  const { journal, liveness, name, abort, timeoutMs } = task;
   if (task.work.repeat === 'free' && 'run' in task.work) return makeCall(task, task.work.run, abort, timeoutMs);
 
   for (let round = 0; ; round++) {
     const work: Work = isKilled(task) ? failing(killedError()) : task.work;
     const mine: Entry = {
       ...task.subject,
-      owner: presence.id,
+      owner: liveness.id,
       via: 'command' in work ? 'command' : 'call',
       repeat: work.repeat === 'never' ? 'never' : 'safe',
       at: Date.now(),

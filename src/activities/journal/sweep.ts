@@ -3,12 +3,12 @@ import { mkdirSync, readdirSync, renameSync, statSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { WorkflowNotFoundError } from '@temporalio/client';
-import { readOutcomes } from '../../client/outcomes.ts';
-import { unless } from '../../project/system-error.ts';
+import { readOutcomes } from '../../client/inspect/history.ts';
+import { ignoreErrno } from '../../system/files.ts';
+import { workerOf } from '../process/liveness.ts';
+import { dismantle, lastTag, type Runner } from '../process/spool.ts';
 import type { Workspace } from '../workspace.ts';
 import { Journal, journalsFolder, nameOf, scratchFolder, unrecordedFolder } from './journal.ts';
-import { workerOf } from './presence.ts';
-import { dismantle, lastTag, type Runner } from './spool.ts';
 
 /** A folder that changed this recently is in use, or is still being made. */
 const QUIET_MS = 2000;
@@ -53,7 +53,7 @@ export class Sweeper {
     const { stateDir } = this.workspace.project;
     const kept = new Journal(join(unrecordedFolder(stateDir), id));
     mkdirSync(unrecordedFolder(stateDir), { recursive: true });
-    if (unless(['ENOENT', 'ENOTEMPTY'], () => renameSync(journal.dir, kept.dir) ?? true)) {
+    if (ignoreErrno(['ENOENT', 'ENOTEMPTY'], () => renameSync(journal.dir, kept.dir) ?? true)) {
       this.due.set(kept.dir, Date.now() + UNRECORDED_PAUSE_MS);
       await (status === 'COMPLETED' ? remove(kept.dir) : this.sweepUnrecorded(id, kept));
     }
@@ -88,31 +88,31 @@ export class Sweeper {
 
   /** A terminated run's effects go on, and their worker may still record them. */
   private isAtWork(journal: Journal): boolean {
-    const { presence } = this.workspace;
+    const { liveness } = this.workspace;
     return [...journal.effects()].some(([name, round]) => {
       if (journal.has(`${name}.done`)) return false;
       const runner = journal.read(`${name}.${round}.go`) as Runner | undefined;
       const entry = journal.entry(name, round);
-      return entry?.via === 'call' ? presence.isAlive(entry.owner) : !!runner && presence.isAlive(runner.id);
+      return entry?.via === 'call' ? liveness.isAlive(entry.owner) : !!runner && liveness.isAlive(runner.id);
     });
   }
 
   private sweepProcesses(): void {
-    const { presence, project } = this.workspace;
-    for (const id of list(presence.folder)) {
-      const dir = presence.dirOf(id);
-      if (idleFor(dir) < QUIET_MS || presence.isAlive(workerOf(id)) || presence.isAlive(id)) continue;
+    const { liveness, project } = this.workspace;
+    for (const id of list(liveness.folder)) {
+      const dir = liveness.dirOf(id);
+      if (idleFor(dir) < QUIET_MS || liveness.isAlive(workerOf(id)) || liveness.isAlive(id)) continue;
       const [journalId, name] = lastTag(dir, id)?.split('/') ?? [];
       const journal = journalId === undefined ? undefined : Journal.of(project.stateDir, journalId);
       // A worker on another machine that has fallen silent may only be cut off, so its spool waits a day.
-      const unsure = !presence.sharesBoot(id) && idleFor(dir) < 24 * UNRECORDED_PAUSE_MS;
+      const unsure = !liveness.sharesBoot(id) && idleFor(dir) < 24 * UNRECORDED_PAUSE_MS;
       if (!unsure && (!journal?.has('.') || journal.has(`${name}.done`))) dismantle(dir);
     }
   }
 }
 
 function list(folder: string): string[] {
-  return unless(['ENOENT'], () => readdirSync(folder)) ?? [];
+  return ignoreErrno(['ENOENT'], () => readdirSync(folder)) ?? [];
 }
 
 function idleFor(path: string): number {

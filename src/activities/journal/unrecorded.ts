@@ -4,14 +4,14 @@
  */
 import { join } from 'node:path';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';
+import type { Liveness } from '../process/liveness.ts';
 import { Journal, nameOf, unrecordedFolder } from './journal.ts';
 import { inDoubt } from './once.ts';
-import type { Presence } from './presence.ts';
 
 /** The effects whose keys are not `recorded`. One that was begun and has no outcome is in doubt. */
 export function unrecorded(
   stateDir: string,
-  presence: Presence,
+  liveness: Liveness,
   run: Pick<RunContext, 'id' | 'journal'>,
   recorded: Set<string>,
 ): Outcome[] {
@@ -28,7 +28,7 @@ export function unrecorded(
       if (outcome !== undefined) found.set(name, { ...outcome, at: entry?.at ?? 0 });
       if (outcome !== undefined || entry?.repeat !== 'never') continue;
       const neverRan =
-        entry.via === 'command' && presence.sharesBoot(entry.owner) && !journal.has(`${name}.${round}.go`);
+        entry.via === 'command' && liveness.sharesBoot(entry.owner) && !journal.has(`${name}.${round}.go`);
       if (neverRan && journal.has('.')) continue;
       const { fault } = inDoubt('its run closed before it ended', run, entry.step);
       found.set(name, { ...entry, id: name, input: '', ms: 0, fault });

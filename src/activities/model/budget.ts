@@ -1,11 +1,11 @@
 /** Turns the caps of a run into charges to its ledger. */
 import type { Outcome } from '../../protocol/effects.ts';
 import type { ModelEffect } from '../../protocol/model.ts';
-import type { EffectContext } from '../performer.ts';
+import type { EffectContext } from '../effects/performer.ts';
+import { charge, settle } from './budget-client.ts';
 import { requirePrice, type Tariff } from './prices.ts';
 import { PROVIDERS } from './providers.ts';
 import type { Model } from './resolve.ts';
-import { charge, settle } from './teller.ts';
 
 /** OpenAI refuses a lower limit. */
 const MIN_OUTPUT_TOKENS = 16;

@@ -1,8 +1,8 @@
 /** The one layer that retries a model: the provider packages do not, and Temporal sees only the outcome. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { LanguageModelV3GenerateResult } from '@ai-sdk/provider';
-import { QanatError } from '../../dsl/errors.ts';
-import type { EffectContext } from '../performer.ts';
+import { QanatError } from '../../common/errors.ts';
+import type { EffectContext } from '../effects/performer.ts';
 import { type Allowance, reserve } from './budget.ts';
 import { classify, type Failure } from './failure.ts';
 import { type Tariff, tariffOf } from './prices.ts';

@@ -1,5 +1,5 @@
-import { walkPlan } from '../../dsl/analysis.ts';
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
+import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import type { Plan, Step } from '../../dsl/plan.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { RunContext } from '../../protocol/effects.ts';

@@ -1,6 +1,6 @@
 import type { APICallError } from '@ai-sdk/provider';
-import { clip } from '../../dsl/clip.ts';
-import { messageOf, QanatError } from '../../dsl/errors.ts';
+import { messageOf, QanatError } from '../../common/errors.ts';
+import { clip } from '../../common/text.ts';
 import { addressOf } from './providers.ts';
 import type { Model } from './resolve.ts';
 

@@ -1,8 +1,8 @@
 /** The worker's copy of a conversation: one note a turn, each pointing at the one before. */
-import { QanatError } from '../../dsl/errors.ts';
-import { sha256 } from '../../project/sha256.ts';
-import { type AssistantMessage, CONVERSATION_UNKNOWN, type Message, type ModelEffect } from '../../protocol/model.ts';
-import type { EffectContext } from '../performer.ts';
+import { QanatError } from '../../common/errors.ts';
+import type { AssistantMessage, Message, ModelEffect } from '../../protocol/model.ts';
+import { sha256 } from '../../system/hash.ts';
+import type { EffectContext } from '../effects/performer.ts';
 
 type Notes = EffectContext['notes'];
 type Note = { after: string | null; messages: Message[] };
@@ -15,7 +15,8 @@ export function recall({ after, earlier, messages }: ModelEffect, notes: Notes):
   const turns = [messages];
   for (let digest = after ?? null; digest !== null; ) {
     const note = notes.read(noteName(digest)) as Note | undefined;
-    if (!note) throw new QanatError('agent', CONVERSATION_UNKNOWN);
+    if (!note)
+      throw new QanatError('agent', 'This worker does not have the earlier turns.', { reason: 'conversation_unknown' });
     turns.push(note.messages);
     digest = note.after;
   }

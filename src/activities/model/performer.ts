@@ -1,9 +1,8 @@
-import { clip } from '../../dsl/clip.ts';
-import { QanatError } from '../../dsl/errors.ts';
-import { type Json, own } from '../../dsl/json.ts';
-import { plural } from '../../dsl/plural.ts';
+import { QanatError } from '../../common/errors.ts';
+import { type Json, own } from '../../common/json.ts';
+import { clip, plural } from '../../common/text.ts';
 import { type AssistantMessage, type ModelEffect, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
-import type { Done, EffectContext, Performer } from '../performer.ts';
+import type { Done, EffectContext, Performer } from '../effects/performer.ts';
 import { toolsForAgent } from '../tools/grants.ts';
 import { settleUp } from './budget.ts';
 import { callChain } from './call.ts';

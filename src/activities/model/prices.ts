@@ -1,4 +1,4 @@
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
 import type { Model } from './resolve.ts';
 
 export interface Tokens {

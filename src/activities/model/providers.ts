@@ -1,5 +1,5 @@
 import type { LanguageModelV3, SharedV3ProviderOptions } from '@ai-sdk/provider';
-import { quoteLongIntegers } from '../../dsl/parse-json.ts';
+import { quoteLongIntegers } from '../../common/parse-json.ts';
 import type { Model } from './resolve.ts';
 
 /** Replies are not streamed, and a long one takes more than the five minutes that `fetch` would wait. */

@@ -1,5 +1,5 @@
 /** What a provider's response means for the step. */
-import { clip } from '../../dsl/clip.ts';
+import { clip } from '../../common/text.ts';
 import { type AssistantMessage, type Reply, textOf } from '../../protocol/model.ts';
 import type { Spend } from '../../protocol/result.ts';
 import type { Answer } from './call.ts';

@@ -1,6 +1,6 @@
 import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
-import { jsonBytes } from '../../project/json-bytes.ts';
 import type { Message, ModelEffect } from '../../protocol/model.ts';
+import { jsonBytes } from '../../system/hash.ts';
 import type { Tariff } from './prices.ts';
 import { PROVIDERS } from './providers.ts';
 import type { Model } from './resolve.ts';

@@ -1,7 +1,7 @@
-import { QanatError } from '../../dsl/errors.ts';
-import { own } from '../../dsl/json.ts';
-import { didYouMean } from '../../dsl/nearest.ts';
-import type { Config } from '../../project/config.ts';
+import { QanatError } from '../../common/errors.ts';
+import { own } from '../../common/json.ts';
+import { didYouMean } from '../../common/text.ts';
+import type { Config } from '../../project/config/schema.ts';
 import type { Settings } from '../../project/settings.ts';
 
 /** An entry under `models:`, ready to be called. */

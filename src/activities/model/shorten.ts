@@ -1,5 +1,5 @@
-import { jsonBytes } from '../../project/json-bytes.ts';
 import type { Message } from '../../protocol/model.ts';
+import { jsonBytes } from '../../system/hash.ts';
 
 /** So much of a result always stays, so that the model can tell what it was. */
 const KEPT_CHARS = 200;

@@ -1,7 +1,7 @@
 /** Asking for a reply that fits a schema, and reading it. */
 import type { JSONSchema7 } from '@ai-sdk/provider';
-import { messageOf } from '../../dsl/errors.ts';
-import { parseJson } from '../../dsl/parse-json.ts';
+import { messageOf } from '../../common/errors.ts';
+import { parseJson } from '../../common/parse-json.ts';
 import type { FieldType, Schema } from '../../dsl/plan.ts';
 import { schemaProblems, toJsonSchema } from '../../dsl/schema.ts';
 import type { Reply } from '../../protocol/model.ts';

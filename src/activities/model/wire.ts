@@ -6,7 +6,6 @@ import type {
   LanguageModelV3Message,
   LanguageModelV3Prompt,
 } from '@ai-sdk/provider';
-import { sha256 } from '../../project/sha256.ts';
 import {
   type AssistantMessage,
   type Message,
@@ -14,6 +13,7 @@ import {
   type ProviderData,
   toolArguments,
 } from '../../protocol/model.ts';
+import { sha256 } from '../../system/hash.ts';
 
 export interface OfferedTool {
   name: string;

@@ -3,10 +3,12 @@ import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, openSync, readSync } from 'node:fs';
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 
-import { readOutcomes } from '../../client/outcomes.ts';
-import { orderOf } from '../../client/retry.ts';
-import { namesStep } from '../../dsl/step-pattern.ts';
-import type { Outcome, RunContext } from '../../protocol/effects.ts';
+import { readOutcomes } from '../../client/inspect/history.ts';
+import { requestOf } from '../../client/retry.ts';
+import { namesStep } from '../../dsl/analysis/step-names.ts';
+import { isBookkeeping, type Outcome, type RunContext } from '../../protocol/effects.ts';
+import { upgradeOutcome } from '../../protocol/format-1.ts';
+import { inputHash } from '../effects/performer.ts';
 import { Journal } from '../journal/journal.ts';
 import { unrecorded } from '../journal/unrecorded.ts';
 import type { Workspace } from '../workspace.ts';
@@ -54,7 +56,7 @@ export function readRow(journal: Journal, { file }: Table, { offset, length }: R
 }
 
 async function build(
-  { client, project, presence }: Workspace,
+  { client, project, liveness }: Workspace,
   { reuses }: RunContext,
   journal: Journal,
 ): Promise<Table> {
@@ -69,12 +71,13 @@ async function build(
     for (const [age, { id, runId }] of ancestors.entries()) {
       const rows: Row[] = [];
       const keys = new Set<string>();
-      const add = (outcome: Outcome) => {
+      const add = (stored: Outcome) => {
+        const outcome = withCurrentHash(stored);
         if (keys.has(outcome.key)) return;
         keys.add(outcome.key);
         if (outcome.fault === undefined) for (const failure of outcome.passes ?? []) passed.add(failure);
-        // Only an answer that was taken counts, not a refused one nor a look for one.
-        if (outcome.type === 'answer' && (outcome.result === null || outcome.fault?.kind === 'schema')) return;
+        if (outcome.type === 'decision' ? outcome.result === null : outcome.type !== 'model' && isBookkeeping(outcome))
+          return;
         const bytes = Buffer.from(JSON.stringify(outcome));
         appendFileSync(descriptor, bytes);
         const { id, key, step, fault } = outcome;
@@ -92,7 +95,7 @@ async function build(
         offset += bytes.length;
       };
       for await (const outcome of readOutcomes(client, id, { runId, onGap: (gap) => gaps.push(gap) })) add(outcome);
-      for (const outcome of unrecorded(project.stateDir, presence, { id, journal: runId }, keys)) add(outcome);
+      for (const outcome of unrecorded(project.stateDir, liveness, { id, journal: runId }, keys)) add(outcome);
 
       for (const row of lastAttempts(rows)) {
         if (!seen.has(row.id) && !reuses?.except.some((pattern) => isWithin(row.step, pattern))) table.rows.push(row);
@@ -106,6 +109,13 @@ async function build(
   return table;
 }
 
+/** Format 1 hashed a decision as an answer. */
+function withCurrentHash(stored: Outcome): Outcome {
+  const outcome = upgradeOutcome(stored);
+  const isOld = outcome.type === 'decision' && outcome.at === undefined;
+  return isOld ? { ...outcome, print: inputHash('decision', outcome.input) } : outcome;
+}
+
 function isWithin(step: string, pattern: string): boolean {
   return step.startsWith(`${pattern}.`) || namesStep(pattern, step);
 }
@@ -117,7 +127,7 @@ async function ancestry(client: Client, first: string | undefined) {
     try {
       const { runId } = await client.workflow.getHandle(id).describe();
       ancestors.push({ id, runId });
-      id = (await orderOf(client, id)).reuse?.run;
+      id = (await requestOf(client, id)).reuse?.run;
     } catch (error) {
       if (!(error instanceof WorkflowNotFoundError)) throw error;
       return { ancestors, gaps: [`the run ${id}`] };

@@ -1,8 +1,8 @@
 /** Finds, for an effect of a retry, the finished effect that stands in for it. */
-import { type Fault, isRecoverable, QanatError } from '../../dsl/errors.ts';
-import type { Json } from '../../dsl/json.ts';
+import { type Fault, isRecoverable, QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';
-import type { Order } from '../../protocol/order.ts';
+import type { RunRequest } from '../../protocol/request.ts';
 import { Journal, nameOf } from '../journal/journal.ts';
 import { inDoubt } from '../journal/once.ts';
 import type { Workspace } from '../workspace.ts';
@@ -14,7 +14,11 @@ const MAX_TABLES = 8;
 const tables = new Map<string, Promise<{ table: Table; groups: Map<string, Row[]> }>>();
 
 /** Refuses a retry that would have to guess, unless its order says what to do. */
-export async function checkRetry(workspace: Workspace, run: RunContext, { reuse, stubs = [] }: Order): Promise<void> {
+export async function checkRetry(
+  workspace: Workspace,
+  run: RunContext,
+  { reuse, stubs = [] }: RunRequest,
+): Promise<void> {
   const { rows, latest, gaps } = await openTable(workspace, run);
   if (reuse === undefined || reuse.from !== undefined || stubs.length > 0) return;
   const doubt = rows.find((row) => row.inDoubt && row.generation === latest);
@@ -49,7 +53,7 @@ export async function takeEarlier(
         : judge(result);
     const stands = fault === undefined || row.inDoubt || (row.passed && isRecoverable(fault.kind));
     const reused = Math.min(old.reused ?? row.generation, row.generation);
-    return stands ? { ...blank, id, result, files, ms, fault, reused } : undefined;
+    return stands ? { ...blank, id, result, files, ms, at: Date.now(), fault, reused } : undefined;
   }
   return undefined;
 }

@@ -2,10 +2,10 @@
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { EffectBase } from '../../protocol/effects.ts';
-import type { EffectContext } from '../performer.ts';
+import type { EffectContext } from '../effects/performer.ts';
 import { foldersBetween, isWithin, realPath } from './paths.ts';
 
 /** Where an effect takes place. Every path has its symlinks resolved. */

@@ -3,8 +3,8 @@ import { type Bounds, envFiles, homeFolder, stateFolder } from './bounds.ts';
 import { programFolders, writableFolders } from './environment.ts';
 import type { Folders } from './folders.ts';
 import { guardProject, type Mounts } from './guards.ts';
+import { withPlaceholders } from './mount-placeholders.ts';
 import { foldersBetween, isWithin, realPath } from './paths.ts';
-import { withStandIns } from './stand-ins.ts';
 
 /** Where the sandbox's own folders are seen from inside. None is in the project, where `find` would walk into it. */
 export const SEEN_AT = { temp: '/tmp', cache: '/var/cache', home: '/var/sandbox' };
@@ -101,7 +101,7 @@ export async function wrapUntrusted(
   for (const [path, how] of [...commonMounts(bounds, folders), ...guards.mounts]) mounts.set(path, how);
 
   const expected = [...guards.expected.values()].map((identity) => `${identity} `).join('');
-  return withStandIns(bounds.root, guards.guarded, [
+  return withPlaceholders(bounds.root, guards.guarded, [
     program,
     ...['--unshare-net', '--unshare-ipc', '--die-with-parent', '--as-pid-1'],
     ...toArguments(mounts, bounds.cwd),

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
 import type { Settings } from '../../project/settings.ts';
 import { type Bounds, homeFolder } from './bounds.ts';
 import { SEEN_AT, wrapTrusted, wrapUntrusted } from './bubblewrap.ts';

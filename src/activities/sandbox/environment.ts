@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
-import { own } from '../../dsl/json.ts';
+import { own } from '../../common/json.ts';
 import type { Settings } from '../../project/settings.ts';
 import { type Bounds, homeFolder } from './bounds.ts';
 import { isWithin, realPath } from './paths.ts';

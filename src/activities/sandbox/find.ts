@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { delimiter, isAbsolute } from 'node:path';
 import { promisify } from 'node:util';
-import { messageOf } from '../../dsl/errors.ts';
-import { findBubblewrap } from '../../project/binaries.ts';
+import { messageOf } from '../../common/errors.ts';
 import type { Settings } from '../../project/settings.ts';
+import { findBubblewrap } from '../../system/programs/find.ts';
 import { isWithin } from './paths.ts';
 
 /** A sandbox that is known to work here, or why there is none. */

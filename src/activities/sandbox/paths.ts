@@ -1,7 +1,7 @@
 import { closeSync, constants, openSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { QanatError } from '../../dsl/errors.ts';
-import { unless } from '../../project/system-error.ts';
+import { QanatError } from '../../common/errors.ts';
+import { ignoreErrno } from '../../system/files.ts';
 
 /** Whether `path` is `folder` or lies below it. Both are absolute and normalised. */
 export function isWithin(folder: string, path: string): boolean {
@@ -16,7 +16,7 @@ export function foldersBetween(folder: string, path: string): string[] {
 
 /** Where a path leads once every symlink is followed, whether or not anything is there yet. */
 export function realPath(path: string): string {
-  const existing = unless(['ENOENT'], () => realpathSync.native(path));
+  const existing = ignoreErrno(['ENOENT'], () => realpathSync.native(path));
   if (existing !== undefined) return existing;
   const parent = realPath(dirname(path));
   const entry = join(parent, basename(path));

@@ -1,6 +1,6 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { codeOf } from '../../project/system-error.ts';
+import { codeOf } from '../../system/files.ts';
 import { type Bounds, hiddenFromUntrusted, stateFolder } from './bounds.ts';
 
 interface Survey {

@@ -1,4 +1,4 @@
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
 import type { Ended } from './launch.ts';
 
 const KEPT_CHARACTERS = 4000;

@@ -1,9 +1,9 @@
-import { decodeOutput } from '../../dsl/output.ts';
+import { decodeOutput } from '../../dsl/command/output.ts';
 import type { ShellEffect } from '../../protocol/effects.ts';
-import { checkConforms } from '../conform.ts';
-import type { Performer } from '../performer.ts';
+import type { Performer } from '../effects/performer.ts';
+import { checkConforms } from '../effects/performer.ts';
 import { boundsOf } from '../sandbox/bounds.ts';
-import { clearStandIns } from '../sandbox/stand-ins.ts';
+import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
 import { checkLauncherMay, SHELL_TOOL } from '../tools/grants.ts';
 import { endOf, exitError } from './exit.ts';
@@ -50,6 +50,6 @@ export const shellPerformer: Performer<ShellEffect> = {
   },
 
   async settled(effect, _outcome, { root }) {
-    if (effect.untrusted) await clearStandIns(root);
+    if (effect.untrusted) await clearPlaceholders(root);
   },
 };

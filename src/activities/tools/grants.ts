@@ -1,11 +1,11 @@
 /** Capabilities only narrow: the launcher's identity, then the step's identity, then the step. */
-import { type ErrorKind, QanatError } from '../../dsl/errors.ts';
-import { own } from '../../dsl/json.ts';
-import { LAUNCH_TOOLS } from '../../dsl/launch-tools.ts';
-import { didYouMean } from '../../dsl/nearest.ts';
+import { type ErrorKind, QanatError } from '../../common/errors.ts';
+import { own } from '../../common/json.ts';
+import { didYouMean } from '../../common/text.ts';
+import { LAUNCH_TOOLS } from '../../dsl/checks/launch-tools.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { Grant } from '../../protocol/effects.ts';
-import type { EffectContext } from '../performer.ts';
+import type { EffectContext } from '../effects/performer.ts';
 import { type Named, namesOf, selects } from './names.ts';
 import type { ToolInfo } from './toolbox.ts';
 

@@ -1,4 +1,4 @@
-import type { Config } from '../../project/config.ts';
+import type { Config } from '../../project/config/schema.ts';
 
 export interface Named {
   name: string;

@@ -1,11 +1,11 @@
 import { relative, resolve } from 'node:path';
-import { preview } from '../../dsl/clip.ts';
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
+import { preview } from '../../common/text.ts';
 import type { ToolEffect } from '../../protocol/effects.ts';
-import { checkConforms } from '../conform.ts';
-import type { EffectContext, Performer } from '../performer.ts';
+import type { EffectContext, Performer } from '../effects/performer.ts';
+import { checkConforms } from '../effects/performer.ts';
 import { boundsOf } from '../sandbox/bounds.ts';
-import { clearStandIns } from '../sandbox/stand-ins.ts';
+import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
 import type { Tool, ToolCall } from './define.ts';
 import { agentLayers, checkAllowed, identityLayers } from './grants.ts';
@@ -71,6 +71,6 @@ export const toolPerformer: Performer<ToolEffect> = {
   },
 
   async settled(effect, _outcome, { root }) {
-    if (isUntrusted(effect) || effect.computed?.length) await clearStandIns(root);
+    if (isUntrusted(effect) || effect.computed?.length) await clearPlaceholders(root);
   },
 };

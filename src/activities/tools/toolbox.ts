@@ -1,6 +1,6 @@
-import { QanatError } from '../../dsl/errors.ts';
-import { type JsonMap, own } from '../../dsl/json.ts';
-import { isLaunchTool } from '../../dsl/launch-tools.ts';
+import { QanatError } from '../../common/errors.ts';
+import { type JsonMap, own } from '../../common/json.ts';
+import { isLaunchTool } from '../../dsl/checks/launch-tools.ts';
 import type { Settings } from '../../project/settings.ts';
 import { BUILT_IN } from './builtin/index.ts';
 import type { Tool } from './define.ts';

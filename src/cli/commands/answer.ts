@@ -1,8 +1,8 @@
-import { QanatError } from '../../dsl/errors.ts';
-import { connect } from '../../local/connect.ts';
+import { QanatError } from '../../common/errors.ts';
+import { connect } from '../../connect.ts';
 import type { CliCommand } from '../command.ts';
-import { askInPlace, questionText, readAnswer } from '../questions.ts';
-import { lines, render } from '../view/text.ts';
+import { lines, render } from '../output/text.ts';
+import { askInPlace, questionText, readAnswer } from '../watch/questions.ts';
 
 export default {
   examples: ['qanat answer release-7 yes', `qanat answer release-7 '{"version": "2.0"}' --step 'steps[1]'`],

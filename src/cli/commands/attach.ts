@@ -1,6 +1,6 @@
-import { connect } from '../../local/connect.ts';
-import { attend, declareWatch, type WatchOptions } from '../attend.ts';
+import { connect } from '../../connect.ts';
 import type { CliCommand } from '../command.ts';
+import { attend, declareWatch, type WatchOptions } from '../watch/follow-run.ts';
 
 export default {
   examples: ['qanat attach nightly-42', 'qanat attach nightly-42 --json'],

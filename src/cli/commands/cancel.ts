@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect } from '../../local/connect.ts';
+import { connect } from '../../connect.ts';
 import type { CliCommand } from '../command.ts';
 
 /** How long to wait, so as to say that the run has stopped and not only that it will. */

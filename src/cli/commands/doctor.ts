@@ -1,10 +1,10 @@
-import { messageOf } from '../../dsl/errors.ts';
-import { plural } from '../../dsl/plural.ts';
+import { messageOf } from '../../common/errors.ts';
+import { plural } from '../../common/text.ts';
 import { findProject } from '../../project/project.ts';
+import { table } from '../../render/layout.ts';
 import type { CliCommand } from '../command.ts';
 import { type Check, checksFor, type Finding } from '../health.ts';
-import { table } from '../view/layout.ts';
-import { green, red, yellow } from '../view/text.ts';
+import { green, red, yellow } from '../output/text.ts';
 
 const MARKS = { ok: green('✓'), warning: yellow('!'), error: red('✗') };
 

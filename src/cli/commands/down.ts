@@ -1,4 +1,4 @@
-import { down } from '../../local/lifecycle.ts';
+import { down } from '../../embedded/lifecycle.ts';
 import { findProject } from '../../project/project.ts';
 import type { CliCommand } from '../command.ts';
 

@@ -1,9 +1,9 @@
-import { connect } from '../../local/connect.ts';
-import { NO_WORKER_AFTER_MS, noWorkerText } from '../attend.ts';
+import { connect } from '../../connect.ts';
 import type { CliCommand } from '../command.ts';
-import { declareInput, type InputOptions, readInput } from '../input.ts';
-import { say } from '../streams.ts';
-import { dim } from '../view/text.ts';
+import { declareInput, type InputOptions, readInput } from '../launch/input.ts';
+import { say } from '../output/streams.ts';
+import { dim } from '../output/text.ts';
+import { NO_WORKER_AFTER_MS, noWorkerText } from '../watch/follow-run.ts';
 
 export default {
   examples: [

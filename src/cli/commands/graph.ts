@@ -1,17 +1,17 @@
 import { existsSync, realpathSync, writeFileSync } from 'node:fs';
 import { extname, resolve } from 'node:path';
 import { Option } from 'commander';
-import { messageOf, QanatError } from '../../dsl/errors.ts';
-import { planOrder } from '../../project/launch.ts';
+import { messageOf, QanatError } from '../../common/errors.ts';
+import { planRequest } from '../../project/pipelines/plan-request.ts';
+import { registryOf } from '../../project/pipelines/registry.ts';
 import { findProject, isFile } from '../../project/project.ts';
-import { registryOf } from '../../project/registry.ts';
+import { FORMATS } from '../../render/formats.ts';
+import { paint } from '../../render/paint.ts';
+import type { Picture } from '../../render/picture.ts';
+import { sketch } from '../../render/sketch.ts';
 import type { CliCommand } from '../command.ts';
-import { FORMATS } from '../picture/formats.ts';
-import { paint } from '../picture/paint.ts';
-import type { Picture } from '../picture/picture.ts';
-import { sketch } from '../picture/sketch.ts';
-import { orderFor } from '../target.ts';
-import { exact } from '../view/text.ts';
+import { requestFor } from '../launch/target.ts';
+import { exact } from '../output/text.ts';
 
 type Format = keyof typeof FORMATS;
 type Options = { format?: Format; output?: string; run?: boolean };
@@ -37,8 +37,8 @@ export default {
   async run(target, { output, format = BY_EXTENSION[extname(output ?? '').toLowerCase()] ?? 'mermaid', run }) {
     const project = findProject();
     const isRun = run || !(isFile(target) || registryOf(project).find(target).length > 0);
-    const order = isRun ? undefined : await orderFor(project, target);
-    const plan = order && (await planOrder(project, order, undefined, { anyInput: true })).plan;
+    const order = isRun ? undefined : await requestFor(project, target);
+    const plan = order && (await planRequest(project, order, undefined, { anyInput: true })).plan;
     const sources = Object.values(plan?.pipelines ?? {}).map(({ file }) => resolve(project.root, file));
     if (output !== undefined && existsSync(output) && sources.includes(realpathSync(output))) {
       throw new QanatError('invalid', `${output} is the pipeline itself. Write its picture to another file.`);
@@ -57,7 +57,7 @@ export default {
 
 /** Of the definitions that the run pinned, whatever has become of their files. */
 async function pictureOfRun(id: string): Promise<Picture> {
-  const run = await (await (await import('../../local/connect.ts')).connect()).handle(id);
+  const run = await (await (await import('../../connect.ts')).connect()).handle(id);
   const picture = sketch((await run.pinned()).plan);
   const progress = await run.progress();
   await paint(picture, [...(progress?.steps ?? []), ...(progress?.active ?? [])], run.outcomes());

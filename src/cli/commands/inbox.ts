@@ -1,13 +1,12 @@
 import { Option } from 'commander';
-import { preview } from '../../dsl/clip.ts';
-import { plural } from '../../dsl/plural.ts';
-import { connect } from '../../local/connect.ts';
-import type { Settled } from '../../protocol/result.ts';
+import { plural, preview } from '../../common/text.ts';
+import { connect } from '../../connect.ts';
+import type { ClosedRun } from '../../protocol/result.ts';
+import { fit, table } from '../../render/layout.ts';
 import { type CliCommand, repeated } from '../command.ts';
-import { say } from '../streams.ts';
-import { fit, table } from '../view/layout.ts';
-import { stateText } from '../view/run.ts';
-import { dim, type Text } from '../view/text.ts';
+import { stateText } from '../output/run.ts';
+import { say } from '../output/streams.ts';
+import { dim, type Text } from '../output/text.ts';
 
 export default {
   examples: ['qanat inbox', 'qanat inbox --ack nightly-42', 'qanat inbox --ack-all --json'],
@@ -36,7 +35,7 @@ export default {
   },
 } satisfies CliCommand<[{ ack?: string[]; ackAll?: boolean }]>;
 
-function row({ status, data }: Settled): Text[] {
+function row({ status, data }: ClosedRun): Text[] {
   const result = status === 'error' ? data.error.message : status === 'ok' ? preview(data.output, 200) : '';
   return [data.run_id, stateText(status), fit(result, 100)];
 }

@@ -1,12 +1,12 @@
-import { messageOf } from '../../dsl/errors.ts';
+import { messageOf } from '../../common/errors.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
+import { listPipelines } from '../../project/pipelines/registry.ts';
 import { findProject, type Project } from '../../project/project.ts';
-import { listPipelines } from '../../project/registry.ts';
+import { fit, table } from '../../render/layout.ts';
 import type { CliCommand } from '../command.ts';
-import type { Reply } from '../reply.ts';
-import { say } from '../streams.ts';
-import { sayWarnings } from '../target.ts';
-import { fit, table } from '../view/layout.ts';
+import { sayWarnings } from '../launch/target.ts';
+import type { Reply } from '../output/reply.ts';
+import { say } from '../output/streams.ts';
 
 export default {
   examples: ['qanat list', 'qanat list --tools --json', 'qanat list --triggers'],
@@ -15,7 +15,7 @@ export default {
       .option('--tools', 'the tools instead, with those of the MCP servers in qanat.yaml')
       .option('--triggers', 'the triggers instead, with the next times of each schedule'),
   async run({ tools, triggers }) {
-    if (triggers) return (await import('../list-triggers.ts')).listTriggers(findProject());
+    if (triggers) return (await import('../inspect/list-triggers.ts')).listTriggers(findProject());
     return tools ? listTools(findProject()) : listRegistered(findProject());
   },
 } satisfies CliCommand<[{ tools?: boolean; triggers?: boolean }]>;

@@ -1,4 +1,4 @@
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
 import { serve } from '../../mcp/serve.ts';
 import { findProject } from '../../project/project.ts';
 import type { CliCommand } from '../command.ts';

@@ -1,9 +1,9 @@
-import type { Json } from '../../dsl/json.ts';
-import { connect } from '../../local/connect.ts';
-import { declareWatch } from '../attend.ts';
+import type { Json } from '../../common/json.ts';
+import { connect } from '../../connect.ts';
 import { type CliCommand, repeated } from '../command.ts';
-import { readJson, splitPair } from '../input.ts';
-import { declareLaunch, type LaunchOptions, launch } from '../launch.ts';
+import { readJson, splitPair } from '../launch/input.ts';
+import { declareLaunch, type LaunchOptions, launch } from '../launch/start-run.ts';
+import { declareWatch } from '../watch/follow-run.ts';
 
 export default {
   examples: [

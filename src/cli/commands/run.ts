@@ -1,10 +1,10 @@
 import { findProject } from '../../project/project.ts';
-import type { Order } from '../../protocol/order.ts';
-import { declareWatch } from '../attend.ts';
+import type { RunRequest } from '../../protocol/request.ts';
 import type { CliCommand } from '../command.ts';
-import { declareInput, type InputOptions, readInput } from '../input.ts';
-import { declareLaunch, type LaunchOptions, launch } from '../launch.ts';
-import { orderFor, sayWarnings } from '../target.ts';
+import { declareInput, type InputOptions, readInput } from '../launch/input.ts';
+import { declareLaunch, type LaunchOptions, launch } from '../launch/start-run.ts';
+import { requestFor, sayWarnings } from '../launch/target.ts';
+import { declareWatch } from '../watch/follow-run.ts';
 
 type Options = InputOptions & LaunchOptions & { as?: string; dryRun?: boolean };
 
@@ -22,22 +22,22 @@ export default {
   },
   async run(target, options) {
     const project = findProject();
-    const what = await orderFor(project, target);
+    const what = await requestFor(project, target);
     // With `input_text`, even an empty one, a missing input is asked for in the command line's terms.
-    const order: Order = { ...what, input_text: {}, ...(await readInput(options)), identity: options.as };
-    if (options.dryRun) return (await import('../dry-run.ts')).dryRun(project, order);
+    const order: RunRequest = { ...what, input_text: {}, ...(await readInput(options)), identity: options.as };
+    if (options.dryRun) return (await import('../launch/dry-run.ts')).dryRun(project, order);
 
     // The worker checks every run. A file is checked here too, so that a broken one starts no server.
     if (order.file !== undefined) {
-      const { planOrder } = await import('../../project/launch.ts');
-      const { warnings } = await planOrder(project, order).catch(async (error) => {
+      const { planRequest } = await import('../../project/pipelines/plan-request.ts');
+      const { warnings } = await planRequest(project, order).catch(async (error) => {
         // Tools are slow to load, so a sound file leaves them to the worker. A broken one gets all its mistakes at once.
-        await planOrder(project, order, (await import('../catalog.ts')).offlineCatalog(project));
+        await planRequest(project, order, (await import('../launch/catalog.ts')).offlineCatalog(project));
         throw error;
       });
       if (!options.events) await sayWarnings(warnings);
     }
-    const qanat = await (await import('../../local/connect.ts')).connect();
+    const qanat = await (await import('../../connect.ts')).connect();
     return launch(qanat, options, ({ on_settle, ...start }) => qanat.start({ ...order, on_settle }, start));
   },
 } satisfies CliCommand<[string, Options]>;

@@ -1,16 +1,16 @@
 import { Option } from 'commander';
-import type { RunProgress } from '../../client/progress.ts';
+import type { RunProgress } from '../../client/inspect/progress.ts';
 import type { RunStatus } from '../../client/run.ts';
-import { shellWord } from '../../dsl/shell-word.ts';
-import { connect } from '../../local/connect.ts';
+import { shellWord } from '../../common/text.ts';
+import { connect } from '../../connect.ts';
+import { spendText } from '../../render/layout.ts';
 import type { CliCommand } from '../command.ts';
-import { questionText } from '../questions.ts';
-import { endingText } from '../view/ending.ts';
-import { faultText } from '../view/fault.ts';
-import { spendText } from '../view/layout.ts';
-import { localTime, stateText, timeTaken, valueText } from '../view/run.ts';
-import { bold, dim, lines, type Text, yellow } from '../view/text.ts';
-import { treeLines } from '../view/tree.ts';
+import { endingText } from '../output/ending.ts';
+import { faultText } from '../output/fault.ts';
+import { localTime, stateText, timeTaken, valueText } from '../output/run.ts';
+import { bold, dim, lines, type Text, yellow } from '../output/text.ts';
+import { treeLines } from '../output/tree.ts';
+import { questionText } from '../watch/questions.ts';
 
 const MAX_ROWS = 200;
 
@@ -29,8 +29,8 @@ export default {
       ),
   async run(id, { step, json, export: folder }) {
     const run = await (await connect()).handle(id);
-    if (step !== undefined) return (await import('../step-report.ts')).stepReport(run, step);
-    if (folder !== undefined) return (await import('../run-folder.ts')).exportRun(run, folder);
+    if (step !== undefined) return (await import('../inspect/step-report.ts')).stepReport(run, step);
+    if (folder !== undefined) return (await import('../inspect/export.ts')).exportRun(run, folder);
 
     const now = await run.status();
     const progress = json ? undefined : 'questions' in now.data ? now.data.progress : await run.progress();

@@ -1,11 +1,11 @@
-import { type Diagnostic, QanatError } from '../../dsl/errors.ts';
-import { refuseErrors } from '../../dsl/findings.ts';
-import { plural } from '../../dsl/plural.ts';
+import { type Diagnostic, QanatError } from '../../common/errors.ts';
+import { plural } from '../../common/text.ts';
+import { refuseErrors } from '../../dsl/load/findings.ts';
 import { findProject, type Project } from '../../project/project.ts';
+import { findTestFiles, TEST_FOLDERS } from '../../testing/find.ts';
+import { readTests, type TestCase } from '../../testing/read.ts';
 import { type CliCommand, positiveInteger } from '../command.ts';
-import { findTestFiles, TEST_FOLDERS } from '../testing/find.ts';
-import { readTests, type TestCase } from '../testing/read.ts';
-import { testsText } from '../view/tests.ts';
+import { testsText } from '../output/tests.ts';
 
 export default {
   examples: ['qanat test', 'qanat test pipelines/review.test.yaml --json', "qanat test review --name 'says no'"],
@@ -20,10 +20,7 @@ export default {
     const tests = (await readAll(project, targets)).filter((test) => test.name.includes(name));
     if (tests.length === 0) throw new QanatError('invalid', `No test has "${name}" in its name.`);
 
-    const [{ connect }, { runTests }] = await Promise.all([
-      import('../../local/connect.ts'),
-      import('../testing/run.ts'),
-    ]);
+    const [{ connect }, { runTests }] = await Promise.all([import('../../connect.ts'), import('../../testing/run.ts')]);
     const results = await runTests(await connect(), tests, parallel);
     const failed = results.filter(({ passed }) => !passed).length;
     const data = { passed: results.length - failed, failed, tests: results };

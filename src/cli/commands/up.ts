@@ -1,10 +1,10 @@
-import { type Endpoint, externalEndpoint } from '../../client/endpoint.ts';
-import { embeddedStatus, up } from '../../local/lifecycle.ts';
+import { type Endpoint, externalEndpoint } from '../../client/connection/endpoint.ts';
+import { embeddedStatus, up } from '../../embedded/lifecycle.ts';
 import { findProject } from '../../project/project.ts';
 import type { CliCommand } from '../command.ts';
+import { say } from '../output/streams.ts';
+import { lines, type Text, yellow } from '../output/text.ts';
 import { onSignal } from '../signals.ts';
-import { say } from '../streams.ts';
-import { lines, type Text, yellow } from '../view/text.ts';
 
 export default {
   examples: ['qanat up', 'qanat up --foreground'],

@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { QanatError } from '../../dsl/errors.ts';
-import { isError, refuseErrors } from '../../dsl/findings.ts';
-import { plural } from '../../dsl/plural.ts';
+import { QanatError } from '../../common/errors.ts';
+import { plural } from '../../common/text.ts';
+import { isError, refuseErrors } from '../../dsl/load/findings.ts';
+import { validatePipelines } from '../../project/pipelines/validate.ts';
 import { CONFIG_FILE, findProject } from '../../project/project.ts';
-import { validatePipelines } from '../../project/validate.ts';
-import { offlineCatalog } from '../catalog.ts';
 import type { CliCommand } from '../command.ts';
-import { failure } from '../reply.ts';
-import { sayWarnings } from '../target.ts';
+import { offlineCatalog } from '../launch/catalog.ts';
+import { sayWarnings } from '../launch/target.ts';
+import { failure } from '../output/reply.ts';
 
 export default {
   examples: ['qanat validate', 'qanat validate pipelines/report.yaml review', 'qanat validate --json'],
@@ -20,7 +20,9 @@ export default {
     const { files, diagnostics } = await validatePipelines(project, targets, offlineCatalog(project));
     // A broken pipeline would be reported again for each of its triggers.
     if (targets.length === 0 && config?.triggers.length && !diagnostics.some(isError))
-      diagnostics.push(...(await (await import('../../project/check-triggers.ts')).triggerProblems(project, config)));
+      diagnostics.push(
+        ...(await (await import('../../project/config/check-triggers.ts')).triggerProblems(project, config)),
+      );
     if (files.length === 0)
       throw new QanatError(
         'invalid',

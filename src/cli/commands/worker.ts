@@ -1,8 +1,8 @@
 import { isIP } from 'node:net';
 import { InvalidArgumentError } from 'commander';
-import { messageOf, QanatError } from '../../dsl/errors.ts';
-import { resolveEndpoint } from '../../local/endpoint.ts';
-import { splitAddress } from '../../project/listen-address.ts';
+import { messageOf, QanatError } from '../../common/errors.ts';
+import { resolveEndpoint } from '../../embedded/endpoint.ts';
+import { splitAddress } from '../../project/config/listen-address.ts';
 import { findProject } from '../../project/project.ts';
 import { createWorker, installRuntime, log } from '../../worker/index.ts';
 import type { CliCommand } from '../command.ts';

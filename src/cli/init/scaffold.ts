@@ -1,11 +1,11 @@
 import { appendFileSync, cpSync, existsSync, lstatSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
-import { packageFile } from '../../project/installation.ts';
+import { readConfig } from '../../project/config/read.ts';
+import { registryOf } from '../../project/pipelines/registry.ts';
 import { CONFIG_FILE, type Project } from '../../project/project.ts';
-import { readConfig } from '../../project/read-config.ts';
-import { registryOf } from '../../project/registry.ts';
 import { openState } from '../../project/state.ts';
-import { readTextFile } from '../../project/text-file.ts';
+import { packageFile } from '../../system/installation.ts';
+import { readTextFile } from '../../system/text-file.ts';
 import { withSettings } from './settings.ts';
 import { STARTER, templateFile } from './templates.ts';
 

@@ -1,9 +1,9 @@
 /** Adds a template's settings to the text of qanat.yaml. */
 import { isDeepStrictEqual } from 'node:util';
 import { type Document, isCollection, isMap, isNode, isScalar, isSeq, type Node, parseDocument } from 'yaml';
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
+import { readConfig } from '../../project/config/read.ts';
 import { CONFIG_FILE } from '../../project/project.ts';
-import { readConfig } from '../../project/read-config.ts';
 
 /** Keys and items of lists are added. No value and no comment that is there is changed. */
 export function withSettings(text: string, addition: string): string {

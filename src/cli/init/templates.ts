@@ -1,10 +1,10 @@
 /** The pipelines that ship in `templates/`. Each folder has NAME.yaml, NAME.test.yaml and settings.yaml. */
 import { readdirSync } from 'node:fs';
-import { QanatError } from '../../dsl/errors.ts';
-import { didYouMean } from '../../dsl/nearest.ts';
-import { readDefinition } from '../../dsl/parse.ts';
-import { packageFile } from '../../project/installation.ts';
-import { readTextFile } from '../../project/text-file.ts';
+import { QanatError } from '../../common/errors.ts';
+import { didYouMean } from '../../common/text.ts';
+import { readDefinition } from '../../dsl/load/parse.ts';
+import { packageFile } from '../../system/installation.ts';
+import { readTextFile } from '../../system/text-file.ts';
 
 /** What a project without pipelines starts with. Its settings are the whole of a new qanat.yaml. */
 export const STARTER = 'hello';

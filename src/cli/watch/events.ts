@@ -1,16 +1,21 @@
-import type { RunProgress } from '../../client/progress.ts';
+import type { RunProgress } from '../../client/inspect/progress.ts';
 import type { Run } from '../../client/run.ts';
-import { messageOf } from '../../dsl/errors.ts';
+import { messageOf } from '../../common/errors.ts';
 import type { Outcome } from '../../protocol/effects.ts';
-import type { StepTrace } from '../../protocol/messages.ts';
-import { say } from '../streams.ts';
-import { render, type Text } from '../view/text.ts';
+import type { StepRecord } from '../../protocol/records.ts';
+import { say } from '../output/streams.ts';
+import { render, type Text } from '../output/text.ts';
 import type { Watcher } from './watcher.ts';
 
-const KINDS: Record<Outcome['type'], string> = { shell: 'shell', tool: 'tool', model: 'agent', answer: 'ask' };
+const KINDS: Partial<Record<Outcome['type'], StepRecord['kind']>> = {
+  shell: 'shell',
+  tool: 'tool',
+  model: 'agent',
+  answer: 'ask',
+};
 const EFFECT_KINDS = new Set(Object.values(KINDS));
 
-type Step = Pick<StepTrace, 'step' | 'kind'> & Partial<StepTrace>;
+type Step = Pick<StepRecord, 'step' | 'kind'> & Partial<StepRecord>;
 type Effects = Map<string, { step: Step; ms: number }>;
 
 /**
@@ -46,14 +51,14 @@ export class EventWatcher implements Watcher {
 
   private async report({ steps, active, questions }: RunProgress): Promise<void> {
     const fresh = steps.filter(({ step }) => !this.completed.has(step));
-    const endsLoop = ({ step, items, state }: StepTrace) =>
+    const endsLoop = ({ step, items, state }: StepRecord) =>
       (items && state !== 'running') || (step.endsWith('.collect') && !this.started.has(step));
     const effects: Effects = fresh.some(endsLoop) ? await this.effects(steps) : new Map();
 
     // Steps are listed as they began. One that has ended is completed before the next that began after its end.
-    let ended: StepTrace[] = [];
-    const completeBefore = (next?: StepTrace) => {
-      const isOver = ({ step, ended = 0 }: StepTrace) =>
+    let ended: StepRecord[] = [];
+    const completeBefore = (next?: StepRecord) => {
+      const isOver = ({ step, ended = 0 }: StepRecord) =>
         !next || (ended <= next.started && !next.step.startsWith(`${step}.`));
       for (const trace of ended.filter(isOver).reverse()) {
         if (trace.items) this.completeInside(`${trace.step}.`, effects);
@@ -75,14 +80,14 @@ export class EventWatcher implements Watcher {
   }
 
   /** The steps that only history knows of. An agent step has many effects, and so has one that was tried again. */
-  private async effects(traced: StepTrace[]): Promise<Effects> {
+  private async effects(traced: StepRecord[]): Promise<Effects> {
     const known = new Set(traced.map(({ step }) => step));
     const effects: Effects = new Map();
     try {
       for await (const { step, type, ms, fault } of this.run.outcomes()) {
         if (known.has(step) || this.completed.has(step)) continue;
         const earlier = effects.get(step);
-        const kind = earlier?.step.kind ?? KINDS[type];
+        const kind = earlier?.step.kind ?? KINDS[type] ?? 'transform';
         effects.set(step, { step: { step, kind, state: fault ? 'failed' : 'ok' }, ms: (earlier?.ms ?? 0) + ms });
       }
     } catch (error) {

@@ -1,15 +1,15 @@
 import { createLogUpdate } from 'log-update';
-import { lastLines } from '../../activities/journal/tail.ts';
-import type { RunProgress } from '../../client/progress.ts';
+import { lastLines } from '../../activities/process/tail.ts';
+import type { RunProgress } from '../../client/inspect/progress.ts';
 import type { Run } from '../../client/run.ts';
-import { messageOf } from '../../dsl/errors.ts';
+import { messageOf } from '../../common/errors.ts';
 import type { Project } from '../../project/project.ts';
 import { NO_SPEND } from '../../protocol/result.ts';
-import { askInPlace, questionText } from '../questions.ts';
-import { say } from '../streams.ts';
-import { spendText } from '../view/layout.ts';
-import { dim, lines, render, type Text } from '../view/text.ts';
-import { treeLines } from '../view/tree.ts';
+import { spendText } from '../../render/layout.ts';
+import { say } from '../output/streams.ts';
+import { dim, lines, render, type Text } from '../output/text.ts';
+import { treeLines } from '../output/tree.ts';
+import { askInPlace, questionText } from './questions.ts';
 import type { Watcher } from './watcher.ts';
 
 const REDRAW_MS = 200;

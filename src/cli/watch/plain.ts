@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { RunProgress } from '../../client/progress.ts';
+import type { RunProgress } from '../../client/inspect/progress.ts';
 import type { Run } from '../../client/run.ts';
-import { shellWord } from '../../dsl/shell-word.ts';
-import { questionText } from '../questions.ts';
-import { say } from '../streams.ts';
-import { dim } from '../view/text.ts';
-import { paceText, stepText } from '../view/tree.ts';
+import { shellWord } from '../../common/text.ts';
+import { say } from '../output/streams.ts';
+import { dim } from '../output/text.ts';
+import { paceText, stepText } from '../output/tree.ts';
+import { questionText } from './questions.ts';
 import type { Watcher } from './watcher.ts';
 
 const COLUMNS = 140;

@@ -1,6 +1,6 @@
-import type { RunProgress } from '../../client/progress.ts';
-import type { Settled } from '../../protocol/result.ts';
-import type { Text } from '../view/text.ts';
+import type { RunProgress } from '../../client/inspect/progress.ts';
+import type { ClosedRun } from '../../protocol/result.ts';
+import type { Text } from '../output/text.ts';
 
 /** One way to show an attached run on stderr. */
 export interface Watcher {
@@ -8,7 +8,7 @@ export interface Watcher {
   /** Prints a message that stays. */
   tell(text: Text): void;
   /** The run has closed. */
-  finish(settled: Settled): void | Promise<void>;
+  finish(settled: ClosedRun): void | Promise<void>;
   /** Leaves the terminal as it should be left. May be called twice. */
   close(): void;
 }

@@ -1,7 +1,7 @@
 import type { Client } from '@temporalio/client';
 import type { Project } from '../../project/project.ts';
 import { INBOX_WORKFLOW_TYPE } from '../../protocol/messages.ts';
-import { type Endpoint, macKeyOf } from '../endpoint.ts';
+import { type Endpoint, signingKeyOf } from '../connection/endpoint.ts';
 import { folderStore } from './folder.ts';
 import { areaOf, configuredStore, DAY_PATTERN, defaultFolder } from './location.ts';
 import type { Store } from './store.ts';
@@ -16,11 +16,11 @@ const MARGIN_MS = DAY_MS;
  * A worker calls it when it starts, and now and then.
  */
 export async function collectValues(client: Client, endpoint: Endpoint, project: Project): Promise<string[]> {
-  const macKey = macKeyOf(endpoint, project);
-  const area = areaOf({ ...endpoint, macKey });
+  const signingKey = signingKeyOf(endpoint, project);
+  const area = areaOf({ ...endpoint, signingKey });
   const removed: string[] = [];
   for (const store of [folderStore(defaultFolder(project)), await configuredStore(project)]) {
-    if (!store || !(macKey || (await isSoleUser(store, area, client)))) continue;
+    if (!store || !(signingKey || (await isSoleUser(store, area, client)))) continue;
     for (const day of (await store.list(area)).filter((name) => DAY_PATTERN.test(name))) {
       if (await mayBeNeeded(client, Date.parse(day))) continue;
       await store.remove(`${area}/${day}`);

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import type { Payload, StorageDriver, StorageDriverClaim } from '@temporalio/common';
-import { QanatError } from '../../dsl/errors.ts';
-import { formatBytes } from '../../dsl/limits.ts';
+import { QanatError } from '../../common/errors.ts';
+import { formatBytes } from '../../common/limits.ts';
 import type { Project } from '../../project/project.ts';
-import type { Endpoint } from '../endpoint.ts';
+import type { Endpoint } from '../connection/endpoint.ts';
+import { isGenuine, Parts, partsOf } from '../payloads/signature.ts';
 import { ExternalStorage } from '../sdk.ts';
-import { isGenuine, Parts, partsOf } from '../seal.ts';
 import { folderStore } from './folder.ts';
 import { areaOf, configuredStore, DAY_PATTERN, defaultFolder, today } from './location.ts';
 import type { Store } from './store.ts';
@@ -40,7 +40,7 @@ function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
 
   async function storeFor(data: Uint8Array): Promise<Store> {
     const configured = await configuredStore(project);
-    if (configured || endpoint.macKey || existsSync(local.place)) return configured ?? local;
+    if (configured || endpoint.signingKey || existsSync(local.place)) return configured ?? local;
     throw new QanatError(
       'limit',
       `${formatBytes(data.length)} is more than fits in a Temporal payload, and no worker reads this folder. ` +
@@ -49,7 +49,7 @@ function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
   }
 
   async function store(payload: Payload): Promise<StorageDriverClaim> {
-    const { body: data, summary, seal } = partsOf(payload, endpoint.macKey);
+    const { body: data, summary, seal } = partsOf(payload, endpoint.signingKey);
     const claimData = { ...summary, day: today(), seal };
     const key = `${area}/${claimData.day}/${claimData.sha256}`;
     const put = async () => (await storeFor(data)).put(key, data);
@@ -65,7 +65,7 @@ function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
   async function retrieve({ claimData }: StorageDriverClaim): Promise<Payload> {
     const { encoding = '', sha256 = '', day = '', seal = '' } = claimData;
     const wellFormed = DAY_PATTERN.test(day) && /^[\da-f]{64}$/.test(sha256);
-    if (endpoint.macKey && !(wellFormed && isGenuine(endpoint.macKey, seal, { encoding, sha256 }))) return {};
+    if (endpoint.signingKey && !(wellFormed && isGenuine(endpoint.signingKey, seal, { encoding, sha256 }))) return {};
     if (!wellFormed) throw new QanatError('setup', 'A payload refers to external storage that Qanat did not write.');
 
     // The project's own folder comes first: it needs no configuration, and holds what was stored before there was any.

@@ -5,7 +5,7 @@
 import { createHash } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import type { Project } from '../../project/project.ts';
-import type { Endpoint } from '../endpoint.ts';
+import type { Endpoint } from '../connection/endpoint.ts';
 import { folderStore } from './folder.ts';
 import type { Store } from './store.ts';
 
@@ -16,9 +16,9 @@ export function today(): string {
 }
 
 /** One for each namespace and each embedded server, since only that one knows which of its values are still needed. */
-export function areaOf({ macKey, namespace }: Endpoint): string {
-  const digest = createHash('sha256').update(macKey ?? namespace);
-  return `${macKey ? 'embedded' : namespace.replace(/[^\w-]/g, '_').slice(0, 60)}-${digest.digest('hex').slice(0, 8)}`;
+export function areaOf({ signingKey, namespace }: Endpoint): string {
+  const digest = createHash('sha256').update(signingKey ?? namespace);
+  return `${signingKey ? 'embedded' : namespace.replace(/[^\w-]/g, '_').slice(0, 60)}-${digest.digest('hex').slice(0, 8)}`;
 }
 
 export function defaultFolder(project: Project): string {

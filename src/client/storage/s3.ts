@@ -1,6 +1,6 @@
 import { AwsClient } from 'aws4fetch';
-import { messageOf, QanatError } from '../../dsl/errors.ts';
-import type { Config } from '../../project/config.ts';
+import { messageOf, QanatError } from '../../common/errors.ts';
+import type { Config } from '../../project/config/schema.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { Store } from './store.ts';
 

@@ -1,4 +1,4 @@
-import { type Formula, formulasOf, referencesOf } from '../parts.ts';
+import { type Formula, formulasOf, referencesOf } from '../analysis/walk.ts';
 import type { FoldStep, ForEachStep, Pipeline, Step } from '../plan.ts';
 import { flowOfGraph } from './graph-flow.ts';
 import { knowledgeOf } from './lookup.ts';

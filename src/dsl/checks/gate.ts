@@ -1,8 +1,8 @@
-import { isLaunchTool } from '../launch-tools.ts';
-import type { Program } from '../link.ts';
-import { argumentsOf, targetsOf } from '../parts.ts';
+import { argumentsOf, targetsOf } from '../analysis/walk.ts';
+import type { Program } from '../load/link.ts';
 import type { Step } from '../plan.ts';
-import type { Unit } from '../unit.ts';
+import { isLaunchTool } from './launch-tools.ts';
+import type { Unit } from './unit.ts';
 
 /** Refuses what would let a run reach further than its launcher could. */
 export function checkGate(step: Step, unit: Unit, { units }: Program, launcher: string): void {

@@ -1,8 +1,8 @@
+import { LIMITS } from '../../common/limits.ts';
 import { dagOf, inOrder } from '../graph/dag.ts';
 import { ancestorsOf, NodeSet } from '../graph/node-set.ts';
 import type { GraphNode, GraphStep } from '../graph/plan.ts';
 import { ERRORS } from '../graph/state.ts';
-import { LIMITS } from '../limits.ts';
 import type { Step } from '../plan.ts';
 import type { Reads } from './reads.ts';
 import { ANYTHING, Bindings, type Knowledge, type Scope } from './scope.ts';

@@ -1,8 +1,8 @@
-import type { Catalog } from '../catalog.ts';
+import type { Diagnostic } from '../../common/errors.ts';
 import { checkCommand } from '../command/check.ts';
-import type { Diagnostic } from '../errors.ts';
-import { ordered } from '../findings.ts';
-import type { Program } from '../link.ts';
+import { ordered } from '../load/findings.ts';
+import type { Program } from '../load/link.ts';
+import type { Catalog } from './catalog.ts';
 import { checkGate } from './gate.ts';
 import { lintStep, suggestStrict } from './lint.ts';
 import { checkNames } from './names.ts';

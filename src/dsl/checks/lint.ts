@@ -1,9 +1,9 @@
+import { isMap, type Json } from '../../common/json.ts';
+import { argumentsOf } from '../analysis/walk.ts';
 import { parseExpression } from '../expression/parse.ts';
 import type { Node } from '../expression/syntax.ts';
-import { isMap, type Json } from '../json.ts';
-import { argumentsOf } from '../parts.ts';
 import type { ShellStep, Step } from '../plan.ts';
-import type { Unit } from '../unit.ts';
+import type { Unit } from './unit.ts';
 
 /** `${pipe}` is the shell's own. */
 const REFERENCE = /(?<![$\\])\{(?:ctx(?:\.[\p{ID_Continue}.]+)|(?:pipe|item|acc)(?:\.[\p{ID_Continue}.]+)?)\}/u;

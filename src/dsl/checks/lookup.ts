@@ -1,6 +1,6 @@
+import { own } from '../../common/json.ts';
 import { parseExpression } from '../expression/parse.ts';
 import type { Name, Path } from '../expression/syntax.ts';
-import { own } from '../json.ts';
 import { ANYTHING, type Knowledge, type Scope } from './scope.ts';
 
 /** What is known of an expression's value. Only a lone path tells anything. */

@@ -1,10 +1,9 @@
-import type { Catalog, ToolSignature } from '../catalog.ts';
-import { preview } from '../clip.ts';
-import { isMap, type Json, type JsonMap, own } from '../json.ts';
-import { isLaunchTool } from '../launch-tools.ts';
-import { didYouMean } from '../nearest.ts';
+import { isMap, type Json, type JsonMap, own } from '../../common/json.ts';
+import { didYouMean, preview } from '../../common/text.ts';
 import type { AgentStep, Step, ToolStep } from '../plan.ts';
-import type { Place, Unit } from '../unit.ts';
+import type { Catalog, ToolSignature } from './catalog.ts';
+import { isLaunchTool } from './launch-tools.ts';
+import type { Place, Unit } from './unit.ts';
 
 /** Holds the tools, arguments, models and identities that a step names against those that exist. */
 export function checkNames(step: Step, unit: Unit, catalog: Catalog): void {

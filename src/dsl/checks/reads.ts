@@ -1,13 +1,13 @@
+import { own } from '../../common/json.ts';
+import { didYouMean } from '../../common/text.ts';
+import { type Formula, referencesOf } from '../analysis/walk.ts';
 import { parseExpression } from '../expression/parse.ts';
 import type { Reference } from '../expression/references.ts';
 import { type Name, type Node, operandsOf } from '../expression/syntax.ts';
-import { own } from '../json.ts';
-import { didYouMean } from '../nearest.ts';
-import { type Formula, referencesOf } from '../parts.ts';
 import type { Step } from '../plan.ts';
-import type { Place, Unit } from '../unit.ts';
 import { bareNames, resolve } from './lookup.ts';
 import type { Knowledge, Scope } from './scope.ts';
+import type { Place, Unit } from './unit.ts';
 
 /** A search for a near miss looks at every name, so searches are counted to keep the checks linear. */
 const MAX_GUESSES = 300;

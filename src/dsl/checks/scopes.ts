@@ -1,11 +1,11 @@
-import { type JsonMap, own } from '../json.ts';
-import type { Program } from '../link.ts';
-import { targetsOf } from '../parts.ts';
+import { type JsonMap, own } from '../../common/json.ts';
+import { targetsOf } from '../analysis/walk.ts';
+import type { Program } from '../load/link.ts';
 import type { Step } from '../plan.ts';
-import type { Unit } from '../unit.ts';
 import { Flow } from './flow.ts';
 import { Reads } from './reads.ts';
 import { Bindings, type Knowledge, type Scope } from './scope.ts';
+import type { Unit } from './unit.ts';
 
 /** A callee is checked once for each different `pass`, up to this many, which keeps the work linear. */
 const MAX_PASSES = 16;

@@ -1,3 +1,4 @@
+import type { Json } from '../../common/json.ts';
 import { ARITHMETIC } from '../expression/arithmetic.ts';
 import { compileChoice, compileNode, costOf } from '../expression/compile-node.ts';
 import type { Env } from '../expression/env.ts';
@@ -6,9 +7,8 @@ import { memoise } from '../expression/memoise.ts';
 import { parseExpression } from '../expression/parse.ts';
 import type { Node } from '../expression/syntax.ts';
 import { join } from '../expression/text-functions.ts';
+import { isTruthy } from '../expression/values.ts';
 import { charge, metered } from '../expression/work.ts';
-import type { Json } from '../json.ts';
-import { isTruthy } from '../values.ts';
 import { type Command, checkCommandValue, type Part, quoteCommand } from './quote.ts';
 import { shapeOf } from './shape.ts';
 

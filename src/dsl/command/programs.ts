@@ -1,4 +1,4 @@
-import { own } from '../json.ts';
+import { own } from '../../common/json.ts';
 import { type Findings, HOLE, requireIntegers, type Word } from './scan.ts';
 
 export const ASSIGNMENT = /^([A-Za-z_]\w*)\+?=/;

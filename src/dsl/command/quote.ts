@@ -1,6 +1,6 @@
-import { preview } from '../clip.ts';
-import { QanatError } from '../errors.ts';
-import { formatBytes, LIMITS } from '../limits.ts';
+import { QanatError } from '../../common/errors.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
+import { preview } from '../../common/text.ts';
 import { analyse, type Part, refusalOf } from './analyse.ts';
 import { HOLE, type Slot } from './scan.ts';
 

@@ -1,4 +1,4 @@
-import { LIMITS } from '../limits.ts';
+import { LIMITS } from '../../common/limits.ts';
 
 /** Stands for one datum in a command's code. No command can hold this character itself. */
 export const HOLE = '\0';

@@ -1,8 +1,8 @@
 /** Typed reading of attributes. A value that does not fit is a mistake, never a default. */
-import { preview } from '../clip.ts';
-import { parseDuration } from '../duration.ts';
-import type { Findings } from '../findings.ts';
-import { didYouMean } from '../nearest.ts';
+
+import { parseDuration } from '../../common/duration.ts';
+import { didYouMean, preview } from '../../common/text.ts';
+import type { Findings } from '../load/findings.ts';
 import type { Attributes } from './digraph.ts';
 import { DotSyntaxError, offsetInside } from './scanner.ts';
 

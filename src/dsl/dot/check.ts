@@ -1,6 +1,7 @@
 /** The rules that concern a DOT graph as a whole. */
-import type { Findings, Misspelling } from '../findings.ts';
+
 import { dagOf, describeCycle, findCycle } from '../graph/dag.ts';
+import type { Findings, Misspelling } from '../load/findings.ts';
 import type { AttributeReader } from './attributes.ts';
 import type { ReadEdge } from './edges.ts';
 import type { DotNode } from './plan.ts';

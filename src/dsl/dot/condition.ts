@@ -1,7 +1,7 @@
 /** The conditions of edges and gates. */
-import { isMap, type Json, type JsonMap, own } from '../json.ts';
-import { LIMITS } from '../limits.ts';
-import { toText } from '../values.ts';
+import { isMap, type Json, type JsonMap, own } from '../../common/json.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { toText } from '../expression/values.ts';
 import type { NodeOutcome } from './plan.ts';
 import { Scanner } from './scanner.ts';
 

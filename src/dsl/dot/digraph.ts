@@ -1,5 +1,5 @@
 /** What the statements of a DOT file add up to, by the rules of Graphviz. */
-import { formatBytes, LIMITS } from '../limits.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
 import type { Scanner, Word } from './scanner.ts';
 
 export type Attributes = Map<string, { key: Word; value: Word }>;

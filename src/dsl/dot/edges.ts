@@ -1,5 +1,5 @@
-import type { Findings } from '../findings.ts';
-import { didYouMean } from '../nearest.ts';
+import { didYouMean } from '../../common/text.ts';
+import type { Findings } from '../load/findings.ts';
 import { AttributeReader } from './attributes.ts';
 import { atomsOf, parseCondition } from './condition.ts';
 import type { EdgeSyntax } from './digraph.ts';

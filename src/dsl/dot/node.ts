@@ -1,11 +1,20 @@
 /** From the attributes of a node to its work. */
+
+import type { Position } from '../../common/errors.ts';
 import { checkParts } from '../command/check.ts';
-import type { Position } from '../errors.ts';
 import type { AgentStep, ShellStep } from '../plan.ts';
 import type { AttributeReader } from './attributes.ts';
 import { readCondition } from './edges.ts';
 import { commandParts } from './placeholders.ts';
-import { type Brief, type Deadline, type DotEdge, HANDLERS, type Handler, type NodeStep, type Work } from './plan.ts';
+import {
+  type AgentSpec,
+  type Deadline,
+  type DotEdge,
+  HANDLERS,
+  type Handler,
+  type NodeStep,
+  type Work,
+} from './plan.ts';
 import { type Style, type Stylesheet, styleOf } from './stylesheet.ts';
 
 const NODE_ATTRIBUTES = `handler shape prompt label model tools context_window max_output_tokens goal_gate
@@ -108,7 +117,7 @@ function readCommand(node: AttributeReader, { at, timeoutMs = SHELL_TIMEOUT_MS }
   return { kind: 'shell', at, command, timeoutMs, parse: 'full', untrusted: prompt === undefined || undefined };
 }
 
-function readBrief(node: AttributeReader, { at, style, timeoutMs }: Terms, prompt: string, model?: string): Brief {
+function readBrief(node: AttributeReader, { at, style, timeoutMs }: Terms, prompt: string, model?: string): AgentSpec {
   const listed = node.list('tools');
   for (const tool of listed?.filter((name) => WITHHELD_TOOLS.includes(name)) ?? []) {
     node.findings.add('warning', node.at('tools'), `No node is handed the tool '${tool}'.`);

@@ -1,7 +1,8 @@
 /** The `{input}` and `{name}` of a DOT prompt. A name that is not given stays as it was written. */
+
+import type { Json } from '../../common/json.ts';
 import type { PlacedPart } from '../command/check.ts';
-import type { Json } from '../json.ts';
-import { toText } from '../values.ts';
+import { toText } from '../expression/values.ts';
 
 export type Lookup = (name: string) => Json | undefined;
 

@@ -12,7 +12,7 @@ export const STATUSES = ['pass', 'skipped', 'fail', 'error'] as const;
 export type NodeOutcome = { status: (typeof STATUSES)[number]; text: string };
 
 /** What an agent is told and allowed. */
-export interface Brief {
+export interface AgentSpec {
   /** Its `prompt` is the system text, with its `{name}`s. */
   agent: AgentStep;
   maxOutputTokens?: number;
@@ -26,12 +26,12 @@ export type Work =
   /** A literal command has its `{name}`s; the expression `pipe` stands for a node without a prompt. */
   | { handler: 'shell'; shell: ShellStep }
   | { handler: 'human'; ask: AskStep }
-  | { handler: 'codergen'; brief: Brief; task?: string }
+  | { handler: 'codergen'; brief: AgentSpec; task?: string }
   | { handler: 'parallel'; converge: string }
   /** Tasks are dealt to `workers` in turn: one for each model of the pool. */
-  | { handler: 'dynamic_parallel'; converge: string; planner: Brief; workers: Brief[]; maxTasks: number }
+  | { handler: 'dynamic_parallel'; converge: string; planner: AgentSpec; workers: AgentSpec[]; maxTasks: number }
   /** The first half of a `dynamic_parallel`, which is made when that is reached. */
-  | { handler: 'planner'; brief: Brief; maxTasks: number };
+  | { handler: 'planner'; brief: AgentSpec; maxTasks: number };
 
 export interface Deadline {
   ms: number;

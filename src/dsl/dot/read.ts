@@ -1,8 +1,8 @@
 /** From the text of a DOT file to a pipeline of one step. */
-import { type Definition, PLACE_OF_STEP } from '../definition.ts';
-import { Findings } from '../findings.ts';
+import { type Definition, PLACE_OF_STEP } from '../load/definition.ts';
+import { Findings } from '../load/findings.ts';
+import type { Source } from '../load/source.ts';
 import type { Pipeline } from '../plan.ts';
-import type { Source } from '../source.ts';
 import { AttributeReader } from './attributes.ts';
 import { checkNode, checkReach, findStart, type ReadNode } from './check.ts';
 import { foreignParts } from './dialect.ts';

@@ -1,5 +1,5 @@
+import type { JsonMap } from '../../common/json.ts';
 import { compile } from '../expression/compile.ts';
-import type { JsonMap } from '../json.ts';
 import { holds, parseCondition } from './condition.ts';
 import type { DotEdge, DotNode, DotStep, NodeOutcome } from './plan.ts';
 

@@ -1,4 +1,4 @@
-import { clip } from '../clip.ts';
+import { clip } from '../../common/text.ts';
 
 /** A name or a value, decoded, with the offset at which it was written. */
 export interface Word {

@@ -1,5 +1,5 @@
 /** Telling DOT from YAML, and mending what models do to it. */
-import type { Source } from '../source.ts';
+import type { Source } from '../load/source.ts';
 
 const LEADING_FENCE = /^\s*(```|~~~)[^\n]*/;
 const TRAILING_FENCE = /(```|~~~)$/;

@@ -1,5 +1,5 @@
 /** `model_stylesheet`: rules such as `* {model: cheap} node:judge {model: strong; temperature: 0}`. */
-import { didYouMean } from '../nearest.ts';
+import { didYouMean } from '../../common/text.ts';
 import { HANDLERS, type Handler } from './plan.ts';
 import { Scanner } from './scanner.ts';
 

@@ -1,5 +1,5 @@
 /** The grammar of Graphviz, with the wider names and the `#` comments that pipelines use. It gives no meaning. */
-import { formatBytes, LIMITS } from '../limits.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { type Attributes, assign, type Block, Builder, type Digraph, openBlock } from './digraph.ts';
 import { Scanner, type Word } from './scanner.ts';
 

@@ -1,6 +1,6 @@
 /** What a planner is asked for, and how its reply is read. */
-import { isMap, type Json, own } from '../json.ts';
-import { parseJson } from '../parse-json.ts';
+import { isMap, type Json, own } from '../../common/json.ts';
+import { parseJson } from '../../common/parse-json.ts';
 
 export type PlannedTask = { task: string; label: string };
 

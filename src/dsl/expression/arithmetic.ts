@@ -1,10 +1,10 @@
-import { QanatError } from '../errors.ts';
-import type { Json } from '../json.ts';
-import { LIMITS } from '../limits.ts';
-import { tooLarge } from '../size.ts';
-import { describe } from '../values.ts';
+import { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { tooLarge } from '../../common/size.ts';
 import { mismatch } from './expect.ts';
 import type { ArithmeticOperator } from './syntax.ts';
+import { describe } from './values.ts';
 import { charge } from './work.ts';
 
 const { isArray } = Array;

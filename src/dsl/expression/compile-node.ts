@@ -1,5 +1,4 @@
-import { type Json, type JsonMap, setOwn } from '../json.ts';
-import { isTruthy } from '../values.ts';
+import { type Json, type JsonMap, setOwn } from '../../common/json.ts';
 import { ARITHMETIC, addInLoop, negate } from './arithmetic.ts';
 import { COMPARISONS, chargeKeys } from './compare.ts';
 import type { Evaluator } from './env.ts';
@@ -8,6 +7,7 @@ import { FUNCTIONS, type PlainFunction } from './functions.ts';
 import { LAMBDA_FUNCTIONS, type LambdaFunction } from './lambda-functions.ts';
 import { compilePath, lookUp } from './path.ts';
 import { type Lambda, type Node, type NodeOf, operandsOf } from './syntax.ts';
+import { isTruthy } from './values.ts';
 import { charge } from './work.ts';
 
 const { keys } = Object;

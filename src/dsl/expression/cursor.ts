@@ -1,4 +1,4 @@
-import { LIMITS } from '../limits.ts';
+import { LIMITS } from '../../common/limits.ts';
 import { ExpressionSyntaxError } from './syntax.ts';
 import { readToken, showToken, type Token } from './tokens.ts';
 

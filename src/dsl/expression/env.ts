@@ -1,4 +1,4 @@
-import type { Json, JsonMap } from '../json.ts';
+import type { Json, JsonMap } from '../../common/json.ts';
 
 /** What an expression or a template can see. Evaluation changes only the meter, and keeps neither this nor `ctx`. */
 export interface Env {

@@ -1,6 +1,6 @@
-import type { Json, JsonMap } from '../json.ts';
-import { LIMITS } from '../limits.ts';
-import { checkSize } from '../size.ts';
+import type { Json, JsonMap } from '../../common/json.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { checkSize } from '../../common/size.ts';
 import { compile } from './compile.ts';
 
 /**

@@ -1,6 +1,6 @@
-import { QanatError } from '../errors.ts';
-import { isMap, type Json, type JsonMap } from '../json.ts';
-import { describe } from '../values.ts';
+import { QanatError } from '../../common/errors.ts';
+import { isMap, type Json, type JsonMap } from '../../common/json.ts';
+import { describe } from './values.ts';
 
 const { isArray } = Array;
 const { isInteger } = Number;

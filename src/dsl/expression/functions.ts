@@ -1,4 +1,4 @@
-import type { Json, JsonMap } from '../json.ts';
+import type { Json, JsonMap } from '../../common/json.ts';
 import { chargeList, finite } from './arithmetic.ts';
 import { chargeKeys, equals, sortBy } from './compare.ts';
 import { expectInteger, expectList, expectMap, expectString, mismatch } from './expect.ts';

@@ -1,6 +1,6 @@
-import type { Json } from '../json.ts';
-import { isTruthy } from '../values.ts';
+import type { Json } from '../../common/json.ts';
 import { sortBy } from './compare.ts';
+import { isTruthy } from './values.ts';
 
 export type LambdaFunction = (list: Json[], apply: (element: Json) => Json) => Json;
 

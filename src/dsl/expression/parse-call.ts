@@ -1,6 +1,5 @@
-import { clip } from '../clip.ts';
-import { own } from '../json.ts';
-import { didYouMean } from '../nearest.ts';
+import { own } from '../../common/json.ts';
+import { clip, didYouMean } from '../../common/text.ts';
 import type { Cursor } from './cursor.ts';
 import { FUNCTIONS } from './functions.ts';
 import { LAMBDA_FUNCTIONS } from './lambda-functions.ts';

@@ -1,10 +1,9 @@
-import { clip } from '../clip.ts';
-import { QanatError } from '../errors.ts';
-import { isMap, type Json, type JsonMap } from '../json.ts';
-import { didYouMean } from '../nearest.ts';
-import { describe } from '../values.ts';
+import { QanatError } from '../../common/errors.ts';
+import { isMap, type Json, type JsonMap } from '../../common/json.ts';
+import { clip, didYouMean } from '../../common/text.ts';
 import type { Env, Evaluator } from './env.ts';
 import type { Path } from './syntax.ts';
+import { describe } from './values.ts';
 
 const { isArray } = Array;
 const { hasOwn, keys } = Object;

@@ -1,4 +1,4 @@
-import { QanatError } from '../errors.ts';
+import { QanatError } from '../../common/errors.ts';
 
 /** A name as it was written. Offsets count UTF-16 units from the start of the source. */
 export interface Name {

@@ -1,12 +1,12 @@
-import { preview } from '../clip.ts';
-import { QanatError } from '../errors.ts';
-import type { Json } from '../json.ts';
-import { LIMITS } from '../limits.ts';
-import { parseJson } from '../parse-json.ts';
-import { checkSize } from '../size.ts';
-import { toText } from '../values.ts';
+import { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { parseJson } from '../../common/parse-json.ts';
+import { checkSize } from '../../common/size.ts';
+import { preview } from '../../common/text.ts';
 import { checkStringLength } from './arithmetic.ts';
 import { expectList, expectString, mismatch } from './expect.ts';
+import { toText } from './values.ts';
 import { charge, chargeSearch, workLeft } from './work.ts';
 
 const SURROGATE = /[\ud800-\udfff]/;

@@ -1,5 +1,5 @@
-import { clip } from '../clip.ts';
-import { own } from '../json.ts';
+import { own } from '../../common/json.ts';
+import { clip } from '../../common/text.ts';
 import { ExpressionSyntaxError } from './syntax.ts';
 
 export interface Token {

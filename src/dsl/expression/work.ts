@@ -1,4 +1,4 @@
-import { QanatError } from '../errors.ts';
+import { QanatError } from '../../common/errors.ts';
 import type { Env } from './env.ts';
 
 /** What one evaluation may do: about a second's work. It is counted, not timed, so that a replay ends the same way. */

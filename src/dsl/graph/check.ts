@@ -1,6 +1,7 @@
 /** The checks of a `graph` step's shape. What its nodes read is checked with every other read. */
-import type { Findings } from '../findings.ts';
-import { LIMITS } from '../limits.ts';
+
+import { LIMITS } from '../../common/limits.ts';
+import type { Findings } from '../load/findings.ts';
 import { type Dag, dagOf, describeCycle, findCycle } from './dag.ts';
 import { ancestorsOf, NodeSet } from './node-set.ts';
 import type { GraphNode } from './plan.ts';

@@ -1,5 +1,5 @@
 /** The `graph` step, as part of the plan. */
-import type { Position } from '../errors.ts';
+import type { Position } from '../../common/errors.ts';
 import type { Expression, Step, StepBase } from '../plan.ts';
 import type { Vertex } from './dag.ts';
 

@@ -1,7 +1,7 @@
 /** What the nodes of a `graph` have written, and what each of them sees of it. */
-import { QanatError } from '../errors.ts';
-import { isMap, type Json, type JsonMap, own, setOwn } from '../json.ts';
-import { typeName } from '../values.ts';
+import { QanatError } from '../../common/errors.ts';
+import { isMap, type Json, type JsonMap, own, setOwn } from '../../common/json.ts';
+import { typeName } from '../expression/values.ts';
 import { NodeSet } from './node-set.ts';
 import type { GraphNode, Reducer } from './plan.ts';
 

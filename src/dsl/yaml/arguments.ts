@@ -1,6 +1,6 @@
 /** The places where a value is a literal unless a tag says otherwise. */
 import * as z from 'zod';
-import type { Json } from '../json.ts';
+import type { Json } from '../../common/json.ts';
 import type { Expression, Secret } from '../plan.ts';
 import { about, type Form, recordOf, refine, required } from './forms.ts';
 import { descend } from './node.ts';

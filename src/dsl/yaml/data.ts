@@ -1,8 +1,8 @@
-import { Findings, refuseErrors } from '../findings.ts';
-import type { Json } from '../json.ts';
-import { LIMITS } from '../limits.ts';
-import { parseJson } from '../parse-json.ts';
-import { Source } from '../source.ts';
+import type { Json } from '../../common/json.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { parseJson } from '../../common/parse-json.ts';
+import { Findings, refuseErrors } from '../load/findings.ts';
+import { Source } from '../load/source.ts';
 import { readDocuments } from './documents.ts';
 import type { YamlNode } from './node.ts';
 

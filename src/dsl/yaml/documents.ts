@@ -1,6 +1,6 @@
 import { Composer, type CST, Lexer, Parser } from 'yaml';
-import type { Findings } from '../findings.ts';
-import { formatBytes, LIMITS } from '../limits.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
+import type { Findings } from '../load/findings.ts';
 import { isBlank, type YamlNode } from './node.ts';
 import { byteLength, Resolver, TOO_DEEP, Unreadable } from './resolver.ts';
 import { reportSyntax } from './syntax-errors.ts';

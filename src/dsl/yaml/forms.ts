@@ -1,6 +1,6 @@
 /** Forms say what may be written at one place of a definition. They read it, and give editors its JSON Schema. */
 import * as z from 'zod';
-import { nearest } from '../nearest.ts';
+import { nearest } from '../../common/text.ts';
 import type { YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
 import { checkShape, describe, unknownKey } from './shape.ts';

@@ -1,4 +1,4 @@
-import type { Json } from '../json.ts';
+import type { Json } from '../../common/json.ts';
 
 /** A YAML value that knows where it was written. Aliases and merge keys are already resolved. */
 export interface YamlNode {

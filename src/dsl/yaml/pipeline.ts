@@ -1,8 +1,8 @@
-import { type Definition, PLACE_OF_STEP } from '../definition.ts';
-import { Findings } from '../findings.ts';
-import { LIMITS } from '../limits.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { type Definition, PLACE_OF_STEP } from '../load/definition.ts';
+import { Findings } from '../load/findings.ts';
+import type { Source } from '../load/source.ts';
 import type { Pipeline } from '../plan.ts';
-import type { Source } from '../source.ts';
 import { readDocuments } from './documents.ts';
 import { inputField } from './fields.ts';
 import { about, compact, listOf, mapping, recordOf, required } from './forms.ts';

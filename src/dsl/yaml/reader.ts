@@ -1,9 +1,9 @@
+import { own } from '../../common/json.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { didYouMean } from '../../common/text.ts';
 import { parseExpression } from '../expression/parse.ts';
 import { ExpressionSyntaxError } from '../expression/syntax.ts';
-import type { Findings, Misspelling } from '../findings.ts';
-import { own } from '../json.ts';
-import { LIMITS } from '../limits.ts';
-import { didYouMean } from '../nearest.ts';
+import type { Findings, Misspelling } from '../load/findings.ts';
 import type { Expression, Pipeline, Step } from '../plan.ts';
 import { STEP_FORMS } from '../steps/index.ts';
 import { compact } from './forms.ts';

@@ -1,7 +1,7 @@
 import { type Alias, isAlias, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
-import type { Findings } from '../findings.ts';
-import { type Json, type JsonMap, setOwn } from '../json.ts';
-import { formatBytes, LIMITS } from '../limits.ts';
+import { type Json, type JsonMap, setOwn } from '../../common/json.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
+import type { Findings } from '../load/findings.ts';
 import type { YamlEntry, YamlNode } from './node.ts';
 
 export const TOO_DEEP = `Lists and mappings are nested past the limit of ${LIMITS.valueDepth} levels (steps have a nesting limit of ${LIMITS.nesting}).`;

@@ -1,4 +1,4 @@
-import { formatBytes, LIMITS } from '../limits.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
 import type { Schema } from '../plan.ts';
 import { fields } from './fields.ts';
 import { about, mapping, required } from './forms.ts';

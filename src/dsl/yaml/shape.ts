@@ -1,8 +1,7 @@
 import type { z } from 'zod';
-import { preview } from '../clip.ts';
-import type { Findings } from '../findings.ts';
-import { isMap, type Json } from '../json.ts';
-import { didYouMean } from '../nearest.ts';
+import { isMap, type Json } from '../../common/json.ts';
+import { didYouMean, preview } from '../../common/text.ts';
+import type { Findings } from '../load/findings.ts';
 import { descend, type YamlNode } from './node.ts';
 
 const NOUNS: Record<string, string> = {

@@ -1,5 +1,5 @@
 import type { YAMLError } from 'yaml';
-import type { Findings } from '../findings.ts';
+import type { Findings } from '../load/findings.ts';
 
 const QUOTE = 'If the value is one piece of text or one expression, put quotes around the whole of it.';
 const ADVICE: Partial<Record<YAMLError['code'], string>> = {

@@ -1,7 +1,7 @@
 /** The forms of single values. */
 import * as z from 'zod';
-import { parseDuration } from '../duration.ts';
-import type { Json } from '../json.ts';
+import { parseDuration } from '../../common/duration.ts';
+import type { Json } from '../../common/json.ts';
 import type { Expression } from '../plan.ts';
 import { about, type Form, literal, refine, required } from './forms.ts';
 import { isBlank } from './node.ts';

@@ -1,9 +1,8 @@
-import { clip } from '../../dsl/clip.ts';
-import { QanatError } from '../../dsl/errors.ts';
-import { refuseErrors } from '../../dsl/findings.ts';
-import { PIPELINE_PREFIX } from '../../dsl/launch-tools.ts';
-import { didYouMean } from '../../dsl/nearest.ts';
-import { definitionNamed, listPipelines, registryOf } from '../../project/registry.ts';
+import { QanatError } from '../../common/errors.ts';
+import { clip, didYouMean } from '../../common/text.ts';
+import { PIPELINE_PREFIX } from '../../dsl/checks/launch-tools.ts';
+import { refuseErrors } from '../../dsl/load/findings.ts';
+import { definitionNamed, listPipelines, registryOf } from '../../project/pipelines/registry.ts';
 import type { Caller } from '../caller.ts';
 import { toolNamesOf } from '../names.ts';
 import type { Tool } from '../tool.ts';

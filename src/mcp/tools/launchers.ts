@@ -1,10 +1,10 @@
 /** The four launch tools, and the one that checks a launch without making it. */
 
 import * as z from 'zod';
-import { LAUNCH_TOOLS } from '../../dsl/launch-tools.ts';
+import { LAUNCH_TOOLS } from '../../dsl/checks/launch-tools.ts';
 import { DETAILS, ESSENTIALS } from '../grammar.ts';
 import { launch } from '../launch.ts';
-import { checkOrder, orderFor } from '../order.ts';
+import { checkRequest, requestFor } from '../order.ts';
 import { fixedTool } from '../tool.ts';
 
 const name = z.string().min(1).describe('The name that a registered pipeline declares. Not a path.');
@@ -70,7 +70,7 @@ export const VALIDATE = fixedTool({
   annotations: { readOnlyHint: true },
   args: either,
   async call(wish, { caller }) {
-    const { plan, warnings } = await checkOrder(caller, orderFor(caller, wish), { anyInput: !wish.input });
+    const { plan, warnings } = await checkRequest(caller, requestFor(caller, wish), { anyInput: !wish.input });
     return { status: 'ok', data: { pipeline: plan.entry, diagnostics: warnings } };
   },
 });

@@ -1,6 +1,6 @@
 import type { Tool as Listed } from '@modelcontextprotocol/server';
-import type { JsonMap } from '../../dsl/json.ts';
-import { allSteps, formulasOf, referencesOf, topSteps } from '../../dsl/parts.ts';
+import type { JsonMap } from '../../common/json.ts';
+import { allSteps, formulasOf, referencesOf, topSteps } from '../../dsl/analysis/walk.ts';
 import type { Pipeline, Step } from '../../dsl/plan.ts';
 import { toJsonSchema } from '../../dsl/schema.ts';
 import { launch } from '../launch.ts';

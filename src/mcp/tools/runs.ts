@@ -1,7 +1,7 @@
 /** The tools that look after runs. None of them answers a question: that is for a person. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
-import { jsonBytes } from '../../project/json-bytes.ts';
+import { jsonBytes } from '../../system/hash.ts';
 import { fit, REPLY_BYTES } from '../reply.ts';
 import { fixedTool } from '../tool.ts';
 

@@ -1,11 +1,11 @@
 /** The agent loop. Each model call and each tool call is an effect, so a crash costs at most the request in flight. */
-import { clip } from '../../dsl/clip.ts';
-import { type ErrorKind, QanatError } from '../../dsl/errors.ts';
-import type { Json } from '../../dsl/json.ts';
-import { toText } from '../../dsl/values.ts';
+
+import { type ErrorKind, QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { clip } from '../../common/text.ts';
+import { toText } from '../../dsl/expression/values.ts';
 import type { Outcome, ToolEffect } from '../../protocol/effects.ts';
 import {
-  CONVERSATION_UNKNOWN,
   type Message,
   type ModelEffect,
   type Reply,
@@ -79,7 +79,7 @@ async function takeTurns({ prompt, cwd, ...terms }: Task, scope: Scope): Promise
 /** History stays linear because earlier turns travel only when the worker has lost them, or never had them. */
 async function callModel(effect: ModelEffect, earlier: Message[], scope: Scope): Promise<Outcome> {
   const outcome = await attemptEffect(effect, scope, `${effect.turn}`);
-  if (outcome.fault?.message !== CONVERSATION_UNKNOWN) return outcome;
+  if (outcome.fault?.reason !== 'conversation_unknown') return outcome;
   return attemptEffect({ ...effect, earlier: [...earlier] }, scope, `${effect.turn}.whole`);
 }
 

@@ -1,8 +1,9 @@
 /** From what a node's step gave, or threw, to its outcome. */
+
+import type { Fault } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
 import type { NodeOutcome, NodeStep } from '../../dsl/dot/plan.ts';
-import type { Fault } from '../../dsl/errors.ts';
-import type { Json } from '../../dsl/json.ts';
-import { toText } from '../../dsl/values.ts';
+import { toText } from '../../dsl/expression/values.ts';
 
 export const SEPARATOR = '\n\n---\n\n';
 

@@ -1,14 +1,14 @@
 /** `parallel` and `dynamic_parallel`: the interpreter's own fan-out, over nodes. */
 
-import { isPure, spawnRange } from '../../dsl/analysis.ts';
-import { clip } from '../../dsl/clip.ts';
-import type { Brief, NodeStep, Work } from '../../dsl/dot/plan.ts';
+import { type Fault, QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { clip } from '../../common/text.ts';
+import { isPure, spawnRange } from '../../dsl/analysis/plan-facts.ts';
+import type { AgentSpec, NodeStep, Work } from '../../dsl/dot/plan.ts';
 import { type PlannedTask, planningRequest, readTasks } from '../../dsl/dot/tasks.ts';
 import { PLANNER_ATTEMPTS } from '../../dsl/dot/work.ts';
-import { type Fault, QanatError } from '../../dsl/errors.ts';
-import type { Json } from '../../dsl/json.ts';
-import { LIMITS } from '../../dsl/limits.ts';
-import { toText } from '../../dsl/values.ts';
+import { toText } from '../../dsl/expression/values.ts';
 import { withAttempts } from '../attempts.ts';
 import { checkSpawns, fanOut } from '../fan-out/fan-out.ts';
 import { resultOfStep } from '../run-step.ts';
@@ -70,7 +70,7 @@ export async function runWorkers(step: NodeStep, work: Extract<Work, { handler: 
   };
   const tasks = tasksIn(await resultOfStep(planner, { ...scope, path: subPath(scope, 'planner') }));
   const branches = tasks.slice(0, maxTasks).map(({ task, label }, index): NodeStep => {
-    const brief = workers[index % workers.length] as Brief;
+    const brief = workers[index % workers.length] as AgentSpec;
     return {
       kind: 'node',
       at,
@@ -83,7 +83,7 @@ export async function runWorkers(step: NodeStep, work: Extract<Work, { handler: 
   return runBranches(step, branches, scope);
 }
 
-export function runPlanner(brief: Brief, maxTasks: number, scope: Scope): Promise<Json> {
+export function runPlanner(brief: AgentSpec, maxTasks: number, scope: Scope): Promise<Json> {
   let request = planningRequest(maxTasks);
   const plan = async (attempt: Scope) => {
     const reply = await runBrief(brief, attempt, undefined, request);

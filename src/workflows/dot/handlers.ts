@@ -1,10 +1,11 @@
 /** What each handler does, once. Every effect is one that YAML steps have too. */
+
+import { type Fault, isRecoverable, QanatError } from '../../common/errors.ts';
+import { type Json, own } from '../../common/json.ts';
 import { quoteCommand } from '../../dsl/command/quote.ts';
 import { holds, parseCondition } from '../../dsl/dot/condition.ts';
 import { commandParts, fillText, type Lookup } from '../../dsl/dot/placeholders.ts';
-import type { Brief, NodeStep } from '../../dsl/dot/plan.ts';
-import { type Fault, isRecoverable, QanatError } from '../../dsl/errors.ts';
-import { type Json, own } from '../../dsl/json.ts';
+import type { AgentSpec, NodeStep } from '../../dsl/dot/plan.ts';
 import type { ShellStep } from '../../dsl/plan.ts';
 import type { CommandResult, ShellEffect } from '../../protocol/effects.ts';
 import { converse } from '../agent/converse.ts';
@@ -76,7 +77,12 @@ async function runCommand({ command, timeoutMs, untrusted }: ShellStep, given: L
 }
 
 /** The prompt is the system text and the input is the task, so `{input}` stands for nothing in it. */
-export async function runBrief({ agent, ...terms }: Brief, scope: Scope, task?: string, more = ''): Promise<string> {
+export async function runBrief(
+  { agent, ...terms }: AgentSpec,
+  scope: Scope,
+  task?: string,
+  more = '',
+): Promise<string> {
   const { prompt, model, tools, maxTurns, timeoutMs } = agent;
   const input = scope.pipe as string;
   const given: Lookup = (key) =>

@@ -1,5 +1,5 @@
-import { clip } from '../../dsl/clip.ts';
-import type { Json, JsonMap } from '../../dsl/json.ts';
+import type { Json, JsonMap } from '../../common/json.ts';
+import { clip } from '../../common/text.ts';
 import { attemptEffect } from '../effect.ts';
 import type { Scope } from '../scope.ts';
 import type { Ending } from './ending.ts';

@@ -1,5 +1,5 @@
+import { type Fault, isRecoverable } from '../../common/errors.ts';
 import type { Validator } from '../../dsl/dot/plan.ts';
-import { type Fault, isRecoverable } from '../../dsl/errors.ts';
 import { expected } from '../failure.ts';
 import { runStep } from '../run-step.ts';
 import { type Scope, subPath } from '../scope.ts';

@@ -1,7 +1,7 @@
+import { type Json, own } from '../../common/json.ts';
 import { type DotNode, type DotStep, type NodeStep, STATUSES } from '../../dsl/dot/plan.ts';
 import { chooseNext } from '../../dsl/dot/route.ts';
-import { type Json, own } from '../../dsl/json.ts';
-import { toText } from '../../dsl/values.ts';
+import { toText } from '../../dsl/expression/values.ts';
 import { expected } from '../failure.ts';
 import type { Turn, Verdict, Walker } from '../graph/board.ts';
 import { runBodyOfNode } from '../graph/traverse.ts';

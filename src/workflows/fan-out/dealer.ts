@@ -1,6 +1,6 @@
 /** Deals the entries of a fan-out to slices, and its `max_parallel` lanes among them. */
 import { condition } from '@temporalio/workflow';
-import type { QanatError } from '../../dsl/errors.ts';
+import type { QanatError } from '../../common/errors.ts';
 import { expected, worse } from '../failure.ts';
 import { isInline, load } from '../history.ts';
 import { nextChildId, runPart } from '../part.ts';

@@ -1,9 +1,10 @@
 /** One item or branch of a fan-out, and what a stretch of them comes to. */
-import { clip } from '../../dsl/clip.ts';
-import { isRecoverable, QanatError } from '../../dsl/errors.ts';
-import type { Json } from '../../dsl/json.ts';
+
+import { isRecoverable, QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { tooLarge } from '../../common/size.ts';
+import { clip } from '../../common/text.ts';
 import type { OnError, Step } from '../../dsl/plan.ts';
-import { tooLarge } from '../../dsl/size.ts';
 import type { Dropped } from '../../protocol/result.ts';
 import { withAttempts } from '../attempts.ts';
 import { expected } from '../failure.ts';

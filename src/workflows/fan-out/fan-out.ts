@@ -1,6 +1,6 @@
-import { isPure } from '../../dsl/analysis.ts';
-import { QanatError } from '../../dsl/errors.ts';
-import type { Json, JsonMap } from '../../dsl/json.ts';
+import { QanatError } from '../../common/errors.ts';
+import type { Json, JsonMap } from '../../common/json.ts';
+import { isPure } from '../../dsl/analysis/plan-facts.ts';
 import type { Step } from '../../dsl/plan.ts';
 import type { Dropped } from '../../protocol/result.ts';
 import { commit, isTaskSpent, load, meter, workDeadline } from '../history.ts';

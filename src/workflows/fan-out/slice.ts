@@ -3,7 +3,7 @@
  * Once no entry is left, it hands its idle lanes back, so that a slow entry holds up nothing but its own lane.
  */
 import { condition, workflowInfo } from '@temporalio/workflow';
-import type { QanatError } from '../../dsl/errors.ts';
+import type { QanatError } from '../../common/errors.ts';
 import { expected, worse } from '../failure.ts';
 import { load } from '../history.ts';
 import { definePart } from '../part.ts';

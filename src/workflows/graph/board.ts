@@ -1,7 +1,8 @@
 /** Where a graph stands. It follows from the log of turns alone, so a child workflow can take over from that log. */
+
+import type { Json } from '../../common/json.ts';
 import { type Dag, dagOf, type Vertex } from '../../dsl/graph/dag.ts';
 import { advance, roots, type Settlement, type Tally } from '../../dsl/graph/schedule.ts';
-import type { Json } from '../../dsl/json.ts';
 import type { Step } from '../../dsl/plan.ts';
 import type { Scope } from '../scope.ts';
 import { fork, join, type Thread } from '../thread.ts';

@@ -1,7 +1,7 @@
 /** Runs the nodes that the scheduler names, a few at a time. */
 
 import { condition } from '@temporalio/workflow';
-import { isRecoverable, type QanatError } from '../../dsl/errors.ts';
+import { isRecoverable, type QanatError } from '../../common/errors.ts';
 import { expected, worse } from '../failure.ts';
 import { load } from '../history.ts';
 import { type Scope, subPath } from '../scope.ts';

@@ -1,5 +1,5 @@
 /** The two things in a graph that timing decides: the winner of a `join: any`, and what an `end` cuts short. */
-import { isPure } from '../../dsl/analysis.ts';
+import { isPure } from '../../dsl/analysis/plan-facts.ts';
 import { decide, recall } from '../decisions.ts';
 import type { Scope } from '../scope.ts';
 import type { Board } from './board.ts';

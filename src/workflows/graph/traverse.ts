@@ -1,8 +1,9 @@
 /** Takes a graph of either spelling from its start to its end, in as many histories as that needs. */
-import { isPure } from '../../dsl/analysis.ts';
+
+import type { Json } from '../../common/json.ts';
+import { isPure } from '../../dsl/analysis/plan-facts.ts';
 import type { DotStep } from '../../dsl/dot/plan.ts';
 import type { GraphStep } from '../../dsl/graph/plan.ts';
-import type { Json } from '../../dsl/json.ts';
 import type { Step } from '../../dsl/plan.ts';
 import { DotWalker } from '../dot/walker.ts';
 import { load } from '../history.ts';

@@ -1,11 +1,11 @@
-import { storesRead } from '../../dsl/analysis.ts';
-import { type Fault, isRecoverable } from '../../dsl/errors.ts';
+import { type Fault, isRecoverable } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { storesRead } from '../../dsl/analysis/plan-facts.ts';
+import { isTruthy } from '../../dsl/expression/values.ts';
 import { NodeSet, reachedThrough } from '../../dsl/graph/node-set.ts';
 import type { GraphNode, GraphStep } from '../../dsl/graph/plan.ts';
 import { checkWrite, GraphState } from '../../dsl/graph/state.ts';
-import type { Json } from '../../dsl/json.ts';
 import type { Expression } from '../../dsl/plan.ts';
-import { isTruthy } from '../../dsl/values.ts';
 import { locate } from '../run-step.ts';
 import { evaluate, type Scope } from '../scope.ts';
 import { beginTrace, endTrace } from '../trace.ts';

@@ -1,6 +1,7 @@
 /** The arithmetic of a run's caps. */
+
+import type { Charge, ChargeResult, Settlement } from '../../protocol/budget.ts';
 import type { RunContext } from '../../protocol/effects.ts';
-import type { Charge, Settlement, Verdict } from '../../protocol/ledger.ts';
 
 /** All that a ledger carries over when it continues as new. */
 export interface Balance {
@@ -26,7 +27,7 @@ export class Book {
     return { ...this.totals, open: [...this.open] };
   }
 
-  charge({ key, spawn, minUsd, maxUsd }: Charge): Verdict {
+  charge({ key, spawn, minUsd, maxUsd }: Charge): ChargeResult {
     const { caps, spawns, spentUsd } = this.totals;
     const isNewSpawn = spawn && !this.open.has(key);
     if (isNewSpawn && spawns >= (caps.spawns ?? Infinity)) {

@@ -9,11 +9,17 @@ import {
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
-import { isMap } from '../../dsl/json.ts';
+import { isMap } from '../../common/json.ts';
+import {
+  CHARGE_UPDATE,
+  type Charge,
+  type ChargeResult,
+  SETTLE_SIGNAL,
+  type Settlement,
+} from '../../protocol/budget.ts';
 import type { RunContext } from '../../protocol/effects.ts';
-import { isForeign } from '../../protocol/foreign.ts';
-import { CHARGE_UPDATE, type Charge, SETTLE_SIGNAL, type Settlement, type Verdict } from '../../protocol/ledger.ts';
-import { WORKFLOW_TASK_TIMEOUT_MS } from '../../protocol/order.ts';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../../protocol/request.ts';
+import { isUnsigned } from '../../protocol/unsigned.ts';
 import { EVENTS_PER_CALL, record } from '../history.ts';
 import { hear, tell } from '../signals.ts';
 import { type Balance, Book } from './book.ts';
@@ -26,18 +32,22 @@ const MAX_BYTES = 4 * 1024 * 1024;
 const notOurs = () => ApplicationFailure.nonRetryable('Only the workers of a run may use its ledger.', 'denied');
 
 export async function ledger(balance: Balance): Promise<void> {
-  if (!isMap(balance as unknown) || isForeign(balance)) throw notOurs();
+  if (!isMap(balance as unknown) || isUnsigned(balance)) throw notOurs();
   const book = new Book(balance);
   let closed = false;
   hear<Settlement>(SETTLE_SIGNAL, (settlement) => book.settle(settlement));
   hear(CLOSE_SIGNAL, () => {
     closed = true;
   });
-  setHandler(defineUpdate<Verdict[], [Charge[]]>(CHARGE_UPDATE), (charges) => charges.map((one) => book.charge(one)), {
-    validator(charges) {
-      if (!Array.isArray(charges)) throw notOurs();
+  setHandler(
+    defineUpdate<ChargeResult[], [Charge[]]>(CHARGE_UPDATE),
+    (charges) => charges.map((one) => book.charge(one)),
+    {
+      validator(charges) {
+        if (!Array.isArray(charges)) throw notOurs();
+      },
     },
-  });
+  );
 
   const isFull = () => workflowInfo().historyLength >= MAX_EVENTS || workflowInfo().historySize >= MAX_BYTES;
   await CancellationScope.nonCancellable(() => condition(() => closed || isFull()));

@@ -1,4 +1,4 @@
-import type { Json } from '../../dsl/json.ts';
+import type { Json } from '../../common/json.ts';
 import type { AgentStep } from '../../dsl/plan.ts';
 import { renderTemplate } from '../../dsl/template.ts';
 import { converse, type Task } from '../agent/converse.ts';

@@ -1,5 +1,5 @@
-import { QanatError } from '../../dsl/errors.ts';
-import type { Json } from '../../dsl/json.ts';
+import { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
 import type { AskStep } from '../../dsl/plan.ts';
 import type { AnswerEffect } from '../../protocol/effects.ts';
 import type { Question } from '../../protocol/messages.ts';

@@ -1,5 +1,5 @@
-import { QanatError } from '../../dsl/errors.ts';
-import { type Json, type JsonMap, own, setOwn } from '../../dsl/json.ts';
+import { QanatError } from '../../common/errors.ts';
+import { type Json, type JsonMap, own, setOwn } from '../../common/json.ts';
 import type { CallStep, Pipeline, Target } from '../../dsl/plan.ts';
 import { runBody } from '../pipeline.ts';
 import { evaluate, resolveCwd, type Scope } from '../scope.ts';

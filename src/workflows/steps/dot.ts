@@ -1,6 +1,6 @@
+import { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
 import type { DotStep } from '../../dsl/dot/plan.ts';
-import { QanatError } from '../../dsl/errors.ts';
-import type { Json } from '../../dsl/json.ts';
 import { keepReport } from '../dot/report.ts';
 import { objection } from '../dot/validators.ts';
 import { DotWalker } from '../dot/walker.ts';

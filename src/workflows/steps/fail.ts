@@ -1,5 +1,5 @@
-import { clip } from '../../dsl/clip.ts';
-import { QanatError } from '../../dsl/errors.ts';
+import { QanatError } from '../../common/errors.ts';
+import { clip } from '../../common/text.ts';
 import type { FailStep } from '../../dsl/plan.ts';
 import { render, type Scope } from '../scope.ts';
 

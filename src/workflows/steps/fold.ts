@@ -1,7 +1,7 @@
+import { type Json, setOwn } from '../../common/json.ts';
 import { compile } from '../../dsl/expression/compile.ts';
-import { type Json, setOwn } from '../../dsl/json.ts';
+import { isTruthy } from '../../dsl/expression/values.ts';
 import type { FoldStep } from '../../dsl/plan.ts';
-import { isTruthy } from '../../dsl/values.ts';
 import { commit, load, meter, workDeadline } from '../history.ts';
 import { definePart, runPart } from '../part.ts';
 import { locate, runStep } from '../run-step.ts';

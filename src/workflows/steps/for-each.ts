@@ -1,6 +1,6 @@
-import { spawnRange } from '../../dsl/analysis.ts';
-import { QanatError } from '../../dsl/errors.ts';
-import type { Json } from '../../dsl/json.ts';
+import { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { spawnRange } from '../../dsl/analysis/plan-facts.ts';
 import type { ForEachStep } from '../../dsl/plan.ts';
 import { checkSpawns, collect, fanOut } from '../fan-out/fan-out.ts';
 import { checkItemCount, resolveList, type Scope } from '../scope.ts';

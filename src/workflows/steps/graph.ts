@@ -1,5 +1,5 @@
+import type { Json } from '../../common/json.ts';
 import type { GraphStep } from '../../dsl/graph/plan.ts';
-import type { Json } from '../../dsl/json.ts';
 import { traverse } from '../graph/traverse.ts';
 import { GraphWalker } from '../graph/walker.ts';
 import type { Scope } from '../scope.ts';

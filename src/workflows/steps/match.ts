@@ -1,8 +1,8 @@
-import { clip, preview } from '../../dsl/clip.ts';
-import { QanatError } from '../../dsl/errors.ts';
-import { type Json, own } from '../../dsl/json.ts';
+import { QanatError } from '../../common/errors.ts';
+import { type Json, own } from '../../common/json.ts';
+import { clip, preview } from '../../common/text.ts';
+import { typeName } from '../../dsl/expression/values.ts';
 import type { MatchStep } from '../../dsl/plan.ts';
-import { typeName } from '../../dsl/values.ts';
 import { evaluate, type Scope } from '../scope.ts';
 import { callTarget } from './call.ts';
 

@@ -1,8 +1,8 @@
 /** One node of a DOT file: its handler, inside its retries, inside its deadline. */
 
+import { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
 import type { Deadline, NodeStep } from '../../dsl/dot/plan.ts';
-import { QanatError } from '../../dsl/errors.ts';
-import type { Json } from '../../dsl/json.ts';
 import { withAttempts, withDeadline } from '../attempts.ts';
 import { decide, FAILED, recall } from '../decisions.ts';
 import { endingOf, type Gathered, merge } from '../dot/ending.ts';

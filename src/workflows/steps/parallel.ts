@@ -1,5 +1,5 @@
-import { spawnRange } from '../../dsl/analysis.ts';
-import type { Json, JsonMap } from '../../dsl/json.ts';
+import type { Json, JsonMap } from '../../common/json.ts';
+import { spawnRange } from '../../dsl/analysis/plan-facts.ts';
 import type { ParallelStep } from '../../dsl/plan.ts';
 import { checkSpawns, collect, fanOut } from '../fan-out/fan-out.ts';
 import type { Scope } from '../scope.ts';

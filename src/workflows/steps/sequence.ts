@@ -1,4 +1,4 @@
-import { type Json, type JsonMap, setOwn } from '../../dsl/json.ts';
+import { type Json, type JsonMap, setOwn } from '../../common/json.ts';
 import type { SequenceStep, Step } from '../../dsl/plan.ts';
 import { isOverfull, load } from '../history.ts';
 import { definePart, runPart } from '../part.ts';

@@ -1,8 +1,8 @@
+import type { Json } from '../../common/json.ts';
 import { buildCommand } from '../../dsl/command/build.ts';
-import type { Json } from '../../dsl/json.ts';
-import { decodeOutput } from '../../dsl/output.ts';
+import { decodeOutput } from '../../dsl/command/output.ts';
+import { toText } from '../../dsl/expression/values.ts';
 import type { ShellStep } from '../../dsl/plan.ts';
-import { toText } from '../../dsl/values.ts';
 import type { CommandResult, ShellEffect } from '../../protocol/effects.ts';
 import { resolveArguments } from '../arguments.ts';
 import { runEffectStep } from '../attempts.ts';

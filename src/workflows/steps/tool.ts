@@ -1,6 +1,6 @@
+import type { Json } from '../../common/json.ts';
 import { parseExpression } from '../../dsl/expression/parse.ts';
 import type { Node } from '../../dsl/expression/syntax.ts';
-import type { Json } from '../../dsl/json.ts';
 import type { ToolStep } from '../../dsl/plan.ts';
 import type { ToolEffect } from '../../protocol/effects.ts';
 import { resolveArguments } from '../arguments.ts';

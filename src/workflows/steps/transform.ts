@@ -1,5 +1,5 @@
+import type { Json } from '../../common/json.ts';
 import { compile } from '../../dsl/expression/compile.ts';
-import type { Json } from '../../dsl/json.ts';
 import type { Step, TransformStep } from '../../dsl/plan.ts';
 import { evaluate, type Scope } from '../scope.ts';
 

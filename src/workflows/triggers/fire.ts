@@ -1,8 +1,8 @@
 /** Events and slots are workflows, so that they outlast any outage and a worker does the matching. */
 import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
-import { isMap } from '../../dsl/json.ts';
-import { isForeign } from '../../protocol/foreign.ts';
+import { isMap } from '../../common/json.ts';
 import type { Fired, QanatEvent, Slot } from '../../protocol/triggers.ts';
+import { isUnsigned } from '../../protocol/unsigned.ts';
 import { deliver } from '../settle.ts';
 import { triggerActivities } from './activities.ts';
 
@@ -34,6 +34,6 @@ async function reported<T extends Fired>(fired: T): Promise<T> {
 }
 
 function owners<T>(value: T): T {
-  if (isMap(value as unknown) && !isForeign(value)) return value;
+  if (isMap(value as unknown) && !isUnsigned(value)) return value;
   throw ApplicationFailure.nonRetryable("Triggers take only an object that the project's owner wrote.", 'denied');
 }

@@ -1,8 +1,8 @@
 /** `max_parallel_runs`. The queue watches its runs close, so even one that is terminated gives its place back. */
 import { CancellationScope, condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
-import { isMap } from '../../dsl/json.ts';
-import { isForeign } from '../../protocol/foreign.ts';
+import { isMap } from '../../common/json.ts';
 import { JOIN_SIGNAL, type Ticket, TURN_SIGNAL } from '../../protocol/triggers.ts';
+import { isUnsigned } from '../../protocol/unsigned.ts';
 import { hear, tell } from '../signals.ts';
 import type { Stop } from '../stop.ts';
 import { triggerActivities } from './activities.ts';
@@ -20,7 +20,7 @@ interface State {
 }
 
 export async function runQueue(state?: State): Promise<void> {
-  if (state !== undefined && (!isMap(state as unknown) || isForeign(state))) return;
+  if (state !== undefined && (!isMap(state as unknown) || isUnsigned(state))) return;
   let rule = state?.rule ?? { limit: 0, at: 0 };
   const waiting = state?.waiting ?? [];
   const holding = new Set<string>();

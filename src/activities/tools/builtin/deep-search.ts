@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { messageOf } from '../../../dsl/errors.ts';
+import { messageOf } from '../../../common/errors.ts';
 import { defineTool, type ToolCall } from '../define.ts';
 import { fetchOk } from '../web/fetch.ts';
 import { search } from '../web/search.ts';

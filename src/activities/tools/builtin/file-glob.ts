@@ -11,7 +11,7 @@ export const fileGlob = defineTool({
   input: z.strictObject({
     pattern: z.string().min(1).max(1000),
     path: pathArgument.default('.').describe('The folder that the pattern starts from'),
-    newest_first: z.boolean().default(false).describe('Order by the time of the last change, not by name'),
+    newest_first: z.boolean().default(false).describe('RunRequest by the time of the last change, not by name'),
   }),
   readOnly: true,
   free: true,

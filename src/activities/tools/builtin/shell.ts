@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { parseDuration } from '../../../dsl/duration.ts';
-import { QanatError } from '../../../dsl/errors.ts';
-import { decodeOutput } from '../../../dsl/output.ts';
+import { parseDuration } from '../../../common/duration.ts';
+import { QanatError } from '../../../common/errors.ts';
+import { decodeOutput } from '../../../dsl/command/output.ts';
 import { endOf, exitError } from '../../shell/exit.ts';
 import { commandFor, DEFAULT_TIMEOUT_MS } from '../../shell/launch.ts';
 import { checkedTool } from '../define.ts';

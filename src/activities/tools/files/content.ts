@@ -2,8 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { QanatError } from '../../../dsl/errors.ts';
-import { formatBytes } from '../../../dsl/limits.ts';
+import { QanatError } from '../../../common/errors.ts';
+import { formatBytes } from '../../../common/limits.ts';
 import { withOpened } from '../../sandbox/paths.ts';
 
 /** Opens a resolved path, unless it is a folder, or a FIFO or device whose reading might never end. */

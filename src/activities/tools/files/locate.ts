@@ -1,7 +1,7 @@
 import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
-import { messageOf, QanatError } from '../../../dsl/errors.ts';
-import { codeOf } from '../../../project/system-error.ts';
+import { messageOf, QanatError } from '../../../common/errors.ts';
+import { codeOf } from '../../../system/files.ts';
 import { type Bounds, guardedPaths, hiddenFromUntrusted, isInProject, namesTo } from '../../sandbox/bounds.ts';
 import { isWithin, realPath } from '../../sandbox/paths.ts';
 

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { QanatError } from '../../../dsl/errors.ts';
+import { QanatError } from '../../../common/errors.ts';
 
 /** For one batch of text. A sane pattern needs a thousandth of it. */
 const PATIENCE_MS = 5000;

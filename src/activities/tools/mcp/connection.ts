@@ -5,9 +5,9 @@ import {
   type Transport,
 } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
-import { messageOf, QanatError } from '../../../dsl/errors.ts';
-import { LIMITS } from '../../../dsl/limits.ts';
-import { VERSION } from '../../../project/installation.ts';
+import { messageOf, QanatError } from '../../../common/errors.ts';
+import { LIMITS } from '../../../common/limits.ts';
+import { VERSION } from '../../../system/installation.ts';
 import { endOf } from '../../shell/exit.ts';
 
 /** How to reach a server, with its variables read. */

@@ -1,4 +1,4 @@
-import { own } from '../../../dsl/json.ts';
+import { own } from '../../../common/json.ts';
 import type { Settings } from '../../../project/settings.ts';
 import { basicEnvironment, variablesNamed } from '../../sandbox/environment.ts';
 import { readSecret } from '../../secrets.ts';

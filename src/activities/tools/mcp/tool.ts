@@ -7,10 +7,10 @@ import {
   SdkHttpError,
 } from '@modelcontextprotocol/client';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/ajv';
-import { messageOf, QanatError } from '../../../dsl/errors.ts';
-import type { Json, JsonMap } from '../../../dsl/json.ts';
-import { decodeOutput } from '../../../dsl/output.ts';
-import { codeOf } from '../../../project/system-error.ts';
+import { messageOf, QanatError } from '../../../common/errors.ts';
+import type { Json, JsonMap } from '../../../common/json.ts';
+import { decodeOutput } from '../../../dsl/command/output.ts';
+import { codeOf } from '../../../system/files.ts';
 import type { Tool, ToolCall } from '../define.ts';
 import { type Connection, CUT_OFF } from './connection.ts';
 

@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns';
 import type { LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
-import { QanatError } from '../../../dsl/errors.ts';
+import { QanatError } from '../../../common/errors.ts';
 
 /** IPv6 addresses that a gateway turns into the IPv4 address in their last four bytes. */
 const NAT64 = ipaddr.parseCIDR('64:ff9b::/96');

@@ -1,5 +1,5 @@
-import { clip } from '../../../dsl/clip.ts';
-import { QanatError } from '../../../dsl/errors.ts';
+import { QanatError } from '../../../common/errors.ts';
+import { clip } from '../../../common/text.ts';
 import type { ToolCall } from '../define.ts';
 import type { WebRequest, WebResponse } from './request.ts';
 

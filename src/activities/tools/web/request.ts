@@ -1,6 +1,6 @@
 import { Agent, fetch, Headers, type Response } from 'undici';
-import { messageOf, QanatError } from '../../../dsl/errors.ts';
-import { codeOf } from '../../../project/system-error.ts';
+import { messageOf, QanatError } from '../../../common/errors.ts';
+import { codeOf } from '../../../system/files.ts';
 import type { ToolCall } from '../define.ts';
 import { tooLarge } from '../files/content.ts';
 import { guardedLookup } from './address.ts';

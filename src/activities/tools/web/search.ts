@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { QanatError } from '../../../dsl/errors.ts';
+import { QanatError } from '../../../common/errors.ts';
 import { readSecret } from '../../secrets.ts';
 import type { ToolCall } from '../define.ts';
 import { fetchOk } from './fetch.ts';

@@ -1,0 +1,82 @@
+import type { Client } from '@temporalio/client';
+import { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import type { Schema } from '../../dsl/plan.ts';
+import { schemaProblems } from '../../dsl/schema.ts';
+import type { Settings } from '../../project/settings.ts';
+import type { CommandResult, Effect, Outcome, RunContext } from '../../protocol/effects.ts';
+import type { Spend } from '../../protocol/result.ts';
+import { sha256 } from '../../system/hash.ts';
+import type { Toolbox } from '../tools/toolbox.ts';
+
+/** Where, and for whom, an effect is performed. */
+export interface EffectContext {
+  run: RunContext;
+  /** The project's folder, symlinks resolved. */
+  root: string;
+  /** `run.dir`. It exists, and lasts as long as the run. */
+  runDir: string;
+  settings: Settings;
+  tools: Toolbox;
+  client: Client;
+  /** The same whichever worker asks and however often. Each deliberate retry is an effect of its own. */
+  effectId: string;
+  /** For other services: also the same in the deliberate retries of a step, as long as its input is. */
+  idempotencyKey: string;
+  /** Aborts when the effect is killed or its `timeoutMs` is over. */
+  signal: AbortSignal;
+  /** Small notes that effects of one run leave for each other in its journal. A run that moves loses them. */
+  notes: { read(name: string): Json | undefined; write(name: string, note: Json): void };
+}
+
+export interface Done {
+  result: Json;
+  spend?: Spend;
+  files?: string[];
+}
+
+/** A process as it is to be started, sandbox included. It gets no variable but those in `env`. */
+export interface Command {
+  argv: string[];
+  env: Record<string, string>;
+  cwd: string;
+  stdin: string;
+  timeoutMs: number;
+}
+
+export type Work = {
+  /**
+   * What may be done when it was begun and its outcome is unknown. `never`: it fails as `in_doubt`. `safe`: it runs
+   * again. `free`: it only reads and costs nothing, so it is not even announced to the journal.
+   */
+  repeat: 'never' | 'safe' | 'free';
+} & ({ run(): Promise<Done> } | { command: Command; finish(result: CommandResult): Done });
+
+/**
+ * One type of effect. The journal around it sees to it that the work is done once, is timed, can be killed, stays under
+ * the size limit and has its secrets masked. Each method reports a failure by throwing a `QanatError`.
+ */
+export interface Performer<E extends Effect> {
+  /** The resolved input: all that decides what the effect does, and nothing that only decides how it is judged. */
+  input(effect: E): Json;
+  /** The input in a line or a few, for people. The caller clips it. */
+  describe(effect: E): string;
+  /** Checks permissions and arguments. It may be called any number of times, so it changes nothing. */
+  prepare(effect: E, context: EffectContext): Work | Promise<Work>;
+  /** Throws if the result fails the step. A retry calls it again on an old result, with the effect as it is by then. */
+  judge(effect: E, result: Json): void;
+  /** Called, perhaps more than once, after an outcome that was not reused is in the journal. */
+  settled?(effect: E, outcome: Outcome, context: EffectContext): Promise<void>;
+}
+
+/** Throws unless a result has the step's schema. */
+export function checkConforms(schema: Schema, result: Json): void {
+  const problems = schemaProblems(schema.fields, result);
+  if (problems.length > 0)
+    throw new QanatError('schema', `The result does not match the schema ${schema.name}: ${problems.join('; ')}`);
+}
+
+/** An outcome's `print`. Stored runs hold it, so it can never change. */
+export function inputHash(type: Effect['type'], input: Json): string {
+  return sha256(JSON.stringify([type, input])).slice(0, 24);
+}

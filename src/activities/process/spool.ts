@@ -1,0 +1,103 @@
+/** A supervisor's folder, as any worker can read it: the output of its commands, and the mark that ends each. */
+import * as fs from 'node:fs';
+import { join } from 'node:path';
+import type { CommandResult } from '../../protocol/effects.ts';
+import { ignoreErrno } from '../../system/files.ts';
+
+const FIFOS = ['o0', 'o1', 'e0', 'e1'];
+
+/** The text of a `go` file: the supervisor that runs a command, and where in its spool the output begins. */
+export interface Runner {
+  id: string;
+  pid: number;
+  timeoutMs: number;
+  stdout: number;
+  stderr: number;
+}
+
+export function endMark(supervisor: string): string {
+  return `qanat-end-${supervisor.slice(supervisor.indexOf('.') + 1)}:`;
+}
+
+/** Reads a spool as it grows. Each byte is read once, however often it is asked. */
+export class Spool {
+  private readonly stdout: Stream;
+  private readonly stderr: Stream;
+
+  constructor(dir: string, { id, stdout, stderr }: Runner) {
+    this.stdout = new Stream(`${dir}/stdout`, stdout, endMark(id));
+    this.stderr = new Stream(`${dir}/stderr`, stderr, endMark(id));
+  }
+
+  /** Once the command has exited and all that it wrote before then has arrived. */
+  result(): CommandResult | undefined {
+    const [out, err] = [this.stdout.advance(), this.stderr.advance()];
+    const [, code] = /^(\d+) \S+\n/.exec(out && err ? this.stdout.afterMark() : '') ?? [];
+    return code === undefined
+      ? undefined
+      : { code: Number(code), stdout: this.stdout.text(), stderr: this.stderr.text() };
+  }
+
+  /** The larger of the two streams, up to its mark. */
+  get bytes(): number {
+    return Math.max(this.stdout.bytes, this.stderr.bytes);
+  }
+
+  stderrSoFar(): string {
+    return this.stderr.text();
+  }
+}
+
+class Stream {
+  private buffer = Buffer.alloc(0);
+  private length = 0;
+  private markAt = -1;
+
+  constructor(
+    private readonly path: string,
+    private readonly start: number,
+    private readonly mark: string,
+  ) {}
+
+  get bytes(): number {
+    return this.markAt < 0 ? this.length : this.markAt;
+  }
+
+  /** Reads what is new, and tells whether the mark has come. */
+  advance(): boolean {
+    const size = (fs.statSync(this.path, { throwIfNoEntry: false })?.size ?? 0) - this.start;
+    const file = size > this.length ? ignoreErrno(['ENOENT'], () => fs.openSync(this.path, 'r')) : undefined;
+    if (file !== undefined) {
+      if (size > this.buffer.length) this.buffer = Buffer.concat([this.buffer], Math.max(size, 2 * this.buffer.length));
+      const from = Math.max(0, this.length - this.mark.length);
+      this.length += fs.readSync(file, this.buffer, this.length, size - this.length, this.start + this.length);
+      fs.closeSync(file);
+      if (this.markAt < 0) this.markAt = this.buffer.subarray(0, this.length).indexOf(this.mark, from);
+    }
+    return this.markAt >= 0;
+  }
+
+  text(): string {
+    return this.buffer.toString('utf8', 0, this.bytes);
+  }
+
+  afterMark(): string {
+    const from = this.markAt + this.mark.length;
+    return this.buffer.toString('utf8', from, Math.min(this.length, from + 200));
+  }
+}
+
+/** The tag of the last command that ended under a supervisor. */
+export function lastTag(dir: string, supervisor: string): string | undefined {
+  const spool = ignoreErrno(['ENOENT'], () => fs.readFileSync(`${dir}/stdout`)) ?? Buffer.alloc(0);
+  const at = spool.lastIndexOf(endMark(supervisor));
+  return at < 0 ? undefined : /:\d+ (\S+)\n/.exec(spool.toString('utf8', at, at + 200))?.[1];
+}
+
+/** Removes a supervisor's folder. Holding its FIFOs open meanwhile frees whatever is waiting to open one. */
+export function dismantle(dir: string): void {
+  const held = FIFOS.map((name) => ignoreErrno(['ENOENT'], () => fs.openSync(join(dir, name), fs.constants.O_RDWR)));
+  // A supervisor that is starting, or opening its next FIFOs, may make a file meanwhile. It makes only a few.
+  while (ignoreErrno(['ENOTEMPTY'], () => fs.rmSync(dir, { recursive: true, force: true }) ?? true) === undefined);
+  for (const fifo of held) if (fifo !== undefined) fs.closeSync(fifo);
+}

@@ -1,0 +1,69 @@
+/** `qanat status RUN --export DIR`: a run as files. */
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { formatConversation } from '../../client/inspect/conversation.ts';
+import type { Run } from '../../client/run.ts';
+import { messageOf, QanatError } from '../../common/errors.ts';
+import { plural } from '../../common/text.ts';
+import type { Outcome } from '../../protocol/effects.ts';
+import { FORMATS } from '../../render/formats.ts';
+import { paint } from '../../render/paint.ts';
+import { sketch } from '../../render/sketch.ts';
+import { sha256 } from '../../system/hash.ts';
+import type { Reply } from '../output/reply.ts';
+import { reportOf } from './step-report.ts';
+
+const MAX_NAME = 200;
+
+export async function exportRun(run: Run, folder: string): Promise<Reply> {
+  const now = await run.status();
+  const [{ plan, input }, progress] = await Promise.all([run.pinned(), run.progress()]);
+  const traces = [...(progress?.steps ?? []), ...(progress?.active ?? [])];
+  const byPath = new Map(traces.map((trace) => [trace.step, trace]));
+  const steps = new Map<string, Outcome[]>(traces.map(({ step }) => [step, []]));
+  for await (const outcome of run.outcomes())
+    if (!steps.get(outcome.step)?.push(outcome)) steps.set(outcome.step, [outcome]);
+  const picture = sketch(plan);
+  await paint(picture, traces, [...steps.values()].flat());
+
+  const write = (file: string, content: unknown) => {
+    if (content === undefined) return;
+    mkdirSync(dirname(join(folder, file)), { recursive: true });
+    writeFileSync(join(folder, file), typeof content === 'string' ? content : `${JSON.stringify(content, null, 2)}\n`);
+  };
+  if (guarded(folder, () => existsSync(folder) && readdirSync(folder).length > 0)) {
+    throw new QanatError('invalid', `${folder} is not empty, and nothing is overwritten. Name a new folder.`);
+  }
+  guarded(folder, () => {
+    write('summary.json', now);
+    write('input.json', input);
+    write('plan.json', plan);
+    write('graph.dot', FORMATS.dot(picture));
+    for (const [step, effects] of steps) {
+      const { output, stderr, conversation, ...facts } = reportOf(byPath.get(step), effects);
+      const result = output ?? conversation?.findLast(({ role }) => role === 'model')?.text;
+      const own = join('steps', folderName(step));
+      write(join(own, 'status.json'), { step, ...facts });
+      write(join(own, typeof result === 'string' ? 'output.txt' : 'output.json'), result);
+      write(join(own, 'stderr.txt'), stderr || undefined);
+      write(join(own, 'conversation.txt'), conversation && `${formatConversation(conversation)}\n`);
+    }
+  });
+  const text = `Wrote ${plural(steps.size, 'step')} of ${run.id} to ${folder}\n`;
+  return { status: now.status, data: { run_id: run.id, folder, steps: steps.size }, text, exit: 0 };
+}
+
+/** A path holds names that users chose, and must stay one name in one folder. */
+function folderName(step: string): string {
+  const name = step.replace(/[%/\\\p{Cc}]/gu, encodeURIComponent);
+  if (Buffer.byteLength(name) <= MAX_NAME) return name;
+  return `${[...name].slice(0, MAX_NAME / 5).join('')}~${sha256(step).slice(0, 16)}`;
+}
+
+function guarded<T>(folder: string, work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    throw new QanatError('setup', `Cannot write to ${folder}: ${messageOf(error)}`);
+  }
+}

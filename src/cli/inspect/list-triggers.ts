@@ -1,0 +1,38 @@
+import { triggerProblems } from '../../project/config/check-triggers.ts';
+import type { Project } from '../../project/project.ts';
+import { fit, table } from '../../render/layout.ts';
+import { isoSeconds, nextTimes } from '../../triggers/times.ts';
+import { sayWarnings } from '../launch/target.ts';
+import type { Reply } from '../output/reply.ts';
+import { say } from '../output/streams.ts';
+
+const TIMES = 3;
+
+/** What qanat.yaml declares. It needs no server, and starts none. */
+export async function listTriggers(project: Project): Promise<Reply> {
+  const { config } = await project.settings();
+  const problems = await triggerProblems(project, config);
+  await sayWarnings(problems);
+  const triggers = config.triggers.map(({ name, kind, pipeline, enabled, schedule, timing, webhook, event }) => ({
+    name,
+    kind,
+    pipeline,
+    enabled,
+    schedule,
+    timezone: timing && 'timezone' in timing ? timing.timezone : undefined,
+    next: timing && (enabled ? nextTimes(timing, Date.now(), TIMES).map(isoSeconds) : []),
+    webhook,
+    url: webhook && `http://${config.webhooks.listen}/webhooks/${webhook}`,
+    event,
+  }));
+  if (triggers.length === 0) say('There is no trigger in qanat.yaml.');
+  const rows = triggers.map(({ name, kind, pipeline, enabled, schedule, timezone, next, url, event }) => [
+    fit(name, 40),
+    kind,
+    fit(pipeline, 40),
+    fit(url ?? event ?? `${schedule} ${timezone ?? ''}`, 80),
+    enabled ? (next?.join(' ') ?? '') : 'disabled',
+  ]);
+  const text = rows.length > 0 && table(rows, ['TRIGGER', 'KIND', 'PIPELINE', 'ON', 'NEXT']);
+  return { status: 'ok', data: { triggers, problems }, text };
+}

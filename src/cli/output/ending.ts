@@ -1,0 +1,29 @@
+import { plural } from '../../common/text.ts';
+import type { ClosedRun } from '../../protocol/result.ts';
+import { fit, spendText } from '../../render/layout.ts';
+import { retryAdvice } from './fault.ts';
+import { dim, type Text, yellow } from './text.ts';
+
+const MAX_LISTED = 10;
+
+/** What there is to say of a closed run beside its result or error: what it dropped, spent and changed. */
+export function endingText({ status, data: { run_id, dropped = [], usage } }: ClosedRun): Text[] {
+  const spend = usage && spendText(usage);
+  const files = [...new Set(usage?.steps.flatMap((step) => step.files_modified))];
+  return [
+    dropped.length > 0 && yellow(`Dropped ${plural(dropped.length, 'item')}:`),
+    ...listed(dropped.map(({ step, error }) => `${step}: ${error.message}`)),
+    files.length > 0 && `Agents changed ${plural(files.length, 'file')}:`,
+    ...listed(files),
+    spend && dim(`Usage: ${spend}`),
+    status === 'cancelled' && [yellow('Cancelled. '), retryAdvice(run_id)],
+  ];
+}
+
+function listed(items: string[]): Text[] {
+  const rest = items.length - MAX_LISTED;
+  return [
+    ...items.slice(0, MAX_LISTED).map((item) => `  ${fit(item, 160)}`),
+    rest > 0 && dim(`  and ${rest.toLocaleString('en')} more; --json lists them all`),
+  ];
+}

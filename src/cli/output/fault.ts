@@ -1,0 +1,57 @@
+import { resolve } from 'node:path';
+import type { Fault } from '../../common/errors.ts';
+import { clip, shellWord } from '../../common/text.ts';
+import { findProject, PIPELINE_EXTENSION } from '../../project/project.ts';
+import { readTextFile } from '../../system/text-file.ts';
+import { diagnosticText } from './diagnostics.ts';
+import { bold, dim, indent, lines, red, type Text } from './text.ts';
+
+const MAX_SOURCE_LINES = 8;
+const MAX_SOURCE_COLUMNS = 160;
+
+/** All that is known of an error: where, what, what the step was given, and how to go on. */
+export function faultText(fault: Fault, runId?: string): Text {
+  const { kind, message, step, file, line, input, stderr, diagnostics } = fault;
+  if (diagnostics?.length) return lines(...diagnostics.map(diagnosticText));
+  const place = file && `${file}${line ? `:${line}` : ''}`;
+  // The message of an `in_doubt` has its own advice, since a plain retry is refused.
+  const advice = runId !== undefined && kind !== 'in_doubt' && retryAdvice(runId);
+  if (step === undefined)
+    return lines(
+      [place && bold(`${place}: `), red(bold('error: ')), message],
+      sourceOf(fault),
+      kind === 'timeout' && advice,
+    );
+
+  const section = (title: string, body = ''): Text => body.trim() !== '' && lines(dim(title), indent(body));
+  return lines(
+    [red(bold('error: ')), bold(`${step} failed (${kind})`), place && ` at ${place}`],
+    indent(message),
+    sourceOf(fault),
+    section('input:', input),
+    section('end of stderr:', stderr && message.includes(stderr.trim()) ? '' : stderr),
+    advice,
+  );
+}
+
+export function retryAdvice(runId: string): Text {
+  return [dim('To go on, reusing the finished steps: '), `qanat retry ${shellWord(runId)}`];
+}
+
+/** The step as its file has it now: its first line, and the deeper ones below. */
+function sourceOf({ file, line }: Fault): Text {
+  if (!file || !line || !PIPELINE_EXTENSION.test(file)) return false;
+  let text: string;
+  try {
+    text = readTextFile(resolve(findProject().root, file));
+  } catch {
+    return false; // The definition was sent as text, or lives with the worker.
+  }
+  const [first, ...below] = text.split(/\r\n?|\n/).slice(line - 1, line - 1 + MAX_SOURCE_LINES);
+  if (first === undefined) return false;
+  const end = below.findIndex((next) => next.search(/\S/) <= first.search(/\S/));
+  const shown = [first, ...(end < 0 ? below : below.slice(0, end))];
+  return lines(
+    ...shown.map((each, at) => [dim(`${String(line + at).padStart(4)} | `), clip(each, MAX_SOURCE_COLUMNS + 1)]),
+  );
+}

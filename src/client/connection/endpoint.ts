@@ -1,0 +1,113 @@
+import { readFileSync } from 'node:fs';
+import type { TLSConfig } from '@temporalio/client';
+import { messageOf, QanatError } from '../../common/errors.ts';
+import type { Project } from '../../project/project.ts';
+import { readServerRecord, type ServerRecord } from '../../project/server-record.ts';
+import type { Settings } from '../../project/settings.ts';
+import { ownerKey } from '../../project/state.ts';
+import { DEFAULT_TASK_QUEUE } from '../../protocol/request.ts';
+
+/** A Temporal server, and the place on it where runs go. */
+export interface Endpoint {
+  /** `host:port`. */
+  address: string;
+  namespace: string;
+  taskQueue: string;
+  tls?: TLSConfig | boolean;
+  apiKey?: string;
+  /** gRPC headers. */
+  metadata?: Record<string, string>;
+  /** The Web UI, without a final slash. */
+  uiUrl?: string;
+  /** Set for the embedded server, where only payloads signed with it are the owner's. */
+  signingKey?: string;
+}
+
+type Variables = Settings['env'];
+
+const HEADER_PREFIX = 'TEMPORAL_GRPC_META_';
+
+/** The server that Temporal's standard variables name. Undefined without `TEMPORAL_ADDRESS`. */
+export function externalEndpoint(env: Variables): Endpoint | undefined {
+  const address = env.TEMPORAL_ADDRESS?.trim();
+  if (!address) return undefined;
+  const port = /^(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d+))?$/i.exec(address);
+  if (!port || Number(port[1]) > 65_535)
+    throw new QanatError(
+      'setup',
+      `TEMPORAL_ADDRESS is ${JSON.stringify(address)}. Write host:port, as in localhost:7233.`,
+    );
+  const headers = Object.entries(env)
+    .filter(([name, value]) => name.startsWith(HEADER_PREFIX) && value)
+    .map(([name, value]) => [name.slice(HEADER_PREFIX.length).toLowerCase().replaceAll('_', '-'), value]);
+  return {
+    address: port[1] ? address : `${address}:7233`,
+    ...placeIn(env),
+    tls: readTls(env),
+    apiKey: env.TEMPORAL_API_KEY || undefined,
+    metadata: Object.fromEntries(headers),
+  };
+}
+
+/** What the variables say beyond how to connect, which is all that counts when a caller brings a connection. */
+export function placeIn(env: Variables): Pick<Endpoint, 'namespace' | 'taskQueue' | 'uiUrl'> {
+  return {
+    namespace: env.TEMPORAL_NAMESPACE || 'default',
+    taskQueue: env.QANAT_TASK_QUEUE || DEFAULT_TASK_QUEUE,
+    uiUrl: env.QANAT_UI_URL?.replace(/\/+$/, '') || undefined,
+  };
+}
+
+export function embeddedEndpoint(project: Project, { port, uiPort }: ServerRecord): Endpoint {
+  return {
+    address: `127.0.0.1:${port}`,
+    namespace: 'default',
+    taskQueue: DEFAULT_TASK_QUEUE,
+    uiUrl: `http://127.0.0.1:${uiPort}`,
+    signingKey: ownerKey(project),
+  };
+}
+
+/** The key for an endpoint, also when it reaches the project's embedded server by its address or a bare connection. */
+export function signingKeyOf(endpoint: Endpoint, project: Project, namespaceId?: string): string | undefined {
+  if (endpoint.signingKey) return endpoint.signingKey;
+  const record = readServerRecord(project);
+  if (namespaceId && namespaceId === record?.namespaceId) return ownerKey(project);
+  const embedded = record?.server && isLoopback(endpoint.address) && endpoint.address.endsWith(`:${record.port}`);
+  return embedded ? ownerKey(project) : undefined;
+}
+
+export function isLoopback(address: string): boolean {
+  return /^(127\.0\.0\.1|localhost|\[::1\]):/.test(address);
+}
+
+/** Undefined leaves it to the SDK, which turns TLS on for an API key. */
+function readTls(env: Variables): Endpoint['tls'] {
+  const wanted = env.TEMPORAL_TLS?.toLowerCase();
+  if (wanted === 'false' || wanted === '0') return false;
+  if (wanted && wanted !== 'true' && wanted !== '1')
+    throw new QanatError('setup', `TEMPORAL_TLS is ${JSON.stringify(env.TEMPORAL_TLS)}. Write true or false.`);
+
+  const [crt, key, ca] = ['CLIENT_CERT', 'CLIENT_KEY', 'SERVER_CA_CERT'].map((name) =>
+    readPem(env, `TEMPORAL_TLS_${name}`),
+  );
+  if (!crt !== !key)
+    throw new QanatError(
+      'setup',
+      'A client certificate needs both TEMPORAL_TLS_CLIENT_CERT_PATH and TEMPORAL_TLS_CLIENT_KEY_PATH (or their _DATA forms).',
+    );
+  const serverNameOverride = env.TEMPORAL_TLS_SERVER_NAME || undefined;
+  if (!crt && !ca && !serverNameOverride) return wanted ? true : undefined;
+  return { clientCertPair: crt && key && { crt, key }, serverRootCACertificate: ca, serverNameOverride };
+}
+
+function readPem(env: Variables, name: string): Buffer | undefined {
+  const [path, data] = [env[`${name}_PATH`], env[`${name}_DATA`]];
+  if (path && data) throw new QanatError('setup', `Both ${name}_PATH and ${name}_DATA are set. Keep one.`);
+  if (!path) return data ? Buffer.from(data) : undefined;
+  try {
+    return readFileSync(path);
+  } catch (error) {
+    throw new QanatError('setup', `${name}_PATH cannot be read: ${messageOf(error)}`);
+  }
+}

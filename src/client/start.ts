@@ -1,0 +1,68 @@
+import { randomBytes } from 'node:crypto';
+import type { Client, WorkflowIdReusePolicy } from '@temporalio/client';
+import { QanatError } from '../common/errors.ts';
+import { PIPELINE_EXTENSION } from '../project/project.ts';
+import { inboxId, type RunMemo } from '../protocol/messages.ts';
+import { type RunRequest, WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../protocol/request.ts';
+import { sha256 } from '../system/hash.ts';
+import type { OpenConnection } from './connection/reconnecting-client.ts';
+import { awaitAdmission } from './inspect/admission.ts';
+import { describeRun, unlessGone } from './inspect/runs.ts';
+import { WorkflowExecutionAlreadyStartedError } from './sdk.ts';
+
+/** Starts the run, unless there is or was one of this id. Says whether it did. */
+export async function launch(
+  { client, endpoint }: Omit<OpenConnection, 'close'>,
+  id: string,
+  order: RunRequest,
+): Promise<boolean> {
+  const title = (order.pipeline ?? order.file)?.slice(0, 100);
+  const start = async (workflowIdReusePolicy: WorkflowIdReusePolicy) => {
+    try {
+      await client.workflow.start(WORKFLOW_TYPE, {
+        workflowId: id,
+        workflowIdReusePolicy,
+        taskQueue: endpoint.taskQueue,
+        args: [order],
+        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+        memo: order.pipeline === undefined ? undefined : ({ pipeline: title } satisfies RunMemo),
+        staticSummary: title,
+      });
+      return true;
+    } catch (error) {
+      if (error instanceof WorkflowExecutionAlreadyStartedError) return false;
+      throw error;
+    }
+  };
+  if (await start('REJECT_DUPLICATE')) return true;
+  if (!(await wasRefused(client, id))) return false;
+  // The refusal would hold the place in the inbox that this run's result needs.
+  await unlessGone(client.workflow.getHandle(inboxId(id)).terminate('Its run was started again.'));
+  return start('ALLOW_DUPLICATE_FAILED_ONLY');
+}
+
+/** Whether the run was turned away at admission, so that nothing of it has happened. */
+export async function wasRefused(client: Client, id: string): Promise<boolean> {
+  return (await describeRun(client, id)).status.name === 'FAILED' && !(await awaitAdmission(client, id));
+}
+
+/** Children, the ledger and the inbox item add to a run's id, and Temporal's SQL stores allow 255 characters. */
+const MAX_ID_BYTES = 160;
+
+/** An id that people can tell from others, and that is one word to a shell. */
+export function newRunId(order: RunRequest, suffix = randomBytes(6).toString('hex')): string {
+  const name = (order.pipeline ?? order.file ?? '').replace(/^.*\//, '').replace(PIPELINE_EXTENSION, '');
+  const word = name.match(/[\p{L}\p{N}_]+/gu)?.join('-') ?? 'run';
+  return `${[...word].slice(0, 32).join('')}-${suffix}`;
+}
+
+export function checkRunId(id: string): string {
+  if (id.trim() === '' || /\p{Cc}/u.test(id) || Buffer.byteLength(id) > MAX_ID_BYTES)
+    throw new QanatError('invalid', `A run id is 1 to ${MAX_ID_BYTES} bytes of text without control characters.`);
+  return id;
+}
+
+/** A short name for some values, as part of an id. */
+export function digest(...parts: unknown[]): string {
+  return sha256(JSON.stringify(parts)).slice(0, 20);
+}

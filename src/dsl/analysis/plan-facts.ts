@@ -1,0 +1,64 @@
+/** What can be told of a checked plan without running it. Workflows use it, so it is light and remembers its answers. */
+import { own, setOwn } from '../../common/json.ts';
+import type { Pipeline, Pipelines, Plan, Step } from '../plan.ts';
+import { calledSteps, perPlan } from './per-plan.ts';
+import { allSteps, argumentsOf, childSteps, formulasOf, referencesOf, targetsOf, topSteps } from './walk.ts';
+
+export { spawnRange } from './spawns.ts';
+export { childSteps, targetsOf } from './walk.ts';
+
+const EFFECTS: readonly Step['kind'][] = ['tool', 'shell', 'agent', 'ask'];
+
+/** True if neither the step nor anything that it holds or calls has an effect. */
+export const isPure: (step: Step, pipelines: Pipelines) => boolean = perPlan(
+  (step, pipelines) =>
+    !EFFECTS.includes(step.kind) &&
+    childSteps(step).every((child) => isPure(child, pipelines)) &&
+    targetsOf(step).every((target) => calledSteps(target, pipelines).every((called) => isPure(called, pipelines))),
+);
+
+const namesRead = new WeakMap<Step, Set<string> | 'all'>();
+
+/** Every name that a step or its children may read, as a store or bare. `all` if one of them reads the whole `ctx`. */
+export function storesRead(step: Step): Set<string> | 'all' {
+  let names = namesRead.get(step);
+  if (!names) {
+    const steps = allSteps([step]);
+    const read = steps
+      .flatMap(formulasOf)
+      .flatMap(referencesOf)
+      .map(({ name, fields, optional }) => (name === 'ctx' ? (fields[0] ?? optional[0])?.name : name));
+    // The only stores of a DOT pipeline are its inputs, and any of them may fill a `{name}`.
+    const isDot = steps.some(({ kind }) => kind === 'node');
+    names = !isDot && read.every((name) => name !== undefined) ? new Set(read) : 'all';
+    namesRead.set(step, names);
+  }
+  return names;
+}
+
+/** The pipelines that these steps may call, at any depth. */
+export function calleesOf(steps: readonly Step[], pipelines: Pipelines): Pipelines {
+  const callees: Pipelines = {};
+  const pending = [steps];
+  for (const next of pending)
+    for (const { pipeline: name } of allSteps(next).flatMap(targetsOf)) {
+      const callee = own(pipelines, name);
+      if (!callee || own(callees, name)) continue;
+      setOwn(callees, name, callee);
+      pending.push(topSteps(callee));
+    }
+  return callees;
+}
+
+/** Each step of each pipeline once, however often it is called. */
+export function walkPlan(plan: Plan): { step: Step; pipeline: Pipeline }[] {
+  return Object.values(plan.pipelines).flatMap((pipeline) =>
+    allSteps(topSteps(pipeline)).map((step) => ({ step, pipeline })),
+  );
+}
+
+/** The variables that the plan names with `!secret`. */
+export function secretsNamed(plan: Plan): string[] {
+  const parts = walkPlan(plan).flatMap(({ step }) => argumentsOf(step));
+  return [...new Set(parts.flatMap((part) => ('secret' in part ? [part.secret] : [])))];
+}

@@ -1,0 +1,40 @@
+import type { Json } from '../../common/json.ts';
+import { LIMITS } from '../../common/limits.ts';
+import { checkSize } from '../../common/size.ts';
+import { preview } from '../../common/text.ts';
+
+const { isArray } = Array;
+const { keys } = Object;
+
+/** Even the first key of a large map takes time in proportion to the map, so the answer is kept. */
+const largeMaps = new WeakSet<object>();
+const LARGE_MAP_KEYS = 16;
+
+/** `false`, `null`, `0`, `""`, `[]` and `{}` are falsy. */
+export function isTruthy(value: Json): boolean {
+  if (typeof value !== 'object' || value === null) return !!value;
+  if (isArray(value)) return value.length > 0;
+  if (largeMaps.has(value)) return true;
+  const count = keys(value).length;
+  if (count >= LARGE_MAP_KEYS) largeMaps.add(value);
+  return count > 0;
+}
+
+/** The type of a value as a message names it: `null`, `a boolean`, `a number`, `a string`, `a list` or `a map`. */
+export function typeName(value: Json): string {
+  if (value === null) return 'null';
+  if (typeof value === 'object') return isArray(value) ? 'a list' : 'a map';
+  return `a ${typeof value}`;
+}
+
+/** A string as it is, and any other value as JSON. */
+export function toText(value: Json): string {
+  if (typeof value !== 'object') return `${value}`;
+  checkSize(value, LIMITS.valueBytes, 'A value written as text');
+  return JSON.stringify(value);
+}
+
+/** A value as a message shows it, such as `a string ("12")`. */
+export function describe(value: Json): string {
+  return value === null ? 'null' : `${typeName(value)} (${preview(value, 60)})`;
+}

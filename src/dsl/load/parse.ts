@@ -1,0 +1,14 @@
+import { readDot } from '../dot/read.ts';
+import { isDot } from '../dot/source.ts';
+import { readYaml } from '../yaml/pipeline.ts';
+import type { Definition } from './definition.ts';
+import { Source } from './source.ts';
+
+/** What a definition is called in messages when it came from no file. */
+export const INLINE_FILE = '<definition>';
+
+/** Reads one file by itself. It never throws for a mistake: those are in the result. */
+export function readDefinition(text: string, file: string): Definition {
+  const source = new Source(text, file);
+  return isDot(source) ? readDot(source) : readYaml(source);
+}

@@ -1,0 +1,79 @@
+/**
+ * How commands talk to the daemon: one line of JSON each way, over the socket that is also its lock. The socket is
+ * inside `.qanat/`, so only the project's owner can reach it. Every version must understand `hello` and `retire`.
+ */
+import { statSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { type Fault, QanatError } from '../common/errors.ts';
+import type { Project } from '../project/project.ts';
+import type { ServerRecord } from '../project/server-record.ts';
+import type { Settings } from '../project/settings.ts';
+import { packageFile, VERSION } from '../system/installation.ts';
+import { reachHolder } from '../system/lock.ts';
+
+export const DAEMON_SCRIPT = packageFile('dist/embedded/main.js');
+/** Longer than the server may take to start, or the daemon to stop. */
+const REPLY_TIMEOUT_MS = 70_000;
+
+/** What a daemon knows only in memory, and passes to the one that follows it. */
+export interface Handover {
+  variables: Settings['env'];
+  /** It was asked for by `qanat up`, and does not leave when idle. */
+  pinned: boolean;
+}
+
+interface Exchanges {
+  /** Bring the pair up. The daemon then stays for as long as this connection does. */
+  hello: { request: Handover & { build: string }; reply: { record?: ServerRecord; outdated?: true; fault?: Fault } };
+  /** Give up the lock, leave the server running, and exit once the steps in flight are done. */
+  retire: { request: { build?: string }; reply: { handover?: Handover } };
+  /** From the successor of a killed daemon, which found that a command had already started another. */
+  inherit: { request: Handover; reply: Record<string, never> };
+}
+
+export type Request = { [Type in keyof Exchanges]: { type: Type } & Exchanges[Type]['request'] }[keyof Exchanges];
+
+export const lockFolder = (project: Project): string => join(project.stateDir, 'daemon');
+
+/** Names the Qanat that is installed now. A rebuild counts as a new one. */
+export function installedBuild(): string {
+  return `${VERSION}+${statSync(DAEMON_SCRIPT).mtimeMs}`;
+}
+
+/** Undefined if there is no daemon, or it went away without answering. The caller closes the socket. */
+export async function ask<Type extends keyof Exchanges>(
+  project: Project,
+  type: Type,
+  request: Exchanges[Type]['request'],
+): Promise<{ reply: Exchanges[Type]['reply']; socket: Socket } | undefined> {
+  const socket = await reachHolder(lockFolder(project));
+  if (!socket) return undefined;
+  let late = false;
+  socket.setTimeout(REPLY_TIMEOUT_MS, () => {
+    late = true;
+    socket.destroy();
+  });
+  socket.write(`${JSON.stringify({ type, ...request })}\n`);
+  const reply = await receive<Exchanges[Type]['reply']>(socket);
+  if (late) throw new QanatError('setup', 'The embedded worker does not answer. Run `qanat down` and try again.');
+  return reply && { reply, socket: socket.setTimeout(0) };
+}
+
+/** The first message on a socket. Undefined if it closes without a whole one. */
+export function receive<Message>(socket: Socket): Promise<Message | undefined> {
+  return new Promise((resolve) => {
+    socket.on('close', () => resolve(undefined)).on('end', () => socket.destroy());
+    createInterface(socket)
+      .on('error', () => resolve(undefined))
+      .once('line', (line) => {
+        try {
+          resolve(JSON.parse(line));
+        } catch {
+          socket.destroy();
+        }
+      });
+    socket.on('error', () => {});
+  });
+}

@@ -1,0 +1,158 @@
+import type { Server, Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Endpoint } from '../client/connection/endpoint.ts';
+import { messageOf, QanatError } from '../common/errors.ts';
+import { checkTriggers } from '../project/config/check-triggers.ts';
+import type { Config } from '../project/config/schema.ts';
+import { findProject, type Project } from '../project/project.ts';
+import { readServerRecord } from '../project/server-record.ts';
+import { tryLock } from '../system/lock.ts';
+import { markOf } from '../system/processes.ts';
+import { type Handover, installedBuild, lockFolder, type Request, receive } from './control.ts';
+import { log, rotateLog } from './log.ts';
+import { EmbeddedRuntime } from './runtime.ts';
+import { updateRecord } from './server-lifecycle.ts';
+import { Variables } from './variables.ts';
+import type { Watchdog } from './watchdog.ts';
+
+const TICK_MS = 250;
+/** The longest pause between two looks at a pair that no command is using. */
+const IDLE_CHECK_MS = 30_000;
+
+/** Holds the project's lock, answers commands, and decides when the pair comes back and when it leaves. */
+export class Daemon {
+  readonly project: Project;
+  readonly #build = installedBuild();
+  readonly #variables: Variables;
+  readonly #pair: EmbeddedRuntime;
+  readonly #clients = new Set<Socket>();
+  #pinned: boolean;
+  #lock?: Server;
+  #keeper?: Watchdog;
+  #lastUsed = Date.now();
+  #lastChecked = 0;
+  #answered = false;
+  #lastGood?: Config;
+  #leaving?: { why: string; retired?: true };
+
+  constructor(root: string, handover: Handover, env: Handover['variables'] = process.env) {
+    this.#variables = new Variables(root, { ...env, ...handover.variables });
+    this.#pinned = handover.pinned;
+    this.project = findProject(root, { env: this.#variables.values });
+    this.#pair = new EmbeddedRuntime(this.project, env);
+  }
+
+  /** False if another daemon has the project. */
+  async lock(): Promise<boolean> {
+    this.#lock = await tryLock(lockFolder(this.project), (socket) => void this.#serve(socket));
+    return Boolean(this.#lock);
+  }
+
+  async start(): Promise<Endpoint> {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+      process.on(signal, () => {
+        this.#leaving ??= { why: signal };
+      });
+    try {
+      updateRecord(this.project, { daemon: markOf(process.pid) });
+      return (await this.#pair.ensure()).service.endpoint;
+    } catch (error) {
+      await this.#pair.stop();
+      // The command that started this daemon is about to ask, and should hear the reason.
+      for (let wait = 0; wait < 20 && !this.#answered; wait++) await sleep(50);
+      this.#unlock();
+      throw error;
+    }
+  }
+
+  /** Returns when the pair has left. Throws if the worker broke down, and then leaves it to the keeper. */
+  async watch(keeper?: Watchdog): Promise<void> {
+    this.#keeper = keeper;
+    keeper?.remember(this.#handover);
+    while (!this.#leaving) {
+      if (this.#pair.breakdown) throw this.#pair.breakdown;
+      await this.#tick().catch((error) => {
+        log(messageOf(error));
+        return sleep(2_000);
+      });
+      await sleep(TICK_MS);
+    }
+    keeper?.dismiss();
+    log(`Leaving: ${this.#leaving.why}`);
+    await (this.#leaving.retired ? this.#pair.drain() : this.#pair.stop());
+    this.#unlock();
+  }
+
+  get #handover(): Handover {
+    return { variables: this.#variables.values, pinned: this.#pinned };
+  }
+
+  async #tick(): Promise<void> {
+    if (readServerRecord(this.project)?.daemon?.pid !== process.pid) {
+      this.#leaving ??= { why: 'the state folder is gone' };
+      return;
+    }
+    rotateLog(this.project);
+    const { service } = await this.#pair.ensure();
+    if (this.#pinned || this.#clients.size > 0) return;
+    this.#lastGood = (await this.#config()) ?? this.#lastGood ?? service.startedWith;
+    if (this.#lastGood.triggers.some(({ enabled }) => enabled)) return;
+    const idleMs = this.#lastGood.idle_timeout * 1000;
+    const since = Date.now() - idleMs;
+    if (this.#lastUsed > since || Date.now() - this.#lastChecked < Math.min(idleMs, IDLE_CHECK_MS)) return;
+    this.#lastChecked = Date.now();
+    const busy = await service.isBusy(new Date(since));
+    if (!busy && this.#lastUsed <= since) this.#leaving ??= { why: 'idle' };
+  }
+
+  async #serve(socket: Socket): Promise<void> {
+    const request = await receive<Request>(socket);
+    if (!request) return;
+    this.#lastUsed = Date.now();
+    this.#clients.add(socket);
+    socket.on('close', () => {
+      this.#clients.delete(socket);
+      this.#lastUsed = Date.now();
+    });
+    // While it leaves it keeps a command waiting. The closed socket then tells it to start a new daemon.
+    if (this.#leaving) return void (this.#lock?.listening || socket.destroy());
+    const reply = await this.#answer(request).catch((error) => ({
+      fault: (error instanceof QanatError ? error : new QanatError('setup', messageOf(error))).fault,
+    }));
+    this.#keeper?.remember(this.#handover);
+    socket.write(`${JSON.stringify(reply)}\n`);
+    this.#answered = true;
+    if ('handover' in reply) this.#unlock();
+  }
+
+  async #answer(request: Request): Promise<object> {
+    if (request.type === 'retire') {
+      if (request.build === this.#build) return {};
+      this.#leaving = { why: 'another daemon takes over', retired: true };
+      await this.#pair.freeze();
+      return { handover: this.#handover };
+    }
+    this.#pinned ||= request.pinned;
+    if (request.type === 'inherit') {
+      this.#variables.inherit(request.variables);
+      return {};
+    }
+    if (request.build !== this.#build) return { outdated: true };
+    const { record, service } = await this.#pair.ensure();
+    const config = await this.#config();
+    await this.#variables.update(request.variables, () => service.isBusy(new Date()));
+    if (config) await service.refresh(config);
+    if (request.pinned) await checkTriggers(this.project);
+    return { record };
+  }
+
+  /** A qanat.yaml that has been broken since the start is reported by the launch that needs it. */
+  async #config(): Promise<Config | undefined> {
+    return (await this.project.settings().catch(() => undefined))?.config;
+  }
+
+  #unlock(): void {
+    if (this.#lock?.listening) this.#lock.close();
+    for (const socket of this.#clients) socket.destroySoon();
+  }
+}

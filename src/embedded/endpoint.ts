@@ -1,0 +1,103 @@
+/** The way in for every command. With the pair up it is one exchange on a socket, so it loads nothing heavy. */
+import { spawn } from 'node:child_process';
+import { closeSync, openSync } from 'node:fs';
+import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Endpoint, embeddedEndpoint, externalEndpoint } from '../client/connection/endpoint.ts';
+import { type Fault, messageOf, QanatError } from '../common/errors.ts';
+import type { Project } from '../project/project.ts';
+import { openState } from '../project/state.ts';
+import { ask, DAEMON_SCRIPT, type Handover, installedBuild } from './control.ts';
+import { logFile } from './log.ts';
+
+export interface StartOptions {
+  /** Default: `process.env`. */
+  env?: Handover['variables'];
+  /** Told of a long wait, such as the first installation of the server. Default: a line on stderr. */
+  notify?: (message: string) => void;
+}
+
+const START_TIMEOUT_MS = 120_000;
+
+/** By state folder, the connection that keeps the daemon from leaving while this process may still use it. */
+const leases = new Map<string, Socket>();
+
+/** The server that `TEMPORAL_ADDRESS` names, or else the project's embedded one, started if need be. */
+export async function resolveEndpoint(project: Project, options: StartOptions = {}): Promise<Endpoint> {
+  return externalEndpoint(options.env ?? process.env) ?? ensureEmbedded(project, false, options);
+}
+
+export async function ensureEmbedded(project: Project, pinned: boolean, options: StartOptions): Promise<Endpoint> {
+  openState(project);
+  const variables = { ...(options.env ?? process.env) };
+  let handover: Handover = { variables: {}, pinned };
+  let starting: Start | undefined;
+  let deadline = Infinity;
+  try {
+    while (Date.now() < deadline) {
+      const build = installedBuild();
+      const { reply, socket } = (await ask(project, 'hello', { build, variables, pinned })) ?? {};
+      if (reply?.record && socket) {
+        leases.get(project.stateDir)?.destroy();
+        leases.set(project.stateDir, socket.unref());
+        return embeddedEndpoint(project, reply.record);
+      }
+      socket?.destroy();
+      const fault = reply?.fault ?? starting?.fault;
+      if (fault) throw QanatError.from(fault);
+      if (reply?.outdated) handover = (await retire(project, build)) ?? handover;
+      if (!starting || starting.ended) {
+        starting = await startDaemon(project, handover, options);
+        deadline = Math.min(deadline, Date.now() + START_TIMEOUT_MS);
+      }
+      await sleep(20);
+    }
+    throw new QanatError('setup', `The embedded worker did not start in time. Its log is ${logFile(project)}.`);
+  } finally {
+    starting?.release();
+  }
+}
+
+/** Has the daemon make way for another, unless it already is of this build. */
+export async function retire(project: Project, build?: string): Promise<Handover | undefined> {
+  const answer = await ask(project, 'retire', { build });
+  answer?.socket.destroy();
+  return answer?.reply.handover;
+}
+
+/** Here and not in the daemon, so that the user hears of a download. */
+export async function installTemporal({ env = process.env, notify = console.error }: StartOptions): Promise<void> {
+  const { findTemporal } = await import('../system/programs/find.ts');
+  await findTemporal(env, () => notify('Installing the Temporal server into your cache. This happens once.'));
+}
+
+interface Start {
+  /** Without a fault, it found another daemon in its place. */
+  ended: boolean;
+  fault?: Fault;
+  release(): void;
+}
+
+async function startDaemon(project: Project, handover: Handover, options: StartOptions): Promise<Start> {
+  await installTemporal(options);
+  const output = openSync(logFile(project), 'a');
+  // The arguments are for people who read `ps`.
+  const child = spawn(process.execPath, [DAEMON_SCRIPT, 'qanat', 'worker', project.root], {
+    cwd: project.root,
+    env: options.env,
+    detached: true,
+    stdio: ['pipe', output, output],
+  });
+  closeSync(output);
+  const start: Start = { ended: false, release: () => child.unref() };
+  const fail = (why: string) => {
+    start.fault = { kind: 'setup', message: `The embedded worker ${why}. Its log is ${logFile(project)}.` };
+  };
+  child.on('error', (error) => fail(`did not start: ${messageOf(error)}`));
+  child.on('exit', (code) => {
+    if (code) fail(`ended with exit code ${code}`);
+    start.ended = true;
+  });
+  child.stdin?.on('error', () => {}).end(JSON.stringify(handover));
+  return start;
+}

@@ -1,0 +1,108 @@
+/** One `temporal server start-dev` process. */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, openSync, readFileSync } from 'node:fs';
+import { type AddressInfo, connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { QanatError } from '../common/errors.ts';
+import type { ProcessMark } from '../project/server-record.ts';
+import { endProcess, isRunning, markOf } from '../system/processes.ts';
+
+export const DATABASE_FILE = 'temporal.db';
+/** How long a change to a namespace takes to reach every part of the server. */
+export const NAMESPACE_REFRESH_MS = 500;
+const START_TIMEOUT_MS = 60_000;
+
+/** As it comes, the server polls its queues 20 times a second, which costs 100 ms a step. */
+const DYNAMIC_CONFIG = {
+  'history.transferProcessorMaxPollRPS': 10_000,
+  'history.timerProcessorMaxPollRPS': 10_000,
+  'history.visibilityProcessorMaxPollRPS': 10_000,
+  'history.timerProcessorMaxTimeShift': '100ms',
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+  'system.enableActivityEagerExecution': true,
+  'system.namespaceCacheRefreshInterval': `${NAMESPACE_REFRESH_MS}ms`,
+};
+
+interface ServerOptions {
+  binary: string;
+  /** Holds the database. */
+  folder: string;
+  log: string;
+  port: number;
+  /** Without it there is no Web UI. */
+  uiPort?: number;
+  /** Called before the process touches the database. If the caller dies first, it never does. */
+  onSpawn?(server: ProcessMark): void;
+}
+
+/** Starts a server on loopback that outlives this process, and waits until it listens. */
+export async function startServer({ binary, folder, log, port, uiPort, onSpawn }: ServerOptions): Promise<ProcessMark> {
+  // The server puts the path into a URL unescaped.
+  const database = /[?#%]/.test(folder) ? DATABASE_FILE : join(folder, DATABASE_FILE);
+  const args = [
+    ...['server', 'start-dev', '--ip', '127.0.0.1', '--port', String(port), '--log-level', 'error'],
+    ...(uiPort ? ['--ui-port', String(uiPort)] : ['--headless']),
+    ...['--db-filename', database, '--sqlite-pragma', 'journal_mode=WAL', '--sqlite-pragma', 'synchronous=FULL'],
+    ...Object.entries(DYNAMIC_CONFIG).flatMap(([key, value]) => [
+      '--dynamic-config-value',
+      `${key}=${JSON.stringify(value)}`,
+    ]),
+  ];
+  const output = openSync(log, 'a');
+  const child = spawn('/bin/sh', ['-c', 'read -r _ && exec "$@"', 'sh', binary, ...args], {
+    cwd: folder,
+    env: { PATH: process.env.PATH, HOME: process.env.HOME },
+    detached: true,
+    stdio: ['pipe', output, output],
+  });
+  closeSync(output);
+  await once(child, 'spawn');
+  child.unref();
+  const server = markOf(child.pid as number);
+  try {
+    onSpawn?.(server);
+    child.stdin?.on('error', () => {}).end('\n');
+    await untilListening(server, [port, uiPort], log);
+    return server;
+  } catch (error) {
+    await endProcess(server, 0);
+    throw error;
+  }
+}
+
+export async function untilListening(server: ProcessMark, ports: (number | undefined)[], log: string): Promise<void> {
+  const deadline = Date.now() + START_TIMEOUT_MS;
+  for (const port of ports) {
+    while (port && !(await isListening(port))) {
+      if (!isRunning(server) || Date.now() > deadline) {
+        const last = readFileSync(log, 'utf8').trim().split('\n').at(-1)?.slice(0, 500) || 'it printed nothing';
+        throw new QanatError('setup', `The embedded Temporal server did not start: ${last}. Its log is ${log}.`);
+      }
+      await sleep(20);
+    }
+  }
+}
+
+/** The wanted port if it is free, else any that is. */
+export async function freePort(wanted = 0): Promise<number> {
+  const probe = createServer();
+  try {
+    await once(probe.listen(wanted, '127.0.0.1'), 'listening');
+  } catch (error) {
+    if (wanted === 0) throw error;
+    return freePort();
+  }
+  const { port } = probe.address() as AddressInfo;
+  await once(probe.close(), 'close');
+  return port;
+}
+
+async function isListening(port: number): Promise<boolean> {
+  const socket = connect(port, '127.0.0.1');
+  const listening = await once(socket, 'connect').then(Boolean, () => false);
+  socket.destroy();
+  return listening;
+}

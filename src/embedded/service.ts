@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '@temporalio/client';
+import { msToTs } from '@temporalio/common';
+import type { Endpoint } from '../client/connection/endpoint.ts';
+import { openClient } from '../client/connection/open.ts';
+import type { Config } from '../project/config/schema.ts';
+import type { Project } from '../project/project.ts';
+import { INBOX_WORKFLOW_TYPE } from '../protocol/messages.ts';
+import { createWorker, installRuntime, log } from '../worker/index.ts';
+import { NAMESPACE_REFRESH_MS } from './server.ts';
+import { updateRecord } from './server-lifecycle.ts';
+
+const CALL_TIMEOUT_MS = 10_000;
+/** A worker that makes way for another finishes its steps, however slow. `down` sets its own, shorter, limit. */
+const DRAIN_MS = 6 * 3600_000;
+
+installRuntime();
+
+/** All that the daemon runs against one address of the server. */
+export interface Service {
+  endpoint: Endpoint;
+  startedWith: Config;
+  /** Settles when the worker has stopped. */
+  running: Promise<void>;
+  /** Called before every launch. */
+  refresh(config: Config): Promise<void>;
+  /** Whether a run is live, or has closed since this time. */
+  isBusy(since: Date): Promise<boolean>;
+  /** Lets the steps in flight finish. */
+  stop(): Promise<void>;
+}
+
+export async function startService(project: Project, endpoint: Endpoint): Promise<Service> {
+  const { config } = await project.settings();
+  const client = await openClient(endpoint, project);
+  const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace: endpoint.namespace });
+  updateRecord(project, { namespaceId: namespaceInfo?.id ?? undefined });
+  let retained: { days: number; applied: Promise<void> } | undefined;
+
+  async function refresh({ history_days: days }: Config): Promise<void> {
+    if (days !== retained?.days) retained = { days, applied: setRetention(client, days) };
+    await retained.applied.catch((error) => {
+      retained = undefined;
+      throw error;
+    });
+  }
+
+  // Any command may have started this daemon, and a trigger that cannot work must not keep its run from starting.
+  const triggers = { lenient: true, log };
+  const [worker] = await Promise.all([
+    createWorker({ project, endpoint, drainMs: DRAIN_MS, triggers }),
+    refresh(config),
+  ]);
+  const running = worker.run().finally(() => client.connection.close());
+  return {
+    endpoint,
+    startedWith: config,
+    running,
+    refresh,
+    async isBusy(since) {
+      const recent = `ExecutionStatus = 'Running' OR CloseTime > '${since.toISOString()}'`;
+      const query = `WorkflowType != '${INBOX_WORKFLOW_TYPE}' AND (${recent})`;
+      const { executions } = await client.withDeadline(Date.now() + CALL_TIMEOUT_MS, () =>
+        client.workflowService.listWorkflowExecutions({ namespace: endpoint.namespace, query, pageSize: 1 }),
+      );
+      return executions.length > 0;
+    },
+    async stop() {
+      worker.shutdown();
+      await running;
+    },
+  };
+}
+
+/** A run keeps the retention under which it closed, so this waits until the whole server knows the new one. */
+async function setRetention({ workflowService, options: { namespace } }: Client, days: number): Promise<void> {
+  const { config } = await workflowService.describeNamespace({ namespace });
+  const retention = msToTs(`${days} days`);
+  if (String(config?.workflowExecutionRetentionTtl?.seconds) === String(retention.seconds)) return;
+  await workflowService.updateNamespace({ namespace, config: { workflowExecutionRetentionTtl: retention } });
+  await sleep(NAMESPACE_REFRESH_MS + 50);
+}

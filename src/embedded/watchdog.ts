@@ -1,0 +1,43 @@
+import { spawn } from 'node:child_process';
+import type { Socket } from 'node:net';
+import { DAEMON_SCRIPT, type Handover } from './control.ts';
+
+/**
+ * It holds the last line that the daemon sent. If the pipe closes and that line is not empty, the daemon died, and a
+ * new one gets the line. The pause keeps a daemon that cannot stay up from spinning.
+ */
+const SCRIPT = `
+while read -r line; do last=$line; done
+[ -n "$last" ] || exit 0
+sleep 1
+printf '%s' "$last" | "$KEEPER_NODE" "$KEEPER_SCRIPT" $KEEPER_LABEL "$PWD" --revive
+`;
+
+/** A shell that waits on a pipe and starts the daemon again when it is killed, with the variables that it held. */
+export class Watchdog {
+  readonly #pipe: Socket;
+  #last = '';
+
+  constructor(root: string) {
+    // What it will run is in its environment, so that `ps` does not show it as a second worker.
+    const command = { KEEPER_NODE: process.execPath, KEEPER_SCRIPT: DAEMON_SCRIPT, KEEPER_LABEL: 'qanat worker' };
+    const child = spawn('/bin/sh', ['-c', SCRIPT], {
+      cwd: root,
+      env: { ...process.env, ...command },
+      detached: true,
+      stdio: ['pipe', 'inherit', 'inherit'],
+    });
+    child.on('error', () => {}).unref();
+    this.#pipe = (child.stdin as Socket).on('error', () => {});
+  }
+
+  remember(handover: Handover): void {
+    const line = JSON.stringify(handover);
+    if (line !== this.#last && this.#pipe.writable) this.#pipe.write(`${line}\n`);
+    this.#last = line;
+  }
+
+  dismiss(): void {
+    if (this.#pipe.writable) this.#pipe.end('\n');
+  }
+}

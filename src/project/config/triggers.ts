@@ -1,0 +1,139 @@
+/** The keys `triggers` and `webhooks` of qanat.yaml. */
+import { z } from 'zod';
+import { parseDuration } from '../../common/duration.ts';
+import { messageOf, type Position, QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { parseExpression } from '../../dsl/expression/parse.ts';
+import { ExpressionSyntaxError } from '../../dsl/expression/syntax.ts';
+import type { Findings } from '../../dsl/load/findings.ts';
+import { descend, offsetWithin, type YamlNode } from '../../dsl/yaml/node.ts';
+import { type Calendar, parseCron } from './cron.ts';
+
+const name = z.string().min(1).max(200);
+const KINDS = ['schedule', 'webhook', 'event'] as const;
+const BELONGS_TO = { timezone: 'schedule', overlap: 'schedule', secret_env: 'webhook' } as const;
+
+export const webhooksSchema = z.strictObject({
+  listen: z
+    .string()
+    .refine((text) => Number(/^(?:\[[\da-f:.]+]|[\w.-]+):(\d+)$/i.exec(text)?.[1]) < 65_536, {
+      error: 'expected HOST:PORT, such as 127.0.0.1:8787',
+    })
+    .default('127.0.0.1:8787'),
+});
+
+export const triggerSchema = z.strictObject({
+  pipeline: name,
+  name: name.optional().describe('run.trigger.name; by default the webhook, the event type, or else the pipeline'),
+  schedule: z
+    .union([z.string(), z.number()], 'expected a cron line, or an interval such as 15m')
+    .optional()
+    .describe('Five cron fields, or an interval such as 15m'),
+  timezone: name.optional().describe('Of a cron line, such as Europe/Paris; UTC by default'),
+  overlap: z.enum(['skip', 'allow']).optional().describe('While the last run is open; skip by default'),
+  webhook: name
+    .regex(/^[\w-][\w.-]*$/, 'expected letters, digits, _, - and ., as it is part of a URL')
+    .optional()
+    .describe('POST /webhooks/NAME'),
+  secret_env: z
+    .string()
+    .regex(/^[A-Za-z_]\w*$/, 'expected the name of an environment variable')
+    .optional(),
+  event: name.optional().describe('The type of an event'),
+  if: z.union([z.string(), z.boolean()], 'expected an expression').optional().describe('Over the payload, as ctx'),
+  input: z.record(z.string(), z.unknown()).optional().describe('Literals and !expr, in place of the payload'),
+  enabled: z.boolean().default(true),
+  as: name.optional().describe('The identity that launches the runs'),
+  on_settle: name.optional().describe('deliver, drop or a pipeline; by default only failures are delivered'),
+  max_parallel_runs: z.int().min(1).max(1000).optional().describe('Further runs wait their turn'),
+});
+
+export type Timing = { everyMs: number } | { calendars: Calendar[]; timezone: string };
+
+type Written = z.infer<typeof triggerSchema>;
+
+/** An entry of `triggers`, ready for use. */
+export interface TriggerEntry extends Omit<Written, 'if' | 'input'> {
+  kind: (typeof KINDS)[number];
+  name: string;
+  /** Tells it from the project's other triggers, and outlasts a change to its timing, condition or input. */
+  key: string;
+  at: Position;
+  timing?: Timing;
+  if?: string;
+  input?: [name: string, argument: { value: Json } | { expr: string }][];
+}
+
+/** Reports every mistake that the file alone shows. `list` is the node that `written` was read from. */
+export function readTriggers(written: Written[], list: YamlNode, findings: Findings): TriggerEntry[] {
+  const seen = new Map<string, number>();
+  return written.map((entry, index) => {
+    const { node } = descend(list, [index]);
+    const fail = (key: string, message: string) => findings.error(descend(node, [key]).node.start, message);
+    const [kind = 'event', second] = KINDS.filter((each) => entry[each] !== undefined);
+    if (second || entry[kind] === undefined) fail(second ?? '', 'A trigger takes one of schedule, webhook and event.');
+    for (const [key, owner] of Object.entries(BELONGS_TO))
+      if (key in entry && !(owner in entry)) fail(key, `'${key}' goes with '${owner}'.`);
+    if (kind === 'webhook' && entry.enabled && !entry.secret_env)
+      fail('webhook', 'A webhook needs a secret, or anyone could start runs. Name its variable in secret_env.');
+
+    const { pipeline, webhook, event, name = webhook ?? event ?? pipeline } = entry;
+    const identity = JSON.stringify([kind, webhook ?? event, pipeline, name]);
+    const twins = seen.get(identity) ?? 0;
+    seen.set(identity, twins + 1);
+    const mapping = node.entries?.get('input')?.node.entries;
+    return {
+      ...entry,
+      kind,
+      name,
+      key: `${identity}${twins}`,
+      at: findings.source.position(node.start),
+      timing: timingOf(entry, fail),
+      if: entry.if === undefined ? undefined : expressionAt(descend(node, ['if']).node, findings),
+      input: mapping && [...mapping].map(([key, { node }]) => [key, argumentAt(node, findings)]),
+    };
+  });
+}
+
+/** The nodes of a `triggers` list that may be tagged `!expr`. */
+export function expressionPlaces({ items = [] }: YamlNode): YamlNode[] {
+  return items
+    .flatMap(({ entries }) => [entries?.get('if'), ...(entries?.get('input')?.node.entries?.values() ?? [])])
+    .flatMap((entry) => (entry?.node.tag === '!expr' ? [entry.node] : []));
+}
+
+function timingOf({ schedule, timezone }: Written, fail: (key: string, message: string) => void): Timing | undefined {
+  if (schedule === undefined) return undefined;
+  const everyMs = parseDuration(schedule);
+  if (everyMs !== undefined) {
+    if (everyMs === 0 || everyMs % 1000 !== 0)
+      fail('schedule', 'An interval is a whole number of seconds, from 1s up.');
+    return { everyMs };
+  }
+  try {
+    const { timeZone } = new Intl.DateTimeFormat('en', { timeZone: timezone ?? 'UTC' }).resolvedOptions();
+    // Newer Nodes also take an offset such as +02:00, which Temporal does not.
+    if (/^[+-]/.test(timeZone)) throw new RangeError();
+    return { calendars: parseCron(String(schedule)), timezone: timeZone };
+  } catch (error) {
+    if (error instanceof QanatError) fail('schedule', messageOf(error));
+    else fail('timezone', `There is no time zone '${timezone}'. Give a name such as Europe/Paris.`);
+    return undefined;
+  }
+}
+
+function argumentAt(node: YamlNode, findings: Findings): { value: Json } | { expr: string } {
+  return node.tag === '!expr' ? { expr: expressionAt(node, findings) } : { value: node.value };
+}
+
+/** The source of an expression. A mistake in it is reported at its place in the file. */
+export function expressionAt(node: YamlNode, findings: Findings): string {
+  const source = String(node.value);
+  try {
+    parseExpression(source);
+  } catch (error) {
+    if (!(error instanceof ExpressionSyntaxError)) throw error;
+    findings.error(offsetWithin(node, error.offset, findings.source.text), error.message);
+  }
+  return source;
+}

@@ -1,2 +1,0 @@
-/** How the name of a pipeline's file ends, in any case. */
-export const PIPELINE_EXTENSION = /\.(ya?ml|dot)$/i;

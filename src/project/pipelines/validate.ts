@@ -1,0 +1,73 @@
+import { existsSync, statSync } from 'node:fs';
+import { resolve } from 'node:path';
+import type { Diagnostic } from '../../common/errors.ts';
+import { allSteps, targetsOf, topSteps } from '../../dsl/analysis/walk.ts';
+import { checkProgram } from '../../dsl/checks/index.ts';
+import type { Definition } from '../../dsl/load/definition.ts';
+import { ordered } from '../../dsl/load/findings.ts';
+import { explainMiss, type Library, layered } from '../../dsl/load/library.ts';
+import { link } from '../../dsl/load/link.ts';
+import { readDefinition } from '../../dsl/load/parse.ts';
+import { isFile, type Project } from '../project.ts';
+import { Folder, readDefinitionText, unreadable } from './folder.ts';
+import type { CatalogSource } from './plan-request.ts';
+import { definitionNamed, locateFile, registryOf } from './registry.ts';
+
+interface Validation {
+  /** The files that were asked for. What they call is checked too. */
+  files: string[];
+  /** Errors and warnings, in reading order. */
+  diagnostics: Diagnostic[];
+}
+
+type Subject = [entry: Definition, library: Library];
+
+/**
+ * Checks files, folders or registered names, or with none of those the whole registry, for any input.
+ * It throws only for a name that leads to no pipeline.
+ */
+export async function validatePipelines(
+  project: Project,
+  targets: readonly string[],
+  catalogFor?: CatalogSource,
+): Promise<Validation> {
+  const registry = registryOf(project);
+  const subjects =
+    targets.length > 0 ? targets.flatMap((each) => subjectsOf(each, project, registry)) : allOf(registry);
+  const found: Diagnostic[][] = [];
+  for (const [entry, library] of subjects) {
+    const program = link(entry, library);
+    const unit = program.units.get(program.plan.entry);
+    if (unit && targets.length === 0 && entry.name && library.find(entry.name).length > 1)
+      unit.error([unit.pipeline, ['pipeline']], explainMiss(entry.name, library));
+    const catalog = unit && (await catalogFor?.(program.plan));
+    found.push(checkProgram(program, { catalog, isPassed: (name) => isPassed(name, entry, library) }));
+  }
+  return { files: subjects.map(([{ source }]) => source.file), diagnostics: ordered(found.flat()) };
+}
+
+function subjectsOf(target: string, project: Project, registry: Library): Subject[] {
+  const isFolder = existsSync(target) && statSync(target).isDirectory();
+  if (isFolder && registry.find(target).length === 0)
+    return allOf(new Folder(project.root, resolve(target), 'deep').library(), registry);
+  if (!isFile(target)) return [[definitionNamed(target, registry), registry]];
+  const { path, file, folder } = locateFile(project, target);
+  const library = layered(folder.library(), registry);
+  try {
+    return [[readDefinition(readDefinitionText(path, file), file), library]];
+  } catch (error) {
+    return [[unreadable(file, error), library]];
+  }
+}
+
+function allOf(folder: Library, ...further: Library[]): Subject[] {
+  const library = layered(folder, ...further);
+  return folder.all().map((definition) => [definition, library]);
+}
+
+function isPassed(store: string, callee: Definition, library: Library): boolean {
+  return library
+    .all()
+    .flatMap(({ pipeline }) => (pipeline ? allSteps(topSteps(pipeline)).flatMap(targetsOf) : []))
+    .some(({ pipeline, pass }) => pipeline === callee.name && Object.hasOwn(pass, store));
+}

@@ -1,0 +1,48 @@
+/** The record of a step: what every view of a run shows. */
+import type { Fault } from '../common/errors.ts';
+import type { Json } from '../common/json.ts';
+import type { Step } from '../dsl/plan.ts';
+import type { Spend } from './result.ts';
+
+export type StepState = 'running' | 'ok' | 'failed' | 'skipped' | 'cancelled';
+
+/**
+ * The workflow that runs a step makes its record, and saves it in its own history with the local activity `record`.
+ * Records of steps outside loops are also handed to the parent, so the run's own history has all of those. Where a
+ * step has several records, the last one stands.
+ */
+export interface StepRecord {
+  /** Its path, such as `steps[2].do[17]`. */
+  step: string;
+  kind: Step['kind'];
+  /** Its `label`; for a loop's item without one, the start of the item; or else its command, tool, prompt or target. */
+  label: string;
+  /** Set when `label` names it: it is the step's own, or the item's. */
+  named?: true;
+  /** The store that takes its result. */
+  store?: string;
+  file: string;
+  line: number;
+  state: StepState;
+  /** Milliseconds since the epoch. */
+  started: number;
+  ended?: number;
+  /** Counts the first. */
+  attempts: number;
+  /** Of a fold or fan-out. In `Progress.steps` of a parent, `done` leaves out the children that are still open. */
+  items?: { done: number; total: number };
+  /** For people, clipped: the resolved command, arguments, prompt or question, or else the step's `pipe` as JSON. */
+  input?: string;
+  /** Its result. */
+  output?: Json;
+  /** The result is too large for a record, so `output` is only the start of its text or JSON. */
+  clipped?: true;
+  /** Of a step that failed. If a step inside it failed, `error.step` names that one. */
+  error?: Fault;
+  /** What its model calls spent, in all attempts. */
+  usage?: Spend;
+  /** The files that its tools changed, relative to the project. */
+  files?: string[];
+  /** A retry took its result from an earlier run. */
+  reused?: true;
+}

@@ -1,0 +1,57 @@
+import type { Fault } from '../common/errors.ts';
+import type { Json, JsonMap } from '../common/json.ts';
+import type { Ticket } from './triggers.ts';
+
+export const WORKFLOW_TYPE = 'runPipeline';
+export const DEFAULT_TASK_QUEUE = 'qanat';
+/** How long a run waits for a worker that died in the middle of a workflow task. */
+export const WORKFLOW_TASK_TIMEOUT_MS = 4_000;
+
+/** The one argument of `runPipeline`. It names a registered pipeline or carries a definition. */
+export interface RunRequest {
+  pipeline?: string;
+  /** YAML or DOT. */
+  definition?: string;
+  /** Where the definition came from, relative to the project: for messages, and for a retry to read it again. */
+  file?: string;
+  /** Further definitions that it may call, by file name. */
+  files?: Record<string, string>;
+  input?: JsonMap;
+  /** Inputs that were typed as text. Each takes the type that `inputs:` declares, and wins over `input`. */
+  input_text?: Record<string, string>;
+  /** The launcher's identity. */
+  identity?: string;
+  /** `mcp`: an agent wrote `definition`. */
+  origin?: 'mcp';
+  /** `deliver`, `deliver_failure`, `drop` (the default) or the name of a pipeline to start with the result. */
+  on_settle?: string;
+  trigger?: Trigger;
+  /** The run waits for its turn in this queue. */
+  ticket?: Ticket;
+  /** A closed run whose finished effects this one takes over. */
+  reuse?: { run: string; from?: string };
+  /** Results that stand in for steps. The first that matches wins. */
+  stubs?: Stub[];
+  /** When present, an effect that is neither stubbed nor matched here fails the run. */
+  real?: StepPattern[];
+}
+
+/**
+ * `step` is a path (where `[*]` is any index), a step's `output` name or a graph node's name. `tool` is the name of a
+ * tool, or `shell`, `agent` or `ask` for every step of that kind.
+ */
+export type StepPattern = { step: string } | { tool: string };
+export type StubResult = { result: Json } | { error: Pick<Fault, 'kind' | 'message'> };
+/** `if` is evaluated as the step's own would be. `calls` answer successive calls, and the last all further ones. */
+export type Stub = StepPattern & { if?: string } & (StubResult | { calls: StubResult[] });
+
+/** What a pipeline sees as `run.trigger`. */
+export type Trigger = {
+  kind: 'manual' | 'schedule' | 'webhook' | 'event' | 'run';
+  name?: string;
+  scheduled_at?: string;
+  /** A webhook's event header, or an event's type. */
+  event?: string | null;
+  /** How many runs led to this one. */
+  depth?: number;
+};

@@ -1,0 +1,11 @@
+import { isMap, type Json } from '../common/json.ts';
+
+/**
+ * What a payload decodes to on the embedded server when the project's owner did not send it. The server asks nobody
+ * who they are, so any local process may have written it. It holds null unless the payload was JSON.
+ */
+export type Unsigned = { $foreign: Json };
+
+export function isUnsigned(value: unknown): value is Unsigned {
+  return isMap(value) && Object.hasOwn(value, '$foreign');
+}

@@ -1,0 +1,63 @@
+import { stat, writeFile } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { messageOf, QanatError } from '../../common/errors.ts';
+import {
+  ARCHITECTURE,
+  archiveInstaller,
+  cacheFolder,
+  condaInstallers,
+  fillCache,
+  findInCache,
+  findOnPath,
+  isExecutable,
+  type Variables,
+} from './cache.ts';
+
+const TEMPORAL_DOWNLOAD = `https://temporal.download/cli/archive/latest?platform=${process.platform}&arch=${ARCHITECTURE}`;
+const RETRY_BUBBLEWRAP_MS = 24 * 60 * 60_000;
+
+/** The Temporal CLI, which holds the embedded server. `onInstall` is called before the wait for a download. */
+export async function findTemporal(env: Variables, onInstall?: () => void): Promise<string> {
+  const chosen = env.QANAT_TEMPORAL_BIN;
+  if (chosen) {
+    const file = chosen.includes('/') ? resolve(chosen) : findOnPath(chosen, env);
+    if (file && isExecutable(file)) return file;
+    throw new QanatError(
+      'setup',
+      `QANAT_TEMPORAL_BIN is ${chosen}, which is not a program. Point it at the Temporal CLI (temporal), or unset it.`,
+    );
+  }
+  const found = findOnPath('temporal', env) ?? findInCache('temporal', env);
+  if (found) return found;
+  onInstall?.();
+  try {
+    const installers = [...condaInstallers('temporalio-cli', env), archiveInstaller(TEMPORAL_DOWNLOAD, 'temporal')];
+    return await fillCache('temporal', installers, env);
+  } catch (error) {
+    throw new QanatError(
+      'setup',
+      `The embedded server needs the Temporal CLI, which is not on PATH and could not be installed (${messageOf(error)}). ` +
+        'Install it (https://docs.temporal.io/cli), set QANAT_TEMPORAL_BIN to its path, or set TEMPORAL_ADDRESS to use ' +
+        'a server that is already running.',
+    );
+  }
+}
+
+/** Undefined if it cannot be had. An installation that failed is not tried again for a day. */
+export async function findBubblewrap(env: Variables): Promise<string | undefined> {
+  if (process.platform !== 'linux') return undefined;
+  const found = findOnPath('bwrap', env) ?? findInCache('bwrap', env);
+  if (found) return found;
+
+  const installers = condaInstallers('bubblewrap', env);
+  const note = join(cacheFolder(env), 'bwrap.failed');
+  const failed = await stat(note).catch(() => undefined);
+  if (installers.length === 0 || (failed && Date.now() - failed.mtimeMs < RETRY_BUBBLEWRAP_MS)) return undefined;
+  try {
+    return await fillCache('bwrap', installers, env);
+  } catch (error) {
+    // The cache itself may be what cannot be written.
+    await writeFile(note, `${messageOf(error)}\n`).catch(() => {});
+    return undefined;
+  }
+}
