@@ -8,7 +8,7 @@ import { Client } from './client/sdk.ts';
 import { QanatError } from './common/errors.ts';
 import { resolveEndpoint } from './embedded/endpoint.ts';
 import { findProject, type Project } from './project/project.ts';
-import { readServerRecord } from './project/server-record.ts';
+import { readServerRecord } from './project/state.ts';
 import { isRunning } from './system/processes.ts';
 
 export interface ConnectOptions {

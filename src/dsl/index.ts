@@ -6,7 +6,7 @@ import type { Pipeline } from './plan.ts';
 
 export { type Diagnostic, type ErrorKind, QanatError } from '../common/errors.ts';
 export type { Json, JsonMap } from '../common/json.ts';
-export { evaluate } from './expression/evaluate.ts';
+export { evaluate } from './expression/compile.ts';
 export type { Pipeline, Step } from './plan.ts';
 
 /**

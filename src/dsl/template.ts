@@ -1,9 +1,7 @@
 import { LIMITS } from '../common/limits.ts';
 import { tooLarge } from '../common/size.ts';
-import type { Env } from './expression/env.ts';
-import { compilePath } from './expression/path.ts';
-import type { Reference } from './expression/references.ts';
-import { type Name, splitPath } from './expression/syntax.ts';
+import { compilePath, type Env } from './expression/env.ts';
+import { type Name, type Reference, splitPath } from './expression/syntax.ts';
 import { toText } from './expression/values.ts';
 
 /** A template has no operators, so a field may hold a hyphen. */

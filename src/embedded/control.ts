@@ -8,8 +8,8 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { type Fault, QanatError } from '../common/errors.ts';
 import type { Project } from '../project/project.ts';
-import type { ServerRecord } from '../project/server-record.ts';
 import type { Settings } from '../project/settings.ts';
+import type { ServerRecord } from '../project/state.ts';
 import { packageFile, VERSION } from '../system/installation.ts';
 import { reachHolder } from '../system/lock.ts';
 

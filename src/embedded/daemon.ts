@@ -5,13 +5,13 @@ import { messageOf, QanatError } from '../common/errors.ts';
 import { checkTriggers } from '../project/config/check-triggers.ts';
 import type { Config } from '../project/config/schema.ts';
 import { findProject, type Project } from '../project/project.ts';
-import { readServerRecord } from '../project/server-record.ts';
+import { readServerRecord } from '../project/state.ts';
 import { tryLock } from '../system/lock.ts';
 import { markOf } from '../system/processes.ts';
 import { type Handover, installedBuild, lockFolder, type Request, receive } from './control.ts';
 import { log, rotateLog } from './log.ts';
 import { EmbeddedRuntime } from './runtime.ts';
-import { updateRecord } from './server-lifecycle.ts';
+import { updateRecord } from './server.ts';
 import { Variables } from './variables.ts';
 import type { Watchdog } from './watchdog.ts';
 

@@ -5,15 +5,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Endpoint, embeddedEndpoint } from '../client/connection/endpoint.ts';
 import { QanatError } from '../common/errors.ts';
 import type { Project } from '../project/project.ts';
-import { type ProcessMark, readServerRecord } from '../project/server-record.ts';
-import { openState } from '../project/state.ts';
+import { openState, readServerRecord } from '../project/state.ts';
 import { tryLock } from '../system/lock.ts';
-import { endProcess, isRunning } from '../system/processes.ts';
+import { endProcess, isRunning, type ProcessMark } from '../system/processes.ts';
 import { checkAddress } from '../triggers/listener.ts';
 import { lockFolder } from './control.ts';
 import { ensureEmbedded, installTemporal, retire, type StartOptions } from './endpoint.ts';
 import { logFile } from './log.ts';
-import { STOP_TIMEOUT_MS, stopServer } from './server-lifecycle.ts';
+import { STOP_TIMEOUT_MS, stopServer } from './server.ts';
 
 interface UpOptions extends StartOptions {
   /** Be the worker in this process, and return only once a signal or `down` has stopped the pair. */

@@ -1,7 +1,7 @@
 /** The daemon's process: `main.js qanat worker ROOT [--revive]`, with a `Handover` on stdin. */
 import { text } from 'node:stream/consumers';
 import { messageOf } from '../common/errors.ts';
-import { readServerRecord } from '../project/server-record.ts';
+import { readServerRecord } from '../project/state.ts';
 import { ask, type Handover } from './control.ts';
 import { Daemon } from './daemon.ts';
 import { log } from './log.ts';

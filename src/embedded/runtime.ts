@@ -2,11 +2,11 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Endpoint, embeddedEndpoint } from '../client/connection/endpoint.ts';
 import { messageOf, QanatError } from '../common/errors.ts';
 import type { Project } from '../project/project.ts';
-import { readServerRecord, type ServerRecord } from '../project/server-record.ts';
 import type { Settings } from '../project/settings.ts';
+import { readServerRecord, type ServerRecord } from '../project/state.ts';
 import { isRunning } from '../system/processes.ts';
 import { log } from './log.ts';
-import { DRAIN_MS, ensureServer, stopServer } from './server-lifecycle.ts';
+import { DRAIN_MS, ensureServer, stopServer } from './server.ts';
 import type { Service } from './service.ts';
 
 /** Of the server, while a worker is starting. */

@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { QanatError } from '../common/errors.ts';
-import { readTextFile } from '../system/text-file.ts';
+import { readTextFile } from '../system/files.ts';
 import { readConfig } from './config/read.ts';
 import type { Config } from './config/schema.ts';
 import { CONFIG_FILE } from './project.ts';

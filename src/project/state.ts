@@ -2,7 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, QanatError } from '../common/errors.ts';
-import { writeDraft } from '../system/files.ts';
+import { replaceFile, writeDraft } from '../system/files.ts';
+import type { ProcessMark } from '../system/processes.ts';
 import type { Project } from './project.ts';
 
 /** The layout of `.qanat/`. Raise it with any change that an older Qanat would misread. */
@@ -47,4 +48,35 @@ function readOrCreate(file: string, line: () => string): string {
     }
   }
   return readFileSync(file, 'utf8').trim();
+}
+
+/** What was last known of the embedded pair. It outlives crashes and reboots, so it proves nothing about today. */
+export interface ServerRecord {
+  /** 0 before the first start. */
+  port: number;
+  uiPort: number;
+  /** The id of its namespace, by which a connection is known to lead to it. */
+  namespaceId?: string;
+  /** Both are absent after an orderly stop. */
+  server?: ProcessMark;
+  daemon?: ProcessMark;
+}
+
+type State = Pick<Project, 'stateDir'>;
+
+const fileOf = ({ stateDir }: State) => join(stateDir, 'server.json');
+
+/** Undefined if there is none, if it is damaged, or if it came along with a copy of another project's folder. */
+export function readServerRecord(project: State): ServerRecord | undefined {
+  try {
+    const { folder, ...record } = JSON.parse(readFileSync(fileOf(project), 'utf8'));
+    return folder === statSync(project.stateDir).ino ? record : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+export function writeServerRecord(project: State, record: ServerRecord): void {
+  const text = JSON.stringify({ ...record, folder: statSync(project.stateDir).ino });
+  replaceFile(fileOf(project), text);
 }

@@ -1,8 +1,13 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ProcessMark } from '../project/server-record.ts';
 import { ignoreErrno } from './files.ts';
+
+/** Identifies a process. The start time tells it from a later process with the same pid. */
+export interface ProcessMark {
+  pid: number;
+  started: string;
+}
 
 export function markOf(pid: number): ProcessMark {
   return { pid, started: startOf(pid) ?? '' };

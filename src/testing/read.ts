@@ -23,7 +23,7 @@ export interface TestCase {
   file: string;
   line: number;
   name: string;
-  order: RunRequest;
+  request: RunRequest;
   expect: Expectation;
   timeoutMs: number;
 }
@@ -60,8 +60,8 @@ function casesOf(suite: TestFile, root: YamlNode, subject: Subject, findings: Fi
       expressionAt(claim, findings);
     const own = effectsOf(test, node);
     const isOverruled = (stub: Stub) => own.real.some((pattern) => keyOf(pattern) === keyOf(stub));
-    const order: RunRequest = {
-      ...subject.order,
+    const request: RunRequest = {
+      ...subject.request,
       input: { ...suite.input, ...test.input },
       identity: test.as ?? suite.as,
       trigger: test.trigger ?? suite.trigger,
@@ -70,7 +70,7 @@ function casesOf(suite: TestFile, root: YamlNode, subject: Subject, findings: Fi
     };
     const timeoutMs = parseDuration(test.timeout ?? suite.timeout ?? DEFAULT_TIMEOUT) as number;
     const { line } = findings.source.position(node.start);
-    return { file: findings.source.file, line, name: test.name, order, expect: test.expect, timeoutMs };
+    return { file: findings.source.file, line, name: test.name, request, expect: test.expect, timeoutMs };
   });
 }
 

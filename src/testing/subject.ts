@@ -16,7 +16,7 @@ import { isFile, type Project } from '../project/project.ts';
 import type { RunRequest } from '../protocol/request.ts';
 
 export interface Subject {
-  order: RunRequest;
+  request: RunRequest;
   plan: Plan;
   /** The tools that its steps name, and the kinds of its other effects. */
   tools: string[];
@@ -27,10 +27,10 @@ export interface Subject {
 /** Throws `invalid` if there is no such pipeline, or if it has mistakes. */
 export async function loadSubject(project: Project, testPath: string, named?: string): Promise<Subject> {
   const target = named ?? fileBeside(testPath);
-  const order = isFile(target)
+  const request = isFile(target)
     ? await requestForFile(project, resolve(dirname(testPath), target))
     : { pipeline: target };
-  const [program, settings] = [linkRequest(project, order), await project.settings()];
+  const [program, settings] = [linkRequest(project, request), await project.settings()];
   const toolbox = new Toolbox({ root: project.root });
   refuseErrors(checkProgram(program, { catalog: await catalogForTest(program.plan, settings, toolbox) }));
   const plan = await withValidators(program.plan, project);
@@ -43,9 +43,9 @@ export async function loadSubject(project: Project, testPath: string, named?: st
   const canonical = (tool: string) => toolbox.identify(settings, tool).name;
   // Only a launch by name gets the caps that qanat.yaml sets for that name.
   const [registered, twin] = registryOf(project).find(plan.entry);
-  const isRegistered = registered?.source.file === order.file && !twin;
+  const isRegistered = registered?.source.file === request.file && !twin;
   return {
-    order: isRegistered ? { pipeline: plan.entry } : order,
+    request: isRegistered ? { pipeline: plan.entry } : request,
     plan,
     tools,
     spellingsOf: (tool) => tools.filter((each) => canonical(each) === canonical(tool)),

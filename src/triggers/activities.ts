@@ -9,9 +9,8 @@ import { fromText } from '../dsl/inputs.ts';
 import type { TriggerEntry } from '../project/config/triggers.ts';
 import { registryOf } from '../project/pipelines/registry.ts';
 import type { QanatEvent, TriggerActivities } from '../protocol/triggers.ts';
-import { type Door, fire, joinQueue } from './fire.ts';
-import { latestSettings } from './settings.ts';
-import { latestSlot, slotName } from './slots.ts';
+import { type Door, fire, joinQueue, latestSettings } from './fire.ts';
+import { latestSlot, slotName } from './schedules.ts';
 
 const CLOSE_EVENT_ONLY = 2;
 

@@ -1,5 +1,6 @@
 /** From an occasion to runs. Each run's id follows from the occasion's, so doing this twice starts nothing twice. */
 
+import type { Workspace } from '../activities/workspace.ts';
 import type { OpenConnection } from '../client/connection/reconnecting-client.ts';
 import { digest, launch, newRunId } from '../client/start.ts';
 import { QanatError } from '../common/errors.ts';
@@ -10,6 +11,7 @@ import { compile } from '../dsl/expression/compile.ts';
 import { isTruthy } from '../dsl/expression/values.ts';
 import type { TriggerEntry } from '../project/config/triggers.ts';
 import { CONFIG_FILE } from '../project/project.ts';
+import type { Settings } from '../project/settings.ts';
 import { type RunRequest, type Trigger, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import { DELIVER_FAILURE, type Fired, JOIN_SIGNAL, QUEUE_WORKFLOW_TYPE, type Ticket } from '../protocol/triggers.ts';
 
@@ -78,4 +80,9 @@ function requestFor(entry: TriggerEntry, { facts, payloadFor }: Occasion): RunRe
   const input: JsonMap = mapped ? Object.fromEntries(mapped) : ctx;
   checkSize(input, LIMITS.valueBytes, 'The input');
   return { pipeline, input, identity, on_settle, trigger };
+}
+
+/** qanat.yaml as it is now, or its last good version: a slip in the file must not lose a delivery or an event. */
+export function latestSettings(workspace: Pick<Workspace, 'settings'>): Promise<Settings> {
+  return workspace.settings('strictly').catch(() => workspace.settings());
 }

@@ -1,7 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type RequestListener, type Server } from 'node:http';
 import { messageOf, QanatError } from '../common/errors.ts';
-import { splitAddress } from '../project/config/listen-address.ts';
 import type { Settings } from '../project/settings.ts';
 import { codeOf } from '../system/files.ts';
 import type { Door } from './fire.ts';
@@ -95,4 +94,10 @@ async function bind(address: string, handler?: RequestListener): Promise<Server 
     if (codeOf(error) === 'EADDRINUSE') return undefined;
     throw new QanatError('setup', `Cannot listen for webhooks (${messageOf(error)}). Change webhooks.listen.`);
   }
+}
+
+/** The parts of `HOST:PORT`, where an IPv6 host is in brackets. Any other text has no host. */
+export function splitAddress(address: string): { host: string | undefined; port: number } {
+  const [, host, port] = /^\[?(.*?)]?:(\d+)$/.exec(address) ?? [];
+  return { host, port: Number(port) };
 }

@@ -4,6 +4,7 @@
  */
 
 import {
+  type Client,
   DAYS_OF_WEEK,
   type DayOfWeek,
   MONTHS,
@@ -12,12 +13,13 @@ import {
   ScheduleNotFoundError,
   type ScheduleSpec,
 } from '@temporalio/client';
+import { msToTs, tsToMs } from '@temporalio/common';
 import { digest, newRunId } from '../client/start.ts';
 import type { Timing, TriggerEntry } from '../project/config/triggers.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import { SLOT_WORKFLOW_TYPE, type Slot } from '../protocol/triggers.ts';
 import type { Door } from './fire.ts';
-import { madeUpTimes } from './times.ts';
+import { hasSetHours, isoSeconds, madeUpTimes, wallClock } from './times.ts';
 
 /** Whatever the trigger's `overlap`: see the workflow `scheduleSlot`. */
 const POLICIES = { overlap: 'SKIP', catchupWindow: '3650 days' } as const;
@@ -95,3 +97,27 @@ export function specOf(timing: Timing): ScheduleSpec {
 const ignoring = (expected: abstract new (...args: never) => Error) => (error: unknown) => {
   if (!(error instanceof expected)) throw error;
 };
+
+/** Of the slots from `first` until now, the last. `workflowId` is that of `first`: its schedule's id, and its time. */
+export async function latestSlot(client: Client, workflowId: string, first: string): Promise<string> {
+  const schedule = { namespace: client.options.namespace, scheduleId: workflowId.slice(0, -first.length - 1) };
+  const [since, now] = [Date.parse(first), Date.now()];
+  // The server lists a thousand times at most, so the search goes back from now.
+  for (let span = 60_000; ; span *= 8) {
+    const window = { startTime: msToTs(Math.max(since, now - span)), endTime: msToTs(now) };
+    // A schedule that is gone has no later slot.
+    const listed = await client.workflowService.listScheduleMatchingTimes({ ...schedule, ...window }).catch(() => {});
+    const last = listed?.startTime.at(-1);
+    if (last) return isoSeconds(tsToMs(last));
+    if (!listed || now - span <= since) return first;
+  }
+}
+
+/**
+ * What tells a slot from the others. When the clocks go back, Temporal fires a time of day twice and Unix cron once,
+ * so a slot at a set hour goes by its local time.
+ */
+export function slotName({ timing }: TriggerEntry, due: string): string {
+  if (!timing || 'everyMs' in timing || !timing.calendars.some(hasSetHours)) return due;
+  return isoSeconds(wallClock(timing.timezone)(Date.parse(due)));
+}

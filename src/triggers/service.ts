@@ -1,15 +1,17 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Client } from '@temporalio/client';
 import type { Workspace } from '../activities/workspace.ts';
+import type { Endpoint } from '../client/connection/endpoint.ts';
+import { openConnection } from '../client/connection/open.ts';
 import { messageOf } from '../common/errors.ts';
 import { checkTriggers } from '../project/config/check-triggers.ts';
 import { CONFIG_FILE } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
-import type { Door } from './fire.ts';
+import { type Door, latestSettings } from './fire.ts';
 import { addressFor, Listener, type TriggerLog } from './listener.ts';
 import { Schedules } from './schedules.ts';
-import { latestSettings } from './settings.ts';
 
 const FOLLOW_MS = 500;
 const RETRY_MS = 5_000;
@@ -84,4 +86,29 @@ export class TriggerService {
       await checkTriggers(this.workspace.project);
     };
   }
+}
+
+export interface TriggerOptions {
+  /** Only log a trigger that cannot work, in place of refusing to start. */
+  lenient?: boolean;
+  log?: TriggerLog;
+}
+
+/** Opens the project's schedules and webhooks, and gives the function that serves them until its signal aborts. */
+export async function openTriggers(
+  workspace: Workspace,
+  endpoint: Endpoint,
+  { lenient, log }: TriggerOptions & { log: TriggerLog },
+): Promise<(until: AbortSignal) => Promise<void>> {
+  // A worker's own connection retries past any deadline, and a webhook must hear soon that Temporal is away.
+  const connection = endpoint.address ? await openConnection(endpoint) : undefined;
+  const { namespace, dataConverter } = workspace.client.options;
+  const client = connection ? new Client({ connection, namespace, dataConverter }) : workspace.client;
+  const service = new TriggerService(workspace, { client, endpoint }, log);
+  await service.open().catch(async (error) => {
+    if (lenient) return;
+    await connection?.close();
+    throw error;
+  });
+  return (until) => service.serve(until).finally(() => connection?.close());
 }

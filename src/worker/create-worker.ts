@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { NativeConnection, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
+import { NativeConnection, Runtime, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
 import { InFlightEffects } from '../activities/effects/in-flight.ts';
 import { createActivities } from '../activities/index.ts';
 import { Sweeper } from '../activities/journal/sweep.ts';
@@ -10,14 +10,13 @@ import { Toolbox } from '../activities/tools/toolbox.ts';
 import { type Endpoint, externalEndpoint, placeIn } from '../client/connection/endpoint.ts';
 import { connectionOptions, openConnection } from '../client/connection/open.ts';
 import { collectValues } from '../client/storage/collect.ts';
-import { QanatError } from '../common/errors.ts';
+import { messageOf, QanatError } from '../common/errors.ts';
 import { checkTriggers } from '../project/config/check-triggers.ts';
 import { findProject, type Project } from '../project/project.ts';
 import { workerIdentity, workspaceQueue } from '../protocol/activities.ts';
 import { triggerActivities } from '../triggers/activities.ts';
-import { InterpreterWorker } from './interpreter-worker.ts';
-import { repeat } from './run-periodically.ts';
-import { openTriggers, type TriggerOptions } from './triggers.ts';
+import { openTriggers, type TriggerOptions } from '../triggers/service.ts';
+import { InterpreterWorker } from './temporal-internals.ts';
 import { openWorkspace } from './workspace.ts';
 
 export interface WorkerOptions {
@@ -78,7 +77,9 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   const { id, client, liveness } = workspace;
   const { namespace, taskQueue } = endpoint;
 
-  const serveTriggers = triggers ? await openTriggers(workspace, endpoint, triggers) : undefined;
+  const serveTriggers = triggers
+    ? await openTriggers(workspace, endpoint, { ...triggers, log: triggers.log ?? Runtime.instance().logger })
+    : undefined;
   const leaving = new AbortController();
   const flights = new InFlightEffects(workspace);
   const shared = {
@@ -149,4 +150,23 @@ function endpointFor({ endpoint, connection, namespace, taskQueue }: WorkerOptio
 async function connect(endpoint: Endpoint): Promise<NativeConnection> {
   await (await openConnection(endpoint)).close();
   return NativeConnection.connect(connectionOptions(endpoint));
+}
+
+/** Does a chore again and again until `signal` aborts. A failure is logged, and the next round tries again. */
+export async function repeat(
+  name: string,
+  pauseMs: number,
+  signal: AbortSignal,
+  chore: () => Promise<unknown>,
+): Promise<void> {
+  for (
+    let pause = Math.min(pauseMs, 10_000);
+    await sleep(pause, true, { signal }).catch(() => false);
+    pause = pauseMs
+  ) {
+    await chore().catch((error) => {
+      if (!signal.aborted)
+        Runtime.instance().logger.warn(`${name} failed, and will be tried again: ${messageOf(error)}`);
+    });
+  }
 }

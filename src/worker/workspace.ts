@@ -1,5 +1,5 @@
 import { Client } from '@temporalio/client';
-import type { DataConverter } from '@temporalio/common';
+import { type DataConverter, tsToMs } from '@temporalio/common';
 import type { NativeConnection } from '@temporalio/worker';
 import { Liveness } from '../activities/process/liveness.ts';
 import { SupervisorPool } from '../activities/process/supervisor-pool.ts';
@@ -10,7 +10,7 @@ import { dataConverter } from '../client/payloads/converter.ts';
 import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
 import { openState } from '../project/state.ts';
-import { PeerDetector } from './peer-detector.ts';
+import { workspaceOfIdentity } from '../protocol/activities.ts';
 
 interface OpenWorkspace {
   workspace: Workspace;
@@ -71,4 +71,40 @@ export async function openWorkspace(
 async function serverOf(connection: NativeConnection, { address, namespace }: Endpoint): Promise<string> {
   const described = await connection.workflowService.describeNamespace({ namespace }).catch(() => undefined);
   return described?.namespaceInfo?.id ?? `${address}/${namespace}`;
+}
+
+const FRESH_MS = 5000;
+/** A live worker renews its long poll every minute. The server lists a dead one for five. */
+const POLLING_MS = 75_000;
+const WORKFLOW_QUEUE = 1;
+
+/**
+ * Whether workers of other workspaces poll the task queue. Unless storage is configured, they cannot read a large value
+ * that this workspace has kept in its own folder.
+ */
+export class PeerDetector {
+  isAlone = true;
+  private asked = { at: 0, answer: Promise.resolve() };
+
+  constructor(
+    private readonly client: Client,
+    private readonly taskQueue: string,
+    private readonly workspace: string,
+  ) {}
+
+  async refresh(): Promise<boolean> {
+    if (Date.now() - this.asked.at > FRESH_MS) this.asked = { at: Date.now(), answer: this.ask().catch(() => {}) };
+    await this.asked.answer;
+    return this.isAlone;
+  }
+
+  private async ask(): Promise<void> {
+    const { pollers } = await this.client.workflowService.describeTaskQueue({
+      namespace: this.client.options.namespace,
+      taskQueue: { name: this.taskQueue },
+      taskQueueType: WORKFLOW_QUEUE,
+    });
+    const live = pollers.filter(({ lastAccessTime }) => Date.now() - tsToMs(lastAccessTime) < POLLING_MS);
+    this.isAlone = live.every(({ identity }) => workspaceOfIdentity(identity ?? '') === this.workspace);
+  }
 }

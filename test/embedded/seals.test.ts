@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { defaultPayloadConverter as converter, type Payload, type SerializationContext } from '@temporalio/common';
 import fc from 'fast-check';
-import { sealingCodec } from '../../src/client/payloads/codec.ts';
+import { sealingCodec } from '../../src/client/payloads/converter.ts';
 import { isUnsigned } from '../../src/protocol/unsigned.ts';
 
 const owner = sealingCodec('the key');

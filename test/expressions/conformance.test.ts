@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
-import { evaluate } from '../../src/dsl/expression/evaluate.ts';
+import { evaluate } from '../../src/dsl/expression/compile.ts';
 
 const cases: any[] = JSON.parse(readFileSync(new URL('../conformance/expressions.json', import.meta.url), 'utf8'));
 

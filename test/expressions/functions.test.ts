@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { evaluate } from '../../src/dsl/expression/evaluate.ts';
+import { evaluate } from '../../src/dsl/expression/compile.ts';
 
 test.each<[string, unknown]>([
   ["[str('a'), str(1.5), str(null), str(true), str({a: [1]})]", ['a', '1.5', 'null', 'true', '{"a":[1]}']],

@@ -2,8 +2,7 @@ import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import type { Json } from '../../src/common/json.ts';
 import { sizeOf } from '../../src/common/size.ts';
-import { compile } from '../../src/dsl/expression/compile.ts';
-import { evaluate } from '../../src/dsl/expression/evaluate.ts';
+import { compile, evaluate } from '../../src/dsl/expression/compile.ts';
 
 const range = (length: number) => Array.from({ length }, (_, index) => (index * 7919) % length);
 const nest = (times: number, wrap: (inner: Json) => Json) => range(times).reduce<Json>(wrap, 1);

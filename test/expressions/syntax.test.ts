@@ -1,10 +1,9 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { QanatError } from '../../src/common/errors.ts';
-import { compile } from '../../src/dsl/expression/compile.ts';
-import { evaluate } from '../../src/dsl/expression/evaluate.ts';
+import { compile, evaluate } from '../../src/dsl/expression/compile.ts';
 import { parseExpression } from '../../src/dsl/expression/parse.ts';
-import { references } from '../../src/dsl/expression/references.ts';
+import { references } from '../../src/dsl/expression/syntax.ts';
 
 test.each([
   ['1 + cuont(xs)', 4, /Unknown function 'cuont'. Did you mean 'count'\?/],

@@ -20,7 +20,7 @@ export default {
     const tests = (await readAll(project, targets)).filter((test) => test.name.includes(name));
     if (tests.length === 0) throw new QanatError('invalid', `No test has "${name}" in its name.`);
 
-    const [{ connect }, { runTests }] = await Promise.all([import('../../connect.ts'), import('../../testing/run.ts')]);
+    const [{ connect }, { runTests }] = await Promise.all([import('../../connect.ts'), import('../run-tests.ts')]);
     const results = await runTests(await connect(), tests, parallel);
     const failed = results.filter(({ passed }) => !passed).length;
     const data = { passed: results.length - failed, failed, tests: results };

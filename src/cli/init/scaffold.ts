@@ -4,8 +4,8 @@ import { readConfig } from '../../project/config/read.ts';
 import { registryOf } from '../../project/pipelines/registry.ts';
 import { CONFIG_FILE, type Project } from '../../project/project.ts';
 import { openState } from '../../project/state.ts';
+import { readTextFile } from '../../system/files.ts';
 import { packageFile } from '../../system/installation.ts';
-import { readTextFile } from '../../system/text-file.ts';
 import { withSettings } from './settings.ts';
 import { STARTER, templateFile } from './templates.ts';
 

@@ -3,8 +3,8 @@ import { readdirSync } from 'node:fs';
 import { QanatError } from '../../common/errors.ts';
 import { didYouMean } from '../../common/text.ts';
 import { readDefinition } from '../../dsl/load/parse.ts';
+import { readTextFile } from '../../system/files.ts';
 import { packageFile } from '../../system/installation.ts';
-import { readTextFile } from '../../system/text-file.ts';
 
 /** What a project without pipelines starts with. Its settings are the whole of a new qanat.yaml. */
 export const STARTER = 'hello';

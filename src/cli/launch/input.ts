@@ -5,7 +5,7 @@ import { isMap, type Json, type JsonMap, setOwn } from '../../common/json.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { parseJson } from '../../common/parse-json.ts';
 import type { RunRequest } from '../../protocol/request.ts';
-import { decodeText, readTextFile } from '../../system/text-file.ts';
+import { decodeText, readTextFile } from '../../system/files.ts';
 import { repeated } from '../command.ts';
 
 export interface InputOptions {

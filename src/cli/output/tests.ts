@@ -1,5 +1,5 @@
 import { plural, shellWord } from '../../common/text.ts';
-import type { Problem } from '../../testing/judge.ts';
+import type { Problem } from '../../testing/expectations.ts';
 import type { TestResult } from '../../testing/run.ts';
 import { faultText } from './fault.ts';
 import { bold, dim, green, indent, lines, red, render, type Text } from './text.ts';

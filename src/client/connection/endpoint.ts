@@ -2,9 +2,8 @@ import { readFileSync } from 'node:fs';
 import type { TLSConfig } from '@temporalio/client';
 import { messageOf, QanatError } from '../../common/errors.ts';
 import type { Project } from '../../project/project.ts';
-import { readServerRecord, type ServerRecord } from '../../project/server-record.ts';
 import type { Settings } from '../../project/settings.ts';
-import { ownerKey } from '../../project/state.ts';
+import { ownerKey, readServerRecord, type ServerRecord } from '../../project/state.ts';
 import { DEFAULT_TASK_QUEUE } from '../../protocol/request.ts';
 
 /** A Temporal server, and the place on it where runs go. */

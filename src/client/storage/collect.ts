@@ -2,9 +2,8 @@ import type { Client } from '@temporalio/client';
 import type { Project } from '../../project/project.ts';
 import { INBOX_WORKFLOW_TYPE } from '../../protocol/messages.ts';
 import { type Endpoint, signingKeyOf } from '../connection/endpoint.ts';
-import { folderStore } from './folder.ts';
 import { areaOf, configuredStore, DAY_PATTERN, defaultFolder } from './location.ts';
-import type { Store } from './store.ts';
+import { folderStore, type Store } from './store.ts';
 
 const DAY_MS = 24 * 60 * 60_000;
 /** A value is stored just before the event that names it, clocks differ, and lists of workflows lag. */

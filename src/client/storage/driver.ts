@@ -6,9 +6,8 @@ import type { Project } from '../../project/project.ts';
 import type { Endpoint } from '../connection/endpoint.ts';
 import { isGenuine, Parts, partsOf } from '../payloads/signature.ts';
 import { ExternalStorage } from '../sdk.ts';
-import { folderStore } from './folder.ts';
 import { areaOf, configuredStore, DAY_PATTERN, defaultFolder, today } from './location.ts';
-import type { Store } from './store.ts';
+import { folderStore, type Store } from './store.ts';
 
 /** Swaps the payloads for which `isLarge` holds for claims on the project's storage. */
 export class ValueStorage extends ExternalStorage {

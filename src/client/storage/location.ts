@@ -6,8 +6,7 @@ import { createHash } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import type { Project } from '../../project/project.ts';
 import type { Endpoint } from '../connection/endpoint.ts';
-import { folderStore } from './folder.ts';
-import type { Store } from './store.ts';
+import { folderStore, type Store } from './store.ts';
 
 export const DAY_PATTERN = /^\d{4}-\d\d-\d\d$/;
 

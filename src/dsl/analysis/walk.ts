@@ -1,7 +1,7 @@
 /** What each kind of step is made of. Every analysis and check walks a plan through these. */
 import { stepsOfWork } from '../dot/work.ts';
 import { parseExpression } from '../expression/parse.ts';
-import { type Reference, references } from '../expression/references.ts';
+import { type Reference, references } from '../expression/syntax.ts';
 import type { Argument, Pipeline, Secret, Step, Target } from '../plan.ts';
 import { templateReferences } from '../template.ts';
 

@@ -1,7 +1,7 @@
 import type { Diagnostic } from '../../common/errors.ts';
 import { allSteps, topSteps } from '../analysis/walk.ts';
-import type { Definition } from '../load/definition.ts';
 import { Findings, type Misspelling } from '../load/findings.ts';
+import type { Definition } from '../load/source.ts';
 import type { Pipeline, Step } from '../plan.ts';
 
 export type Place = Parameters<Definition['locate']>;

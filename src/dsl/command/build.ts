@@ -1,16 +1,14 @@
 import type { Json } from '../../common/json.ts';
+import { memoise } from '../../common/memoise.ts';
 import { ARITHMETIC } from '../expression/arithmetic.ts';
-import { compileChoice, compileNode, costOf } from '../expression/compile-node.ts';
+import { compileChoice, compileNode, costOf } from '../expression/compile.ts';
 import type { Env } from '../expression/env.ts';
-import { mismatch } from '../expression/expect.ts';
-import { memoise } from '../expression/memoise.ts';
 import { parseExpression } from '../expression/parse.ts';
 import type { Node } from '../expression/syntax.ts';
 import { join } from '../expression/text-functions.ts';
-import { isTruthy } from '../expression/values.ts';
+import { isTruthy, mismatch } from '../expression/values.ts';
 import { charge, metered } from '../expression/work.ts';
 import { type Command, checkCommandValue, type Part, quoteCommand } from './quote.ts';
-import { shapeOf } from './shape.ts';
 
 export type { Command } from './quote.ts';
 
@@ -67,4 +65,25 @@ function trace(node: Node): (env: Env) => Traced {
       return (env) => ({ value: evaluate(env) });
     }
   }
+}
+
+/** What a node of a command's expression is to the shell. */
+type Shape =
+  | { is: 'code'; code: string }
+  | { is: 'sum' | 'and' | 'or'; operands: Node[] }
+  | { is: 'words'; list: Node }
+  | { is: 'data' };
+
+/** String literals are code, also through `+`, `and` and `or`. `join(list, ' ')` is words. All else is one datum. */
+export function shapeOf(node: Node): Shape {
+  if (node.type === 'literal' && typeof node.value === 'string') return { is: 'code', code: node.value };
+  if (node.type === 'and' || node.type === 'or') return { is: node.type, operands: node.operands };
+  if (node.type === 'arithmetic' && node.operators.every((operator) => operator === '+')) {
+    return { is: 'sum', operands: node.operands };
+  }
+  if (node.type === 'call' && node.name === 'join') {
+    const [list, separator] = node.operands as [Node, Node];
+    if (separator.type === 'literal' && separator.value === ' ') return { is: 'words', list };
+  }
+  return { is: 'data' };
 }

@@ -1,8 +1,8 @@
 import { parseExpression } from '../expression/parse.ts';
 import type { Node } from '../expression/syntax.ts';
-import { analyse, type Part, refusalOf } from './analyse.ts';
+import { shapeOf } from './build.ts';
+import { analyse, type Part, refusalOf } from './quote.ts';
 import { HOLE } from './scan.ts';
-import { shapeOf } from './shape.ts';
 
 /** A place in the source of a command where a value cannot be text. */
 interface Refusal {

@@ -1,10 +1,9 @@
 import { QanatError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
+import { memoise } from '../../common/memoise.ts';
 import { preview } from '../../common/text.ts';
-import { analyse, type Part, refusalOf } from './analyse.ts';
-import { HOLE, type Slot } from './scan.ts';
-
-export type { Part } from './analyse.ts';
+import { Findings, HOLE, Scan, type Slot, Unreadable } from './scan.ts';
+import { readScript } from './shell-parser.ts';
 
 /** A command in which no datum is part of the script. */
 export interface Command {
@@ -111,3 +110,34 @@ function utf8Length(text: string): number {
   }
   return bytes;
 }
+
+export type Part = { code: string } | { data: string };
+
+interface Analysis {
+  /** The code around the data: one piece more than there are slots. */
+  code: string[];
+  slots: Slot[];
+  untrusted: boolean;
+}
+
+/** Finds the place of each datum in a command. Only the code is read, so what the data hold can change nothing. */
+export function analyse(parts: Part[]): Analysis {
+  return analyseCode(parts.map((part) => ('code' in part ? part.code : HOLE)).join(''));
+}
+
+/** The message for a slot where no datum can stay text. */
+export function refusalOf({ refusal }: Slot): string | undefined {
+  return refusal && `A value cannot be kept as text ${refusal}.`;
+}
+
+const analyseCode = memoise((text): Analysis => {
+  const code = text.split(HOLE);
+  const findings = new Findings();
+  try {
+    if (code.length > 1) readScript(new Scan(text, findings), false);
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    while (findings.slots.length < code.length - 1) findings.slots.push({ quoting: 'none', refusal: error.message });
+  }
+  return { code, slots: findings.slots, untrusted: findings.untrusted };
+});

@@ -1,7 +1,7 @@
 /** From the text of a DOT file to a pipeline of one step. */
-import { type Definition, PLACE_OF_STEP } from '../load/definition.ts';
+
 import { Findings } from '../load/findings.ts';
-import type { Source } from '../load/source.ts';
+import { type Definition, PLACE_OF_STEP, type Source } from '../load/source.ts';
 import type { Pipeline } from '../plan.ts';
 import { AttributeReader } from './attributes.ts';
 import { checkNode, checkReach, findStart, type ReadNode } from './check.ts';

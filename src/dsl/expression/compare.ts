@@ -2,9 +2,8 @@ import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { tooDeep } from '../../common/size.ts';
-import { mismatch } from './expect.ts';
 import type { ComparisonOperator } from './syntax.ts';
-import { describe } from './values.ts';
+import { describe, mismatch } from './values.ts';
 import { charge, chargeText } from './work.ts';
 
 const { isArray } = Array;

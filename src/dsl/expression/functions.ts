@@ -1,8 +1,8 @@
 import type { Json, JsonMap } from '../../common/json.ts';
 import { chargeList, finite } from './arithmetic.ts';
 import { chargeKeys, equals, sortBy } from './compare.ts';
-import { expectInteger, expectList, expectMap, expectString, mismatch } from './expect.ts';
 import { join, readJson, sliceText, split, str, trim } from './text-functions.ts';
+import { expectInteger, expectList, expectMap, expectString, isTruthy, mismatch } from './values.ts';
 import { charge, chargeSearch, chargeText } from './work.ts';
 
 const { isArray } = Array;
@@ -115,3 +115,15 @@ function sum(list: Json): number {
   }
   return finite(total);
 }
+
+export type LambdaFunction = (list: Json[], apply: (element: Json) => Json) => Json;
+
+/** The functions that are written `name(list, x -> ...)`. Each call of `apply` pays for itself. */
+export const LAMBDA_FUNCTIONS: Record<string, LambdaFunction> = {
+  map: (list, apply) => list.map(apply),
+  filter: (list, apply) => list.filter((element) => isTruthy(apply(element))),
+  all: (list, apply) => list.every((element) => isTruthy(apply(element))),
+  any: (list, apply) => list.some((element) => isTruthy(apply(element))),
+  find: (list, apply) => list.find((element) => isTruthy(apply(element))) ?? null,
+  sort: (list, apply) => sortBy(list, list.map(apply)),
+};

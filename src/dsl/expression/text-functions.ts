@@ -5,8 +5,7 @@ import { parseJson } from '../../common/parse-json.ts';
 import { checkSize } from '../../common/size.ts';
 import { preview } from '../../common/text.ts';
 import { checkStringLength } from './arithmetic.ts';
-import { expectList, expectString, mismatch } from './expect.ts';
-import { toText } from './values.ts';
+import { expectList, expectString, mismatch, toText } from './values.ts';
 import { charge, chargeSearch, workLeft } from './work.ts';
 
 const SURROGATE = /[\ud800-\udfff]/;

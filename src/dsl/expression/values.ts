@@ -1,10 +1,12 @@
-import type { Json } from '../../common/json.ts';
+import { QanatError } from '../../common/errors.ts';
+import { isMap, type Json, type JsonMap } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { checkSize } from '../../common/size.ts';
 import { preview } from '../../common/text.ts';
 
 const { isArray } = Array;
 const { keys } = Object;
+const { isInteger } = Number;
 
 /** Even the first key of a large map takes time in proportion to the map, so the answer is kept. */
 const largeMaps = new WeakSet<object>();
@@ -37,4 +39,30 @@ export function toText(value: Json): string {
 /** A value as a message shows it, such as `a string ("12")`. */
 export function describe(value: Json): string {
   return value === null ? 'null' : `${typeName(value)} (${preview(value, 60)})`;
+}
+
+/** The error for a value of the wrong type. `who` is a function or an operator. */
+export function mismatch(who: string, wanted: string, value: Json, advice = ''): QanatError {
+  return new QanatError('expression', `${who} needs ${wanted}, but got ${describe(value)}. ${advice}`.trimEnd());
+}
+
+export function expectList(who: string, value: Json): Json[] {
+  if (isArray(value)) return value;
+  if (typeof value === 'string') throw mismatch(who, 'a list', value, 'Use split() or parse_json() to make one.');
+  throw mismatch(who, 'a list', value, isMap(value) ? 'Use keys() for the keys of a map.' : '');
+}
+
+export function expectString(who: string, value: Json): string {
+  if (typeof value === 'string') return value;
+  throw mismatch(who, 'a string', value, 'Use str() to make one.');
+}
+
+export function expectMap(who: string, value: Json): JsonMap {
+  if (isMap(value)) return value;
+  throw mismatch(who, 'a map', value);
+}
+
+export function expectInteger(who: string, value: Json): number {
+  if (isInteger(value)) return value as number;
+  throw mismatch(who, 'a whole number', value);
 }

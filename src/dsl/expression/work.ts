@@ -1,5 +1,4 @@
 import { QanatError } from '../../common/errors.ts';
-import type { Env } from './env.ts';
 
 /** What one evaluation may do: about a second's work. It is counted, not timed, so that a replay ends the same way. */
 const WORK_BUDGET = 40_000_000;
@@ -8,7 +7,7 @@ const WORK_BUDGET = 40_000_000;
 let spent = 0;
 
 /** Makes each call of `evaluate` one evaluation: it has a budget of its own, and what it spends goes on the meter. */
-export function metered<In extends Pick<Env, 'meter'>, Out>(
+export function metered<In extends { meter: { work: number } }, Out>(
   cost: number,
   evaluate: (env: In) => Out,
 ): (env: In) => Out {

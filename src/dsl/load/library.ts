@@ -1,5 +1,5 @@
 import { didYouMean, nearest } from '../../common/text.ts';
-import type { Definition } from './definition.ts';
+import type { Definition } from './source.ts';
 
 const MAX_NAMES_LISTED = 10;
 

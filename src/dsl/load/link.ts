@@ -2,8 +2,8 @@ import { LIMITS } from '../../common/limits.ts';
 import { childSteps, targetsOf, topSteps } from '../analysis/walk.ts';
 import { type Place, Unit } from '../checks/unit.ts';
 import type { Plan, Step } from '../plan.ts';
-import type { Definition } from './definition.ts';
 import { explainMiss, type Library } from './library.ts';
+import type { Definition } from './source.ts';
 
 /** A definition with all that it calls. It may have mistakes, and `checkProgram` tells them. */
 export interface Program {

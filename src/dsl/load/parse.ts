@@ -1,8 +1,7 @@
 import { readDot } from '../dot/read.ts';
 import { isDot } from '../dot/source.ts';
 import { readYaml } from '../yaml/pipeline.ts';
-import type { Definition } from './definition.ts';
-import { Source } from './source.ts';
+import { type Definition, Source } from './source.ts';
 
 /** What a definition is called in messages when it came from no file. */
 export const INLINE_FILE = '<definition>';

@@ -1,7 +1,6 @@
 import { LIMITS } from '../../common/limits.ts';
-import { type Definition, PLACE_OF_STEP } from '../load/definition.ts';
 import { Findings } from '../load/findings.ts';
-import type { Source } from '../load/source.ts';
+import { type Definition, PLACE_OF_STEP, type Source } from '../load/source.ts';
 import type { Pipeline } from '../plan.ts';
 import { readDocuments } from './documents.ts';
 import { inputField } from './fields.ts';

@@ -2,12 +2,11 @@ import { readdirSync, statSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
-import { type Definition, PLACE_OF_STEP } from '../../dsl/load/definition.ts';
 import { Findings } from '../../dsl/load/findings.ts';
 import type { Library } from '../../dsl/load/library.ts';
 import { readDefinition } from '../../dsl/load/parse.ts';
-import { Source } from '../../dsl/load/source.ts';
-import { readTextFile } from '../../system/text-file.ts';
+import { type Definition, PLACE_OF_STEP, Source } from '../../dsl/load/source.ts';
+import { readTextFile } from '../../system/files.ts';
 import { PIPELINE_EXTENSION } from '../project.ts';
 
 /** Two saves this close together can have the same timestamp, so that of a younger file proves nothing. */

@@ -1,9 +1,9 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { type Diagnostic, QanatError } from '../../common/errors.ts';
-import type { Definition } from '../../dsl/load/definition.ts';
 import { isError } from '../../dsl/load/findings.ts';
 import { explainMiss, type Library } from '../../dsl/load/library.ts';
+import type { Definition } from '../../dsl/load/source.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
 import type { Project } from '../project.ts';
 import { Folder } from './folder.ts';

@@ -7,10 +7,9 @@ import { basename, delimiter, isAbsolute, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { messageOf } from '../../common/errors.ts';
-import type { Settings } from '../../project/settings.ts';
 import { tryLock } from '../lock.ts';
 
-export type Variables = Settings['env'];
+export type Variables = Readonly<Record<string, string | undefined>>;
 /** Puts a program into `bin/` of a folder that does not exist yet. */
 type Installer = (prefix: string) => Promise<unknown>;
 

@@ -5,7 +5,7 @@ import { stringify } from 'yaml';
 import { type Fault, messageOf } from '../common/errors.ts';
 import { type Json, own } from '../common/json.ts';
 import { preview } from '../common/text.ts';
-import { evaluate } from '../dsl/expression/evaluate.ts';
+import { evaluate } from '../dsl/expression/compile.ts';
 import { isTruthy } from '../dsl/expression/values.ts';
 import type { Expectation } from '../project/pipelines/test-file.ts';
 import type { ClosedRun, RunResult } from '../protocol/result.ts';
@@ -23,14 +23,14 @@ export interface Problem {
   error?: Fault;
 }
 
-export function judge(expect: Expectation, settled: ClosedRun): Problem[] {
-  if (settled.status === 'cancelled') return [{ message: 'The run was cancelled.' }];
-  const output = 'output' in expect ? compare('The output', expect.output, settled.data.output) : [];
-  if (settled.status === 'ok') {
-    if (!expect.error) return [...output, ...judgeStores(expect, settled.data)];
-    return [{ message: `The run was to fail, but gave ${preview(settled.data.output, 200)}.`, expected: expect.error }];
+export function checkExpectation(expect: Expectation, closed: ClosedRun): Problem[] {
+  if (closed.status === 'cancelled') return [{ message: 'The run was cancelled.' }];
+  const output = 'output' in expect ? compare('The output', expect.output, closed.data.output) : [];
+  if (closed.status === 'ok') {
+    if (!expect.error) return [...output, ...checkStores(expect, closed.data)];
+    return [{ message: `The run was to fail, but gave ${preview(closed.data.output, 200)}.`, expected: expect.error }];
   }
-  const { error } = settled.data;
+  const { error } = closed.data;
   if (error.reason === 'unstubbed') return [{ message: 'An effect has no stub.', error }];
   if (!expect.error) return [{ message: 'The run failed.', error }];
   const { kind, step = null, message } = error;
@@ -40,7 +40,7 @@ export function judge(expect: Expectation, settled: ClosedRun): Problem[] {
   return [...compare('The error', expect.error, actual).map((problem) => ({ ...problem, error })), ...output];
 }
 
-function judgeStores({ stores = {}, that = [] }: Expectation, { output, named_stores }: RunResult): Problem[] {
+function checkStores({ stores = {}, that = [] }: Expectation, { output, named_stores }: RunResult): Problem[] {
   const wrong = Object.entries(stores).flatMap(([name, value]) =>
     compare(`The store '${name}'`, value, own(named_stores, name)),
   );
