@@ -1,23 +1,47 @@
-/** What commands write and what agents do, as it is kept in a run's history. */
+/** What commands write, as it is kept in a run's history and in the heartbeats of its activities. */
+import { isMap, type Json } from '../common/json.ts';
+
+export const STREAMS = ['stdout', 'stderr'] as const;
+export type Stream = (typeof STREAMS)[number];
 
 /** Consecutive lines of one stream, masked. */
 export interface LogChunk {
-  stream: 'stdout' | 'stderr';
-  /** The number of its first line in the stream, from 0. A reader uses it to print each line once. */
+  stream: Stream;
+  /** The number of its first line in the stream, from 0. It lets a reader print each line once, and see a gap. */
   line: number;
-  text: string;
+  /** The lines; or only their count, if the outcome's result holds them already. */
+  lines: string[] | number;
+  /** Set when a crash made the command run again, so that its line numbers start again. */
+  restart?: string;
 }
 
 export type Log = LogChunk[];
 
-/** How much of an effect's log is in the history already. The workflow only hands it back. */
-export type LogCursor = Record<LogChunk['stream'], number>;
+/** How many lines of each stream are in the history already. The workflow only hands it back. */
+export type LogCursor = Record<Stream, number> & Pick<LogChunk, 'restart'>;
 
-/** What the activity of a running effect returns to put part of its log into the history. The workflow then asks again. */
-export interface LogPage {
+interface EffectLog {
   key: string;
   step: string;
   label?: string;
   log: Log;
+}
+
+/** What the activity of a running effect returns to put part of its log into the history. The workflow then asks again. */
+export interface LogPage extends EffectLog {
   next: LogCursor;
+}
+
+/** The heartbeat details of a running command: the lines after its last page, or the latest of them. */
+export interface LogWindow extends EffectLog {
+  /** The end of what it wrote last, even if that line is not finished. */
+  last: string;
+}
+
+export const countOf = ({ lines }: LogChunk): number => (typeof lines === 'number' ? lines : lines.length);
+
+/** What the result of a command holds of one stream. The tool `shell` gives its stdout alone. */
+export function streamIn(result: Json | undefined, stream: Stream): string | undefined {
+  const text = isMap(result) ? result[stream] : stream === 'stdout' && result;
+  return typeof text === 'string' ? text : undefined;
 }

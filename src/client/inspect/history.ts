@@ -1,5 +1,6 @@
 /** Reads what a run did from the histories of its workflows. It needs no worker. */
 import type { Client } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import type { LocalReport } from '../../protocol/activities.ts';
 import type { Outcome } from '../../protocol/effects.ts';
@@ -12,6 +13,7 @@ import { readPayload } from '../payloads/read.ts';
 import { localActivityOf } from '../temporal-internals.ts';
 
 type Event = temporal.api.history.v1.IHistoryEvent;
+type Page = temporal.api.workflowservice.v1.IGetWorkflowExecutionHistoryResponse;
 
 export interface Execution {
   workflowId: string;
@@ -24,53 +26,103 @@ export type HistoryEntry =
   | { type: 'log'; page: LogPage }
   | { type: 'records'; records: StepRecord[] }
   /** A child workflow that runs some of the steps has started. */
-  | { type: 'child'; child: Execution; summary(): Promise<string> };
+  | { type: 'child'; child: Execution; summary(): Promise<string> }
+  /** Such a child has closed. */
+  | { type: 'closing'; child: Execution };
 
 export interface ReadOptions {
   /** What to decode. `effects` are outcomes and pages of logs. */
-  read: ('effects' | 'records')[];
+  read: ('effects' | 'records' | 'closings')[];
   /** Hears of a child whose history has expired, by its summary. */
   onGap?(summary: string): void;
+}
+
+/** A position in one workflow's history. It reads each event once, also while the history grows. */
+export class HistoryReader {
+  /** The id of the last event that was read. */
+  position = 0;
+  /** The server has no more to give. */
+  finished = false;
+  private token?: Uint8Array | null;
+  /** By event id: the `step` activities that have not completed, and the summaries of children that have not started. */
+  private readonly steps = new Set<number>();
+  private readonly summaries = new Map<number, Payload | null | undefined>();
+
+  constructor(
+    private readonly execution: Execution,
+    private readonly read: ReadOptions['read'],
+  ) {}
+
+  /**
+   * Fetches the next page and does not move, so it is safe to repeat. With `wait`, the end of an open workflow's history
+   * is not the end: the call after it waits for new events.
+   */
+  fetch(client: Client, wait = false): Promise<Page> {
+    return client.workflowService.getWorkflowExecutionHistory({
+      namespace: client.options.namespace,
+      execution: this.execution,
+      nextPageToken: this.token,
+      waitNewEvent: wait,
+    });
+  }
+
+  /** Moves past a page, and gives its entries. */
+  async *advance(client: Client, { history, nextPageToken }: Page): AsyncGenerator<HistoryEntry> {
+    this.token = nextPageToken;
+    this.finished = !nextPageToken?.length;
+    for (const event of history?.events ?? []) {
+      this.position = Number(event.eventId);
+      yield* this.childEntries(client, event);
+      yield* await this.activityEntries(client, event);
+    }
+  }
+
+  private async activityEntries(client: Client, event: Event): Promise<HistoryEntry[]> {
+    const local = localActivityOf(event);
+    if (local?.type === 'record' && this.read.includes('records')) {
+      return [{ type: 'records', records: (await readPayload<StepRecord[]>(client, local.result)) ?? [] }];
+    }
+    if (!this.read.includes('effects')) return [];
+    if (local?.type === 'steps') {
+      return ((await readPayload<LocalReport>(client, local.result))?.outcomes ?? []).map(effectEntry);
+    }
+    if (event.activityTaskScheduledEventAttributes?.activityType?.name === 'step') this.steps.add(this.position);
+    const completed = event.activityTaskCompletedEventAttributes;
+    if (!completed || !this.steps.delete(Number(completed.scheduledEventId))) return [];
+    const result = await readPayload<Outcome | LogPage>(client, completed.result?.payloads?.[0]);
+    return result ? [effectEntry(result)] : [];
+  }
+
+  private childEntries(client: Client, event: Event): HistoryEntry[] {
+    if (event.startChildWorkflowExecutionInitiatedEventAttributes) {
+      this.summaries.set(this.position, event.userMetadata?.summary);
+    }
+    const closed =
+      event.childWorkflowExecutionCompletedEventAttributes ??
+      event.childWorkflowExecutionFailedEventAttributes ??
+      event.childWorkflowExecutionCanceledEventAttributes;
+    const started = event.childWorkflowExecutionStartedEventAttributes;
+    const child = (started ?? closed)?.workflowExecution as Required<Execution> | undefined;
+    if (!child || !isChildOf(this.execution.workflowId, child.workflowId)) return [];
+    if (!started) return this.read.includes('closings') ? [{ type: 'closing', child }] : [];
+    const payload = this.summaries.get(Number(started.initiatedEventId));
+    const summary = async () => (await readPayload<string>(client, payload)) ?? child.workflowId;
+    return [{ type: 'child', child, summary }];
+  }
+}
+
+function effectEntry(result: Outcome | LogPage): HistoryEntry {
+  return 'next' in result ? { type: 'log', page: result } : { type: 'outcome', outcome: upgradeOutcome(result) };
 }
 
 /** The entries of one workflow's history, in order. */
 export async function* readWorkflow(
   client: Client,
-  { workflowId, runId }: Execution,
+  execution: Execution,
   { read }: ReadOptions,
 ): AsyncGenerator<HistoryEntry> {
-  const { events } = await client.workflow.getHandle(workflowId, runId).fetchHistory();
-  const eventAt = (eventId: unknown): Event | undefined => events?.[Number(eventId) - 1];
-
-  for (const event of events ?? []) {
-    const local = localActivityOf(event);
-    if (local?.type === 'record' && read.includes('records')) {
-      yield { type: 'records', records: (await readPayload<StepRecord[]>(client, local.result)) ?? [] };
-    }
-    if (local?.type === 'steps' && read.includes('effects')) {
-      const report = await readPayload<LocalReport>(client, local.result);
-      for (const outcome of report?.outcomes ?? []) yield { type: 'outcome', outcome: upgradeOutcome(outcome) };
-    }
-
-    const completed = event.activityTaskCompletedEventAttributes;
-    const scheduled = completed && eventAt(completed.scheduledEventId)?.activityTaskScheduledEventAttributes;
-    if (scheduled?.activityType?.name === 'step' && read.includes('effects')) {
-      const result = await readPayload<Outcome | LogPage>(client, completed?.result?.payloads?.[0]);
-      if (result)
-        yield 'next' in result ? { type: 'log', page: result } : { type: 'outcome', outcome: upgradeOutcome(result) };
-    }
-
-    const started = event.childWorkflowExecutionStartedEventAttributes;
-    const child = started?.workflowExecution as Required<Execution> | undefined;
-    if (child && isChildOf(workflowId, child.workflowId)) {
-      const payload = eventAt(started?.initiatedEventId)?.userMetadata?.summary;
-      yield {
-        type: 'child',
-        child,
-        summary: async () => (await readPayload<string>(client, payload)) ?? child.workflowId,
-      };
-    }
-  }
+  const reader = new HistoryReader(execution, read);
+  while (!reader.finished) yield* reader.advance(client, await reader.fetch(client));
 }
 
 /** The entries of a workflow and of all below it. Those of a child stand where the child started. */
