@@ -13,7 +13,7 @@ execFileSync(process.execPath, ['node_modules/typescript/lib/tsc.js', '--noCheck
 const converter = resolve('dist/protocol/payload-converter.cjs');
 await build({ entryPoints: ['src/protocol/payload-converter.ts'], outfile: converter, format: 'cjs' });
 
-// Each workflow evaluates every module of its bundle anew, so the interpreter is first made into one module.
+// Each workflow evaluates every module of its bundle again, so the interpreter is first made into one module.
 const interpreter = resolve('dist/workflows/all.js');
 await build({
   entryPoints: ['src/workflows/index.ts'],
@@ -21,11 +21,14 @@ await build({
   bundle: true,
   format: 'esm',
   external: ['@temporalio/*'],
+  // So that the stack of a bug names a file of src/ and a line.
+  sourcemap: 'inline',
+  sourcesContent: false,
 });
 const { code } = await bundleWorkflowCode({
   workflowsPath: interpreter,
   payloadConverterPath: converter,
-  preloadModules: [resolve('dist/workflows/preload.js'), '@temporalio/workflow'],
+  preloadModules: ['@temporalio/workflow'],
   logger: new DefaultLogger('ERROR'),
 });
 writeFileSync('dist/worker/workflow-bundle.js', code);

@@ -5,14 +5,16 @@ import { build } from 'esbuild';
 const BUNDLED = ['@temporalio/client', '@temporalio/common', '@temporalio/proto', 'commander', 'yaml', 'zod'];
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
-/** Makes the `require` that client/sdk.ts creates into one that esbuild follows. */
+/** esbuild follows only the global `require`, so this removes the one that these two files create for themselves. */
 const followSdk = {
   name: 'follow-sdk',
   setup: ({ onLoad }) =>
-    onLoad({ filter: /client\/sdk\.ts$/ }, ({ path }) => ({
-      contents: readFileSync(path, 'utf8').replace(/^const require = .*$/m, ''),
-      loader: 'ts',
-    })),
+    onLoad({ filter: /src\/client\/(sdk|temporal-internals)\.ts$/ }, ({ path }) => {
+      const source = readFileSync(path, 'utf8');
+      const line = 'const require = createRequire(import.meta.url);';
+      if (!source.includes(line)) throw new Error(`${path} no longer has the line "${line}".`);
+      return { contents: source.replace(line, ''), loader: 'ts' };
+    }),
 };
 
 export async function bundleCli() {

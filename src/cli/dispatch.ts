@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { QanatError } from '../common/errors.ts';
 import { shellWord } from '../common/text.ts';
-import { isFile } from '../project/project.ts';
+import { isFile } from '../project/file-names.ts';
 import { VERSION } from '../system/installation.ts';
 import type { CliCommand } from './command.ts';
 import { COMMANDS } from './commands/index.ts';

@@ -1,11 +1,10 @@
 /**
- * The values of Temporal's SDK that a client needs. They are required, because to `import` a CommonJS package Node
- * first scans the source of all that it re-exports, and that is a fifth of the time of a short `qanat run`.
+ * The public values of Temporal's SDK that a client needs. They are loaded with `require`: to `import` a CommonJS
+ * package, Node first scans all the source that it re-exports, which takes a fifth of the time of a short `qanat run`.
  */
 import { createRequire } from 'node:module';
 import type * as client from '@temporalio/client';
 import type * as common from '@temporalio/common';
-import type * as internal from '@temporalio/common/internal/internal-non-workflow';
 
 const require = createRequire(import.meta.url);
 
@@ -32,6 +31,3 @@ export const {
 } = require('@temporalio/client') as typeof client;
 
 export const { ExternalStorage } = require('@temporalio/common') as typeof common;
-
-export const { decodeFromPayloadsAtIndex, externalStorageRetrieveVisitOptions } =
-  require('@temporalio/common/internal/internal-non-workflow') as typeof internal;

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Client, WorkflowIdReusePolicy } from '@temporalio/client';
 import { QanatError } from '../common/errors.ts';
-import { PIPELINE_EXTENSION } from '../project/project.ts';
+import { PIPELINE_EXTENSION } from '../project/file-names.ts';
 import { inboxId, type RunMemo } from '../protocol/messages.ts';
 import { type RunRequest, WORKFLOW_TASK_TIMEOUT_MS, WORKFLOW_TYPE } from '../protocol/request.ts';
 import { sha256 } from '../system/hash.ts';

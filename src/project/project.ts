@@ -1,9 +1,8 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { QanatError } from '../common/errors.ts';
+import { CONFIG_FILE } from './file-names.ts';
 import type { Settings } from './settings.ts';
-
-export const CONFIG_FILE = 'qanat.yaml';
 
 /** A folder with pipelines, settings and state. */
 export interface Project {
@@ -35,13 +34,7 @@ export function findProject(from: string = process.cwd(), { env = process.env }:
   };
 }
 
-/** A word with a slash or a pipeline's extension is a file. Any other is the name of a registered pipeline. */
-export const isFile = (target: string): boolean => target.includes('/') || PIPELINE_EXTENSION.test(target);
-
 function rootAbove(folder: string): string | undefined {
   if (existsSync(join(folder, CONFIG_FILE))) return folder;
   return dirname(folder) === folder ? undefined : rootAbove(dirname(folder));
 }
-
-/** How the name of a pipeline's file ends, in any case. */
-export const PIPELINE_EXTENSION = /\.(ya?ml|dot)$/i;

@@ -5,7 +5,7 @@ import { QanatError } from '../common/errors.ts';
 import { readTextFile } from '../system/files.ts';
 import { readConfig } from './config/read.ts';
 import type { Config } from './config/schema.ts';
-import { CONFIG_FILE } from './project.ts';
+import { CONFIG_FILE } from './file-names.ts';
 
 /** What a worker goes by: qanat.yaml, and the variables of its process and its env file. */
 export interface Settings {

@@ -13,7 +13,8 @@ const JSON_ENCODING = 'json/plain';
 
 export const payloadConverter = {
   toPayload(value: unknown): Payload {
-    // The SDK answers the Web UI's queries with these. Each bundle has its own copy of the class.
+    // The SDK answers the Web UI's queries with a RawValue. Each bundle has its own copy of the class, and this file
+    // can import nothing, so it is known by name. test/temporal-internals.test.ts checks that.
     if (value && Object.getPrototypeOf(value)?.constructor.name === 'RawValue')
       return (value as { payload: Payload }).payload;
     if (value === undefined) return { metadata: { encoding: encoder.encode('binary/null') } };

@@ -1,8 +1,9 @@
 import { join, resolve } from 'node:path';
 import { QanatError } from '../common/errors.ts';
-import { namesIn, statOf, TEST_FILE } from '../project/pipelines/folder.ts';
+import { isFile, TEST_FILE } from '../project/file-names.ts';
+import { namesIn, statOf } from '../project/pipelines/folder.ts';
 import { definitionNamed, registryOf } from '../project/pipelines/registry.ts';
-import { isFile, type Project } from '../project/project.ts';
+import type { Project } from '../project/project.ts';
 
 /** Other tools name their files `*.test.yaml` too, so the whole project is not searched. */
 export const TEST_FOLDERS = ['pipelines', 'tests', 'test'];

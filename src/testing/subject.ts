@@ -9,10 +9,10 @@ import { checkProgram } from '../dsl/checks/index.ts';
 import { refuseErrors } from '../dsl/load/findings.ts';
 import type { Plan } from '../dsl/plan.ts';
 import { withValidators } from '../project/config/validators.ts';
-import { TEST_FILE } from '../project/pipelines/folder.ts';
+import { isFile, TEST_FILE } from '../project/file-names.ts';
 import { linkRequest, requestForFile } from '../project/pipelines/plan-request.ts';
 import { registryOf } from '../project/pipelines/registry.ts';
-import { isFile, type Project } from '../project/project.ts';
+import type { Project } from '../project/project.ts';
 import type { RunRequest } from '../protocol/request.ts';
 
 export interface Subject {

@@ -10,7 +10,7 @@ import { checkSize } from '../common/size.ts';
 import { compile } from '../dsl/expression/compile.ts';
 import { isTruthy } from '../dsl/expression/values.ts';
 import type { TriggerEntry } from '../project/config/triggers.ts';
-import { CONFIG_FILE } from '../project/project.ts';
+import { CONFIG_FILE } from '../project/file-names.ts';
 import type { Settings } from '../project/settings.ts';
 import { type RunRequest, type Trigger, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import { DELIVER_FAILURE, type Fired, JOIN_SIGNAL, QUEUE_WORKFLOW_TYPE, type Ticket } from '../protocol/triggers.ts';

@@ -7,7 +7,7 @@ import type { Endpoint } from '../client/connection/endpoint.ts';
 import { openConnection } from '../client/connection/open.ts';
 import { messageOf } from '../common/errors.ts';
 import { checkTriggers } from '../project/config/check-triggers.ts';
-import { CONFIG_FILE } from '../project/project.ts';
+import { CONFIG_FILE } from '../project/file-names.ts';
 import type { Settings } from '../project/settings.ts';
 import { type Door, latestSettings } from './fire.ts';
 import { addressFor, Listener, type TriggerLog } from './listener.ts';

@@ -1,8 +1,9 @@
 import { appendFileSync, cpSync, existsSync, lstatSync, mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join, relative, resolve } from 'node:path';
 import { readConfig } from '../../project/config/read.ts';
+import { CONFIG_FILE } from '../../project/file-names.ts';
 import { registryOf } from '../../project/pipelines/registry.ts';
-import { CONFIG_FILE, type Project } from '../../project/project.ts';
+import type { Project } from '../../project/project.ts';
 import { openState } from '../../project/state.ts';
 import { readTextFile } from '../../system/files.ts';
 import { packageFile } from '../../system/installation.ts';

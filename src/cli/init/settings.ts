@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Document, isCollection, isMap, isNode, isScalar, isSeq, type Node, parseDocument } from 'yaml';
 import { QanatError } from '../../common/errors.ts';
 import { readConfig } from '../../project/config/read.ts';
-import { CONFIG_FILE } from '../../project/project.ts';
+import { CONFIG_FILE } from '../../project/file-names.ts';
 
 /** Keys and items of lists are added. No value and no comment that is there is changed. */
 export function withSettings(text: string, addition: string): string {

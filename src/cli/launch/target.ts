@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs';
 import { join, relative, resolve } from 'node:path';
 import { type Diagnostic, QanatError } from '../../common/errors.ts';
 import { shellWord } from '../../common/text.ts';
-import { isFile, type Project } from '../../project/project.ts';
+import { isFile } from '../../project/file-names.ts';
+import type { Project } from '../../project/project.ts';
 import type { RunRequest } from '../../protocol/request.ts';
 import { say } from '../output/streams.ts';
 

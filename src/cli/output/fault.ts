@@ -1,7 +1,8 @@
 import { resolve } from 'node:path';
 import type { Fault } from '../../common/errors.ts';
 import { clip, shellWord } from '../../common/text.ts';
-import { findProject, PIPELINE_EXTENSION } from '../../project/project.ts';
+import { PIPELINE_EXTENSION } from '../../project/file-names.ts';
+import { findProject } from '../../project/project.ts';
 import { readTextFile } from '../../system/files.ts';
 import { diagnosticText } from './diagnostics.ts';
 import { bold, dim, indent, lines, red, type Text } from './text.ts';

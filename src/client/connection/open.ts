@@ -1,7 +1,8 @@
 import { messageOf, QanatError } from '../../common/errors.ts';
 import type { Project } from '../../project/project.ts';
 import { dataConverter } from '../payloads/converter.ts';
-import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '../sdk.ts';
+import { Client, Connection } from '../sdk.ts';
+import { retryUntilClosed } from '../temporal-internals.ts';
 import { type Endpoint, isLoopback } from './endpoint.ts';
 import { GRPC, grpcCodeOf } from './errors.ts';
 
@@ -44,26 +45,6 @@ export async function openConnection(endpoint: Endpoint): Promise<Connection> {
     throw error instanceof QanatError ? error : connectionError(endpoint, error);
   }
 }
-
-const retry = makeGrpcRetryInterceptor(defaultGrpcRetryOptions());
-
-/** The SDK retries from a timer, where a connection that has been closed meanwhile throws and ends the process. */
-const retryUntilClosed: typeof retry = (options, nextCall) => {
-  let isRetry = false;
-  return retry(options, (callOptions) => {
-    try {
-      return nextCall(callOptions);
-    } catch (error) {
-      if (!isRetry) throw error;
-      type Call = ReturnType<typeof nextCall>;
-      const start: Call['start'] = (metadata, listener) =>
-        listener?.onReceiveStatus?.({ code: GRPC.cancelled, details: messageOf(error), metadata });
-      return { start, sendMessage() {}, halfClose() {} } as unknown as Call;
-    } finally {
-      isRetry = true;
-    }
-  });
-};
 
 async function checkNamespace(connection: Connection, { address, namespace }: Endpoint): Promise<void> {
   try {

@@ -5,8 +5,9 @@ import type { Project } from '../../project/project.ts';
 import { openState } from '../../project/state.ts';
 import { packageFile } from '../../system/installation.ts';
 import { type Endpoint, signingKeyOf } from '../connection/endpoint.ts';
-import { ValueStorage } from '../storage/driver.ts';
+import { DRIVER_NAME, ValueStorage } from '../storage/driver.ts';
 import { defaultFolder } from '../storage/location.ts';
+import { emptyReference, hasReferenceMarker } from '../temporal-internals.ts';
 import { bytesOf, isGenuine, metadataOf, Parts, PLAIN_SEAL, partsOf, payloadOf, placesOf, sign } from './signature.ts';
 
 /** Above this, a worker keeps a value out of history. */
@@ -49,17 +50,6 @@ function isResult({ data }: Payload): boolean {
 
 const JSON_ENCODING = 'json/plain';
 
-/** The SDK insists that a payload with this metadata key decodes to a storage reference. Qanat never sets it. */
-const REFERENCE_MARKER = '__temporal_external_storage_reference';
-/** A reference that claims nothing, which storage gives back as an unsealed payload. */
-const EMPTY_REFERENCE: Payload = {
-  metadata: {
-    encoding: Buffer.from('json/protobuf'),
-    messageType: Buffer.from('temporal.api.sdk.v1.ExternalStorageReference'),
-  },
-  data: Buffer.from('{"driverName":"qanat"}'),
-};
-
 /**
  * Seals what Qanat sends. With a key, whatever arrives without a good seal becomes a `Unsigned`. Decoding never throws:
  * that would fail the workflow task for ever, and one bad signal would wedge a run.
@@ -77,7 +67,8 @@ export function sealingCodec(key: string | undefined): PayloadCodec {
       const list = payloads.map((each) => partsOf(each, key));
       return payloads.map((payload, index) => {
         const parts = list[index] as Parts;
-        if (key && metadataOf(payload, REFERENCE_MARKER) === 'true') return EMPTY_REFERENCE;
+        // The storage driver turns an empty claim into an unsigned payload.
+        if (key && hasReferenceMarker(payload)) return emptyReference(DRIVER_NAME);
         const isOurs = key
           ? isGenuine(key, parts.seal, parts.summary, placesOf(list, index, context))
           : parts.seal === PLAIN_SEAL;

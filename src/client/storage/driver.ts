@@ -9,6 +9,8 @@ import { ExternalStorage } from '../sdk.ts';
 import { areaOf, configuredStore, DAY_PATTERN, defaultFolder, today } from './location.ts';
 import { folderStore, type Store } from './store.ts';
 
+export const DRIVER_NAME = 'qanat';
+
 /** Swaps the payloads for which `isLarge` holds for claims on the project's storage. */
 export class ValueStorage extends ExternalStorage {
   constructor(
@@ -27,7 +29,7 @@ export class ValueStorage extends ExternalStorage {
 
   /** A reference that names some other driver is judged by its claim too: an unknown name would wedge the run. */
   override getDriver(): StorageDriver | null {
-    return super.getDriver('qanat');
+    return super.getDriver(DRIVER_NAME);
   }
 }
 
@@ -88,7 +90,7 @@ function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
   }
 
   return {
-    name: 'qanat',
+    name: DRIVER_NAME,
     type: 'qanat.values',
     store: ({ limiter }, payloads) => Promise.all(payloads.map((each) => limiter.permit(each, () => store(each)))),
     retrieve: ({ limiter }, claims) => Promise.all(claims.map((each) => limiter.permit(each, () => retrieve(each)))),

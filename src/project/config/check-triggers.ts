@@ -3,10 +3,11 @@ import { own } from '../../common/json.ts';
 import { didYouMean } from '../../common/text.ts';
 import { refuseErrors } from '../../dsl/load/findings.ts';
 import { ON_SETTLE_KEYWORDS } from '../../protocol/triggers.ts';
+import { CONFIG_FILE } from '../file-names.ts';
 import { planRequest } from '../pipelines/plan-request.ts';
 import { definitionNamed, registryOf } from '../pipelines/registry.ts';
 import { validatePipelines } from '../pipelines/validate.ts';
-import { CONFIG_FILE, type Project } from '../project.ts';
+import type { Project } from '../project.ts';
 import type { Settings } from '../settings.ts';
 import type { TriggerEntry } from './triggers.ts';
 

@@ -5,7 +5,7 @@ import { Source } from '../../dsl/load/source.ts';
 import { readDataNode } from '../../dsl/yaml/data.ts';
 import { descend, isBlank, type YamlNode } from '../../dsl/yaml/node.ts';
 import { checkShape } from '../../dsl/yaml/shape.ts';
-import { CONFIG_FILE } from '../project.ts';
+import { CONFIG_FILE } from '../file-names.ts';
 import { type Config, configSchema } from './schema.ts';
 import { expressionPlaces, readTriggers } from './triggers.ts';
 

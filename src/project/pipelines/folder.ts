@@ -7,7 +7,7 @@ import type { Library } from '../../dsl/load/library.ts';
 import { readDefinition } from '../../dsl/load/parse.ts';
 import { type Definition, PLACE_OF_STEP, Source } from '../../dsl/load/source.ts';
 import { readTextFile } from '../../system/files.ts';
-import { PIPELINE_EXTENSION } from '../project.ts';
+import { PIPELINE_EXTENSION, TEST_FILE } from '../file-names.ts';
 
 /** Two saves this close together can have the same timestamp, so that of a younger file proves nothing. */
 const SETTLED_MS = 2000;
@@ -18,8 +18,6 @@ interface Entry {
   text: string;
   definition(): Definition;
 }
-
-export const TEST_FILE = /\.test\.ya?ml$/i;
 
 function isDefinitionFile(name: string): boolean {
   return PIPELINE_EXTENSION.test(name) && !TEST_FILE.test(name);
