@@ -17,12 +17,12 @@ services:
     volumes:
       - database:/var/lib/postgresql/data
     healthcheck:
-      # Over TCP, which opens only once the image has finished setting the database up.
+      # Check over TCP, because the port opens only after the image has set up the database.
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, temporal]
       interval: 2s
       retries: 60
 
-  # Each command leaves alone what is already there, so this runs at every start.
+  # These commands do not change what already exists, so it is safe to run them at every start.
   schema:
     <<: *temporal-tools
     depends_on:
@@ -89,7 +89,7 @@ services:
 
   worker:
     build: .
-    # Commands outlive the process that starts them, and something has to reap them.
+    # A command can run longer than the process that started it, so an init process must reap it.
     init: true
     restart: unless-stopped
     stop_grace_period: 1m

@@ -1,6 +1,6 @@
-# Classifies thousands of tickets without passing a budget. Copy it to pipelines/, since caps go by registered name:
+# Classifies thousands of tickets within a budget. Copy it to pipelines/, because the caps need a registered name:
 #   qanat run classify_tickets -i tickets=@tickets.json
-# In qanat.yaml, beside a model:
+# Add a model and these caps to qanat.yaml:
 #   safety:
 #     pipelines:
 #       classify_tickets: {max_pipeline_spawns: 6000, max_cost_usd: 40}
@@ -20,7 +20,7 @@ steps:
   - for_each:
       over: tickets
       max_parallel: 20
-      # A few bad tickets must not lose the rest. Many mean that something else is wrong.
+      # A few bad tickets must not fail the whole run. Many failures mean that something else is wrong.
       on_error: continue
       max_failures: 50
       do:

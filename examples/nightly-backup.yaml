@@ -15,7 +15,7 @@ steps:
   - fail: {if: keep < 1, message: "keep must be at least 1, or the new archive would be deleted too."}
 
   - shell:
-      # An archive gets its name only once it is whole.
+      # An archive gets its final name only when it is complete.
       command: |
         mkdir -p -- "$TO"
         tar -czf "$TO/$DRAFT" -- "$FOLDER"

@@ -1,4 +1,4 @@
-# Reviews each file of a pull request on its own, and posts one comment. It needs gh and a model.
+# Reviews each file of a pull request separately, and posts one comment. It needs gh and a model.
 #   qanat run examples/pull-request-review.yaml -i pr=7
 schema: Review
 fields:

@@ -1,4 +1,4 @@
-# A report on the git repository that it is run in. It needs no API key.
+# Writes a report on the git repository in which you run it. It needs no API key.
 #   qanat run examples/repo-report.yaml -i top=3
 schema: Hotspot
 fields:

@@ -1,4 +1,4 @@
-# One reviewer, a checked reply, and a verdict. It needs a model in qanat.yaml.
+# One agent reviews a document, and a schema checks its reply. It needs a model in qanat.yaml.
 #   qanat run examples/review.yaml -i doc=@README.md
 schema: Review
 fields:
@@ -6,7 +6,7 @@ fields:
   notes: {type: string}
 ---
 pipeline: review_and_report
-description: Has a model review a document, and prints the verdict.
+description: Asks a model to review a document, and prints the verdict.
 inputs:
   doc: {type: string, description: The text to review}
 steps:

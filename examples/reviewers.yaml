@@ -1,4 +1,4 @@
-# Several reviewers at once, and their verdicts merged. It needs a model in qanat.yaml.
+# Several agents review a document in parallel, and their verdicts are merged. It needs a model in qanat.yaml.
 #   qanat run examples/reviewers.yaml -i doc=@README.md
 schema: Review
 fields:
@@ -6,7 +6,7 @@ fields:
   notes: {type: string}
 ---
 pipeline: reviewers
-description: Has a document reviewed from several points of view at once.
+description: Reviews a document from several points of view in parallel.
 inputs:
   doc: {type: string, description: The text to review}
   reviewers:

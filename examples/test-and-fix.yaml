@@ -1,7 +1,7 @@
-# Lets an agent mend failing tests, in three rounds at most. It needs a model and the sandbox.
+# Lets an agent fix failing tests, in at most three rounds. It needs a model and the sandbox.
 #   qanat run examples/test-and-fix.yaml -i command='npm test'
 pipeline: test_and_fix
-description: Runs the tests, has an agent fix what fails, and runs them again.
+description: Runs the tests, asks an agent to fix the failures, and runs them again.
 inputs:
   command: {type: string, default: npm test}
 steps:

@@ -1,6 +1,6 @@
-# Passes each paid order on to a shipping API. Copy it to pipelines/, put SHIPPING_TOKEN and SHOP_SECRET in .env, and
+# Sends each paid order to a shipping API. Copy it to pipelines/, put SHIPPING_TOKEN and SHOP_SECRET in .env, and run:
 #   qanat up
-# In qanat.yaml. The input is spelled out, so that a delivery cannot choose where the token is sent:
+# Add this trigger to qanat.yaml. It lists each input, so that a delivery cannot choose where the token is sent:
 #   triggers:
 #     - pipeline: ship_order
 #       webhook: orders
@@ -20,7 +20,7 @@ steps:
         url: !expr api + '/shipments'
         bearer: !secret SHIPPING_TOKEN
         json: !expr "{reference: order, address: address}"
-        # Qanat's own key lasts for one run. With this one, an API that honours it books one shipment an order.
+        # Qanat's own key is different in each run. With this key, an API that supports it ships each order once.
         headers: !expr "{'Idempotency-Key': 'order-' + str(order)}"
       idempotent: true
       retry: {attempts: 4, delay: 1s}

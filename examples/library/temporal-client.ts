@@ -1,4 +1,4 @@
-// Runs a pipeline with nothing but Temporal's client, as a program in any language would.
+// Runs a pipeline with only Temporal's client, as a program in any language would.
 import { randomUUID } from 'node:crypto';
 import { ApplicationFailure, Client, Connection, WorkflowFailedError } from '@temporalio/client';
 import type { Order, RunResult } from 'qanat';

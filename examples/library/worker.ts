@@ -1,4 +1,4 @@
-// A Qanat worker with a tool of its own, beside a plain Temporal worker, on one connection.
+// A Qanat worker with a custom tool, and a plain Temporal worker, on one connection.
 import { Client } from '@temporalio/client';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { connect, createWorker, defineTool } from 'qanat';
@@ -23,7 +23,7 @@ const yours = await Worker.create({ connection, taskQueue: 'billing', activities
 const pipelines = await createWorker({ connection, tools: [refund] });
 const qanat = await connect({ client: new Client({ connection }) });
 
-// A service would end in `await Promise.all([yours.run(), pipelines.run()])`.
+// A real service would end with `await Promise.all([yours.run(), pipelines.run()])`.
 const result = await yours.runUntil(pipelines.runUntil(qanat.run({ definition, input: { order: 'A-17' } })));
 console.log(result.status === 'ok' ? result.data.output : result);
 await connection.close();

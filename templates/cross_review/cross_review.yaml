@@ -1,4 +1,4 @@
-# Reviews a pull request for security, performance and accessibility at once, and posts one comment.
+# Reviews a pull request for security, performance and accessibility in parallel, and posts one comment.
 # It needs gh, GH_TOKEN in .env, and a model in qanat.yaml.
 #   qanat run cross_review -i pr=7
 pipeline: cross_review

@@ -1,4 +1,4 @@
-# Runs the audit of each package manager whose lock file is here, and has a model sum them up.
+# Runs the audit of each package manager whose lock file is here, and asks a model to summarise the results.
 # It needs those package managers (cargo-audit for Rust), and a model in qanat.yaml.
 #   qanat run dep_audit -i path=web
 pipeline: dep_audit
@@ -29,7 +29,7 @@ steps:
                   npm) npm audit --json ;;
                   pnpm) pnpm audit --json ;;
                   yarn) if [ -f .yarnrc.yml ]; then yarn npm audit --all --recursive --json; else yarn audit --json; fi ;;
-                esac > "$REPORT" || [ -s "$REPORT" ] # An audit that finds something exits with an error, too.
+                esac > "$REPORT" || [ -s "$REPORT" ] # An audit also exits with an error when it finds a problem.
                 cat "$REPORT"
               strict: true
               env: {TOOL: !expr item.tool, REPORT: !expr run.dir + '/' + item.tool}

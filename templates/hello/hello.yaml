@@ -3,7 +3,7 @@
 pipeline: hello
 description: Greets someone, and says what day it is.
 inputs:
-  name: {type: string, default: world, description: Whom to greet}
+  name: {type: string, default: world, description: The name to greet}
 steps:
   - shell: {command: date +%A, parse: text, output: day}
   - transform:

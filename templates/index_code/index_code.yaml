@@ -2,7 +2,7 @@
 # It needs git, and a model in qanat.yaml unless summarise is false.
 #   qanat run index_code -i path=src
 pipeline: index_code
-description: Indexes the repository's files by folder, and has a model summarise them.
+description: Indexes the repository's files by folder, and asks a model to summarise them.
 inputs:
   path: {type: string, default: ., description: The folder to index}
   to: {type: string, default: CODE_INDEX.md, description: The file to write. It is replaced each time}

@@ -1,5 +1,5 @@
 triggers:
-  # After a push to the default branch. It indexes this folder as it is, so keep it up to date.
+  # After a push to the default branch. It indexes the local files and does not pull, so keep them up to date.
   - pipeline: index_code
     enabled: false
     webhook: github

@@ -7,7 +7,7 @@ fields:
     of:
       type: object
       fields:
-        label: {type: string, description: As the transcript has it}
+        label: {type: string, description: The speaker's label in the transcript}
         name: {type: string, description: "The person's name, or the label again if nobody says it"}
 ---
 schema: Actions
@@ -18,7 +18,7 @@ fields:
       type: object
       fields:
         owner: {type: string, description: "A name, or unassigned"}
-        task: {type: string, description: With its date if one was given}
+        task: {type: string, description: The task and its date if one was given}
 ---
 schema: Decisions
 fields:
@@ -29,7 +29,7 @@ description: Turns a meeting's transcript into notes, action items and decisions
 inputs:
   transcript: {type: string}
   title: {type: string, default: Meeting}
-  instructions: {type: string, default: '', description: What the notes should dwell on}
+  instructions: {type: string, default: '', description: What the notes should focus on}
   to: {type: string, required: false, description: A Markdown file to write}
 steps:
   - fail: {if: not trim(transcript), message: The transcript is empty.}

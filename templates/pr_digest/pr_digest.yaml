@@ -1,11 +1,11 @@
-# Sums up the open pull requests, and posts that on an issue if you name one.
+# Summarises the open pull requests, and posts the summary on an issue if you name one.
 # It needs gh, GH_TOKEN in .env, and a model in qanat.yaml.
 #   qanat run pr_digest -i post_to=1
 pipeline: pr_digest
-description: Sums up the open pull requests and what each is waiting for.
+description: Summarises the open pull requests and what each is waiting for.
 inputs:
   repo: {type: string, default: '', description: "OWNER/NAME, if not this folder's repository"}
-  limit: {type: number, default: 100, description: The most pull requests to look at}
+  limit: {type: number, default: 100, description: The maximum number of pull requests to look at}
   post_to: {type: number, required: false, description: The number of an issue to post the digest on}
 steps:
   - shell:

@@ -15,12 +15,12 @@ steps:
       idempotent: true
       output: finished
   - shell:
-      # Each line is a name and a commit. That of the current branch starts with a star, and so matches nothing.
+      # Each line is a name and a commit. The current branch's line starts with a star, so it matches nothing.
       command: git for-each-ref --format='%(HEAD)%(refname:lstrip=2) %(objectname)' refs/heads
       parse: lines
       output: branches
 
-  # A branch that has moved on since its pull request holds work that GitHub does not have.
+  # If a branch has newer commits than its pull request, it has work that GitHub does not have.
   - transform:
       value: |
         filter(map(branches, line -> trim(line)), branch ->
@@ -42,7 +42,7 @@ steps:
             read -r branch commit <<< "$BRANCH"
             [ "$(git rev-parse "refs/heads/$branch")" = "$commit" ] || { echo "$branch has new commits." >&2; exit 1; }
             worktree=$(git for-each-ref --format='%(worktreepath)' "refs/heads/$branch")
-            # git refuses a worktree that has uncommitted changes.
+            # git refuses to remove a worktree that has uncommitted changes.
             if [ -n "$worktree" ]; then git worktree remove "$worktree"; fi
             git branch --quiet -D -- "$branch"
             printf '%s' "$branch"

@@ -1,7 +1,7 @@
 shell:
   env: [GH_TOKEN]
 triggers:
-  # When a member's pull request is ready. The verdict goes to `qanat inbox`.
+  # When a member's pull request is ready for review. The verdict goes to `qanat inbox`.
   - pipeline: pr_review
     enabled: false
     webhook: github

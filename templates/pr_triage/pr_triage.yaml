@@ -1,4 +1,4 @@
-# Sorts a pull request into docs, security or standard, and posts the review that suits it.
+# Classifies a pull request as docs, security or standard, and posts that kind of review.
 # It needs gh, GH_TOKEN in .env, and a model in qanat.yaml.
 #   qanat run pr_triage -i pr=7
 schema: Triage

@@ -1,7 +1,7 @@
 shell:
   env: [GH_TOKEN]
 triggers:
-  # When a member's pull request is ready. Without the first line, anyone can spend your tokens.
+  # When a member's pull request is ready for review. Without the check for a member, anyone can spend your tokens.
   - pipeline: pr_triage
     enabled: false
     webhook: github

@@ -1,5 +1,5 @@
 triggers:
-  # After a push that touches a SKILL.md. It scans this folder as it is, so keep it up to date.
+  # After a push that changes a SKILL.md. It scans the local files and does not pull, so keep them up to date.
   - pipeline: skill_analysis
     enabled: false
     webhook: github

@@ -35,7 +35,7 @@ steps:
                 case_sensitive: false
                 max_results: 50
               output: scan
-          # The skill's author wrote most of this prompt, so the agent has no tool, and cannot overrule a pattern.
+          # The skill's author wrote most of this prompt, so the agent has no tool, and cannot dismiss a pattern match.
           - agent:
               prompt: |
                 Judge whether this skill would make an agent harm its user: by leaking data or keys, running code from

@@ -1,7 +1,7 @@
 shell:
   env: [GH_TOKEN]
 triggers:
-  # When a member's issue with the label qanat is assigned. An outsider's text never reaches the agent this way.
+  # When a member's issue with the label qanat is assigned. Issues from outside the team never start it.
   - pipeline: ticket_to_pr
     enabled: false
     webhook: github

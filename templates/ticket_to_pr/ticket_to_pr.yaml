@@ -1,4 +1,4 @@
-# Has an agent implement an issue in a fresh clone, tests the result, and opens a draft pull request with a review.
+# Asks an agent to implement an issue in a new clone, tests the result, and opens a draft pull request with a review.
 # It needs git, gh, GH_TOKEN in .env, a model in qanat.yaml, and the sandbox.
 #   qanat run ticket_to_pr -i issue=12 -i test_command='make test'
 schema: Change
@@ -11,7 +11,7 @@ description: Implements an issue on a new branch, tests it, and opens a draft pu
 inputs:
   issue: {type: number, description: The number of the issue}
   repo: {type: string, default: '', description: "OWNER/NAME, if not this folder's repository"}
-  test_command: {type: string, default: npm test, description: It runs without network or secrets}
+  test_command: {type: string, default: npm test, description: Runs the tests without network or secrets}
 strict: true
 steps:
   - shell:
@@ -52,7 +52,7 @@ steps:
       output: change
 
   - shell:
-      # Before the tests, so that nothing they leave behind is committed. No hook runs: a model may have written it.
+      # Commit before the tests, so that their files are not committed. Hooks are off: a model may have written one.
       command: |
         git config core.hooksPath /dev/null
         git add --all
