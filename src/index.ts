@@ -1,19 +1,21 @@
 import type { QanatWorker, WorkerOptions } from './worker/index.ts';
 
 export { defineTool, type Tool, type ToolCall, type ToolDefinition } from './activities/tools/define.ts';
+export type { Cleaned, CleanOptions } from './client/clean.ts';
+export type { RunStep } from './client/inspect/step-reducer.ts';
 export type { EmitOptions, Emitted } from './client/emit.ts';
 export type { RunProgress } from './client/inspect/progress.ts';
 export type { RunFilter, RunState, RunSummary } from './client/inspect/runs.ts';
 export type { Qanat, RetryOptions, StartOptions } from './client/qanat.ts';
-export type { FollowOptions, Run, RunStatus } from './client/run.ts';
+export type { FollowOptions, Run, RunStatus, StepsOptions } from './client/run.ts';
 export { type Diagnostic, type ErrorKind, type Fault, QanatError } from './common/errors.ts';
 export type { Json, JsonMap } from './common/json.ts';
 export { type ConnectOptions, connect } from './connect.ts';
 export type { Outcome } from './protocol/effects.ts';
 export type { Question } from './protocol/messages.ts';
-export type { StepRecord } from './protocol/records.ts';
-export type { RunRequest } from './protocol/request.ts';
-export type { ClosedRun, Dropped, RunFailure, RunResult, Usage } from './protocol/result.ts';
+export type { StepRecord, StepRecord as StepTrace } from './protocol/records.ts';
+export type { RunRequest, RunRequest as Order } from './protocol/request.ts';
+export type { ClosedRun, ClosedRun as Settled, Dropped, RunFailure, RunResult, Usage } from './protocol/result.ts';
 export type { QanatWorker, WorkerOptions };
 
 /**

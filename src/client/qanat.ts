@@ -6,6 +6,7 @@ import { checkSize } from '../common/size.ts';
 import type { Project } from '../project/project.ts';
 import type { RunRequest } from '../protocol/request.ts';
 import type { ClosedRun } from '../protocol/result.ts';
+import { type Cleaned, type CleanOptions, clean } from './clean.ts';
 import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type EmitOptions, type Emitted, emit } from './emit.ts';
 import { AttachedNotes, acknowledge, readInbox } from './inbox.ts';
@@ -100,6 +101,15 @@ export class Qanat {
     const notes = await this.notes();
     if (how === 'received') notes.remove(runId);
     else notes.write({ run: runId });
+  }
+
+  /**
+   * Removes the runs that closed long enough ago, with their logs and scratch folders. A run stays while its result
+   * waits in the inbox, and while a run that stays is its retry.
+   */
+  async clean(options: CleanOptions = {}): Promise<Cleaned> {
+    const undelivered = new Set((await this.notes()).list().map(({ run }) => run));
+    return clean(this.link, this.project.stateDir, undelivered, options);
   }
 
   /** Closes the connection, unless it was the caller's. Runs go on. */

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Client } from '@temporalio/client';
 import { QanatError } from '../common/errors.ts';
 import type { Json } from '../common/json.ts';
-import type { Outcome } from '../protocol/effects.ts';
-import { ANSWER_UPDATE, type Answer, STOP_SIGNAL, type StopRequest } from '../protocol/messages.ts';
-import type { ClosedRun } from '../protocol/result.ts';
+import { isBookkeeping, type Outcome } from '../protocol/effects.ts';
+import { ANSWER_UPDATE, type Answer, type Question, STOP_SIGNAL, type StopRequest } from '../protocol/messages.ts';
+import { addSpend, type ClosedRun, NO_SPEND } from '../protocol/result.ts';
 import { explain } from './connection/errors.ts';
 import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type AdmittedRun, awaitAdmission, readAdmitted } from './inspect/admission.ts';
@@ -12,6 +13,10 @@ import { readOutcomes } from './inspect/history.ts';
 import { ProgressReader, type RunProgress } from './inspect/progress.ts';
 import { settle } from './inspect/result.ts';
 import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './inspect/runs.ts';
+import { findSteps, onlyStep } from './inspect/find-steps.ts';
+import { isFullPath, withinAny } from './inspect/step-paths.ts';
+import { type RunStep, withDuration } from './inspect/step-reducer.ts';
+import { readSteps, type StepSelection } from './inspect/steps.ts';
 import { readRequest } from './retry.ts';
 import {
   ApplicationFailure,
@@ -28,11 +33,20 @@ export type RunStatus =
   | { status: 'running' | 'waiting'; data: Omit<RunSummary, 'status'> & { progress?: RunProgress } };
 
 export interface FollowOptions {
-  /** The least time between two looks. 1000 unless given; a busy worker is asked less often. */
+  /** The least time between two queries. 1000 unless given; a busy worker is asked less often. */
   intervalMs?: number;
-  /** The time before the first look. A run that ends sooner is never asked. 0 unless given. */
+  /** The time before the first query. A run that ends sooner is never asked. 0 unless given. */
   delayMs?: number;
   signal?: AbortSignal;
+}
+
+export interface StepsOptions {
+  /** Only the steps with this path, `output`, node name or label. It throws `invalid` if there is none. */
+  step?: string;
+  /** With `step`: also the steps inside those. */
+  nested?: boolean;
+  /** Only the steps outside loops, without what commands wrote and agents said. This is quick for a run of any size. */
+  outline?: boolean;
 }
 
 /** A handle on one run. Dropping it leaves the run alone. */
@@ -90,14 +104,39 @@ export class Run {
       const settled = await this.result();
       return { ...settled, data: { ...summary, ...settled.data } } as RunStatus;
     }
-    const progress = await this.progress();
+    const progress = await this.queryProgress();
     const questions = progress?.questions ?? summary.questions ?? [];
     return { status: questions.length > 0 ? 'waiting' : 'running', data: { ...summary, questions, progress } };
   }
 
-  /** Its steps as they stand, or undefined if no worker answers. */
+  /** Its steps outside loops and the running ones. Undefined if the run is open and no worker answers. */
   async progress(): Promise<RunProgress | undefined> {
-    return this.reader.read((await this.link.connected()).client);
+    if ((await this.summary()).ended_at === undefined) return this.queryProgress();
+    const [steps, { data }] = await Promise.all([this.steps({ outline: true }), this.result()]);
+    return { steps, active: [], spend: addSpend(NO_SPEND, data.usage ?? NO_SPEND), questions: [] };
+  }
+
+  /**
+   * The record of every step that has started, each before the steps inside it. It needs no worker, but without one an
+   * open run may show only its finished commands, tools, agents and answers.
+   *
+   * @example
+   * const failed = (await run.steps()).filter(({ state }) => state === 'failed');
+   */
+  async steps({ step, nested, outline }: StepsOptions = {}): Promise<RunStep[]> {
+    const read = (selection: StepSelection) => this.read((client) => readSteps(client, this.id, selection));
+    if (step === undefined) return read({ outline });
+    return findSteps(this.id, step, read, { nested });
+  }
+
+  /** Its open questions. With `step`, only those of that step and of the steps inside it. */
+  async questions({ step }: Pick<StepsOptions, 'step'> = {}): Promise<Question[]> {
+    const { data } = await this.status();
+    const open = ('questions' in data && data.questions) || [];
+    const exact = open.filter((question) => step === undefined || question.step === step);
+    if (step === undefined || exact.length > 0 || open.length === 0) return exact;
+    const isWanted = withinAny((await this.steps({ step })).map((found) => found.step));
+    return open.filter((question) => isWanted(question.step));
   }
 
   /** Gives `progress()` again and again until the run has closed. */
@@ -108,7 +147,7 @@ export class Run {
     const ended = signal ? AbortSignal.any([signal, over.signal]) : over.signal;
     for (let pause = delayMs; await sleep(pause, true, { signal: ended }).catch(() => false); ) {
       const began = Date.now();
-      const progress = await this.progress();
+      const progress = await this.queryProgress();
       pause = progress ? Math.max(intervalMs, Math.min(3 * (Date.now() - began), 3000)) : intervalMs;
       if (progress) yield progress;
     }
@@ -119,7 +158,7 @@ export class Run {
     await this.summary();
     const { client, endpoint } = await this.link.connected();
     try {
-      yield* readOutcomes(client, this.id);
+      for await (const outcome of readOutcomes(client, this.id)) if (!isBookkeeping(outcome)) yield outcome;
     } catch (error) {
       throw explain(error, endpoint.address);
     }
@@ -141,7 +180,9 @@ export class Run {
   }
 
   /** Answers an open question. `step` says which, if there are several. A wrong or second answer throws `invalid`. */
-  async answer(answer: Json, { step }: Pick<Answer, 'step'> = {}): Promise<void> {
+  async answer(answer: Json, { step: name }: Pick<Answer, 'step'> = {}): Promise<void> {
+    const found = name === undefined || isFullPath(name) ? [] : await this.questions({ step: name });
+    const step = name !== undefined && found.length > 0 ? onlyStep(name, found).step : name;
     const updateId = randomUUID();
     await this.link.call(async ({ client }) => {
       await describeRun(client, this.id);
@@ -158,5 +199,16 @@ export class Run {
         throw error;
       }
     });
+  }
+
+  private async queryProgress(): Promise<RunProgress | undefined> {
+    const progress = await this.reader.read((await this.link.connected()).client);
+    return progress && { ...progress, steps: progress.steps.map(withDuration), active: progress.active.map(withDuration) };
+  }
+
+  /** To read a large run takes longer than one request may, so only the first request has a deadline. */
+  private async read<T>(reading: (client: Client) => Promise<T>): Promise<T> {
+    await this.summary();
+    return this.link.wait(({ client }) => reading(client));
   }
 }

@@ -1,54 +1,41 @@
-import type { Outcome } from '../protocol/effects.ts';
-import type { StepRecord } from '../protocol/records.ts';
-import { duration } from './layout.ts';
-import { boxesOf, type Picture } from './picture.ts';
+import type { RunStep } from '../client/inspect/step-reducer.ts';
+import { duration, fit } from './layout.ts';
+import { boxesOf, LINE_COLUMNS, type Picture } from './picture.ts';
 
-interface Mark {
-  state: StepRecord['state'];
-  ms: number;
-  file?: string;
-  items?: StepRecord['items'];
-}
+/** A box in a loop stands for many items. It takes the first of these states that any of them has. */
+const STATE_ORDER: RunStep['state'][] = ['running', 'failed', 'cancelled', 'ok', 'skipped'];
 
-/** Of the items of a loop, the state that most deserves a look. */
-const URGENCY: Mark['state'][] = ['running', 'failed', 'cancelled', 'ok', 'skipped'];
-
-/** Gives each box the state and the time of its step. Inside loops, and with no worker up, only effects tell them. */
-export async function paint(picture: Picture, traces: StepRecord[], outcomes: Outcome[] | AsyncIterable<Outcome>) {
-  const marks = new Map<string, Mark>();
-  for await (const { step, fault, ms } of outcomes) {
-    const state = fault === undefined ? 'ok' : fault.kind === 'cancelled' ? 'cancelled' : 'failed';
-    marks.set(step, { state, ms: ms + (marks.get(step)?.ms ?? 0) });
-  }
-  for (const { step, state, started, ended = Date.now(), file, items } of traces) {
-    // A workflow's clock stands still during a quick effect, which timed itself.
-    marks.set(step, { state, ms: Math.max(ended - started, marks.get(step)?.ms ?? 0), file, items });
-  }
-
+/** Gives each box the state and the time of its step. */
+export function paint(picture: Picture, steps: RunStep[]): Picture {
   const boxes = boxesOf(picture);
   const drawn = new Set(boxes.map(({ step }) => step?.path));
-  const groups = new Map<string, Mark[]>();
-  for (const [step, mark] of marks) {
-    const looped = step.replace(/\bdo\[\d+\]/g, 'do[*]');
+  const groups = new Map<string, RunStep[]>();
+  for (const record of steps) {
+    const looped = record.step.replace(/\bdo\[\d+\]/g, 'do[*]');
     const path = drawn.has(looped) ? looped : looped.replace(/_task_\d+$/, '_task_*');
-    if (!groups.get(path)?.push(mark)) groups.set(path, [mark]);
+    if (!groups.get(path)?.push(record)) groups.set(path, [record]);
   }
   for (const box of boxes) {
     const { step } = box;
     if (step === undefined) continue;
     const own = groups.get(step.path)?.filter(({ file }) => file === undefined || file === step.file) ?? [];
-    const state = URGENCY.find((candidate) => own.some((mark) => mark.state === candidate));
-    // Nothing is on record of a step without effects inside a loop, so it may well have run.
+    const state = STATE_ORDER.find((candidate) => own.some((record) => record.state === candidate));
+    // Not every round of a loop without effects has a record, so a step in a loop may have run without one.
     box.state = state ?? (step.path.includes('do[*]') ? undefined : 'idle');
-    if (state) box.lines.push(captionOf(state, own));
+    if (state === undefined) continue;
+    const [first, ...others] = own.filter((record) => record.state === state);
+    const label = first?.named && others.length === 0 ? fit(first.label, LINE_COLUMNS) : undefined;
+    if (label && !box.lines.includes(label)) box.lines.push(label);
+    box.lines.push(captionOf(state, own));
   }
+  return picture;
 }
 
-function captionOf(state: Mark['state'], marks: Mark[]): string {
+function captionOf(state: RunStep['state'], records: RunStep[]): string {
   if (state === 'skipped') return state;
-  const time = duration(marks.reduce((sum, { ms }) => sum + ms, 0));
-  if (marks.length > 1)
-    return `${marks.filter((mark) => mark.state === state).length} of ${marks.length} ${state}, ${time} in all`;
-  const items = marks[0]?.items;
+  const time = duration(records.reduce((sum, { duration_ms }) => sum + duration_ms, 0));
+  if (records.length > 1)
+    return `${records.filter((record) => record.state === state).length} of ${records.length} ${state}, ${time} in all`;
+  const items = records[0]?.items;
   return `${state}, ${items ? `${items.done}/${items.total}, ` : ''}${time}`;
 }

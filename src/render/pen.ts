@@ -1,7 +1,5 @@
 import { fit } from './layout.ts';
-import type { Arrow, Box, Frame, Picture, Shape } from './picture.ts';
-
-const COLUMNS = 44;
+import { type Arrow, type Box, type Frame, LINE_COLUMNS, type Picture, type Shape } from './picture.ts';
 
 /** Draws into one frame of a picture, for the steps of one file. */
 export class Pen {
@@ -13,7 +11,7 @@ export class Pen {
   ) {}
 
   static open(title: string, file: string): Pen {
-    const picture: Picture = { title: fit(title, 2 * COLUMNS), boxes: [], frames: [], arrows: [] };
+    const picture: Picture = { title: fit(title, 2 * LINE_COLUMNS), boxes: [], frames: [], arrows: [] };
     return new Pen(picture, picture, file, { boxes: 0 });
   }
 
@@ -22,19 +20,19 @@ export class Pen {
   }
 
   box(shape: Shape, lines: (string | false | undefined)[], path?: string, file = this.file): Box {
-    const texts = lines.flatMap((line) => (line ? fit(line, COLUMNS) : []));
+    const texts = lines.flatMap((line) => (line ? fit(line, LINE_COLUMNS) : []));
     const box: Box = { id: ++this.count.boxes, shape, lines: texts, step: path === undefined ? path : { path, file } };
     this.frame.boxes.push(box);
     return box;
   }
 
   arrow(from: Box, to: Box, label?: string, style?: Pick<Arrow, 'isDashed'>): void {
-    this.picture.arrows.push({ from, to, label: label ? fit(label, COLUMNS) : undefined, ...style });
+    this.picture.arrows.push({ from, to, label: label ? fit(label, LINE_COLUMNS) : undefined, ...style });
   }
 
   /** A pen for a new frame inside this one. */
   framed(title: string, file = this.file): Pen {
-    const frame: Frame = { title: fit(title, COLUMNS), boxes: [], frames: [] };
+    const frame: Frame = { title: fit(title, LINE_COLUMNS), boxes: [], frames: [] };
     this.frame.frames.push(frame);
     return new Pen(this.picture, frame, file, this.count);
   }

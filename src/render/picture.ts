@@ -1,6 +1,9 @@
 /** A drawing in no format. Its texts are users' own: each format escapes them, and makes up its own ids. */
 import type { StepRecord } from '../protocol/records.ts';
 
+/** The width to which a line of a box is cut. */
+export const LINE_COLUMNS = 44;
+
 export type Shape = 'box' | 'round' | 'diamond' | 'hexagon';
 
 export interface Box {

@@ -1,3 +1,4 @@
+import { onlyStep } from '../../client/inspect/find-steps.ts';
 import { QanatError } from '../../common/errors.ts';
 import { connect } from '../../connect.ts';
 import type { CliCommand } from '../command.ts';
@@ -10,16 +11,17 @@ export default {
     command
       .argument('<run>', "the run's id")
       .argument('[answer]', 'one of the choices, or JSON for a schema; without it, a terminal is asked')
-      .option('--step <path>', 'which question, when several are open'),
+      .option('--step <step>', 'which question, when several are open'),
   async run(id, answer, { step }) {
     const run = await (await connect()).handle(id);
-    const { status, data } = await run.status();
-    if (status !== 'running' && status !== 'waiting')
+    if ((await run.summary()).ended_at !== undefined)
       throw new QanatError('invalid', `Run ${id} has ended, so it takes no answer.`);
-    const questions = (data.questions ?? []).filter((question) => step === undefined || question.step === step);
+    const questions = await run.questions({ step });
 
     if (answer !== undefined) {
-      await run.answer(readAnswer(answer, questions.length === 1 ? questions[0] : undefined), { step });
+      const question = step !== undefined && questions.length > 0 ? onlyStep(step, questions) : undefined;
+      const value = readAnswer(answer, questions.length === 1 ? questions[0] : undefined);
+      await run.answer(value, { step: question?.step ?? step });
     } else if (questions.length === 0) {
       throw new QanatError('invalid', `Run ${id} has no open question${step ? ` at ${step}` : ''}.`);
     } else if (!process.stdin.isTTY) {

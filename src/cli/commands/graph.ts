@@ -56,11 +56,8 @@ export default {
   },
 } satisfies CliCommand<[string, Options]>;
 
-/** Of the definitions that the run pinned, whatever has become of their files. */
+/** It is drawn from the definitions with which the run started, also if their files have changed since. */
 async function pictureOfRun(id: string): Promise<Picture> {
   const run = await (await (await import('../../connect.ts')).connect()).handle(id);
-  const picture = sketch((await run.pinned()).plan);
-  const progress = await run.progress();
-  await paint(picture, [...(progress?.steps ?? []), ...(progress?.active ?? [])], run.outcomes());
-  return picture;
+  return paint(sketch((await run.pinned()).plan), await run.steps());
 }

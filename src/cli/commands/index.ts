@@ -17,10 +17,11 @@ export const COMMANDS: Record<string, Entry> = {
   cancel: ['Stop a run', () => import('./cancel.ts')],
   retry: ['Go on from a run that has ended, reusing its finished steps', () => import('./retry.ts')],
   inbox: ['List or acknowledge the results of detached runs', () => import('./inbox.ts')],
+  clean: ['Remove old runs, with their logs and scratch folders', () => import('./clean.ts')],
   mcp: ['Let an agent launch pipelines, over MCP on stdio', () => import('./mcp.ts')],
   emit: ['Emit an event, for the triggers that take it', () => import('./emit.ts')],
   worker: ['Serve the task queue until stopped', () => import('./worker.ts')],
   up: ['Start the embedded server and worker', () => import('./up.ts')],
   down: ['Stop the embedded server and worker', () => import('./down.ts')],
-  doctor: ['Check the set-up and say how to mend it', () => import('./doctor.ts')],
+  doctor: ['Check the set-up and say how to fix it', () => import('./doctor.ts')],
 };

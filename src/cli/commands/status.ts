@@ -23,17 +23,18 @@ export default {
   declare: (command) =>
     command
       .argument('<run>', "the run's id")
-      .option('--step <path>', "one step's input, output and stderr, or an agent's conversation")
+      .option('--step <step>', "one step's input, output and stderr, or an agent's conversation")
       .addOption(
         new Option('--export <dir>', 'write the run to a new folder, with one for each step').conflicts('step'),
       ),
-  async run(id, { step, json, export: folder }) {
+  async run(id, { step, export: folder }) {
     const run = await (await connect()).handle(id);
     if (step !== undefined) return (await import('../inspect/step-report.ts')).stepReport(run, step);
     if (folder !== undefined) return (await import('../inspect/export.ts')).exportRun(run, folder);
 
     const now = await run.status();
-    const progress = json ? undefined : 'questions' in now.data ? now.data.progress : await run.progress();
+    const progress = 'progress' in now.data ? now.data.progress : undefined;
+    const { steps, active } = progress ?? { steps: await run.steps({ outline: true }), active: [] };
     const { pipeline, started_at } = now.data;
     const text = lines(
       [
@@ -43,12 +44,12 @@ export default {
         dim(`  ${pipeline ?? ''}, started ${localTime(started_at)}, ${timeTaken(now.data)}`),
       ],
       run.url && dim(run.url),
-      ...(progress ? treeLines(progress, { columns: process.stdout.columns || 140, rows: MAX_ROWS }) : []),
+      ...treeLines({ steps, active }, { columns: process.stdout.columns || 140, rows: MAX_ROWS }),
       ...stateLines(now, progress),
     );
-    return { status: now.status, data: { ...now.data, url: run.url }, text: [text, '\n'], exit: 0 };
+    return { status: now.status, data: { ...now.data, url: run.url, steps }, text: [text, '\n'], exit: 0 };
   },
-} satisfies CliCommand<[string, { step?: string; export?: string; json?: boolean }]>;
+} satisfies CliCommand<[string, { step?: string; export?: string }]>;
 
 function stateLines(now: RunStatus, progress?: RunProgress): Text[] {
   const { run_id } = now.data;
@@ -62,7 +63,7 @@ function stateLines(now: RunStatus, progress?: RunProgress): Text[] {
     default: {
       const spend = progress && spendText(progress.spend);
       return [
-        !progress && yellow('No worker answers, so its steps cannot be shown. It goes on when one is there.'),
+        !progress && yellow('No worker answers, so some steps may be missing here. The run goes on when one starts.'),
         ...(now.data.questions ?? []).map((question) => questionText(question, run_id)),
         spend && dim(`So far: ${spend}`),
       ];

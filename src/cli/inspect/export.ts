@@ -5,7 +5,6 @@ import { formatConversation } from '../../client/inspect/conversation.ts';
 import type { Run } from '../../client/run.ts';
 import { messageOf, QanatError } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
-import type { Outcome } from '../../protocol/effects.ts';
 import { FORMATS } from '../../render/formats.ts';
 import { paint } from '../../render/paint.ts';
 import { sketch } from '../../render/sketch.ts';
@@ -17,14 +16,8 @@ const MAX_NAME = 200;
 
 export async function exportRun(run: Run, folder: string): Promise<Reply> {
   const now = await run.status();
-  const [{ plan, input }, progress] = await Promise.all([run.pinned(), run.progress()]);
-  const traces = [...(progress?.steps ?? []), ...(progress?.active ?? [])];
-  const byPath = new Map(traces.map((trace) => [trace.step, trace]));
-  const steps = new Map<string, Outcome[]>(traces.map(({ step }) => [step, []]));
-  for await (const outcome of run.outcomes())
-    if (!steps.get(outcome.step)?.push(outcome)) steps.set(outcome.step, [outcome]);
-  const picture = sketch(plan);
-  await paint(picture, traces, [...steps.values()].flat());
+  const [{ plan, input }, steps] = await Promise.all([run.pinned(), run.steps()]);
+  const picture = paint(sketch(plan), steps);
 
   const write = (file: string, content: unknown) => {
     if (content === undefined) return;
@@ -39,18 +32,17 @@ export async function exportRun(run: Run, folder: string): Promise<Reply> {
     write('input.json', input);
     write('plan.json', plan);
     write('graph.dot', FORMATS.dot(picture));
-    for (const [step, effects] of steps) {
-      const { output, stderr, conversation, ...facts } = reportOf(byPath.get(step), effects);
-      const result = output ?? conversation?.findLast(({ role }) => role === 'model')?.text;
-      const own = join('steps', folderName(step));
-      write(join(own, 'status.json'), { step, ...facts });
-      write(join(own, typeof result === 'string' ? 'output.txt' : 'output.json'), result);
+    for (const step of steps) {
+      const { output, result: _result, stdout: _stdout, stderr, conversation, ...facts } = reportOf(step);
+      const own = join('steps', folderName(step.step));
+      write(join(own, 'status.json'), facts);
+      write(join(own, typeof output === 'string' ? 'output.txt' : 'output.json'), output);
       write(join(own, 'stderr.txt'), stderr || undefined);
       write(join(own, 'conversation.txt'), conversation && `${formatConversation(conversation)}\n`);
     }
   });
-  const text = `Wrote ${plural(steps.size, 'step')} of ${run.id} to ${folder}\n`;
-  return { status: now.status, data: { run_id: run.id, folder, steps: steps.size }, text, exit: 0 };
+  const text = `Wrote ${plural(steps.length, 'step')} of ${run.id} to ${folder}\n`;
+  return { status: now.status, data: { run_id: run.id, folder, steps: steps.length }, text, exit: 0 };
 }
 
 /** A path holds names that users chose, and must stay one name in one folder. */

@@ -12,7 +12,7 @@ export function endingText({ status, data: { run_id, dropped = [], usage } }: Cl
   const files = [...new Set(usage?.steps.flatMap((step) => step.files_modified))];
   return [
     dropped.length > 0 && yellow(`Dropped ${plural(dropped.length, 'item')}:`),
-    ...listed(dropped.map(({ step, error }) => `${step}: ${error.message}`)),
+    ...listed(dropped.map(({ step, error }) => `${step}${error.label ? ` (${error.label})` : ''}: ${error.message}`)),
     files.length > 0 && `Agents changed ${plural(files.length, 'file')}:`,
     ...listed(files),
     spend && dim(`Usage: ${spend}`),
@@ -20,7 +20,7 @@ export function endingText({ status, data: { run_id, dropped = [], usage } }: Cl
   ];
 }
 
-function listed(items: string[]): Text[] {
+export function listed(items: string[]): Text[] {
   const rest = items.length - MAX_LISTED;
   return [
     ...items.slice(0, MAX_LISTED).map((item) => `  ${fit(item, 160)}`),

@@ -1,13 +1,14 @@
 import type { RunProgress } from '../../client/inspect/progress.ts';
+import { nest, type StepNode } from '../../client/inspect/step-paths.ts';
+import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import { plural } from '../../common/text.ts';
-import type { StepRecord } from '../../protocol/records.ts';
 import { duration, fit, widthOf } from '../../render/layout.ts';
 import { cyan, dim, green, red, type Text, yellow } from './text.ts';
 
 const BAR_COLUMNS = 20;
 const MAX_ACTIVE_ROWS = 10;
 
-const MARKS: Record<StepRecord['state'], Text> = {
+const MARKS: Record<RunStep['state'], Text> = {
   running: cyan('▸'),
   ok: green('✓'),
   failed: red('✗'),
@@ -23,27 +24,20 @@ interface TreeOptions {
   tails?: ReadonlyMap<string, string>;
 }
 
-interface Node {
-  trace: StepRecord;
-  /** Its path from its parent on. */
-  name: string;
-  children: Node[];
-}
-
 /** The steps of a run as indented lines. */
-export function treeLines({ steps, active }: RunProgress, { columns, rows = Infinity, tails }: TreeOptions): Text[] {
+export function treeLines({ steps, active }: Pick<RunProgress, 'steps' | 'active'>, { columns, rows = Infinity, tails }: TreeOptions): Text[] {
   const now = Date.now();
   const roots = nest([...steps, ...active.slice(0, MAX_ACTIVE_ROWS)]);
-  const draw = ({ trace, name, children }: Node, depth: number, folded: boolean): Text[] => {
+  const draw = ({ record, name, children }: StepNode<RunStep>, depth: number, folded: boolean): Text[] => {
     const margin = '  '.repeat(Math.min(depth, 10));
     const below = (text: string) => dim(`${margin}  `, fit(text, columns - margin.length - 3));
-    const running = trace.state === 'running';
-    const tail = running && tails?.get(trace.step);
+    const running = record.state === 'running';
+    const tail = running && tails?.get(record.step);
     return [
-      [margin, stepText(trace, name, columns - margin.length - 1, now)],
-      ...(running && trace.items ? [below(`${bar(trace.items)} ${paceText(trace, now)}`)] : []),
+      [margin, stepText(record, name, columns - margin.length - 1, now)],
+      ...(running && record.items ? [below(`${bar(record.items)} ${paceText(record, now)}`)] : []),
       ...(tail ? [below(`│ ${tail}`)] : []),
-      ...(folded && trace.state === 'ok' ? [] : children.flatMap((child) => draw(child, depth + 1, folded))),
+      ...(folded && record.state === 'ok' ? [] : children.flatMap((child) => draw(child, depth + 1, folded))),
     ];
   };
   const more = active.length > MAX_ACTIVE_ROWS ? [dim(`  and ${active.length - MAX_ACTIVE_ROWS} more running`)] : [];
@@ -57,17 +51,18 @@ export function treeLines({ steps, active }: RunProgress, { columns, rows = Infi
 }
 
 /** One step on one line: its state, name, kind, label and duration. */
-export function stepText(trace: StepRecord, name: string, columns: number, now = Date.now()): Text {
-  const { state, kind, label, items, started, ended = now } = trace;
+export function stepText(record: RunStep, name: string, columns: number, now = Date.now()): Text {
+  const { state, kind, label, items, started, duration_ms } = record;
+  const ms = state === 'running' && started !== undefined ? now - started : duration_ms;
   const count = items && state !== 'running' ? `${items.done}/${items.total}, ` : '';
-  const time = state === 'skipped' ? 'skipped' : count + duration(ended - started);
+  const time = state === 'skipped' ? 'skipped' : count + duration(ms);
   const head = [MARKS[state], ' ', fit(name, Math.max(12, columns / 2)), ' ', dim(kind), ' '];
   const words = fit(label, Math.max(1, columns - widthOf(head) - time.length - 2));
   return [head, words && `${words} `, dim(` ${time}`)];
 }
 
 /** How far a loop is, how fast it goes and how long it will take. */
-export function paceText({ items, started }: StepRecord, now = Date.now()): string {
+export function paceText({ items, started = Infinity }: RunStep, now = Date.now()): string {
   const { done = 0, total = 0 } = items ?? {};
   const count = `${done.toLocaleString('en')}/${total.toLocaleString('en')}`;
   if (done === 0 || now <= started) return count;
@@ -81,16 +76,3 @@ function bar({ done, total }: { done: number; total: number }): string {
   return '█'.repeat(filled) + '░'.repeat(BAR_COLUMNS - filled);
 }
 
-/** A step's parent is the one with the longest path that its own begins with. */
-function nest(traces: StepRecord[]): Node[] {
-  const nodes = new Map(traces.map((trace): [string, Node] => [trace.step, { trace, name: trace.step, children: [] }]));
-  const roots: Node[] = [];
-  for (const [path, node] of nodes) {
-    let cut = path.lastIndexOf('.');
-    while (cut > 0 && !nodes.has(path.slice(0, cut))) cut = path.lastIndexOf('.', cut - 1);
-    const parent = cut > 0 ? nodes.get(path.slice(0, cut)) : undefined;
-    if (parent) node.name = path.slice(cut + 1);
-    (parent?.children ?? roots).push(node);
-  }
-  return roots;
-}

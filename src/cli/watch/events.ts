@@ -1,26 +1,17 @@
 import type { RunProgress } from '../../client/inspect/progress.ts';
+import { isInLoop, nest, type StepNode, withinAny } from '../../client/inspect/step-paths.ts';
+import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import type { Run } from '../../client/run.ts';
 import { messageOf } from '../../common/errors.ts';
-import type { Outcome } from '../../protocol/effects.ts';
-import type { StepRecord } from '../../protocol/records.ts';
 import { say } from '../output/streams.ts';
 import { render, type Text } from '../output/text.ts';
 import type { Watcher } from './watcher.ts';
 
-const KINDS: Partial<Record<Outcome['type'], StepRecord['kind']>> = {
-  shell: 'shell',
-  tool: 'tool',
-  model: 'agent',
-  answer: 'ask',
-};
-const EFFECT_KINDS = new Set(Object.values(KINDS));
-
-type Step = Pick<StepRecord, 'step' | 'kind'> & Partial<StepRecord>;
-type Effects = Map<string, { step: Step; ms: number }>;
+const EFFECT_KINDS = new Set(['shell', 'tool', 'agent', 'ask', 'node']);
 
 /**
- * For programs: one JSON line when a step starts and one when it ends, each once, and the start first. A run keeps no
- * trace of what has finished inside a loop, so the ends of those effects are read from history when the loop is over.
+ * For programs: one JSON line when a step starts and one when it ends, each once, and the start first. A worker's
+ * progress leaves out what has finished inside a loop, so those steps are read when the loop is over.
  */
 export class EventWatcher implements Watcher {
   private readonly started = new Set<string>();
@@ -32,7 +23,7 @@ export class EventWatcher implements Watcher {
     this.emit('pipeline_run_attached', { url: run.url });
   }
 
-  show(progress: RunProgress): Promise<void> {
+  show(progress: Omit<RunProgress, 'spend'>): Promise<void> {
     this.showing = this.showing.then(() => this.report(progress));
     return this.showing;
   }
@@ -42,79 +33,60 @@ export class EventWatcher implements Watcher {
   }
 
   async finish(): Promise<void> {
-    const progress = await this.run.progress();
-    await (progress ? this.show(progress) : this.showing);
-    this.completeInside('', await this.effects([]));
+    await this.show({ steps: await this.run.steps({ outline: true }), active: [], questions: [] });
   }
 
   close(): void {}
 
-  private async report({ steps, active, questions }: RunProgress): Promise<void> {
-    const fresh = steps.filter(({ step }) => !this.completed.has(step));
-    const endsLoop = ({ step, items, state }: StepRecord) =>
-      (items && state !== 'running') || (step.endsWith('.collect') && !this.started.has(step));
-    const effects: Effects = fresh.some(endsLoop) ? await this.effects(steps) : new Map();
-
-    // Steps are listed as they began. One that has ended is completed before the next that began after its end.
-    let ended: StepRecord[] = [];
-    const completeBefore = (next?: StepRecord) => {
-      const isOver = ({ step, ended = 0 }: StepRecord) =>
-        !next || (ended <= next.started && !next.step.startsWith(`${step}.`));
-      for (const trace of ended.filter(isOver).reverse()) {
-        if (trace.items) this.completeInside(`${trace.step}.`, effects);
-        this.complete(trace, (trace.ended ?? trace.started) - trace.started);
-      }
-      ended = ended.filter((trace) => !isOver(trace));
-    };
-    for (const trace of fresh) {
-      completeBefore(trace);
-      if (trace.step.endsWith('.collect')) this.completeInside(trace.step.slice(0, -'collect'.length), effects);
-      this.start(trace);
-      if (trace.state !== 'running') ended.push(trace);
-    }
-    completeBefore();
-    for (const trace of active) if (EFFECT_KINDS.has(trace.kind)) this.start(trace);
+  private async report({ steps, active, questions }: Omit<RunProgress, 'spend'>): Promise<void> {
+    const items = await this.itemsOfEndedLoops(steps);
+    // An outage must not end the wait for the result. The next reading makes up for this one.
+    if (items === undefined) return;
+    // The items come first, because a loop's `collect` follows them.
+    const paths = new Set(items.map(({ step }) => step));
+    const inLoops = [...items, ...active.filter(({ step }) => !paths.has(step))];
+    const nodes = nest([...inLoops, ...steps]);
+    for (const node of nodes) this.visit(node);
 
     for (const question of questions) if (!this.asked.has(question.step)) this.emit('pipeline_question', question);
     this.asked = new Set(questions.map(({ step }) => step));
   }
 
-  /** The steps that only history knows of. An agent step has many effects, and so has one that was tried again. */
-  private async effects(traced: StepRecord[]): Promise<Effects> {
-    const known = new Set(traced.map(({ step }) => step));
-    const effects: Effects = new Map();
+  /** A loop's items are over when it has ended, or when its `collect` has started. */
+  private async itemsOfEndedLoops(steps: RunStep[]): Promise<RunStep[] | undefined> {
+    const collecting = new Set(steps.map(({ step }) => step).filter((step) => !this.started.has(step)));
+    const [loop, ...others] = steps.filter(
+      ({ step, state, items }) =>
+        items && !this.completed.has(step) && (state !== 'running' || collecting.has(`${step}.collect`)),
+    );
+    if (loop === undefined) return [];
     try {
-      for await (const { step, type, ms, fault } of this.run.outcomes()) {
-        if (known.has(step) || this.completed.has(step)) continue;
-        const earlier = effects.get(step);
-        const kind = earlier?.step.kind ?? KINDS[type] ?? 'transform';
-        effects.set(step, { step: { step, kind, state: fault ? 'failed' : 'ok' }, ms: (earlier?.ms ?? 0) + ms });
-      }
+      const read = await this.run.steps(others.length === 0 ? { step: loop.step, nested: true } : {});
+      const isWanted = withinAny([loop, ...others].map(({ step }) => step));
+      return read.filter(({ step }) => isInLoop(step) && isWanted(step));
     } catch (error) {
-      // An outage must not end the wait for the result. The next reading makes up for this one.
       this.tell(`The history could not be read: ${messageOf(error)}`);
+      return undefined;
     }
-    return effects;
   }
 
-  private completeInside(prefix: string, effects: Effects): void {
-    for (const [path, { step, ms }] of effects) if (path.startsWith(prefix)) this.complete(step, ms);
-  }
-
-  private start({ step, kind, label, file, line }: Step): void {
-    if (this.started.has(step)) return;
+  private visit(node: StepNode<RunStep>): void {
+    const { step, kind, label, file, line, state, duration_ms } = node.record;
+    if (this.completed.has(step) || (isInLoop(step) && !this.started.has(step) && !doesWork(node))) return;
+    if (!this.started.has(step)) this.emit('pipeline_step_started', { step, kind, label, file, line });
     this.started.add(step);
-    this.emit('pipeline_step_started', { step, kind, label, file, line });
-  }
-
-  private complete(trace: Step, ms: number): void {
-    if (this.completed.has(trace.step)) return;
-    this.start(trace);
-    this.completed.add(trace.step);
-    this.emit('pipeline_step_completed', { step: trace.step, kind: trace.kind, state: trace.state, duration_ms: ms });
+    for (const child of node.children) this.visit(child);
+    if (state === 'running') return;
+    this.completed.add(step);
+    this.emit('pipeline_step_completed', { step, kind, label, state, duration_ms });
   }
 
   private emit(event: string, fields: object): void {
     say(JSON.stringify({ event, run_id: this.run.id, ...fields }));
   }
+}
+
+/** Whether a step has an effect or takes time, or holds one that does. */
+function doesWork({ record, children }: StepNode<RunStep>): boolean {
+  return EFFECT_KINDS.has(record.kind) || children.some(doesWork);
 }

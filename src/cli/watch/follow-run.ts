@@ -71,7 +71,8 @@ export async function attend(qanat: Qanat, begin: () => Promise<Run>, { events }
   try {
     const settled = await Promise.race([run.result(), watching.then(() => run.result())]);
     leave.abort();
-    await watcher?.finish(settled);
+    // The result must not be lost because its steps could not be read.
+    await watcher?.finish().catch((error) => tell(`The run's steps could not be read: ${messageOf(error)}`));
     watcher?.close();
     if (!events) await sayEnding(settled);
     const { output } = settled.data;

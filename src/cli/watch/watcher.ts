@@ -1,5 +1,4 @@
 import type { RunProgress } from '../../client/inspect/progress.ts';
-import type { ClosedRun } from '../../protocol/result.ts';
 import type { Text } from '../output/text.ts';
 
 /** One way to show an attached run on stderr. */
@@ -8,7 +7,7 @@ export interface Watcher {
   /** Prints a message that stays. */
   tell(text: Text): void;
   /** The run has closed. */
-  finish(settled: ClosedRun): void | Promise<void>;
+  finish(): Promise<void>;
   /** Leaves the terminal as it should be left. May be called twice. */
   close(): void;
 }

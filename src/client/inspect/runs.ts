@@ -35,9 +35,11 @@ const TEMPORAL_STATUSES: Record<RunState, string[]> = {
   cancelled: ['Canceled'],
 };
 
+export const ALL_STATUSES = [...new Set(Object.values(TEMPORAL_STATUSES).flat()), 'ContinuedAsNew'];
+
 /** Open runs first, then the most recently closed. */
 export async function listRuns(line: OpenConnection, { limit = 20, status }: RunFilter): Promise<RunSummary[]> {
-  const statuses = status ? TEMPORAL_STATUSES[status] : [...new Set(Object.values(TEMPORAL_STATUSES).flat())];
+  const statuses = status ? TEMPORAL_STATUSES[status] : ALL_STATUSES;
   const runs: RunSummary[] = [];
   for await (const info of listWorkflows(line, WORKFLOW_TYPE, statuses, status === 'waiting' ? undefined : limit)) {
     const run = summarise(info);

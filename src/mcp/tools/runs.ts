@@ -1,6 +1,7 @@
 /** The tools that look after runs. None of them answers a question: that is for a person. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
+import { onlyStep } from '../../client/inspect/find-steps.ts';
 import { jsonBytes } from '../../system/hash.ts';
 import { fit, REPLY_BYTES } from '../reply.ts';
 import { fixedTool } from '../tool.ts';
@@ -8,15 +9,39 @@ import { fixedTool } from '../tool.ts';
 /** How long to wait, so as to say that the run has stopped and not only that it will. */
 const PATIENCE_MS = 2_000;
 
+const STEPS_BYTES = REPLY_BYTES / 8;
+
 const run_id = z.string().describe('As a launch returned it.');
 
 export const STATUS = fixedTool({
   name: 'pipeline_status',
-  description: 'Show a run: its steps while it is running, its questions while it is waiting, and then its result.',
+  description:
+    'Show a run: its steps outside loops, its questions while it is waiting, and then its result. With step, show ' +
+    "that step's input, output, stdout and stderr.",
   annotations: { readOnlyHint: true },
-  args: { run_id },
-  call: async ({ run_id }, { caller }) => (await caller.run(run_id)).status(),
+  args: { run_id, step: z.string().optional().describe("A step's path, output, node name or label.") },
+  async call({ run_id, step }, { caller }) {
+    const run = await caller.run(run_id);
+    if (step !== undefined) {
+      const found = await run.steps({ step });
+      const data = step.includes('[*]') ? firstSteps(found) : onlyStep(step, found);
+      return { status: 'ok', data: { run_id, ...data } };
+    }
+    const { status, data } = await run.status();
+    const outline = ('progress' in data && data.progress?.steps) || (await run.steps({ outline: true }));
+    return { status, data: { ...data, ...firstSteps(outline.map(({ input: _in, output: _out, clipped: _, ...rest }) => rest)) } };
+  },
 });
+
+/** As many steps as fit in their part of a reply. `more_steps` counts the rest. */
+function firstSteps(all: object[]): { steps: object[]; more_steps?: number } {
+  let room = STEPS_BYTES;
+  const steps = all.filter((step) => {
+    room -= jsonBytes(step);
+    return room >= 0;
+  });
+  return { steps, ...(steps.length < all.length && { more_steps: all.length - steps.length }) };
+}
 
 export const CANCEL = fixedTool({
   name: 'pipeline_cancel',

@@ -1,0 +1,138 @@
+/** Makes one record of each step from all that a run has stored. Every view of a run shows these records. */
+import type { Json } from '../../common/json.ts';
+import { labelOf } from '../../dsl/analysis/label.ts';
+import { decodeOutput } from '../../dsl/command/output.ts';
+import type { Step } from '../../dsl/plan.ts';
+import { type CommandResult, isBookkeeping, keyParts, type Outcome } from '../../protocol/effects.ts';
+import { type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
+import type { StepRecord } from '../../protocol/records.ts';
+import { addSpend } from '../../protocol/result.ts';
+import { type ConversationEntry, conversationOf } from './conversation.ts';
+import type { Definition, FindDefinition } from './definitions.ts';
+import { inRunOrder } from './step-paths.ts';
+
+/** A step's record, with what its commands and model calls add to it. */
+export interface RunStep extends Omit<StepRecord, 'file' | 'line' | 'started'>, Partial<CommandResult> {
+  file?: string;
+  line?: number;
+  /** Milliseconds since the epoch. Format 1 has no times for the steps in loops. */
+  started?: number;
+  /** How long it took, or has taken so far. */
+  duration_ms: number;
+  /** What an agent was told, and what it said and did. */
+  conversation?: ConversationEntry[];
+}
+
+type Draft = Omit<RunStep, 'duration_ms'>;
+
+export class StepReducer {
+  private readonly steps = new Map<string, { record?: StepRecord; outcomes: Outcome[] }>();
+
+  constructor(private readonly isOpen: boolean) {}
+
+  /** Records come from several histories and queries, in any order. That of the latest start stands. */
+  addRecord(record: StepRecord): void {
+    const entry = this.entryOf(record.step);
+    const old = entry.record;
+    if (old === undefined || record.started > old.started) entry.record = record;
+    else if (record.started < old.started) return;
+    // A query leaves out the input and the output, so it must not replace a saved record.
+    else if (record.state === old.state) entry.record = { ...old, ...record };
+    else if (record.state !== 'running') entry.record = record;
+  }
+
+  addOutcome({ log: _, ...outcome }: Outcome): void {
+    if (!isBookkeeping(outcome)) this.entryOf(outcome.step).outcomes.push(outcome);
+  }
+
+  /** Whether `result` has a use for the run's plan. */
+  get needsPlan(): boolean {
+    return [...this.steps.values()].some(({ record, outcomes }) => outcomes.length > 0 && (!record || record.clipped));
+  }
+
+  /** @param now the time at which the run closed, or else the present. */
+  result(now: number, find: FindDefinition = () => undefined): RunStep[] {
+    const steps = [...this.steps].map(([path, { record, outcomes }]): RunStep => {
+      const definition = outcomes.length > 0 && (!record || record.clipped) ? find(path, record?.file) : undefined;
+      const step = withOutcomes(record ?? fromOutcomes(outcomes, definition), outcomes, definition?.step);
+      // A run that was terminated had no chance to end its steps.
+      const state = step.state === 'running' && !this.isOpen ? 'cancelled' : step.state;
+      return { ...step, state, duration_ms: durationOf(record, outcomes, now) };
+    });
+    return inRunOrder(steps);
+  }
+
+  private entryOf(path: string) {
+    const entry = this.steps.get(path) ?? { outcomes: [] };
+    this.steps.set(path, entry);
+    return entry;
+  }
+}
+
+/** For a record that is shown as a worker has just given it. */
+export const withDuration = (record: StepRecord): RunStep => ({ ...record, duration_ms: durationOf(record, [], Date.now()) });
+
+function durationOf(record: StepRecord | undefined, outcomes: Outcome[], now: number): number {
+  const times = outcomes.map(({ ms, reused }) => (reused === undefined ? ms : 0));
+  if (record === undefined) return times.reduce((sum, ms) => sum + ms, 0);
+  // A workflow's clock stands still during a quick effect, so the effect's own time may be the longer one.
+  return Math.max((record.ended ?? now) - record.started, times.at(-1) ?? 0);
+}
+
+const KINDS: Partial<Record<Outcome['type'], Step['kind']>> = { shell: 'shell', model: 'agent', answer: 'ask' };
+
+/** For a step whose record was not saved. Its last effect says how it ended. */
+function fromOutcomes(outcomes: Outcome[], definition: Definition | undefined): Draft {
+  const [first, last] = [outcomes[0] as Outcome, outcomes.at(-1) as Outcome];
+  const isAgent = outcomes.some(({ type }) => type === 'model');
+  const reply = last.type === 'model' ? (last.result as Reply | undefined) : undefined;
+  const hasMoreTurns = isAgent && (reply ? toolCallsOf(reply.message).length > 0 : last.type !== 'model');
+  const ending = last.fault === undefined ? 'ok' : last.fault.kind === 'cancelled' ? 'cancelled' : 'failed';
+  const state = hasMoreTurns ? 'running' : ending;
+  const { step, file } = definition ?? {};
+  return {
+    step: last.step,
+    kind: step?.kind ?? (isAgent ? 'agent' : (KINDS[last.type] ?? 'tool')),
+    ...(last.label === undefined ? { label: step ? labelOf(step) : '' } : { label: last.label, named: true }),
+    ...(step && { file, line: step.at.line, store: step.output }),
+    state,
+    ...(first.at !== undefined && { started: first.at - first.ms }),
+    ...(last.at !== undefined && state !== 'running' && { ended: last.at }),
+    attempts: 1,
+  };
+}
+
+/** Fills in what the record lacks. One that a query gave, or that format 1 left, lacks nearly all. */
+function withOutcomes(record: Draft, outcomes: Outcome[], definition?: Step): Draft {
+  const last = outcomes.at(-1);
+  if (last === undefined || record.state === 'skipped') return record;
+  const step = { ...record };
+  const conversation = conversationOf(outcomes);
+  if (conversation.length > 0) step.conversation = conversation;
+  step.input ??= conversation[0]?.text ?? last.input;
+  step.attempts = Math.max(step.attempts, new Set(outcomes.map((outcome) => keyParts(outcome).retries)).size);
+  const spends = outcomes.flatMap(({ spend }) => spend ?? []);
+  if (spends.length > 0) step.usage ??= spends.reduce(addSpend);
+  const files = new Set(outcomes.flatMap((outcome) => outcome.files ?? []));
+  if (files.size > 0) step.files ??= [...files];
+  if (outcomes.every(({ reused }) => reused !== undefined)) step.reused = true;
+  if (step.state === 'running') return step;
+
+  if (last.type === 'shell' && conversation.length === 0) Object.assign(step, last.result);
+  if (step.state !== 'ok' && last.fault) step.error ??= last.fault;
+  if (step.state !== 'ok' || (step.output !== undefined && !step.clipped)) return step;
+  const output = outputOf(last, definition);
+  if (output === undefined) return step;
+  const { clipped: _, ...whole } = step;
+  return { ...whole, output };
+}
+
+/** The result of a step, from its last effect. Undefined where that is not known for certain. */
+function outputOf({ type, result, fault }: Outcome, definition?: Step): Json | undefined {
+  if (result === undefined || fault) return undefined;
+  if (type === 'model') return (result as Reply).value ?? textOf((result as Reply).message);
+  if (type !== 'shell') return definition?.kind === 'node' ? undefined : result;
+  const command = result as CommandResult;
+  if (definition?.kind === 'shell') return decodeOutput(command, definition.parse);
+  return definition && command.stdout;
+}
