@@ -2,12 +2,13 @@ import type { QanatWorker, WorkerOptions } from './worker/index.ts';
 
 export { defineTool, type Tool, type ToolCall, type ToolDefinition } from './activities/tools/define.ts';
 export type { Cleaned, CleanOptions } from './client/clean.ts';
-export type { RunStep } from './client/inspect/step-reducer.ts';
 export type { EmitOptions, Emitted } from './client/emit.ts';
+export type { LogLine } from './client/inspect/logs.ts';
 export type { RunProgress } from './client/inspect/progress.ts';
 export type { RunFilter, RunState, RunSummary } from './client/inspect/runs.ts';
+export type { RunStep } from './client/inspect/step-reducer.ts';
 export type { Qanat, RetryOptions, StartOptions } from './client/qanat.ts';
-export type { FollowOptions, Run, RunStatus, StepsOptions } from './client/run.ts';
+export type { FollowOptions, LogsOptions, Run, RunStatus, StepsOptions } from './client/run.ts';
 export { type Diagnostic, type ErrorKind, type Fault, QanatError } from './common/errors.ts';
 export type { Json, JsonMap } from './common/json.ts';
 export { type ConnectOptions, connect } from './connect.ts';

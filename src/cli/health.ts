@@ -1,4 +1,4 @@
-/** The checks of `qanat doctor`. One that fails throws the error that a run would meet, which says how to mend it. */
+/** The checks of `qanat doctor`. One that fails throws the error that a run would meet, which says how to fix it. */
 import { classify } from '../activities/model/failure.ts';
 import { openModel } from '../activities/model/providers.ts';
 import { type Model, resolveChain } from '../activities/model/resolve.ts';
@@ -68,7 +68,7 @@ async function checkEmbedded(project: Project): Promise<Finding> {
   const binary = await findTemporal(process.env, () => say('Installing the Temporal server into your cache.'));
   const { server, worker, log } = embeddedStatus(project);
   if (server && worker) return ok(`Embedded, at ${server.address}; the Web UI is ${server.uiUrl}`);
-  if (server || worker) return warning(`Half of the embedded pair is running. Run \`qanat up\`; its log is ${log}.`);
+  if (server || worker) return warning(`Only one of the embedded server and its worker is running. Run \`qanat up\`; its log is ${log}.`);
   return ok(`Embedded; ${binary} starts when a command needs it`);
 }
 

@@ -108,7 +108,8 @@ async function isInInbox(client: Client, id: string): Promise<boolean> {
 async function deleteRun(client: Client, executions: Execution[], others: Execution[]): Promise<void> {
   const all = [...executions];
   const addChildren = async (execution: Execution) => {
-    for await (const entry of readTree(client, execution, { read: [] })) if (entry.type === 'child') all.push(entry.child);
+    for await (const entry of readTree(client, execution, { read: [] }))
+      if (entry.type === 'child') all.push(entry.child);
   };
   for (const execution of executions) await ignoreMissing(addChildren(execution));
   const { namespace } = client.options;

@@ -11,7 +11,7 @@ import { replaceFile } from '../system/files.ts';
 import { sha256 } from '../system/hash.ts';
 import type { Endpoint } from './connection/endpoint.ts';
 import type { OpenConnection, ReconnectingClient } from './connection/reconnecting-client.ts';
-import { settle } from './inspect/result.ts';
+import { waitForResult } from './inspect/result.ts';
 import { findRun, listWorkflows } from './inspect/runs.ts';
 import { readPayload } from './payloads/read.ts';
 import { WorkflowNotFoundError } from './sdk.ts';
@@ -86,7 +86,7 @@ async function recover(
     workflowIdConflictPolicy: 'USE_EXISTING',
     taskQueue: endpoint.taskQueue,
     workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-    args: [await settle(client, run)],
+    args: [await waitForResult(client, run)],
   });
   notes.remove(run);
   return true;

@@ -42,17 +42,17 @@ export class Qanat {
    * const result = await qanat.run({ pipeline: 'review', input: { path: 'src' } });
    * if (result.status === 'ok') console.log(result.data.output);
    */
-  async run(order: RunRequest, options: Pick<StartOptions, 'id'> = {}): Promise<ClosedRun> {
-    return (await this.start(order, options)).result();
+  async run( request: RunRequest, options: Pick<StartOptions, 'id'> = {}): Promise<ClosedRun> {
+    return (await this.start( request, options)).result();
   }
 
-  /** Starts a run and does not wait. An order with a `file` but no `definition` is read from that file. */
-  async start(order: RunRequest, { id = newRunId(order), attached }: StartOptions = {}): Promise<Run> {
+  /** Starts a run and does not wait. A request with a `file` but no `definition` is read from that file. */
+  async start( request: RunRequest, { id = newRunId( request), attached }: StartOptions = {}): Promise<Run> {
     checkRunId(id);
-    checkSize({ ...order.input, ...order.input_text }, LIMITS.valueBytes, 'The input');
-    const whole = order.definition === undefined ? await this.withFile(order) : order;
+    checkSize({ ...request.input, ...request.input_text }, LIMITS.valueBytes, 'The input');
+    const whole = request.definition === undefined ? await this.withFile( request) : request;
     if (attached) (await this.notes()).write({ run: id, pid: process.pid });
-    const isNew = await this.link.call((line) => launch(line, id, whole));
+    const isNew = await this.link.call((connection) => launch(connection, id, whole));
     return new Run(this.link, id, await this.urlOf(id), isNew);
   }
 
@@ -74,15 +74,15 @@ export class Qanat {
 
   /** Starts a new run that takes over the finished effects of a closed one. Its file is read again if it is there. */
   async retry(id: string, { from, set, on_settle, ...options }: RetryOptions = {}): Promise<Run> {
-    checkRunId(id);
-    const order = await this.link.call(({ client }) => retryRequest(client, id, { from, set }));
-    const onDisk = order.origin !== 'mcp' && order.file && existsSync(resolve(this.project.root, order.file));
-    return this.start({ ...(onDisk ? await this.withFile(order) : order), on_settle }, options);
+    await (await this.handle(id)).summary();
+    const request = await this.link.wait(({ client }) => retryRequest(client, id, { from, set }));
+    const onDisk = request.origin !== 'mcp' && request.file && existsSync(resolve(this.project.root, request.file));
+    return this.start({ ...(onDisk ? await this.withFile( request) : request), on_settle }, options);
   }
 
   /** Open runs first, then the most recently closed. */
   runs(filter: RunFilter = {}): Promise<RunSummary[]> {
-    return this.link.call((line) => listRuns(line, filter));
+    return this.link.call((connection) => listRuns(connection, filter));
   }
 
   /** The delivered results, failures included, oldest first. Each stays until it is acknowledged. */
@@ -117,13 +117,13 @@ export class Qanat {
     return this.link.close();
   }
 
-  private async withFile(order: RunRequest): Promise<RunRequest> {
-    if (order.file === undefined) return order;
+  private async withFile( request: RunRequest): Promise<RunRequest> {
+    if ( request.file === undefined) return request;
     const { requestForFile } = await import('../project/pipelines/plan-request.ts');
     return {
-      ...order,
+      ...request,
       files: undefined,
-      ...(await requestForFile(this.project, resolve(this.project.root, order.file))),
+      ...(await requestForFile(this.project, resolve(this.project.root, request.file))),
     };
   }
 

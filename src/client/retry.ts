@@ -3,44 +3,66 @@ import { QanatError } from '../common/errors.ts';
 import { isMap, type Json, type JsonMap } from '../common/json.ts';
 import type { RunRequest, Stub } from '../protocol/request.ts';
 import { isUnsigned } from '../protocol/unsigned.ts';
+import { namesAnyStep } from '../dsl/analysis/step-names.ts';
+import { awaitAdmission } from './inspect/admission.ts';
+import { isNameInPlan } from './inspect/definitions.ts';
+import { matchSteps, noSuchStep, onePathFor } from './inspect/find-steps.ts';
+import { readSteps } from './inspect/steps.ts';
 import { describeRun } from './inspect/runs.ts';
 import { decodePayload } from './payloads/read.ts';
 import { wasRefused } from './start.ts';
 
 export interface RetryChanges {
-  /** This step, and all that follows it, runs anew. */
+  /** This step, and all that follows it, runs again. */
   from?: string;
-  /** Results that stand in for steps, by path. This is how an `in_doubt` step is settled. */
+  /** Results to use in place of running these steps. This is how to get past an `in_doubt` step. */
   set?: Record<string, Json>;
 }
 
-/** The order of a run that goes on from a closed one. Its definition is still the old one. */
-export async function retryRequest(client: Client, id: string, { from, set = {} }: RetryChanges): Promise<RunRequest> {
+/** The request for a retry of a closed run. Its definition is still the old one. */
+export async function retryRequest(client: Client, id: string, changes: RetryChanges): Promise<RunRequest> {
   if (!(await describeRun(client, id)).closeTime)
     throw new QanatError('invalid', `Run ${id} is still open. Wait for it with \`qanat attach\`, or cancel it first.`);
 
-  // Where the result goes, and whether the run waits its turn, are matters of each launch.
+  // Where the result goes, and whether the run waits its turn, are chosen again for each launch.
   const { on_settle: _, ticket: _ticket, ...old } = await requestOf(client, id);
   // A retry that was refused holds no effects. Taking it for the source would do everything a second time.
   const source = old.reuse && (await wasRefused(client, id)) ? old.reuse : { run: id };
-  const given = Object.entries(set).map(([step, result]): Stub => ({ step, result }));
+  const from = changes.from === undefined ? undefined : await nameForRetry(client, source.run, changes.from);
+  const given: Stub[] = [];
+  for (const [name, result] of Object.entries(changes.set ?? {}))
+    given.push({ step: await nameForRetry(client, source.run, name), result });
   const kept = (old.stubs ?? []).filter((stub) => !('step' in stub && stub.step === from));
   return { ...old, reuse: { run: source.run, from: from ?? source.from }, stubs: [...given, ...kept] };
 }
 
-export async function requestOf(client: Client, id: string): Promise<RunRequest> {
-  const order = await readRequest(client, id);
-  if (order) return order;
-  throw new QanatError('denied', `Run ${id} was not started with an order of this project's owner. Start it anew.`);
+/** A workflow understands the names in a definition. Any other name that a view shows becomes a path of the old run. */
+async function nameForRetry(client: Client, id: string, name: string): Promise<string> {
+  const plan = (await awaitAdmission(client, id))?.plan;
+  if (plan === undefined || isNameInPlan(name, plan)) return name;
+  const steps = await readSteps(client, id);
+  const found = matchSteps(name, steps);
+  if (found.length === 0) {
+    // The definition may have gained the step since, and admission checks that. It cannot check a label with data in it.
+    if (namesAnyStep(name, plan)) throw noSuchStep(id, name, steps);
+    return name;
+  }
+  return onePathFor(name, found);
 }
 
-/** Of an order that the project's owner did not write, only what any client may ask for counts. */
+export async function requestOf(client: Client, id: string): Promise<RunRequest> {
+  const request = await readRequest(client, id);
+  if ( request) return request;
+  throw new QanatError('denied', `Run ${id} was not started by this project's owner. Start a new run.`);
+}
+
+/** If the project's owner did not sign the request, this gives only the fields that any client may send. */
 export async function readRequest(client: Client, id: string): Promise<RunRequest | undefined> {
-  const request = { namespace: client.options.namespace, execution: { workflowId: id }, maximumPageSize: 1 };
-  const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
+  const firstEvent = { namespace: client.options.namespace, execution: { workflowId: id }, maximumPageSize: 1 };
+  const { history } = await client.workflowService.getWorkflowExecutionHistory(firstEvent);
   const payload = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
-  const order = await decodePayload<JsonMap>(client, payload);
-  if (!isUnsigned(order)) return isMap(order) ? order : undefined;
-  const { pipeline, input } = isMap(order.$foreign) ? order.$foreign : ({} as JsonMap);
+  const request = await decodePayload<JsonMap>(client, payload);
+  if (!isUnsigned( request)) return isMap( request) ? request : undefined;
+  const { pipeline, input } = isMap( request.$foreign) ? request.$foreign : ({} as JsonMap);
   return typeof pipeline === 'string' ? { pipeline, input: isMap(input) ? input : {} } : undefined;
 }

@@ -9,14 +9,16 @@ import { addSpend, type ClosedRun, NO_SPEND } from '../protocol/result.ts';
 import { explain } from './connection/errors.ts';
 import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type AdmittedRun, awaitAdmission, readAdmitted } from './inspect/admission.ts';
+import { findSteps, onlyStep } from './inspect/find-steps.ts';
 import { readOutcomes } from './inspect/history.ts';
 import { ProgressReader, type RunProgress } from './inspect/progress.ts';
-import { settle } from './inspect/result.ts';
+import { waitForResult } from './inspect/result.ts';
 import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './inspect/runs.ts';
-import { findSteps, onlyStep } from './inspect/find-steps.ts';
 import { isFullPath, withinAny } from './inspect/step-paths.ts';
 import { type RunStep, withDuration } from './inspect/step-reducer.ts';
 import { readSteps, type StepSelection } from './inspect/steps.ts';
+import { isNameInPlan, withinNamed } from './inspect/definitions.ts';
+import { type LogLine, type LogOptions, lastLines, readLogs } from './inspect/logs.ts';
 import { readRequest } from './retry.ts';
 import {
   ApplicationFailure,
@@ -49,9 +51,14 @@ export interface StepsOptions {
   outline?: boolean;
 }
 
+export interface LogsOptions extends Omit<LogOptions, 'includes'> {
+  /** Only this step and the steps inside it. */
+  step?: string;
+}
+
 /** A handle on one run. Dropping it leaves the run alone. */
 export class Run {
-  private settled?: Promise<ClosedRun>;
+  private closed?: Promise<ClosedRun>;
   private readonly reader: ProgressReader;
 
   /** @internal Use `qanat.start` or `qanat.handle`. */
@@ -68,16 +75,16 @@ export class Run {
 
   /** Waits until the run has closed, through any restart of the server. A failed run resolves too. */
   result(): Promise<ClosedRun> {
-    this.settled ??= this.link
+    this.closed ??= this.link
       .wait(async ({ client }) => {
         if (!this.isNew) await describeRun(client, this.id);
-        return settle(client, this.id);
+        return waitForResult(client, this.id);
       })
       .catch((error) => {
-        this.settled = undefined;
+        this.closed = undefined;
         throw error;
       });
-    return this.settled;
+    return this.closed;
   }
 
   /** Waits until a worker has checked the run. Gives its result if it was refused, and otherwise nothing. */
@@ -93,16 +100,16 @@ export class Run {
   /** The identity that it was launched as. Undefined if there is no such run, or another client started it. */
   launcher(): Promise<string | undefined> {
     return this.link.call(async ({ client }) => {
-      const order = (await findRun(client, this.id)) && (await readRequest(client, this.id));
-      return order && (order.identity ?? 'default');
+      const request = (await findRun(client, this.id)) && (await readRequest(client, this.id));
+      return request && ( request.identity ?? 'default');
     });
   }
 
   async status(): Promise<RunStatus> {
     const { status, ...summary } = await this.summary();
     if (status !== 'running' && status !== 'waiting') {
-      const settled = await this.result();
-      return { ...settled, data: { ...summary, ...settled.data } } as RunStatus;
+      const result = await this.result();
+      return { ...result, data: { ...summary, ...result.data } } as RunStatus;
     }
     const progress = await this.queryProgress();
     const questions = progress?.questions ?? summary.questions ?? [];
@@ -127,6 +134,22 @@ export class Run {
     const read = (selection: StepSelection) => this.read((client) => readSteps(client, this.id, selection));
     if (step === undefined) return read({ outline });
     return findSteps(this.id, step, read, { nested });
+  }
+
+  /**
+   * What its commands wrote and what its agents did, line by line, with secrets masked. It needs no worker.
+   *
+   * @example
+   * for await (const { step, text } of run.logs({ follow: true })) console.log(step, text);
+   */
+  async *logs({ step, ...options }: LogsOptions = {}): AsyncGenerator<LogLine> {
+    const includes = step === undefined ? undefined : await this.logFilter(step, options.follow);
+    yield* readLogs(this.link, this.id, { ...options, includes });
+  }
+
+  /** @internal The last line of each running command, by step, in the workflows that the last progress came from. */
+  async lastLines(): Promise<Map<string, string>> {
+    return lastLines((await this.link.connected()).client, this.reader.openWorkflows);
   }
 
   /** Its open questions. With `step`, only those of that step and of the steps inside it. */
@@ -165,7 +188,7 @@ export class Run {
   }
 
   /** The definitions and the input with which it was admitted. */
-  pinned(): Promise<AdmittedRun> {
+  definition(): Promise<AdmittedRun> {
     return this.link.call(({ client }) => readAdmitted(client, this.id));
   }
 
@@ -201,9 +224,24 @@ export class Run {
     });
   }
 
+  /** The plan names the steps that have not started yet, and only the records know what a label was filled in with. */
+  private async logFilter(name: string, follow?: boolean): Promise<(path: string) => boolean> {
+    if (follow) await this.admitted();
+    const { plan } = await this.definition();
+    const isPlanned = isNameInPlan(name, plan);
+    const found = await this.steps({ step: name }).catch((error) => {
+      if (isPlanned && error instanceof QanatError && error.kind === 'invalid') return [];
+      throw error;
+    });
+    const [isFound, isNamed] = [withinAny(found.map(({ step }) => step)), withinNamed(name, plan)];
+    return (path) => isFound(path) || (isPlanned && isNamed(path));
+  }
+
   private async queryProgress(): Promise<RunProgress | undefined> {
     const progress = await this.reader.read((await this.link.connected()).client);
-    return progress && { ...progress, steps: progress.steps.map(withDuration), active: progress.active.map(withDuration) };
+    return (
+      progress && { ...progress, steps: progress.steps.map(withDuration), active: progress.active.map(withDuration) }
+    );
   }
 
   /** To read a large run takes longer than one request may, so only the first request has a deadline. */

@@ -3,33 +3,33 @@ import { QanatError } from '../common/errors.ts';
 import { LAUNCH_TOOLS } from '../dsl/checks/launch-tools.ts';
 import { checkFollower } from '../project/pipelines/plan-request.ts';
 import type { RunRequest } from '../protocol/request.ts';
-import { attend } from './attend.ts';
+import { waitForRun } from './wait-for-run.ts';
 import type { Caller } from './caller.ts';
 import { toolNamesOf } from './names.ts';
-import { checkRequest, requestFor, type Wish } from './order.ts';
-import type { Reply } from './reply.ts';
+import { checkRequest, requestFor, type LaunchArguments } from './request.ts';
+import type { ToolReply } from './reply.ts';
 import type { Call } from './tool.ts';
 
 const ADMISSION_MS = 10_000;
 
-interface Launch extends Wish {
+interface Launch extends LaunchArguments {
   collect?: 'attached' | 'async';
   on_settle?: string;
 }
 
 /** What every launch tool does. An attached run gives its result in the reply, so `on_settle` means nothing to it. */
-export async function launch({ collect, on_settle = 'deliver', ...wish }: Launch, call: Call): Promise<Reply> {
+export async function launch({ collect, on_settle = 'deliver', ...args }: Launch, call: Call): Promise<ToolReply> {
   const { caller } = call;
   const attached = collect !== 'async';
-  const order: RunRequest = { ...requestFor(caller, wish), ...(!attached && { on_settle }) };
-  await checkRequest(caller, order, { offline: true });
-  await checkSequel(caller, order);
+  const request: RunRequest = { ...requestFor(caller, args), ...(!attached && { on_settle }) };
+  await checkRequest(caller, request, { offline: true });
+  await checkOnSettle(caller, request);
 
   const qanat = await caller.qanat();
   if (call.isCancelled()) return { status: 'cancelled', data: {} };
-  const run = await qanat.start(order, { attached });
+  const run = await qanat.start( request, { attached });
   if (attached) {
-    const reply = await attend(run, call);
+    const reply = await waitForRun(run, call);
     const isOver = reply.status !== 'waiting' && reply.status !== 'started';
     return { ...reply, after: (received) => qanat.handOver(run.id, received && isOver ? 'received' : 'lost') };
   }
@@ -47,8 +47,8 @@ export async function launch({ collect, on_settle = 'deliver', ...wish }: Launch
 }
 
 /** A pipeline that `on_settle` names is launched for the caller, who must be able to launch it by name. */
-async function checkSequel(caller: Caller, order: RunRequest): Promise<void> {
-  const name = checkFollower(caller.project, order);
+async function checkOnSettle(caller: Caller, request: RunRequest): Promise<void> {
+  const name = checkFollower(caller.project, request);
   if (name === undefined) return;
   const may = await caller.rights();
   if (!may(LAUNCH_TOOLS.run, LAUNCH_TOOLS.runAsync, ...toolNamesOf(name)))

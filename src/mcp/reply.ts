@@ -12,14 +12,14 @@ export const REPLY_BYTES = 3 * 1024 * 1024;
 const PREVIEW_CHARS = 2000;
 
 /** The contract's object. */
-export interface Reply {
+export interface ToolReply {
   status: ClosedRun['status'] | 'started' | 'running' | 'waiting';
   data: object;
   /** Called once the reply has been sent, or is known never to be. */
   after?(received: boolean): Promise<void>;
 }
 
-export function toResult(reply: Reply): CallToolResult {
+export function toResult(reply: ToolReply): CallToolResult {
   const structuredContent = fit(reply, REPLY_BYTES);
   const content = [{ type: 'text' as const, text: JSON.stringify(structuredContent) }];
   return { content, structuredContent, isError: reply.status === 'error' };
@@ -29,7 +29,7 @@ export function toResult(reply: Reply): CallToolResult {
  * Keeps the fields that fit, the error and the output first, and names the others under `omitted`. A field
  * that is there is never cut short, so nobody can take a part for the whole.
  */
-export function fit({ status, data }: Reply, maxBytes: number): { status: Reply['status']; data: object } {
+export function fit({ status, data }: ToolReply, maxBytes: number): { status: ToolReply['status']; data: object } {
   const fields = Object.entries(data).map(([name, value]) => ({ name, value: value as Json, bytes: jsonBytes(value) }));
   if (fields.reduce((sum, { bytes }) => sum + bytes, 0) <= maxBytes) return { status, data };
 

@@ -7,14 +7,14 @@ import type { JsonMap } from '../common/json.ts';
 import type { Project } from '../project/project.ts';
 import { VERSION } from '../system/installation.ts';
 import { Caller } from './caller.ts';
-import { type Reply, toResult } from './reply.ts';
+import { type ToolReply, toResult } from './reply.ts';
 import type { Call } from './tool.ts';
 import { findTool, toolsFor } from './tools/index.ts';
-import { Wire } from './wire.ts';
+import { StdioTransport } from './transport.ts';
 
 const LIST_CHECK_MS = 500;
 /** What a launch or a cancellation gets to reach Temporal once the client is gone. */
-const PARTING_MS = 10_000;
+const SHUTDOWN_MS = 10_000;
 
 const instructions =
   'Qanat runs multi-step pipelines of commands, tools and agents durably: a run outlives this connection, and no ' +
@@ -25,12 +25,12 @@ const instructions =
 export async function serve(project: Project, identity?: string): Promise<void> {
   const caller = new Caller(project, identity);
   await caller.check();
-  const wire = new Wire();
+  const transport = new StdioTransport();
   const unfinished = new Set<Promise<unknown>>();
 
   const handle = async ({ params }: CallToolRequest, { mcpReq }: ServerContext) => {
-    const replying = answer(params, callOf(caller, mcpReq, wire));
-    const finishing = Promise.all([replying, wire.delivery(mcpReq.id, mcpReq.signal)])
+    const replying = answer(params, callOf(caller, mcpReq, transport));
+    const finishing = Promise.all([replying, transport.delivery(mcpReq.id, mcpReq.signal)])
       .then(([{ after }, received]) => after?.(received))
       // At worst, the inbox delivers a result once more.
       .catch(() => {})
@@ -39,7 +39,7 @@ export async function serve(project: Project, identity?: string): Promise<void> 
     return toResult(await replying);
   };
 
-  // The SDK settles the protocol's revision with the client, and may ask for a second server while it does.
+  // The SDK agrees on the protocol's revision with the client, and may ask for a second server while it does.
   const open = () => {
     const { server } = new McpServer({ name: 'qanat', version: VERSION }, { instructions });
     server.registerCapabilities({ tools: { listChanged: true } });
@@ -48,12 +48,12 @@ export async function serve(project: Project, identity?: string): Promise<void> 
     server.onclose = watchList(caller, () => server.sendToolListChanged());
     return server;
   };
-  serveStdio(open, { transport: wire, onerror: (error) => console.error(`qanat mcp: ${error.message}`) });
-  await once(wire.gone, 'abort');
-  await Promise.race([Promise.all(unfinished), sleep(PARTING_MS)]);
+  serveStdio(open, { transport: transport, onerror: (error) => console.error(`qanat mcp: ${error.message}`) });
+  await once(transport.gone, 'abort');
+  await Promise.race([Promise.all(unfinished), sleep(SHUTDOWN_MS)]);
 }
 
-async function answer({ name, arguments: args = {} }: CallToolRequest['params'], call: Call): Promise<Reply> {
+async function answer({ name, arguments: args = {} }: CallToolRequest['params'], call: Call): Promise<ToolReply> {
   try {
     return await (await findTool(call.caller, name)).call(args as JsonMap, call);
   } catch (error) {
@@ -62,10 +62,10 @@ async function answer({ name, arguments: args = {} }: CallToolRequest['params'],
   }
 }
 
-function callOf(caller: Caller, { signal, notify, _meta }: ServerContext['mcpReq'], wire: Wire): Call {
-  let cancelled = signal.aborted && !wire.gone.aborted;
+function callOf(caller: Caller, { signal, notify, _meta }: ServerContext['mcpReq'], transport: StdioTransport): Call {
+  let cancelled = signal.aborted && !transport.gone.aborted;
   signal.addEventListener('abort', () => {
-    cancelled = !wire.gone.aborted;
+    cancelled = !transport.gone.aborted;
   });
   const call: Call = { caller, signal, isCancelled: () => cancelled };
   const progressToken = _meta?.progressToken;
@@ -81,15 +81,15 @@ function callOf(caller: Caller, { signal, notify, _meta }: ServerContext['mcpReq
 const listFor = async (caller: Caller) => (await toolsFor(caller)).map(({ listed }) => listed);
 
 /**
- * Tells of each change to the list, until the function that it returns is called. Looking costs a `stat` for each file
+ * Reports each change to the list, until the function that it returns is called. Each check costs a `stat` for each file
  * and, unlike a watcher, sees through links, into new folders and on any file system.
  */
 function watchList(caller: Caller, changed: () => Promise<void>): () => void {
-  const look = () => listFor(caller).then(JSON.stringify, () => undefined);
+  const read = () => listFor(caller).then(JSON.stringify, () => undefined);
   const stop = new AbortController();
   const watch = async () => {
-    for (let known = await look(); await sleep(LIST_CHECK_MS, true, { signal: stop.signal }); ) {
-      const now = await look();
+    for (let known = await read(); await sleep(LIST_CHECK_MS, true, { signal: stop.signal }); ) {
+      const now = await read();
       if (now !== known) await changed();
       known = now;
     }

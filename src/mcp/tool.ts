@@ -4,7 +4,7 @@ import { QanatError } from '../common/errors.ts';
 import type { JsonMap } from '../common/json.ts';
 import { clip, didYouMean } from '../common/text.ts';
 import type { Caller } from './caller.ts';
-import type { Reply } from './reply.ts';
+import type { ToolReply } from './reply.ts';
 
 /** One call of a tool. */
 export interface Call {
@@ -21,12 +21,12 @@ export interface Tool {
   /** As `tools/list` shows it. */
   listed: Listed;
   /** Reports a mistake by throwing a `QanatError`. */
-  call(args: JsonMap, call: Call): Promise<Reply>;
+  call(args: JsonMap, call: Call): Promise<ToolReply>;
 }
 
 interface Spec<Shape extends z.ZodRawShape> extends Omit<Listed, 'inputSchema'> {
   args: Shape;
-  call(args: z.infer<z.ZodObject<Shape>>, call: Call): Promise<Reply>;
+  call(args: z.infer<z.ZodObject<Shape>>, call: Call): Promise<ToolReply>;
 }
 
 /** A tool with fixed arguments. It checks them itself, so that a mistake is answered like any other. */
@@ -50,11 +50,11 @@ export function fixedTool<Shape extends z.ZodRawShape>({ args, call, ...about }:
 
 /** Throws `invalid` if some argument is not among those `known`, or if there are other `problems`. */
 export function refuseArguments(tool: string, given: JsonMap, known: string[], problems: string[] = []): void {
-  const strays = Object.keys(given)
+  const unknown = Object.keys(given)
     .filter((name) => !known.includes(name))
     .slice(0, 10)
     .map((name) => `There is no argument '${clip(name, 80)}'.${didYouMean(name, known)}`);
-  const all = [...strays, ...problems.slice(0, 10)];
+  const all = [...unknown, ...problems.slice(0, 10)];
   if (all.length > 0)
     throw new QanatError('invalid', `${all.join(' ')} ${tool} takes ${known.join(', ') || 'no arguments'}.`);
 }

@@ -1,15 +1,17 @@
-import type { RunStep } from '../client/inspect/step-reducer.ts';
+import type { StepRecord } from '../protocol/records.ts';
 import { duration, fit } from './layout.ts';
 import { boxesOf, LINE_COLUMNS, type Picture } from './picture.ts';
 
+type PaintedStep = Pick<StepRecord, 'step' | 'state' | 'label' | 'named' | 'items'> & { file?: string; duration_ms: number };
+
 /** A box in a loop stands for many items. It takes the first of these states that any of them has. */
-const STATE_ORDER: RunStep['state'][] = ['running', 'failed', 'cancelled', 'ok', 'skipped'];
+const STATE_ORDER: PaintedStep['state'][] = ['running', 'failed', 'cancelled', 'ok', 'skipped'];
 
 /** Gives each box the state and the time of its step. */
-export function paint(picture: Picture, steps: RunStep[]): Picture {
+export function paint(picture: Picture, steps: PaintedStep[]): Picture {
   const boxes = boxesOf(picture);
   const drawn = new Set(boxes.map(({ step }) => step?.path));
-  const groups = new Map<string, RunStep[]>();
+  const groups = new Map<string, PaintedStep[]>();
   for (const record of steps) {
     const looped = record.step.replace(/\bdo\[\d+\]/g, 'do[*]');
     const path = drawn.has(looped) ? looped : looped.replace(/_task_\d+$/, '_task_*');
@@ -31,7 +33,7 @@ export function paint(picture: Picture, steps: RunStep[]): Picture {
   return picture;
 }
 
-function captionOf(state: RunStep['state'], records: RunStep[]): string {
+function captionOf(state: PaintedStep['state'], records: PaintedStep[]): string {
   if (state === 'skipped') return state;
   const time = duration(records.reduce((sum, { duration_ms }) => sum + duration_ms, 0));
   if (records.length > 1)

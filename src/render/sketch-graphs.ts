@@ -1,7 +1,7 @@
 import type { DotStep, Work } from '../dsl/dot/plan.ts';
 import type { GraphStep } from '../dsl/graph/plan.ts';
 import type { Box, Shape } from './picture.ts';
-import { below, type Span, type Spot, sketchStep } from './sketch.ts';
+import { below, type Span, type Place, sketchStep } from './sketch.ts';
 
 const SHAPES: Partial<Record<Work['handler'], Shape>> = {
   gate: 'diamond',
@@ -10,10 +10,10 @@ const SHAPES: Partial<Record<Work['handler'], Shape>> = {
 };
 
 /** Draws the nodes below `head`, and gives the box that what follows the graph leaves from. */
-export function sketchGraph({ nodes, result }: GraphStep, head: Box, spot: Spot): Box {
-  const pen = spot.pen.framed('');
+export function sketchGraph({ nodes, result }: GraphStep, head: Box, place: Place): Box {
+  const pen = place.pen.framed('');
   const spans = new Map(
-    nodes.map(({ name, do: step }) => [name, sketchStep(step, { ...below(spot, `nodes.${name}`), pen, name })]),
+    nodes.map(({ name, do: step }) => [name, sketchStep(step, { ...below(place, `nodes.${name}`), pen, name })]),
   );
   const spanOf = (name: string) => spans.get(name) as Span;
   const needed = new Set(nodes.flatMap(({ needs }) => needs));
@@ -27,9 +27,9 @@ export function sketchGraph({ nodes, result }: GraphStep, head: Box, spot: Spot)
   return last;
 }
 
-export function sketchDot({ nodes, start }: DotStep, spot: Spot): Span {
-  const { pen } = spot;
-  const pathOf = (name: string) => below(spot, `nodes.${name}`).path;
+export function sketchDot({ nodes, start }: DotStep, place: Place): Span {
+  const { pen } = place;
+  const pathOf = (name: string) => below(place, `nodes.${name}`).path;
   const boxes = new Map<string, Box>();
   for (const { name, goalGate, do: step } of nodes) {
     const { handler } = step.work;

@@ -22,7 +22,7 @@ export interface Span {
   last: Box;
 }
 
-export interface Spot {
+export interface Place {
   pen: Pen;
   pipelines: Pipelines;
   path: string;
@@ -37,30 +37,30 @@ export function sketch({ entry, pipelines }: Plan): Picture {
   return pen.picture;
 }
 
-export function below({ pen, pipelines, path }: Spot, segment: string): Spot {
+export function below({ pen, pipelines, path }: Place, segment: string): Place {
   return { pen, pipelines, path: path === '' ? segment : `${path}.${segment}` };
 }
 
-function sketchPipeline({ steps, finally: cleanUp }: Pipeline, spot: Spot): Span {
-  const body = sketchSequence('steps', steps, spot);
+function sketchPipeline({ steps, finally: cleanUp }: Pipeline, place: Place): Span {
+  const body = sketchSequence('steps', steps, place);
   if (!cleanUp) return body;
-  const tail = sketchSequence('finally', cleanUp, { ...spot, pen: spot.pen.framed('finally') });
-  spot.pen.arrow(body.last, tail.first, undefined, { isDashed: true });
+  const tail = sketchSequence('finally', cleanUp, { ...place, pen: place.pen.framed('finally') });
+  place.pen.arrow(body.last, tail.first, undefined, { isDashed: true });
   return { first: body.first, last: tail.last };
 }
 
-function sketchSequence(key: string, steps: Step[], spot: Spot): Span {
+function sketchSequence(key: string, steps: Step[], place: Place): Span {
   return steps
-    .map((step, index) => sketchStep(step, below(spot, `${key}[${index}]`)))
+    .map((step, index) => sketchStep(step, below(place, `${key}[${index}]`)))
     .reduce((before, next) => {
-      spot.pen.arrow(before.last, next.first);
+      place.pen.arrow(before.last, next.first);
       return { first: before.first, last: next.last };
     });
 }
 
-export function sketchStep(step: Step, spot: Spot): Span {
-  const { pen, pipelines, path, name } = spot;
-  if (step.kind === 'dot') return sketchDot(step, spot);
+export function sketchStep(step: Step, place: Place): Span {
+  const { pen, pipelines, path, name } = place;
+  if (step.kind === 'dot') return sketchDot(step, place);
   const title = [name, step.kind].filter(Boolean).join(': ') + (step.output ? ` → ${step.output}` : '');
   const first = pen.box(SHAPES[step.kind] ?? 'box', [title, subjectOf(step), step.if && `if ${step.if}`], path);
   const lead = ({ first: to, last }: Span, label?: string) => {
@@ -68,16 +68,16 @@ export function sketchStep(step: Step, spot: Spot): Span {
     return last;
   };
   const gather = (ends: Box[], collect: Step): Span => {
-    const span = sketchStep(collect, { ...below(spot, 'collect'), name: 'collect' });
+    const span = sketchStep(collect, { ...below(place, 'collect'), name: 'collect' });
     for (const end of ends) pen.arrow(end, span.first);
     return { first, last: span.last };
   };
   const round = (body: Step, caption: string) =>
-    sketchStep(body, { ...below(spot, 'do[*]'), pen: pen.framed(caption) });
+    sketchStep(body, { ...below(place, 'do[*]'), pen: pen.framed(caption) });
 
   switch (step.kind) {
     case 'steps':
-      return { first, last: lead(sketchSequence('steps', step.steps, { ...spot, pen: pen.framed('') })) };
+      return { first, last: lead(sketchSequence('steps', step.steps, { ...place, pen: pen.framed('') })) };
     case 'call': {
       const callee = own(pipelines, step.pipeline) as Pipeline;
       if (pen.drawn > MAX_EXPANDED) return { first, last: first };
@@ -110,12 +110,12 @@ export function sketchStep(step: Step, spot: Spot): Span {
       return gather([lead(round(step.do, `${step.maxParallel} at a time`))], step.collect);
     case 'parallel': {
       const ends = step.branches.map((branch) =>
-        lead(sketchStep(branch.do, { ...below(spot, `branches.${branch.name}`), name: branch.name })),
+        lead(sketchStep(branch.do, { ...below(place, `branches.${branch.name}`), name: branch.name })),
       );
       return gather(ends, step.collect);
     }
     case 'graph':
-      return { first, last: sketchGraph(step, first, spot) };
+      return { first, last: sketchGraph(step, first, place) };
     default:
       return { first, last: first };
   }

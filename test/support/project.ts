@@ -62,6 +62,8 @@ export class TestProject {
       ...process.env,
       TEMPORAL_ADDRESS: process.env.QANAT_TEST_ADDRESS,
       QANAT_TASK_QUEUE: taskQueue,
+      // It would turn on --logs, and the tests must behave the same in CI and outside it.
+      CI: undefined,
       ...env,
     };
     projects.add(this);

@@ -3,7 +3,7 @@ import { connect } from '../../connect.ts';
 import type { CliCommand } from '../command.ts';
 
 /** How long to wait, so as to say that the run has stopped and not only that it will. */
-const PATIENCE_MS = { boundary: 1_000, now: 10_000 };
+const WAIT_MS = { boundary: 1_000, now: 10_000 };
 
 export default {
   examples: ['qanat cancel nightly-42', 'qanat cancel nightly-42 --now'],
@@ -14,12 +14,12 @@ export default {
   async run(id, { now = false }) {
     const run = await (await connect()).handle(id);
     await run.cancel({ now });
-    const settled = await Promise.race([run.result(), sleep(now ? PATIENCE_MS.now : PATIENCE_MS.boundary)]);
-    if (settled) {
-      const text = settled.status === 'cancelled' ? 'is cancelled' : `has already ended (${settled.status})`;
-      return { ...settled, text: `Run ${id} ${text}.\n`, exit: 0 };
+    const result = await Promise.race([run.result(), sleep(now ? WAIT_MS.now : WAIT_MS.boundary)]);
+    if (result) {
+      const text = result.status === 'cancelled' ? 'is cancelled' : `has already ended (${result.status})`;
+      return { ...result, text: `Run ${id} ${text}.\n`, exit: 0 };
     }
-    const when = now ? 'as soon as a worker hears of it' : 'when its running steps have finished; --now ends them';
+    const when = now ? 'as soon as a worker gets the request' : 'when its running steps have finished; --now ends them';
     return { status: 'running', data: { run_id: id, cancelling: true }, text: `Run ${id} stops ${when}.\n` };
   },
 } satisfies CliCommand<[string, { now?: boolean }]>;

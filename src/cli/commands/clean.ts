@@ -23,7 +23,8 @@ export default {
       ...listed(removed),
       kept.length > 0 && `Kept ${plural(kept.length, 'run')}:`,
       ...listed(kept.map(({ run_id, reason }) => `${run_id}: ${REASONS[reason]}`)),
-      pending.length > 0 && dim(`The server is still deleting ${plural(pending.length, 'run')}. That can take a minute.`),
+      pending.length > 0 &&
+        dim(`The server is still deleting ${plural(pending.length, 'run')}. That can take a minute.`),
       removed.length + kept.length === 0 &&
         !isEveryRun &&
         dim(`No run ended more than ${olderThan} ago. To remove every closed run: qanat clean --older-than 0s`),

@@ -38,8 +38,8 @@ export default {
   async run(target, { output, format = BY_EXTENSION[extname(output ?? '').toLowerCase()] ?? 'mermaid', run }) {
     const project = findProject();
     const isRun = run || !(isFile(target) || registryOf(project).find(target).length > 0);
-    const order = isRun ? undefined : await requestFor(project, target);
-    const plan = order && (await planRequest(project, order, undefined, { anyInput: true })).plan;
+    const request = isRun ? undefined : await requestFor(project, target);
+    const plan = request && (await planRequest(project, request, undefined, { anyInput: true })).plan;
     const sources = Object.values(plan?.pipelines ?? {}).map(({ file }) => resolve(project.root, file));
     if (output !== undefined && existsSync(output) && sources.includes(realpathSync(output))) {
       throw new QanatError('invalid', `${output} is the pipeline itself. Write its picture to another file.`);
@@ -59,5 +59,5 @@ export default {
 /** It is drawn from the definitions with which the run started, also if their files have changed since. */
 async function pictureOfRun(id: string): Promise<Picture> {
   const run = await (await (await import('../../connect.ts')).connect()).handle(id);
-  return paint(sketch((await run.pinned()).plan), await run.steps());
+  return paint(sketch((await run.definition()).plan), await run.steps());
 }

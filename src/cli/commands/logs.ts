@@ -1,4 +1,4 @@
-import { type LogLine, readLogs } from '../../client/inspect/logs.ts';
+import type { LogLine } from '../../client/inspect/logs.ts';
 import { connect } from '../../connect.ts';
 import type { CliCommand } from '../command.ts';
 import { logPrinter } from '../output/logs.ts';
@@ -23,8 +23,7 @@ export default {
     const run = await (await connect()).handle(id);
     const print = logPrinter((text) => write(process.stdout, text));
     const lines: LogLine[] = [];
-    const includes = (path: string) => step === undefined || path === step;
-    for await (const line of readLogs(Reflect.get(run, 'link'), id, { includes, failed, follow })) {
+    for await (const line of run.logs({ step, failed, follow })) {
       if (json) lines.push(line);
       // A write fails once the reader has gone, as `head` does.
       else if (await print(line)) break;

@@ -14,7 +14,7 @@ export default {
   declare(command) {
     command
       .argument('<run>', 'the id of a run that has ended')
-      .option('--from <step>', 'run this step, and all after it, anew')
+      .option('--from <step>', 'run this step, and all after it, again')
       .option('--set <step=json>', 'take this as the result of a step', repeated);
     declareWatch(declareLaunch(command));
   },

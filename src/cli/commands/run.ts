@@ -24,20 +24,20 @@ export default {
     const project = findProject();
     const what = await requestFor(project, target);
     // With `input_text`, even an empty one, a missing input is asked for in the command line's terms.
-    const order: RunRequest = { ...what, input_text: {}, ...(await readInput(options)), identity: options.as };
-    if (options.dryRun) return (await import('../launch/dry-run.ts')).dryRun(project, order);
+    const request: RunRequest = { ...what, input_text: {}, ...(await readInput(options)), identity: options.as };
+    if (options.dryRun) return (await import('../launch/dry-run.ts')).dryRun(project, request);
 
     // The worker checks every run. A file is checked here too, so that a broken one starts no server.
-    if (order.file !== undefined) {
+    if ( request.file !== undefined) {
       const { planRequest } = await import('../../project/pipelines/plan-request.ts');
-      const { warnings } = await planRequest(project, order).catch(async (error) => {
+      const { warnings } = await planRequest(project, request).catch(async (error) => {
         // Tools are slow to load, so a sound file leaves them to the worker. A broken one gets all its mistakes at once.
-        await planRequest(project, order, (await import('../launch/catalog.ts')).offlineCatalog(project));
+        await planRequest(project, request, (await import('../launch/catalog.ts')).offlineCatalog(project));
         throw error;
       });
       if (!options.events) await sayWarnings(warnings);
     }
     const qanat = await (await import('../../connect.ts')).connect();
-    return launch(qanat, options, ({ on_settle, ...start }) => qanat.start({ ...order, on_settle }, start));
+    return launch(qanat, options, ({ on_settle, ...start }) => qanat.start({ ...request, on_settle }, start));
   },
 } satisfies CliCommand<[string, Options]>;

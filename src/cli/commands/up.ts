@@ -14,7 +14,7 @@ export default {
     if (externalEndpoint(process.env))
       say(yellow('TEMPORAL_ADDRESS is set, so other commands will use that server and not this one.'));
     const onReady = (endpoint: Endpoint) => {
-      // From here on the pair hears the signals itself, and stops in good order.
+      // From here on the embedded service handles the signals itself, and shuts down cleanly.
       onSignal(() => undefined);
       say(whereText(endpoint));
     };

@@ -16,7 +16,7 @@ const MAX_NAME = 200;
 
 export async function exportRun(run: Run, folder: string): Promise<Reply> {
   const now = await run.status();
-  const [{ plan, input }, steps] = await Promise.all([run.pinned(), run.steps()]);
+  const [{ plan, input }, steps] = await Promise.all([run.definition(), run.steps()]);
   const picture = paint(sketch(plan), steps);
 
   const write = (file: string, content: unknown) => {

@@ -16,10 +16,10 @@ import { bold, dim, lines } from '../output/text.ts';
 import { offlineCatalog } from './catalog.ts';
 import { sayWarnings } from './target.ts';
 
-export async function dryRun(project: Project, order: RunRequest): Promise<Reply> {
+export async function dryRun(project: Project, request: RunRequest): Promise<Reply> {
   const settings = await project.settings();
-  const { plan, input, warnings } = await planRequest(project, order, offlineCatalog(project));
-  const launcher = order.identity ?? 'default';
+  const { plan, input, warnings } = await planRequest(project, request, offlineCatalog(project));
+  const launcher = request.identity ?? 'default';
   const toolbox = new Toolbox({ root: project.root });
   await checkGrants(plan, launcher, settings, toolbox);
   await sayWarnings(warnings);

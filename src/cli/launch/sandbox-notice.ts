@@ -6,10 +6,10 @@ import { yellow } from '../output/text.ts';
 
 /** A worker says once that it has no sandbox, but nobody reads the embedded one's log. So a project's first run does. */
 export async function noticeSandbox({ link, project }: Qanat): Promise<void> {
-  const looked = join(project.stateDir, 'sandbox-noticed');
-  if (!(await link.connected()).endpoint.signingKey || existsSync(looked)) return;
+  const marker = join(project.stateDir, 'sandbox-noticed');
+  if (!(await link.connected()).endpoint.signingKey || existsSync(marker)) return;
   const { sandboxWarning } = await import('../../activities/sandbox/confine.ts');
   const warning = await sandboxWarning(await project.settings(), project.root);
   if (warning) say(yellow(warning));
-  writeFileSync(looked, '');
+  writeFileSync(marker, '');
 }

@@ -9,7 +9,7 @@ import type { Reply } from '../output/reply.ts';
 import { say } from '../output/streams.ts';
 import { dim } from '../output/text.ts';
 import { exitCodeOf, onSignal } from '../signals.ts';
-import { attend, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from '../watch/follow-run.ts';
+import { followRun, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from '../watch/follow-run.ts';
 import { noticeSandbox } from './sandbox-notice.ts';
 
 export interface LaunchOptions extends WatchOptions {
@@ -43,7 +43,7 @@ export async function launch(qanat: Qanat, options: LaunchOptions, start: Start)
     if (!run.isNew && !options.events) say(dim(`Run ${run.id} was started before, and is not started again.`));
     return run;
   };
-  if (!detach) return attend(qanat, () => begin(onSettle), options);
+  if (!detach) return followRun(qanat, () => begin(onSettle), options);
 
   const run = await begin(onSettle ?? 'deliver');
   const started: Reply = { status: 'started', data: { run_id: run.id, url: run.url }, text: `${run.id}\n` };

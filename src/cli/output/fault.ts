@@ -1,18 +1,23 @@
 import { resolve } from 'node:path';
-import type { Fault } from '../../common/errors.ts';
+import type { ErrorKind, Fault } from '../../common/errors.ts';
 import { clip, shellWord } from '../../common/text.ts';
 import { PIPELINE_EXTENSION } from '../../project/file-names.ts';
 import { findProject } from '../../project/project.ts';
 import { readTextFile } from '../../system/files.ts';
+import { fit } from '../../render/layout.ts';
 import { diagnosticText } from './diagnostics.ts';
 import { bold, dim, indent, lines, red, type Text } from './text.ts';
 
+const MAX_LABEL_COLUMNS = 80;
+/** A message that has this much of the end of a stream quotes that stream already. */
+const QUOTE_CHARS = 100;
+const KINDS_WITHOUT_LOGS: ErrorKind[] = ['expression', 'rejected', 'invalid'];
 const MAX_SOURCE_LINES = 8;
 const MAX_SOURCE_COLUMNS = 160;
 
 /** All that is known of an error: where, what, what the step was given, and how to go on. */
 export function faultText(fault: Fault, runId?: string): Text {
-  const { kind, message, step, file, line, input, stderr, diagnostics } = fault;
+  const { kind, message, step, label, file, line, input, stdout, stderr, diagnostics } = fault;
   if (diagnostics?.length) return lines(...diagnostics.map(diagnosticText));
   const place = file && `${file}${line ? `:${line}` : ''}`;
   // The message of an `in_doubt` has its own advice, since a plain retry is refused.
@@ -25,12 +30,16 @@ export function faultText(fault: Fault, runId?: string): Text {
     );
 
   const section = (title: string, body = ''): Text => body.trim() !== '' && lines(dim(title), indent(body));
+  const unlessQuoted = (stream = '') => (message.includes(stream.trim().slice(-QUOTE_CHARS)) ? '' : stream);
   return lines(
-    [red(bold('error: ')), bold(`${step} failed (${kind})`), place && ` at ${place}`],
+    [red(bold('error: ')), bold(`${step}${label ? ` (${fit(label, MAX_LABEL_COLUMNS)})` : ''} failed (${kind})`), place && ` at ${place}`],
     indent(message),
     sourceOf(fault),
     section('input:', input),
-    section('end of stderr:', stderr && message.includes(stderr.trim()) ? '' : stderr),
+    section('end of stdout:', unlessQuoted(stdout)),
+    section('end of stderr:', unlessQuoted(stderr)),
+    runId !== undefined &&
+      !KINDS_WITHOUT_LOGS.includes(kind) && [dim('To see its whole log: '), `qanat logs ${shellWord(runId)} --failed`],
     advice,
   );
 }

@@ -21,22 +21,25 @@ interface TreeOptions {
   /** To fit in these, finished steps fold up and then the oldest are left out. */
   rows?: number;
   /** The last line that each running command has printed, by step. */
-  tails?: ReadonlyMap<string, string>;
+  lastLines?: ReadonlyMap<string, string>;
 }
 
 /** The steps of a run as indented lines. */
-export function treeLines({ steps, active }: Pick<RunProgress, 'steps' | 'active'>, { columns, rows = Infinity, tails }: TreeOptions): Text[] {
+export function treeLines(
+  { steps, active }: Pick<RunProgress, 'steps' | 'active'>,
+  { columns, rows = Infinity, lastLines }: TreeOptions,
+): Text[] {
   const now = Date.now();
   const roots = nest([...steps, ...active.slice(0, MAX_ACTIVE_ROWS)]);
   const draw = ({ record, name, children }: StepNode<RunStep>, depth: number, folded: boolean): Text[] => {
     const margin = '  '.repeat(Math.min(depth, 10));
     const below = (text: string) => dim(`${margin}  `, fit(text, columns - margin.length - 3));
     const running = record.state === 'running';
-    const tail = running && tails?.get(record.step);
+    const lastLine = running && lastLines?.get(record.step);
     return [
       [margin, stepText(record, name, columns - margin.length - 1, now)],
       ...(running && record.items ? [below(`${bar(record.items)} ${paceText(record, now)}`)] : []),
-      ...(tail ? [below(`│ ${tail}`)] : []),
+      ...(lastLine ? [below(`│ ${lastLine}`)] : []),
       ...(folded && record.state === 'ok' ? [] : children.flatMap((child) => draw(child, depth + 1, folded))),
     ];
   };
@@ -75,4 +78,3 @@ function bar({ done, total }: { done: number; total: number }): string {
   const filled = Math.floor((BAR_COLUMNS * done) / Math.max(1, total, done));
   return '█'.repeat(filled) + '░'.repeat(BAR_COLUMNS - filled);
 }
-

@@ -1,9 +1,10 @@
+import type { LogLine } from '../../client/inspect/logs.ts';
 import type { RunProgress } from '../../client/inspect/progress.ts';
 import { isInLoop, nest, type StepNode, withinAny } from '../../client/inspect/step-paths.ts';
 import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import type { Run } from '../../client/run.ts';
 import { messageOf } from '../../common/errors.ts';
-import { say } from '../output/streams.ts';
+import { write } from '../output/streams.ts';
 import { render, type Text } from '../output/text.ts';
 import type { Watcher } from './watcher.ts';
 
@@ -28,8 +29,12 @@ export class EventWatcher implements Watcher {
     return this.showing;
   }
 
-  tell(text: Text): void {
+  notify(text: Text): void {
     this.emit('notice', { message: render(text) });
+  }
+
+  log(line: LogLine): Promise<unknown> {
+    return this.emit('pipeline_log', line);
   }
 
   async finish(): Promise<void> {
@@ -65,7 +70,7 @@ export class EventWatcher implements Watcher {
       const isWanted = withinAny([loop, ...others].map(({ step }) => step));
       return read.filter(({ step }) => isInLoop(step) && isWanted(step));
     } catch (error) {
-      this.tell(`The history could not be read: ${messageOf(error)}`);
+      this.notify(`The history could not be read: ${messageOf(error)}`);
       return undefined;
     }
   }
@@ -81,8 +86,8 @@ export class EventWatcher implements Watcher {
     this.emit('pipeline_step_completed', { step, kind, label, state, duration_ms });
   }
 
-  private emit(event: string, fields: object): void {
-    say(JSON.stringify({ event, run_id: this.run.id, ...fields }));
+  private emit(event: string, fields: object): Promise<unknown> {
+    return write(process.stderr, `${JSON.stringify({ event, run_id: this.run.id, ...fields })}\n`);
   }
 }
 

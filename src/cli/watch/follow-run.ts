@@ -12,56 +12,62 @@ import type { Watcher } from './watcher.ts';
 
 export const NO_WORKER_AFTER_MS = 10_000;
 /** A run that ends within this time is never queried. */
-const FIRST_LOOK_MS = 400;
+const FIRST_QUERY_MS = 400;
 
 export interface WatchOptions {
   events?: boolean;
+  logs?: boolean;
 }
 
 export function declareWatch(command: Command): Command {
-  return command.option('--events', 'print the start and the end of each step on stderr, as JSON lines');
+  return command
+    .option('--events', 'print the start and the end of each step on stderr, as JSON lines')
+    .option('--logs', 'print what commands write and what agents do on stderr (the default when CI is set)')
+    .option('--no-logs', 'do not print the logs');
 }
 
+const isCi = () => !['', '0', 'false'].includes((process.env.CI ?? '').toLowerCase());
+
 /** Shows a run until it closes, and gives its result. Ctrl-C cancels it; any other way of leaving only detaches. */
-export async function attend(qanat: Qanat, begin: () => Promise<Run>, { events }: WatchOptions): Promise<Reply> {
+export async function followRun(qanat: Qanat, start: () => Promise<Run>, options: WatchOptions): Promise<Reply> {
+  const { events = false, logs = isCi() } = options;
   let watcher: Watcher | undefined;
-  const tell = (text: Text) => (watcher ? watcher.tell(text) : say(text));
+  const notify = (text: Text) => (watcher ? watcher.notify(text) : say(text));
   await qanat.link.connected();
-  const begun = begin();
-  let known: Run | undefined;
+  const starting = start();
+  let started: Run | undefined;
   let interrupts = 0;
   onSignal((signal) => {
     if (signal === 'SIGINT' && ++interrupts <= 2) {
       const now = interrupts === 2;
-      tell(yellow(now ? 'Ending the running steps.' : 'Stopping after the running steps. Ctrl-C again ends them now.'));
-      begun.then((run) => run.cancel({ now })).catch((error) => tell(messageOf(error)));
+      notify(yellow(now ? 'Ending the running steps.' : 'Stopping after the running steps. Ctrl-C again ends them now.'));
+      starting.then((run) => run.cancel({ now })).catch((error) => notify(messageOf(error)));
       return undefined;
     }
     watcher?.close();
-    if (known) tell(dim(`Detached. To watch it again: qanat attach ${shellWord(known.id)}`));
-    return { status: 'running', data: { run_id: known?.id }, exit: exitCodeOf(signal) };
+    if (started) notify(dim(`Detached. To watch it again: qanat attach ${shellWord(started.id)}`));
+    return { status: 'running', data: { run_id: started?.id }, exit: exitCodeOf(signal) };
   });
 
-  const run = await begun;
-  known = run;
-  if (events) watcher = await watcherFor(qanat, run, true);
-  else say(dim(`Run ${run.id}${run.url ? `  ${run.url}` : ''}`));
+  const run = await starting;
+  started = run;
+  if (!events) say(dim(`Run ${run.id}${run.url ? `  ${run.url}` : ''}`));
+  if (events || logs) watcher = await watcherFor(run, events);
+  // The result must not be lost because something else about the run could not be read.
+  const warn = (what: string) => (error: unknown) => notify(`The run's ${what} could not be read: ${messageOf(error)}`);
+  const logging = logs && watcher && streamLogs(run, watcher).catch(warn('logs'));
 
   let silence: NodeJS.Timeout | undefined;
   const expectWorker = () => {
     clearTimeout(silence);
-    silence = setTimeout(() => noWorkerText(qanat, 'Still waiting.').then(tell, () => {}), NO_WORKER_AFTER_MS);
+    silence = setTimeout(() => noWorkerText(qanat, 'Still waiting.').then(notify, () => {}), NO_WORKER_AFTER_MS);
   };
   expectWorker();
   const leave = new AbortController();
   const watching = (async () => {
     const intervalMs = events || isTerminal(process.stderr) ? 250 : 1000;
-    for await (const progress of run.follow({
-      intervalMs,
-      delayMs: events ? 0 : FIRST_LOOK_MS,
-      signal: leave.signal,
-    })) {
-      watcher ??= await watcherFor(qanat, run, false);
+    for await (const progress of run.follow({ intervalMs, delayMs: events ? 0 : FIRST_QUERY_MS, signal: leave.signal })) {
+      watcher ??= await watcherFor(run, false);
       if (leave.signal.aborted) return;
       expectWorker();
       await watcher.show(progress);
@@ -69,19 +75,24 @@ export async function attend(qanat: Qanat, begin: () => Promise<Run>, { events }
   })();
 
   try {
-    const settled = await Promise.race([run.result(), watching.then(() => run.result())]);
+    const result = await Promise.race([run.result(), watching.then(() => run.result())]);
     leave.abort();
-    // The result must not be lost because its steps could not be read.
-    await watcher?.finish().catch((error) => tell(`The run's steps could not be read: ${messageOf(error)}`));
+    clearTimeout(silence);
+    await logging;
+    await watcher?.finish().catch(warn('steps'));
     watcher?.close();
-    if (!events) await sayEnding(settled);
-    const { output } = settled.data;
+    if (!events) await sayEnding(result);
+    const { output } = result.data;
     const after = (received: boolean) => qanat.handOver(run.id, received ? 'received' : 'lost');
-    return { ...settled, text: output !== undefined && resultText(output), after };
+    return { ...result, text: output !== undefined && resultText(output), after };
   } finally {
     clearTimeout(silence);
     watcher?.close();
   }
+}
+
+async function streamLogs(run: Run, watcher: Watcher): Promise<void> {
+  for await (const line of run.logs({ follow: true })) await watcher.log(line);
 }
 
 export async function noWorkerText({ link }: Qanat, then: string): Promise<Text> {
@@ -90,9 +101,9 @@ export async function noWorkerText({ link }: Qanat, then: string): Promise<Text>
   return yellow(`No worker answers on task queue "${taskQueue}" at ${address}. Start one with \`${command}\`. ${then}`);
 }
 
-async function watcherFor(qanat: Qanat, run: Run, events: boolean): Promise<Watcher> {
+async function watcherFor(run: Run, events: boolean): Promise<Watcher> {
   if (events) return new (await import('./events.ts')).EventWatcher(run);
-  if (isTerminal(process.stderr)) return new (await import('./live.ts')).LiveWatcher(run, qanat.project);
+  if (isTerminal(process.stderr)) return new (await import('./live.ts')).LiveWatcher(run);
   return new (await import('./plain.ts')).PlainWatcher(run);
 }
 

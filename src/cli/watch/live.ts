@@ -1,12 +1,11 @@
 import { createLogUpdate } from 'log-update';
-import { lastLines } from '../../activities/process/tail.ts';
 import type { RunProgress } from '../../client/inspect/progress.ts';
 import type { Run } from '../../client/run.ts';
 import { messageOf } from '../../common/errors.ts';
-import type { Project } from '../../project/project.ts';
 import { NO_SPEND } from '../../protocol/result.ts';
 import { spendText } from '../../render/layout.ts';
-import { say } from '../output/streams.ts';
+import { logPrinter } from '../output/logs.ts';
+import { say, write } from '../output/streams.ts';
 import { dim, lines, render, type Text } from '../output/text.ts';
 import { treeLines } from '../output/tree.ts';
 import { askInPlace, questionText } from './questions.ts';
@@ -18,30 +17,35 @@ const REDRAW_MS = 200;
 export class LiveWatcher implements Watcher {
   private readonly screen = createLogUpdate(process.stderr, { showCursor: true });
   private readonly clock = setInterval(() => this.draw(), REDRAW_MS);
-  /** Questions that are not to be put again: they were answered here, or left for `qanat answer`. */
-  private readonly put = new Set<string>();
+  /** Questions that are not to be asked again: they were answered here, or left for `qanat answer`. */
+  private readonly asked = new Set<string>();
   private asking?: { step: string; stop: AbortController };
-  private progress?: RunProgress;
+  private progress?: Omit<RunProgress, 'questions'>;
+  private lastLines = new Map<string, string>();
 
-  constructor(
-    private readonly run: Run,
-    private readonly project: Project,
-  ) {
+  readonly log = logPrinter((text) => {
+    this.screen.clear();
+    return write(process.stderr, text);
+  });
+
+  constructor(private readonly run: Run) {
     // A terminal whose size was never set reports 0, and nothing would fit in it.
     process.stderr.columns ||= 80;
     process.stderr.rows ||= 24;
   }
 
-  show(progress: RunProgress): void {
+  async show(progress: RunProgress): Promise<void> {
     this.progress = progress;
     const open = new Set(progress.questions.map(({ step }) => step));
-    for (const step of this.put) if (!open.has(step)) this.put.delete(step);
+    for (const step of this.asked) if (!open.has(step)) this.asked.delete(step);
     if (this.asking && !open.has(this.asking.step)) this.asking.stop.abort();
     if (!this.asking) void this.ask(progress);
     this.draw();
+    // The tree is complete without them.
+    this.lastLines = await this.run.lastLines().catch(() => new Map());
   }
 
-  tell(text: Text): void {
+  notify(text: Text): void {
     this.screen.clear();
     say(text);
   }
@@ -49,9 +53,8 @@ export class LiveWatcher implements Watcher {
   async finish(): Promise<void> {
     this.asking?.stop.abort();
     this.asking = undefined;
-    const progress = await this.run.progress();
-    // The cost so far gives way to the run's own line of usage.
-    this.progress = progress && { ...progress, spend: NO_SPEND };
+    // The cost so far is left out, because the run's own line of usage follows.
+    this.progress = { steps: await this.run.steps({ outline: true }), active: [], spend: NO_SPEND };
     this.screen.clear();
     this.draw();
   }
@@ -65,17 +68,16 @@ export class LiveWatcher implements Watcher {
   private draw(): void {
     if (!this.progress || this.asking) return;
     const { columns, rows } = process.stderr;
-    const tails = lastLines(this.project.stateDir, this.run.id);
     const spend = spendText(this.progress.spend);
-    const tree = treeLines(this.progress, { columns, rows: Math.max(3, rows - 4), tails });
+    const tree = treeLines(this.progress, { columns, rows: Math.max(3, rows - 4), lastLines: this.lastLines });
     if (tree.length > 0) this.screen(render(lines(...tree, spend && dim(spend)), process.stderr));
   }
 
   private async ask({ questions }: RunProgress): Promise<void> {
-    const question = questions.find(({ step }) => !this.put.has(step));
+    const question = questions.find(({ step }) => !this.asked.has(step));
     if (!question) return;
-    this.put.add(question.step);
-    if (!process.stdin.isTTY) return this.tell(questionText(question, this.run.id));
+    this.asked.add(question.step);
+    if (!process.stdin.isTTY) return this.notify(questionText(question, this.run.id));
     this.screen.clear();
     const stop = new AbortController();
     this.asking = { step: question.step, stop };

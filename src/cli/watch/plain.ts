@@ -1,6 +1,7 @@
 import type { RunProgress } from '../../client/inspect/progress.ts';
 import type { Run } from '../../client/run.ts';
-import { say } from '../output/streams.ts';
+import { logPrinter } from '../output/logs.ts';
+import { say, write } from '../output/streams.ts';
 import { paceText, stepText } from '../output/tree.ts';
 import { questionText } from './questions.ts';
 import type { Watcher } from './watcher.ts';
@@ -10,7 +11,8 @@ const PACE_EVERY_MS = 5_000;
 
 /** For logs and pipes: a line whenever a step is seen in a new state, and now and then the pace of each loop. */
 export class PlainWatcher implements Watcher {
-  readonly tell = say;
+  readonly notify = say;
+  readonly log = logPrinter((text) => write(process.stderr, text));
   private readonly states = new Map<string, string>();
   private asked = new Set<string>();
   private paced = Date.now();

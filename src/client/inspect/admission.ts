@@ -20,7 +20,7 @@ export async function readAdmitted(client: Client, id: string): Promise<Admitted
   throw new QanatError('invalid', `Run ${id} has no steps to show: ${reason}.`);
 }
 
-/** The verdict is the first result of an activity, local or not, that does not defer to another. */
+/** Admission's answer is the first result of an activity, local or not, that does not defer to another. */
 async function readAdmission(client: Client, id: string, waitNewEvent: boolean): Promise<Admission | undefined> {
   const { namespace } = client.options;
   let nextPageToken: Uint8Array | undefined;
@@ -30,8 +30,8 @@ async function readAdmission(client: Client, id: string, waitNewEvent: boolean):
     for (const event of page.history?.events ?? []) {
       const result =
         event.markerRecordedEventAttributes?.details?.result ?? event.activityTaskCompletedEventAttributes?.result;
-      const verdict = await readPayload<AdmissionResult | Deferral>(client, result?.payloads?.[0]);
-      if (verdict && !('deferTo' in verdict)) return 'plan' in verdict ? verdict : undefined;
+      const answer = await readPayload<AdmissionResult | Deferral>(client, result?.payloads?.[0]);
+      if (answer && !('deferTo' in answer)) return 'plan' in answer ? answer : undefined;
     }
     nextPageToken = page.nextPageToken;
   } while (nextPageToken.length > 0);

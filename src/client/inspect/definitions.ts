@@ -1,7 +1,8 @@
 import { own } from '../../common/json.ts';
 import { targetsOf } from '../../dsl/analysis/plan-facts.ts';
+import { namesAnyStep, namesStep } from '../../dsl/analysis/step-names.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
-import { isWithin } from './step-paths.ts';
+import { isWithin, pathsAround } from './step-paths.ts';
 
 export interface Definition {
   step: Step;
@@ -16,7 +17,10 @@ type Place = [segment: string, definition: Definition];
 export function definitionFinder({ entry, pipelines }: Plan): FindDefinition {
   const inPipeline = (name: string): Place[] => {
     const { steps, finally: cleanUp = [], file } = own(pipelines, name) as Pipeline;
-    return [...listed('steps', steps), ...listed('finally', cleanUp)].map(([segment, step]) => [segment, { step, file }]);
+    return [...listed('steps', steps), ...listed('finally', cleanUp)].map(([segment, step]) => [
+      segment,
+      { step, file },
+    ]);
   };
   const inStep = ({ step, file }: Definition): Place[] => [
     ...childrenOf(step).map(([segment, child]): Place => [segment, { step: child, file }]),
@@ -36,6 +40,17 @@ export function definitionFinder({ entry, pipelines }: Plan): FindDefinition {
     const found = known.get(pattern)?.filter((each) => file === undefined || each.file === file) ?? [];
     return found.length === 1 ? found[0] : undefined;
   };
+}
+
+/** Whether `name` names a step of the plan, whatever data a run has. */
+export function isNameInPlan(name: string, plan: Plan): boolean {
+  return namesAnyStep(name, plan);
+}
+
+/** Whether a path is that of a step which the plan calls `name`, or is inside one. */
+export function withinNamed(name: string, plan: Plan): (path: string) => boolean {
+  const find = definitionFinder(plan);
+  return (path) => [path, ...pathsAround(path)].some((each) => namesStep(name, each, find(each)?.step.output));
 }
 
 const listed = (key: string, steps: Step[]) => steps.map((step, index): [string, Step] => [`${key}[${index}]`, step]);

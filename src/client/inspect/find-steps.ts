@@ -82,7 +82,10 @@ export function onePathFor(name: string, found: StepName[]): string {
 export function noSuchStep(id: string, name: string, steps: StepName[]): QanatError {
   const rule = "Name a step by its path, its output, its node's name or its label.";
   const advice = `\`qanat status ${shellWord(id)}\` shows the steps.`;
-  return new QanatError('invalid', `Run ${id} has no step "${clip(name, 200)}".${suggestionsFor(name, steps)} ${rule} ${advice}`);
+  return new QanatError(
+    'invalid',
+    `Run ${id} has no step "${clip(name, 200)}".${suggestionsFor(name, steps)} ${rule} ${advice}`,
+  );
 }
 
 function suggestionsFor(name: string, steps: StepName[]): string {

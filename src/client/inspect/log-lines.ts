@@ -13,7 +13,7 @@ import {
   streamIn,
 } from '../../protocol/logs.ts';
 import { type Reply, toolCallsOf } from '../../protocol/model.ts';
-import { conversationOf, formatConversation, type Remark } from './conversation.ts';
+import { conversationOf, formatConversation, type ConversationEntry } from './conversation.ts';
 
 const REPLY_CHARS = 8000;
 const TOOL_CHARS = 500;
@@ -123,14 +123,14 @@ function splitLines(text: string): string[] {
 }
 
 /** What one outcome adds to a conversation. Tool calls come with the reply that asks for them, before they have run. */
-function remarksOf(outcome: Outcome, turn: Outcome | undefined): Remark[] {
+function remarksOf(outcome: Outcome, turn: Outcome | undefined): ConversationEntry[] {
   const before = turn ? [turn] : [];
   const added = conversationOf([...before, outcome]).slice(conversationOf(before).length);
   const reply = outcome.type === 'model' && !outcome.fault ? (outcome.result as Reply) : undefined;
   const calls = reply ? toolCallsOf(reply.message) : [];
   return [
     ...added.filter(({ role }) => role !== 'call'),
-    ...calls.map(({ tool, args }): Remark => ({ role: 'call', name: tool, text: args })),
+    ...calls.map(({ tool, args }): ConversationEntry => ({ role: 'call', name: tool, text: args })),
   ].map((remark) => ({ ...remark, text: clip(remark.text, remark.role === 'model' ? REPLY_CHARS : TOOL_CHARS) }));
 }
 

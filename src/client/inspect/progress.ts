@@ -25,7 +25,11 @@ interface QueryOptions {
 }
 
 /** All the records that workers hold of a run, or undefined if none answers. */
-export async function queryRecords(client: Client, id: string, options: QueryOptions): Promise<StepRecord[] | undefined> {
+export async function queryRecords(
+  client: Client,
+  id: string,
+  options: QueryOptions,
+): Promise<StepRecord[] | undefined> {
   const reader = new ProgressReader(id, options);
   const progress = await reader.read(client);
   return progress && [...reader.unsaved, ...progress.steps, ...progress.active];
@@ -39,6 +43,8 @@ export class ProgressReader {
 
   /** What the last reading gave, if it asked for them. */
   unsaved: StepRecord[] = [];
+  /** The workflows that answered in the last reading. */
+  openWorkflows: string[] = [];
 
   constructor(
     private readonly id: string,
@@ -60,6 +66,7 @@ export class ProgressReader {
     }
 
     const all = [...open.values()];
+    this.openWorkflows = [...open.keys()];
     this.unsaved = all.flatMap(({ unsaved = [] }) => unsaved);
     const counted = (record: StepRecord) => this.count(record, all);
     return {

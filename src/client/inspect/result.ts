@@ -12,7 +12,7 @@ import {
 } from '../sdk.ts';
 
 /** Waits until a run has closed, and says how, whichever of Temporal's ways to close it was. */
-export async function settle(client: Client, id: string): Promise<ClosedRun> {
+export async function waitForResult(client: Client, id: string): Promise<ClosedRun> {
   try {
     return { status: 'ok', data: (await client.workflow.result(id)) as RunResult };
   } catch (error) {

@@ -38,10 +38,10 @@ const TEMPORAL_STATUSES: Record<RunState, string[]> = {
 export const ALL_STATUSES = [...new Set(Object.values(TEMPORAL_STATUSES).flat()), 'ContinuedAsNew'];
 
 /** Open runs first, then the most recently closed. */
-export async function listRuns(line: OpenConnection, { limit = 20, status }: RunFilter): Promise<RunSummary[]> {
+export async function listRuns(connection: OpenConnection, { limit = 20, status }: RunFilter): Promise<RunSummary[]> {
   const statuses = status ? TEMPORAL_STATUSES[status] : ALL_STATUSES;
   const runs: RunSummary[] = [];
-  for await (const info of listWorkflows(line, WORKFLOW_TYPE, statuses, status === 'waiting' ? undefined : limit)) {
+  for await (const info of listWorkflows(connection, WORKFLOW_TYPE, statuses, status === 'waiting' ? undefined : limit)) {
     const run = summarise(info);
     if (status !== 'waiting' || run.status === 'waiting') runs.push(run);
     if (runs.length >= limit) break;
@@ -49,7 +49,7 @@ export async function listRuns(line: OpenConnection, { limit = 20, status }: Run
   return runs;
 }
 
-/** The workflows of one type on this line's task queue. `wanted` only sizes the pages. */
+/** The workflows of one type on this connection's task queue. `wanted` only sizes the pages. */
 export function listWorkflows(
   { client, endpoint }: OpenConnection,
   type: string,

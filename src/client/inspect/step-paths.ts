@@ -46,7 +46,9 @@ export function inRunOrder<T extends { step: string; started?: number }>(records
     // Format 1 has no times outside its outline, and there the order of the history stands.
     const isTimed = nodes.every(({ record }) => record.started !== undefined);
     const keyed = nodes.map((node) => ({ node, item: Number(/^do\[(\d+)\]/.exec(node.name)?.[1] ?? 2 ** 32) }));
-    keyed.sort((a, b) => a.item - b.item || (isTimed ? Number(a.node.record.started) - Number(b.node.record.started) : 0));
+    keyed.sort(
+      (a, b) => a.item - b.item || (isTimed ? Number(a.node.record.started) - Number(b.node.record.started) : 0),
+    );
     for (const { node } of keyed) {
       ordered.push(node.record);
       add(node.children);

@@ -70,7 +70,10 @@ export class StepReducer {
 }
 
 /** For a record that is shown as a worker has just given it. */
-export const withDuration = (record: StepRecord): RunStep => ({ ...record, duration_ms: durationOf(record, [], Date.now()) });
+export const withDuration = (record: StepRecord): RunStep => ({
+  ...record,
+  duration_ms: durationOf(record, [], Date.now()),
+});
 
 function durationOf(record: StepRecord | undefined, outcomes: Outcome[], now: number): number {
   const times = outcomes.map(({ ms, reused }) => (reused === undefined ? ms : 0));

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { LAUNCH_TOOLS } from '../../dsl/checks/launch-tools.ts';
 import { DETAILS, ESSENTIALS } from '../grammar.ts';
 import { launch } from '../launch.ts';
-import { checkRequest, requestFor } from '../order.ts';
+import { checkRequest, requestFor } from '../request.ts';
 import { fixedTool } from '../tool.ts';
 
 const name = z.string().min(1).describe('The name that a registered pipeline declares. Not a path.');
@@ -69,8 +69,8 @@ export const VALIDATE = fixedTool({
     'warning with its line. Without input, it is checked for any input.',
   annotations: { readOnlyHint: true },
   args: either,
-  async call(wish, { caller }) {
-    const { plan, warnings } = await checkRequest(caller, requestFor(caller, wish), { anyInput: !wish.input });
+  async call(args, { caller }) {
+    const { plan, warnings } = await checkRequest(caller, requestFor(caller, args), { anyInput: !args.input });
     return { status: 'ok', data: { pipeline: plan.entry, diagnostics: warnings } };
   },
 });

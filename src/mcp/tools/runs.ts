@@ -7,7 +7,7 @@ import { fit, REPLY_BYTES } from '../reply.ts';
 import { fixedTool } from '../tool.ts';
 
 /** How long to wait, so as to say that the run has stopped and not only that it will. */
-const PATIENCE_MS = 2_000;
+const WAIT_MS = 2_000;
 
 const STEPS_BYTES = REPLY_BYTES / 8;
 
@@ -29,7 +29,10 @@ export const STATUS = fixedTool({
     }
     const { status, data } = await run.status();
     const outline = ('progress' in data && data.progress?.steps) || (await run.steps({ outline: true }));
-    return { status, data: { ...data, ...firstSteps(outline.map(({ input: _in, output: _out, clipped: _, ...rest }) => rest)) } };
+    return {
+      status,
+      data: { ...data, ...firstSteps(outline.map(({ input: _in, output: _out, clipped: _, ...rest }) => rest)) },
+    };
   },
 });
 
@@ -51,8 +54,8 @@ export const CANCEL = fixedTool({
   async call({ run_id, now }, { caller }) {
     const run = await caller.run(run_id);
     await run.cancel({ now });
-    const settled = await Promise.race([run.result(), sleep(PATIENCE_MS, undefined, { ref: false })]);
-    return settled ?? { status: 'running', data: { run_id, cancelling: true } };
+    const result = await Promise.race([run.result(), sleep(WAIT_MS, undefined, { ref: false })]);
+    return result ?? { status: 'running', data: { run_id, cancelling: true } };
   },
 });
 
@@ -72,9 +75,9 @@ export const INBOX = fixedTool({
     const items: object[] = [];
     let room = REPLY_BYTES * 0.9;
     let more = 0;
-    for (const settled of await qanat.inbox()) {
-      if (!(await caller.owns(settled.data.run_id))) continue;
-      const item = fit(settled, REPLY_BYTES / 2);
+    for (const result of await qanat.inbox()) {
+      if (!(await caller.owns(result.data.run_id))) continue;
+      const item = fit(result, REPLY_BYTES / 2);
       room -= jsonBytes(item);
       if (room >= 0) items.push(item);
       else more++;

@@ -9,14 +9,14 @@ const MESSAGE_BYTES = 3 * LIMITS.valueBytes;
 const NEWLINE = 0x0a;
 
 /** The SDK's stdio transport, which also tells whether an answer went out and when the client is gone. */
-export class Wire extends StdioServerTransport {
+export class StdioTransport extends StdioServerTransport {
   private readonly ending = new AbortController();
   private readonly awaited = new Map<RequestId, (sent: boolean) => void>();
   /** Aborts before the SDK aborts the calls in flight. */
   readonly gone: AbortSignal = this.ending.signal;
 
   constructor() {
-    super(process.stdin.pipe(keepingDigits()), process.stdout, { maxBufferSize: MESSAGE_BYTES });
+    super(process.stdin.pipe(keepLongIntegers()), process.stdout, { maxBufferSize: MESSAGE_BYTES });
   }
 
   /** Whether the answer to a request is written before its `signal` aborts. */
@@ -35,13 +35,13 @@ export class Wire extends StdioServerTransport {
 
   override close(): Promise<void> {
     this.ending.abort();
-    for (const settle of this.awaited.values()) settle(false);
+    for (const resolve of this.awaited.values()) resolve(false);
     return super.close();
   }
 }
 
 /** The SDK reads messages with `JSON.parse`, which would round a long integer in an input. */
-function keepingDigits(): Transform {
+function keepLongIntegers(): Transform {
   let pending: Buffer[] = [];
   let bytes = 0;
   return new Transform({

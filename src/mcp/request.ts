@@ -9,26 +9,26 @@ import type { RunRequest } from '../protocol/request.ts';
 import type { Caller } from './caller.ts';
 
 /** All that a caller has a say in. */
-export interface Wish {
+export interface LaunchArguments {
   name?: string;
   definition?: string;
   input?: object;
 }
 
-/** Every order is made here, field by field, so that no argument can become a file, an identity or a stub. */
-export function requestFor({ identity }: Caller, { name, definition, input }: Wish): RunRequest {
+/** Every request is made here, field by field, so that no argument can become a file, an identity or a stub. */
+export function requestFor({ identity }: Caller, { name, definition, input }: LaunchArguments): RunRequest {
   if ((name === undefined) === (definition === undefined))
     throw new QanatError('invalid', "Give exactly one of 'name' (a registered pipeline) and 'definition' (a text).");
   return { pipeline: name, definition, input: input as JsonMap | undefined, identity, origin: 'mcp' };
 }
 
 /**
- * Applies the checks of admission here, where a refusal starts nothing and can tell every mistake at once. The worker
+ * Applies the checks of admission here, where a refusal starts nothing and can report every mistake at once. The worker
  * applies them again. Throws `invalid`, or `denied` if rights are all that is missing.
  */
 export async function checkRequest(
   { project, identity }: Caller,
-  order: RunRequest,
+  request: RunRequest,
   options: GateOptions & PlanOptions,
 ): Promise<Planned> {
   const settings = await project.settings();
@@ -44,7 +44,7 @@ export async function checkRequest(
     };
   };
   try {
-    const planned = await planRequest(project, order, catalog, options).catch((error) => {
+    const planned = await planRequest(project, request, catalog, options).catch((error) => {
       const mistakes = error instanceof QanatError && error.details.diagnostics;
       if (!mistakes || !draft) throw error;
       const failed = new Set(mistakes.filter(isError).map(lineOf));
