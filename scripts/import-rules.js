@@ -60,8 +60,8 @@ export const RECURSION = [
   { through: /^dsl\/yaml\/reader\.ts$/, why: 'Steps hold steps, so reading a step reads steps.' },
   { through: /^workflows\//, why: 'Steps hold steps, so running a step runs steps.' },
   // These are not recursion, and are to be removed.
-  { through: /^(protocol\/model|render\/sketch|activities\/(effects\/performer|shell\/launch))\.ts$/ },
+  { through: /^(protocol\/model|activities\/(effects\/performer|shell\/launch))\.ts$/ },
 ];
 
 /** Imports against the order that are still to be removed. */
-export const EXCEPTIONS = ['render/layout.ts imports cli/output/text.ts'];
+export const EXCEPTIONS = [];

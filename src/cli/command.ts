@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from 'commander';
-import type { Reply } from './output/reply.ts';
+import type { CommandOutput } from './output/command-output.ts';
 
 /** What each file in commands/ exports as its default. `--json` and `--help` are added for it. */
 export interface CliCommand<Args extends unknown[] = never> {
@@ -8,7 +8,7 @@ export interface CliCommand<Args extends unknown[] = never> {
   /** Adds its arguments and options. */
   declare?(command: Command): void;
   /** Gets the arguments in order, then the options. It reports a mistake by throwing a `QanatError`. */
-  run(...args: Args): Promise<Reply>;
+  run(...args: Args): Promise<CommandOutput>;
 }
 
 /** Parses an option that may be given many times. */

@@ -5,14 +5,14 @@ import { isFile } from '../project/file-names.ts';
 import { VERSION } from '../system/installation.ts';
 import type { CliCommand } from './command.ts';
 import { COMMANDS } from './commands/index.ts';
-import type { Reply } from './output/reply.ts';
+import type { CommandOutput } from './output/command-output.ts';
 
 const EXAMPLES = ['qanat run pipelines/report.yaml -i since=v1.2', 'qanat run --help'];
 
 /** Parses the command line and runs the command that it names. */
-export async function dispatch(args: string[]): Promise<Reply> {
+export async function dispatch(args: string[]): Promise<CommandOutput> {
   let printed = '';
-  let reply: Reply | undefined;
+  let output: CommandOutput | undefined;
   const print = (text: string) => {
     printed += text;
   };
@@ -35,7 +35,7 @@ export async function dispatch(args: string[]): Promise<Reply> {
       .option('--json', 'print exactly one JSON object on stdout')
       .addHelpText('after', examplesText(examples))
       .action(async () => {
-        reply = await run(...command.processedArgs, command.optsWithGlobals());
+        output = await run(...command.processedArgs, command.optsWithGlobals());
       });
   }
 
@@ -46,7 +46,7 @@ export async function dispatch(args: string[]): Promise<Reply> {
     if (error.exitCode !== 0) throw usageError(error, printed, args, named);
     if (error.code === 'commander.version') return { status: 'ok', data: { version: VERSION }, text: printed };
   }
-  return reply ?? { status: 'ok', data: { help: printed }, text: printed };
+  return output ?? { status: 'ok', data: { help: printed }, text: printed };
 }
 
 function usageError({ code, message }: CommanderError, printed: string, args: string[], named = ''): QanatError {

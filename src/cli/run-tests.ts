@@ -2,9 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { hasPoller } from '../client/inspect/runs.ts';
 import type { Qanat } from '../client/qanat.ts';
 import { QanatError } from '../common/errors.ts';
+import { render } from '../render/text.ts';
 import type { TestCase } from '../testing/read.ts';
 import { type TestResult, TestRunner } from '../testing/run.ts';
-import { render } from './output/text.ts';
 import { exitCodeOf, onSignal } from './signals.ts';
 import { NO_WORKER_AFTER_MS, noWorkerText } from './watch/follow-run.ts';
 

@@ -1,10 +1,10 @@
 import { constants } from 'node:os';
-import type { Reply } from './output/reply.ts';
+import type { CommandOutput } from './output/command-output.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
-/** It ends the command by giving a reply, and lets it go on by giving none. */
-type Handler = (signal: (typeof SIGNALS)[number]) => Reply | undefined;
+/** It ends the command by returning its output, and lets it go on by returning nothing. */
+type Handler = (signal: (typeof SIGNALS)[number]) => CommandOutput | undefined;
 
 /** The exit code of a process that the signal had ended. */
 export const exitCodeOf = (signal: NodeJS.Signals): number => 128 + constants.signals[signal];
@@ -17,12 +17,12 @@ export function onSignal(next: Handler): void {
 }
 
 /** Resolves when a signal ends the command. */
-export function interruption(): Promise<Reply> {
+export function interruption(): Promise<CommandOutput> {
   return new Promise((resolve) => {
     for (const signal of SIGNALS)
       process.on(signal, () => {
-        const reply = handler(signal);
-        if (reply) resolve(reply);
+        const output = handler(signal);
+        if (output) resolve(output);
       });
   });
 }

@@ -42,15 +42,15 @@ export class Qanat {
    * const result = await qanat.run({ pipeline: 'review', input: { path: 'src' } });
    * if (result.status === 'ok') console.log(result.data.output);
    */
-  async run( request: RunRequest, options: Pick<StartOptions, 'id'> = {}): Promise<ClosedRun> {
-    return (await this.start( request, options)).result();
+  async run(request: RunRequest, options: Pick<StartOptions, 'id'> = {}): Promise<ClosedRun> {
+    return (await this.start(request, options)).result();
   }
 
   /** Starts a run and does not wait. A request with a `file` but no `definition` is read from that file. */
-  async start( request: RunRequest, { id = newRunId( request), attached }: StartOptions = {}): Promise<Run> {
+  async start(request: RunRequest, { id = newRunId(request), attached }: StartOptions = {}): Promise<Run> {
     checkRunId(id);
     checkSize({ ...request.input, ...request.input_text }, LIMITS.valueBytes, 'The input');
-    const whole = request.definition === undefined ? await this.withFile( request) : request;
+    const whole = request.definition === undefined ? await this.withFile(request) : request;
     if (attached) (await this.notes()).write({ run: id, pid: process.pid });
     const isNew = await this.link.call((connection) => launch(connection, id, whole));
     return new Run(this.link, id, await this.urlOf(id), isNew);
@@ -77,7 +77,7 @@ export class Qanat {
     await (await this.handle(id)).summary();
     const request = await this.link.wait(({ client }) => retryRequest(client, id, { from, set }));
     const onDisk = request.origin !== 'mcp' && request.file && existsSync(resolve(this.project.root, request.file));
-    return this.start({ ...(onDisk ? await this.withFile( request) : request), on_settle }, options);
+    return this.start({ ...(onDisk ? await this.withFile(request) : request), on_settle }, options);
   }
 
   /** Open runs first, then the most recently closed. */
@@ -117,8 +117,8 @@ export class Qanat {
     return this.link.close();
   }
 
-  private async withFile( request: RunRequest): Promise<RunRequest> {
-    if ( request.file === undefined) return request;
+  private async withFile(request: RunRequest): Promise<RunRequest> {
+    if (request.file === undefined) return request;
     const { requestForFile } = await import('../project/pipelines/plan-request.ts');
     return {
       ...request,

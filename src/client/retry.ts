@@ -1,14 +1,14 @@
 import type { Client } from '@temporalio/client';
 import { QanatError } from '../common/errors.ts';
 import { isMap, type Json, type JsonMap } from '../common/json.ts';
+import { namesAnyStep } from '../dsl/analysis/step-names.ts';
 import type { RunRequest, Stub } from '../protocol/request.ts';
 import { isUnsigned } from '../protocol/unsigned.ts';
-import { namesAnyStep } from '../dsl/analysis/step-names.ts';
 import { awaitAdmission } from './inspect/admission.ts';
 import { isNameInPlan } from './inspect/definitions.ts';
 import { matchSteps, noSuchStep, onePathFor } from './inspect/find-steps.ts';
-import { readSteps } from './inspect/steps.ts';
 import { describeRun } from './inspect/runs.ts';
+import { readSteps } from './inspect/steps.ts';
 import { decodePayload } from './payloads/read.ts';
 import { wasRefused } from './start.ts';
 
@@ -52,7 +52,7 @@ async function nameForRetry(client: Client, id: string, name: string): Promise<s
 
 export async function requestOf(client: Client, id: string): Promise<RunRequest> {
   const request = await readRequest(client, id);
-  if ( request) return request;
+  if (request) return request;
   throw new QanatError('denied', `Run ${id} was not started by this project's owner. Start a new run.`);
 }
 
@@ -62,7 +62,7 @@ export async function readRequest(client: Client, id: string): Promise<RunReques
   const { history } = await client.workflowService.getWorkflowExecutionHistory(firstEvent);
   const payload = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
   const request = await decodePayload<JsonMap>(client, payload);
-  if (!isUnsigned( request)) return isMap( request) ? request : undefined;
-  const { pipeline, input } = isMap( request.$foreign) ? request.$foreign : ({} as JsonMap);
+  if (!isUnsigned(request)) return isMap(request) ? request : undefined;
+  const { pipeline, input } = isMap(request.$foreign) ? request.$foreign : ({} as JsonMap);
   return typeof pipeline === 'string' ? { pipeline, input: isMap(input) ? input : {} } : undefined;
 }

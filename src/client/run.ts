@@ -9,16 +9,16 @@ import { addSpend, type ClosedRun, NO_SPEND } from '../protocol/result.ts';
 import { explain } from './connection/errors.ts';
 import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type AdmittedRun, awaitAdmission, readAdmitted } from './inspect/admission.ts';
+import { isNameInPlan, withinNamed } from './inspect/definitions.ts';
 import { findSteps, onlyStep } from './inspect/find-steps.ts';
 import { readOutcomes } from './inspect/history.ts';
+import { type LogLine, type LogOptions, lastLines, readLogs } from './inspect/logs.ts';
 import { ProgressReader, type RunProgress } from './inspect/progress.ts';
 import { waitForResult } from './inspect/result.ts';
 import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './inspect/runs.ts';
 import { isFullPath, withinAny } from './inspect/step-paths.ts';
 import { type RunStep, withDuration } from './inspect/step-reducer.ts';
 import { readSteps, type StepSelection } from './inspect/steps.ts';
-import { isNameInPlan, withinNamed } from './inspect/definitions.ts';
-import { type LogLine, type LogOptions, lastLines, readLogs } from './inspect/logs.ts';
 import { readRequest } from './retry.ts';
 import {
   ApplicationFailure,
@@ -101,7 +101,7 @@ export class Run {
   launcher(): Promise<string | undefined> {
     return this.link.call(async ({ client }) => {
       const request = (await findRun(client, this.id)) && (await readRequest(client, this.id));
-      return request && ( request.identity ?? 'default');
+      return request && (request.identity ?? 'default');
     });
   }
 

@@ -3,12 +3,12 @@ import { QanatError } from '../common/errors.ts';
 import { LAUNCH_TOOLS } from '../dsl/checks/launch-tools.ts';
 import { checkFollower } from '../project/pipelines/plan-request.ts';
 import type { RunRequest } from '../protocol/request.ts';
-import { waitForRun } from './wait-for-run.ts';
 import type { Caller } from './caller.ts';
 import { toolNamesOf } from './names.ts';
-import { checkRequest, requestFor, type LaunchArguments } from './request.ts';
 import type { ToolReply } from './reply.ts';
+import { checkRequest, type LaunchArguments, requestFor } from './request.ts';
 import type { Call } from './tool.ts';
+import { waitForRun } from './wait-for-run.ts';
 
 const ADMISSION_MS = 10_000;
 
@@ -27,7 +27,7 @@ export async function launch({ collect, on_settle = 'deliver', ...args }: Launch
 
   const qanat = await caller.qanat();
   if (call.isCancelled()) return { status: 'cancelled', data: {} };
-  const run = await qanat.start( request, { attached });
+  const run = await qanat.start(request, { attached });
   if (attached) {
     const reply = await waitForRun(run, call);
     const isOver = reply.status !== 'waiting' && reply.status !== 'started';

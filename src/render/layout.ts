@@ -1,6 +1,6 @@
 import stringWidth from 'string-width';
-import { dim, harmless, render, type Text } from '../cli/output/text.ts';
 import type { Spend } from '../protocol/result.ts';
+import { dim, harmless, render, type Text } from './text.ts';
 
 const graphemes = new Intl.Segmenter();
 

@@ -2,7 +2,10 @@ import type { StepRecord } from '../protocol/records.ts';
 import { duration, fit } from './layout.ts';
 import { boxesOf, LINE_COLUMNS, type Picture } from './picture.ts';
 
-type PaintedStep = Pick<StepRecord, 'step' | 'state' | 'label' | 'named' | 'items'> & { file?: string; duration_ms: number };
+type PaintedStep = Pick<StepRecord, 'step' | 'state' | 'label' | 'named' | 'items'> & {
+  file?: string;
+  duration_ms: number;
+};
 
 /** A box in a loop stands for many items. It takes the first of these states that any of them has. */
 const STATE_ORDER: PaintedStep['state'][] = ['running', 'failed', 'cancelled', 'ok', 'skipped'];

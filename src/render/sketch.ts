@@ -4,10 +4,11 @@ import { own } from '../common/json.ts';
 import { preview } from '../common/text.ts';
 import { labelOf } from '../dsl/analysis/label.ts';
 import { targetsOf } from '../dsl/analysis/plan-facts.ts';
+import type { DotStep, Work } from '../dsl/dot/plan.ts';
+import type { GraphStep } from '../dsl/graph/plan.ts';
 import type { Argument, Pipeline, Pipelines, Plan, Step } from '../dsl/plan.ts';
 import { Pen } from './pen.ts';
 import type { Box, Picture, Shape } from './picture.ts';
-import { sketchDot, sketchGraph } from './sketch-graphs.ts';
 
 /** Past this many boxes a call stays one box: callees that share callees would multiply. */
 const MAX_EXPANDED = 300;
@@ -17,12 +18,12 @@ const SHAPES: Partial<Record<Step['kind'], Shape>> = {
   transform: 'round',
 };
 
-export interface Span {
+interface Span {
   first: Box;
   last: Box;
 }
 
-export interface Place {
+interface Place {
   pen: Pen;
   pipelines: Pipelines;
   path: string;
@@ -37,7 +38,7 @@ export function sketch({ entry, pipelines }: Plan): Picture {
   return pen.picture;
 }
 
-export function below({ pen, pipelines, path }: Place, segment: string): Place {
+function below({ pen, pipelines, path }: Place, segment: string): Place {
   return { pen, pipelines, path: path === '' ? segment : `${path}.${segment}` };
 }
 
@@ -58,7 +59,7 @@ function sketchSequence(key: string, steps: Step[], place: Place): Span {
     });
 }
 
-export function sketchStep(step: Step, place: Place): Span {
+function sketchStep(step: Step, place: Place): Span {
   const { pen, pipelines, path, name } = place;
   if (step.kind === 'dot') return sketchDot(step, place);
   const title = [name, step.kind].filter(Boolean).join(': ') + (step.output ? ` → ${step.output}` : '');
@@ -130,4 +131,64 @@ function subjectOf(step: Step): string {
 
 function listOf(over: Argument): string {
   return 'expr' in over ? over.expr : preview(over.value, 60);
+}
+
+const NODE_SHAPES: Partial<Record<Work['handler'], Shape>> = {
+  gate: 'diamond',
+  human: 'hexagon',
+  noop: 'round',
+};
+
+/** Draws the nodes below `head`, and gives the box that what follows the graph leaves from. */
+function sketchGraph({ nodes, result }: GraphStep, head: Box, place: Place): Box {
+  const pen = place.pen.framed('');
+  const spans = new Map(
+    nodes.map(({ name, do: step }) => [name, sketchStep(step, { ...below(place, `nodes.${name}`), pen, name })]),
+  );
+  const spanOf = (name: string) => spans.get(name) as Span;
+  const needed = new Set(nodes.flatMap(({ needs }) => needs));
+  const last = pen.box('round', ['result', result]);
+  for (const { name, needs, join, end, if: condition } of nodes) {
+    const label = [join && 'any', condition && `if ${condition}`].filter(Boolean).join(', ');
+    const sources = needs.length > 0 ? needs.map((need) => spanOf(need).last) : [head];
+    for (const source of sources) pen.arrow(source, spanOf(name).first, label, { isDashed: join === 'any' });
+    if (end || !needed.has(name)) pen.arrow(spanOf(name).last, last, end && 'end');
+  }
+  return last;
+}
+
+function sketchDot({ nodes, start }: DotStep, place: Place): Span {
+  const { pen } = place;
+  const pathOf = (name: string) => below(place, `nodes.${name}`).path;
+  const boxes = new Map<string, Box>();
+  for (const { name, goalGate, do: step } of nodes) {
+    const { handler } = step.work;
+    const model = 'brief' in step.work ? step.work.brief.agent.model : undefined;
+    const lines = [
+      `${name}: ${handler}`,
+      step.label !== name && step.label,
+      model && `model ${model}`,
+      goalGate && 'goal gate',
+    ];
+    boxes.set(name, pen.box(NODE_SHAPES[handler] ?? 'box', lines, pathOf(name)));
+  }
+  const boxOf = (name: string) => boxes.get(name) as Box;
+  for (const { name, edges, do: step } of nodes) {
+    const { work } = step;
+    if ('planner' in work) {
+      const workers = pen.framed('').box('box', [`up to ${work.maxTasks} workers`], pathOf(`${name}_task_*`));
+      pen.arrow(boxOf(name), workers);
+      pen.arrow(workers, boxOf(work.converge));
+    } else if ('converge' in work) pen.arrow(boxOf(name), boxOf(work.converge), 'converge', { isDashed: true });
+    for (const { to, label, condition, weight } of edges) {
+      if ('planner' in work && to === work.converge) continue;
+      const words = [label, condition, weight !== 1 && `weight ${weight}`];
+      pen.arrow(boxOf(name), boxOf(to), words.filter(Boolean).join(', '));
+    }
+  }
+  const ends = nodes.filter(({ edges, do: step }) => edges.length === 0 && !('converge' in step.work));
+  if (ends.length === 1) return { first: boxOf(start), last: boxOf(ends[0]?.name ?? start) };
+  const last = pen.box('round', ['result']);
+  for (const { name } of ends) pen.arrow(boxOf(name), last);
+  return { first: boxOf(start), last };
 }

@@ -1,8 +1,8 @@
 import { onlyStep } from '../../client/inspect/find-steps.ts';
 import { QanatError } from '../../common/errors.ts';
 import { connect } from '../../connect.ts';
+import { lines, render } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
-import { lines, render } from '../output/text.ts';
 import { askInPlace, questionText, readAnswer } from '../watch/questions.ts';
 
 export default {

@@ -1,6 +1,6 @@
 import { connect } from '../../connect.ts';
 import type { CliCommand } from '../command.ts';
-import { followRun, declareWatch, type WatchOptions } from '../watch/follow-run.ts';
+import { declareWatch, followRun, type WatchOptions } from '../watch/follow-run.ts';
 
 export default {
   examples: ['qanat attach nightly-42', 'qanat attach nightly-42 --json'],
@@ -9,8 +9,8 @@ export default {
     const qanat = await connect();
     const run = await qanat.handle(id);
     await run.summary();
-    const reply = await followRun(qanat, async () => run, options);
+    const output = await followRun(qanat, async () => run, options);
     // Where a lost result goes was result when the run was started.
-    return { ...reply, after: async (received) => (received ? reply.after?.(received) : undefined) };
+    return { ...output, after: async (received) => (received ? output.after?.(received) : undefined) };
   },
 } satisfies CliCommand<[string, WatchOptions]>;

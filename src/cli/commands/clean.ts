@@ -1,9 +1,9 @@
 import { ageInMs, type Cleaned, DEFAULT_AGE } from '../../client/clean.ts';
 import { plural } from '../../common/text.ts';
 import { connect } from '../../connect.ts';
+import { dim, lines } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
 import { listed } from '../output/ending.ts';
-import { dim, lines } from '../output/text.ts';
 
 const REASONS: Record<Cleaned['kept'][number]['reason'], string> = {
   inbox: 'its result waits in the inbox',

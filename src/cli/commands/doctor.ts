@@ -2,9 +2,9 @@ import { messageOf } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
 import { findProject } from '../../project/project.ts';
 import { table } from '../../render/layout.ts';
+import { green, red, yellow } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
 import { type Check, checksFor, type Finding } from '../health.ts';
-import { green, red, yellow } from '../output/text.ts';
 
 const MARKS = { ok: green('✓'), warning: yellow('!'), error: red('✗') };
 

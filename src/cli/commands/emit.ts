@@ -1,8 +1,8 @@
 import { connect } from '../../connect.ts';
+import { dim } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
 import { declareInput, type InputOptions, readInput } from '../launch/input.ts';
 import { say } from '../output/streams.ts';
-import { dim } from '../output/text.ts';
 import { NO_WORKER_AFTER_MS, noWorkerText } from '../watch/follow-run.ts';
 
 export default {

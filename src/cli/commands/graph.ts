@@ -10,9 +10,9 @@ import { FORMATS } from '../../render/formats.ts';
 import { paint } from '../../render/paint.ts';
 import type { Picture } from '../../render/picture.ts';
 import { sketch } from '../../render/sketch.ts';
+import { exact } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
 import { requestFor } from '../launch/target.ts';
-import { exact } from '../output/text.ts';
 
 type Format = keyof typeof FORMATS;
 type Options = { format?: Format; output?: string; run?: boolean };

@@ -3,10 +3,10 @@ import { plural, preview } from '../../common/text.ts';
 import { connect } from '../../connect.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
 import { fit, table } from '../../render/layout.ts';
+import { dim, type Text } from '../../render/text.ts';
 import { type CliCommand, repeated } from '../command.ts';
 import { stateText } from '../output/run.ts';
 import { say } from '../output/streams.ts';
-import { dim, type Text } from '../output/text.ts';
 
 export default {
   examples: ['qanat inbox', 'qanat inbox --ack nightly-42', 'qanat inbox --ack-all --json'],

@@ -1,9 +1,9 @@
 import { messageOf, QanatError } from '../../common/errors.ts';
 import { findProject, type Project } from '../../project/project.ts';
+import { dim, lines } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
 import { type Changes, scaffold } from '../init/scaffold.ts';
 import { checkTemplateName, STARTER, templateFile } from '../init/templates.ts';
-import { dim, lines } from '../output/text.ts';
 
 export default {
   examples: ['qanat init', 'qanat init --template pr_review', 'qanat init --template'],

@@ -5,7 +5,7 @@ import { findProject, type Project } from '../../project/project.ts';
 import { fit, table } from '../../render/layout.ts';
 import type { CliCommand } from '../command.ts';
 import { sayWarnings } from '../launch/target.ts';
-import type { Reply } from '../output/reply.ts';
+import type { CommandOutput } from '../output/command-output.ts';
 import { say } from '../output/streams.ts';
 
 export default {
@@ -20,7 +20,7 @@ export default {
   },
 } satisfies CliCommand<[{ tools?: boolean; triggers?: boolean }]>;
 
-async function listRegistered(project: Project): Promise<Reply> {
+async function listRegistered(project: Project): Promise<CommandOutput> {
   const listing = listPipelines(project);
   await sayWarnings(listing.broken);
   const pipelines = listing.pipelines.map(({ name, description, file, inputs }) => ({
@@ -47,7 +47,7 @@ function inputsText(inputs: Pipeline['inputs'] = {}): string {
   return fit(names.join(' '), 40);
 }
 
-async function listTools(project: Project): Promise<Reply> {
+async function listTools(project: Project): Promise<CommandOutput> {
   const { Toolbox } = await import('../../activities/tools/toolbox.ts');
   const settings = await project.settings();
   const toolbox = new Toolbox({ root: project.root });

@@ -28,7 +28,7 @@ export default {
     if (options.dryRun) return (await import('../launch/dry-run.ts')).dryRun(project, request);
 
     // The worker checks every run. A file is checked here too, so that a broken one starts no server.
-    if ( request.file !== undefined) {
+    if (request.file !== undefined) {
       const { planRequest } = await import('../../project/pipelines/plan-request.ts');
       const { warnings } = await planRequest(project, request).catch(async (error) => {
         // Tools are slow to load, so a sound file leaves them to the worker. A broken one gets all its mistakes at once.

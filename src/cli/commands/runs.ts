@@ -2,10 +2,10 @@ import { Option } from 'commander';
 import { RUN_STATES, type RunFilter, type RunSummary } from '../../client/inspect/runs.ts';
 import { connect } from '../../connect.ts';
 import { fit, table } from '../../render/layout.ts';
+import type { Text } from '../../render/text.ts';
 import { type CliCommand, positiveInteger } from '../command.ts';
 import { localTime, stateText, timeTaken } from '../output/run.ts';
 import { say } from '../output/streams.ts';
-import type { Text } from '../output/text.ts';
 
 export default {
   examples: ['qanat runs', 'qanat runs --status waiting', 'qanat runs --limit 500 --json'],

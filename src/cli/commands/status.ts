@@ -4,11 +4,11 @@ import type { RunStatus } from '../../client/run.ts';
 import { shellWord } from '../../common/text.ts';
 import { connect } from '../../connect.ts';
 import { spendText } from '../../render/layout.ts';
+import { bold, dim, lines, type Text, yellow } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
 import { endingText } from '../output/ending.ts';
 import { faultText } from '../output/fault.ts';
 import { localTime, stateText, timeTaken, valueText } from '../output/run.ts';
-import { bold, dim, lines, type Text, yellow } from '../output/text.ts';
 import { treeLines } from '../output/tree.ts';
 import { questionText } from '../watch/questions.ts';
 

@@ -1,9 +1,9 @@
 import { type Endpoint, externalEndpoint } from '../../client/connection/endpoint.ts';
 import { embeddedStatus, up } from '../../embedded/lifecycle.ts';
 import { findProject } from '../../project/project.ts';
+import { lines, type Text, yellow } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
 import { say } from '../output/streams.ts';
-import { lines, type Text, yellow } from '../output/text.ts';
 import { onSignal } from '../signals.ts';
 
 export default {

@@ -9,7 +9,7 @@ import { findProject } from '../../project/project.ts';
 import type { CliCommand } from '../command.ts';
 import { offlineCatalog } from '../launch/catalog.ts';
 import { sayWarnings } from '../launch/target.ts';
-import { failure } from '../output/reply.ts';
+import { failure } from '../output/command-output.ts';
 
 export default {
   examples: ['qanat validate', 'qanat validate pipelines/report.yaml review', 'qanat validate --json'],

@@ -9,12 +9,12 @@ import { FORMATS } from '../../render/formats.ts';
 import { paint } from '../../render/paint.ts';
 import { sketch } from '../../render/sketch.ts';
 import { sha256 } from '../../system/hash.ts';
-import type { Reply } from '../output/reply.ts';
+import type { CommandOutput } from '../output/command-output.ts';
 import { reportOf } from './step-report.ts';
 
 const MAX_NAME = 200;
 
-export async function exportRun(run: Run, folder: string): Promise<Reply> {
+export async function exportRun(run: Run, folder: string): Promise<CommandOutput> {
   const now = await run.status();
   const [{ plan, input }, steps] = await Promise.all([run.definition(), run.steps()]);
   const picture = paint(sketch(plan), steps);

@@ -3,13 +3,13 @@ import type { Project } from '../../project/project.ts';
 import { fit, table } from '../../render/layout.ts';
 import { isoSeconds, nextTimes } from '../../triggers/times.ts';
 import { sayWarnings } from '../launch/target.ts';
-import type { Reply } from '../output/reply.ts';
+import type { CommandOutput } from '../output/command-output.ts';
 import { say } from '../output/streams.ts';
 
 const TIMES = 3;
 
 /** What qanat.yaml declares. It needs no server, and starts none. */
-export async function listTriggers(project: Project): Promise<Reply> {
+export async function listTriggers(project: Project): Promise<CommandOutput> {
   const { config } = await project.settings();
   const problems = await triggerProblems(project, config);
   await sayWarnings(problems);

@@ -5,12 +5,12 @@ import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import type { Run } from '../../client/run.ts';
 import type { Json } from '../../common/json.ts';
 import { duration, spendText } from '../../render/layout.ts';
-import type { Reply } from '../output/reply.ts';
+import { bold, dim, indent, lines, red, type Text } from '../../render/text.ts';
+import type { CommandOutput } from '../output/command-output.ts';
 import { valueText } from '../output/run.ts';
-import { bold, dim, indent, lines, red, type Text } from '../output/text.ts';
 
 /** A name must name one step. A path with `[*]` asks for all that it matches. */
-export async function stepReport(run: Run, name: string): Promise<Reply> {
+export async function stepReport(run: Run, name: string): Promise<CommandOutput> {
   const { status } = await run.summary();
   const found = await run.steps({ step: name });
   const isPattern = name.includes('[*]');

@@ -11,12 +11,12 @@ import { planRequest } from '../../project/pipelines/plan-request.ts';
 import type { Project } from '../../project/project.ts';
 import type { RunRequest } from '../../protocol/request.ts';
 import { table } from '../../render/layout.ts';
-import type { Reply } from '../output/reply.ts';
-import { bold, dim, lines } from '../output/text.ts';
+import { bold, dim, lines } from '../../render/text.ts';
+import type { CommandOutput } from '../output/command-output.ts';
 import { offlineCatalog } from './catalog.ts';
 import { sayWarnings } from './target.ts';
 
-export async function dryRun(project: Project, request: RunRequest): Promise<Reply> {
+export async function dryRun(project: Project, request: RunRequest): Promise<CommandOutput> {
   const settings = await project.settings();
   const { plan, input, warnings } = await planRequest(project, request, offlineCatalog(project));
   const launcher = request.identity ?? 'default';

@@ -1,8 +1,8 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Qanat } from '../../client/qanat.ts';
+import { yellow } from '../../render/text.ts';
 import { say } from '../output/streams.ts';
-import { yellow } from '../output/text.ts';
 
 /** A worker says once that it has no sandbox, but nobody reads the embedded one's log. So a project's first run does. */
 export async function noticeSandbox({ link, project }: Qanat): Promise<void> {

@@ -5,9 +5,9 @@ import type { Qanat, StartOptions } from '../../client/qanat.ts';
 import type { Run } from '../../client/run.ts';
 import { checkRunId } from '../../client/start.ts';
 import { shellWord } from '../../common/text.ts';
-import type { Reply } from '../output/reply.ts';
+import { dim } from '../../render/text.ts';
+import type { CommandOutput } from '../output/command-output.ts';
 import { say } from '../output/streams.ts';
-import { dim } from '../output/text.ts';
 import { exitCodeOf, onSignal } from '../signals.ts';
 import { followRun, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from '../watch/follow-run.ts';
 import { noticeSandbox } from './sandbox-notice.ts';
@@ -34,7 +34,7 @@ export function declareLaunch(command: Command): Command {
     );
 }
 
-export async function launch(qanat: Qanat, options: LaunchOptions, start: Start): Promise<Reply> {
+export async function launch(qanat: Qanat, options: LaunchOptions, start: Start): Promise<CommandOutput> {
   const { id, detach, onSettle } = options;
   // What keeps this from being found out is for the run to report.
   if (!options.events) await noticeSandbox(qanat).catch(() => {});
@@ -46,7 +46,7 @@ export async function launch(qanat: Qanat, options: LaunchOptions, start: Start)
   if (!detach) return followRun(qanat, () => begin(onSettle), options);
 
   const run = await begin(onSettle ?? 'deliver');
-  const started: Reply = { status: 'started', data: { run_id: run.id, url: run.url }, text: `${run.id}\n` };
+  const started: CommandOutput = { status: 'started', data: { run_id: run.id, url: run.url }, text: `${run.id}\n` };
   onSignal((signal) => ({ ...started, exit: exitCodeOf(signal) }));
   const admission = await Promise.race([run.admitted(), absentWorker(qanat)]);
   if (admission === 'no worker') say(await noWorkerText(qanat, 'The run starts when one does.'));

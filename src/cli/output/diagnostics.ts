@@ -1,6 +1,6 @@
 import type { Diagnostic } from '../../common/errors.ts';
 import { widthOf } from '../../render/layout.ts';
-import { bold, dim, harmless, lines, red, type Text, yellow } from './text.ts';
+import { bold, dim, harmless, lines, red, type Text, yellow } from '../../render/text.ts';
 
 /** Characters that are kept on each side of the caret in a long line. */
 const MARGIN = 50;

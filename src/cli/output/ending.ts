@@ -1,8 +1,8 @@
 import { plural } from '../../common/text.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
 import { fit, spendText } from '../../render/layout.ts';
+import { dim, type Text, yellow } from '../../render/text.ts';
 import { retryAdvice } from './fault.ts';
-import { dim, type Text, yellow } from './text.ts';
 
 const MAX_LISTED = 10;
 

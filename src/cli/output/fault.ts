@@ -3,10 +3,10 @@ import type { ErrorKind, Fault } from '../../common/errors.ts';
 import { clip, shellWord } from '../../common/text.ts';
 import { PIPELINE_EXTENSION } from '../../project/file-names.ts';
 import { findProject } from '../../project/project.ts';
-import { readTextFile } from '../../system/files.ts';
 import { fit } from '../../render/layout.ts';
+import { bold, dim, indent, lines, red, type Text } from '../../render/text.ts';
+import { readTextFile } from '../../system/files.ts';
 import { diagnosticText } from './diagnostics.ts';
-import { bold, dim, indent, lines, red, type Text } from './text.ts';
 
 const MAX_LABEL_COLUMNS = 80;
 /** A message that has this much of the end of a stream quotes that stream already. */
@@ -32,7 +32,11 @@ export function faultText(fault: Fault, runId?: string): Text {
   const section = (title: string, body = ''): Text => body.trim() !== '' && lines(dim(title), indent(body));
   const unlessQuoted = (stream = '') => (message.includes(stream.trim().slice(-QUOTE_CHARS)) ? '' : stream);
   return lines(
-    [red(bold('error: ')), bold(`${step}${label ? ` (${fit(label, MAX_LABEL_COLUMNS)})` : ''} failed (${kind})`), place && ` at ${place}`],
+    [
+      red(bold('error: ')),
+      bold(`${step}${label ? ` (${fit(label, MAX_LABEL_COLUMNS)})` : ''} failed (${kind})`),
+      place && ` at ${place}`,
+    ],
     indent(message),
     sourceOf(fault),
     section('input:', input),

@@ -1,6 +1,6 @@
 import type { LogLine } from '../../client/inspect/logs.ts';
 import { clip } from '../../common/text.ts';
-import { dim, type Text } from './text.ts';
+import { dim, type Text } from '../../render/text.ts';
 
 const LABEL_CHARS = 40;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with ESC.

@@ -2,7 +2,7 @@ import type { RunState, RunSummary } from '../../client/inspect/runs.ts';
 import type { Json } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
 import { duration } from '../../render/layout.ts';
-import { cyan, dim, green, indent, lines, red, type Text, yellow } from './text.ts';
+import { cyan, dim, green, indent, lines, red, type Text, yellow } from '../../render/text.ts';
 
 const MAX_VALUE_CHARS = 20_000;
 const MAX_VALUE_LINES = 200;

@@ -1,4 +1,4 @@
-import { render, type Text } from './text.ts';
+import { render, type Text } from '../../render/text.ts';
 
 // A reader that has gone away is no error of ours. `write` reports it to the caller that cares.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});

@@ -1,8 +1,8 @@
 import { plural, shellWord } from '../../common/text.ts';
+import { bold, dim, green, indent, lines, red, render, type Text } from '../../render/text.ts';
 import type { Problem } from '../../testing/expectations.ts';
 import type { TestResult } from '../../testing/run.ts';
 import { faultText } from './fault.ts';
-import { bold, dim, green, indent, lines, red, render, type Text } from './text.ts';
 
 const MAX_DIFF_LINES = 200;
 const MARGIN = '      ';

@@ -3,7 +3,7 @@ import { nest, type StepNode } from '../../client/inspect/step-paths.ts';
 import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import { plural } from '../../common/text.ts';
 import { duration, fit, widthOf } from '../../render/layout.ts';
-import { cyan, dim, green, red, type Text, yellow } from './text.ts';
+import { cyan, dim, green, red, type Text, yellow } from '../../render/text.ts';
 
 const BAR_COLUMNS = 20;
 const MAX_ACTIVE_ROWS = 10;

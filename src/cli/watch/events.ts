@@ -4,8 +4,8 @@ import { isInLoop, nest, type StepNode, withinAny } from '../../client/inspect/s
 import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import type { Run } from '../../client/run.ts';
 import { messageOf } from '../../common/errors.ts';
+import { render, type Text } from '../../render/text.ts';
 import { write } from '../output/streams.ts';
-import { render, type Text } from '../output/text.ts';
 import type { Watcher } from './watcher.ts';
 
 const EFFECT_KINDS = new Set(['shell', 'tool', 'agent', 'ask', 'node']);

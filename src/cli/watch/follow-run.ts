@@ -4,9 +4,9 @@ import type { Run } from '../../client/run.ts';
 import { messageOf } from '../../common/errors.ts';
 import { shellWord } from '../../common/text.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
-import { type Reply, resultText } from '../output/reply.ts';
+import { dim, type Text, yellow } from '../../render/text.ts';
+import { type CommandOutput, resultText } from '../output/command-output.ts';
 import { isTerminal, say } from '../output/streams.ts';
-import { dim, type Text, yellow } from '../output/text.ts';
 import { exitCodeOf, onSignal } from '../signals.ts';
 import type { Watcher } from './watcher.ts';
 
@@ -29,7 +29,11 @@ export function declareWatch(command: Command): Command {
 const isCi = () => !['', '0', 'false'].includes((process.env.CI ?? '').toLowerCase());
 
 /** Shows a run until it closes, and gives its result. Ctrl-C cancels it; any other way of leaving only detaches. */
-export async function followRun(qanat: Qanat, start: () => Promise<Run>, options: WatchOptions): Promise<Reply> {
+export async function followRun(
+  qanat: Qanat,
+  start: () => Promise<Run>,
+  options: WatchOptions,
+): Promise<CommandOutput> {
   const { events = false, logs = isCi() } = options;
   let watcher: Watcher | undefined;
   const notify = (text: Text) => (watcher ? watcher.notify(text) : say(text));
@@ -40,7 +44,9 @@ export async function followRun(qanat: Qanat, start: () => Promise<Run>, options
   onSignal((signal) => {
     if (signal === 'SIGINT' && ++interrupts <= 2) {
       const now = interrupts === 2;
-      notify(yellow(now ? 'Ending the running steps.' : 'Stopping after the running steps. Ctrl-C again ends them now.'));
+      notify(
+        yellow(now ? 'Ending the running steps.' : 'Stopping after the running steps. Ctrl-C again ends them now.'),
+      );
       starting.then((run) => run.cancel({ now })).catch((error) => notify(messageOf(error)));
       return undefined;
     }
@@ -66,7 +72,11 @@ export async function followRun(qanat: Qanat, start: () => Promise<Run>, options
   const leave = new AbortController();
   const watching = (async () => {
     const intervalMs = events || isTerminal(process.stderr) ? 250 : 1000;
-    for await (const progress of run.follow({ intervalMs, delayMs: events ? 0 : FIRST_QUERY_MS, signal: leave.signal })) {
+    for await (const progress of run.follow({
+      intervalMs,
+      delayMs: events ? 0 : FIRST_QUERY_MS,
+      signal: leave.signal,
+    })) {
       watcher ??= await watcherFor(run, false);
       if (leave.signal.aborted) return;
       expectWorker();

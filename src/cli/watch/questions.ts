@@ -4,9 +4,9 @@ import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { shellWord } from '../../common/text.ts';
 import type { Question } from '../../protocol/messages.ts';
+import { bold, dim, lines, red, type Text, yellow } from '../../render/text.ts';
 import { readJson } from '../launch/input.ts';
 import { say, write } from '../output/streams.ts';
-import { bold, dim, lines, red, type Text, yellow } from '../output/text.ts';
 
 /** A question and what it accepts. With a run's id, also the command that answers it. */
 export function questionText({ step, prompt, choices, schema }: Question, runId?: string): Text {

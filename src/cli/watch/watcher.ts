@@ -1,6 +1,6 @@
 import type { LogLine } from '../../client/inspect/logs.ts';
 import type { RunProgress } from '../../client/inspect/progress.ts';
-import type { Text } from '../output/text.ts';
+import type { Text } from '../../render/text.ts';
 
 /** One way to show an attached run on stderr. */
 export interface Watcher {

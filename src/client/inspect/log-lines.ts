@@ -13,7 +13,7 @@ import {
   streamIn,
 } from '../../protocol/logs.ts';
 import { type Reply, toolCallsOf } from '../../protocol/model.ts';
-import { conversationOf, formatConversation, type ConversationEntry } from './conversation.ts';
+import { type ConversationEntry, conversationOf, formatConversation } from './conversation.ts';
 
 const REPLY_CHARS = 8000;
 const TOOL_CHARS = 500;

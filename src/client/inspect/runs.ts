@@ -41,7 +41,12 @@ export const ALL_STATUSES = [...new Set(Object.values(TEMPORAL_STATUSES).flat())
 export async function listRuns(connection: OpenConnection, { limit = 20, status }: RunFilter): Promise<RunSummary[]> {
   const statuses = status ? TEMPORAL_STATUSES[status] : ALL_STATUSES;
   const runs: RunSummary[] = [];
-  for await (const info of listWorkflows(connection, WORKFLOW_TYPE, statuses, status === 'waiting' ? undefined : limit)) {
+  for await (const info of listWorkflows(
+    connection,
+    WORKFLOW_TYPE,
+    statuses,
+    status === 'waiting' ? undefined : limit,
+  )) {
     const run = summarise(info);
     if (status !== 'waiting' || run.status === 'waiting') runs.push(run);
     if (runs.length >= limit) break;

@@ -1,18 +1,18 @@
 import { type ErrorKind, type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
+import { exact, type Text } from '../../render/text.ts';
 import { say, write } from './streams.ts';
-import { exact, type Text } from './text.ts';
 
 /** What a command has to say. With `--json`, `status` and `data` are the object on stdout. */
-export interface Reply {
+export interface CommandOutput {
   status: ClosedRun['status'] | 'started' | 'running' | 'waiting';
   data: object;
   /** For stdout, without `--json`. */
   text?: Text;
   /** Unless given, it follows from `status` and the error's kind. */
   exit?: number;
-  /** Called once stdout has taken all of the reply, or has turned out to be closed. */
+  /** Called once stdout has taken all of the output, or has turned out to be closed. */
   after?(received: boolean): Promise<void>;
 }
 
@@ -27,7 +27,7 @@ export function resultText(output: Json): Text {
   return exact(text.endsWith('\n') ? text : `${text}\n`);
 }
 
-export function failure(error: unknown): Reply {
+export function failure(error: unknown): CommandOutput {
   if (process.env.QANAT_DEBUG) console.error(error);
   const fault: Fault =
     error instanceof QanatError
@@ -36,23 +36,23 @@ export function failure(error: unknown): Reply {
   return { status: 'error', data: { error: fault } };
 }
 
-/** Prints a reply and gives the exit code. This is the one place where a command's error is printed. */
-export async function deliver(reply: Reply, json: boolean): Promise<number> {
-  const { status, data, text = '' } = reply;
+/** Prints the output and gives the exit code. This is the one place where a command's error is printed. */
+export async function deliver(output: CommandOutput, json: boolean): Promise<number> {
+  const { status, data, text = '' } = output;
   const { error, run_id } = data as { error?: Fault; run_id?: string };
-  // A reply with its own exit code only reports on a failure, as `status` does.
-  if (error && reply.exit === undefined) {
+  // An output with its own exit code only reports on a failure, as `status` does.
+  if (error && output.exit === undefined) {
     const { faultText } = await import('./fault.ts');
     say(faultText(error, run_id));
   }
   const trouble = await write(process.stdout, json ? exact(`${JSON.stringify({ status, data })}\n`) : text);
   const lost = trouble !== undefined && !['EPIPE', 'ECONNRESET', 'EIO'].includes(trouble.code ?? '');
   if (lost) say(`error: Cannot write to stdout: ${trouble.message}`);
-  await reply.after?.(trouble === undefined).catch((cause) => say(`warning: ${messageOf(cause)}`));
+  await output.after?.(trouble === undefined).catch((cause) => say(`warning: ${messageOf(cause)}`));
   await write(process.stderr, '');
 
   if (lost) return 3;
-  if (reply.exit !== undefined) return reply.exit;
+  if (output.exit !== undefined) return output.exit;
   if (status === 'cancelled') return EXIT_CANCELLED;
   if (!error) return 0;
   // Only a run that was admitted has accounts.
