@@ -1,7 +1,7 @@
 import type { ConnectionLike } from '@temporalio/client';
-import { type Endpoint, embeddedEndpoint, placeIn } from './client/connection/endpoint.ts';
+import { type Endpoint, embeddedEndpoint, routingFrom } from './client/connection/endpoint.ts';
 import { openClient } from './client/connection/open.ts';
-import { type OpenConnection, ReconnectingClient, type Server } from './client/connection/reconnecting-client.ts';
+import { type Connector, type OpenConnection, ReconnectingClient } from './client/connection/reconnecting-client.ts';
 import { dataConverter } from './client/payloads/converter.ts';
 import { Qanat } from './client/qanat.ts';
 import { Client } from './client/sdk.ts';
@@ -28,7 +28,7 @@ export interface ConnectOptions {
 
 /**
  * Reaches the server that the options or Temporal's standard variables name, or else the project's embedded server,
- * which it starts if need be.
+ * which it starts if it is not running.
  *
  * @example
  * const qanat = await connect();
@@ -38,9 +38,11 @@ export interface ConnectOptions {
 export async function connect(options: ConnectOptions = {}): Promise<Qanat> {
   const project = findProject(options.root);
   const connection = options.connection ?? options.client?.connection;
-  const link = new ReconnectingClient(connection ? borrowed(connection, project, options) : dialled(project, options));
-  await link.connected();
-  return new Qanat(link, project);
+  const client = new ReconnectingClient(
+    connection ? callersConnection(connection, project, options) : ownConnection(project, options),
+  );
+  await client.connected();
+  return new Qanat(client, project);
 }
 
 function variablesFor({ client, address, namespace = client?.options.namespace, taskQueue }: ConnectOptions) {
@@ -52,21 +54,21 @@ function variablesFor({ client, address, namespace = client?.options.namespace, 
   return { ...process.env, ...Object.fromEntries(given.filter(([, value]) => value !== undefined)) };
 }
 
-function borrowed(connection: ConnectionLike, project: Project, options: ConnectOptions): Server {
+function callersConnection(connection: ConnectionLike, project: Project, options: ConnectOptions): Connector {
   const { address = "the caller's connection" } = (connection as { options?: { address?: string } }).options ?? {};
-  const endpoint: Endpoint = { address, ...placeIn(variablesFor(options)) };
+  const endpoint: Endpoint = { address, ...routingFrom(variablesFor(options)) };
   const client = new Client({
     connection,
     namespace: endpoint.namespace,
     interceptors: options.client?.options.interceptors,
     dataConverter: dataConverter(endpoint, project),
   });
-  return { dial: async () => ({ client, endpoint, close: async () => {} }) };
+  return { open: async () => ({ client, endpoint, close: async () => {} }) };
 }
 
-function dialled(project: Project, options: ConnectOptions): Server {
+function ownConnection(project: Project, options: ConnectOptions): Connector {
   return {
-    async dial() {
+    async open() {
       const env = variablesFor(options);
       if (!env.TEMPORAL_ADDRESS && (options.namespace ?? options.taskQueue))
         throw new QanatError(
@@ -77,11 +79,11 @@ function dialled(project: Project, options: ConnectOptions): Server {
       const client = await openClient(endpoint, project);
       return { client, endpoint, close: () => client.connection.close() };
     },
-    check: (line) => (line.endpoint.signingKey ? checkEmbedded(project, line) : 'up'),
+    check: (connection) => (connection.endpoint.signingKey ? checkEmbedded(project, connection) : 'up'),
   };
 }
 
-/** The worker's process brings the server back by itself, so it is the one to look for. */
+/** The daemon restarts the server by itself, so only the daemon needs to be running. */
 function checkEmbedded(project: Project, { endpoint }: OpenConnection): 'up' | 'stopped' | 'lost' {
   const record = readServerRecord(project);
   if (!record?.daemon) return 'stopped';

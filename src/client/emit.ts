@@ -21,7 +21,7 @@ export interface Emitted extends Omit<Fired, 'duplicate'> {
   event_id: string;
   /** Whether an event with this key had been emitted before. */
   duplicate: boolean;
-  /** No worker has matched it yet, so no run is known. It is stored, and the next worker will. */
+  /** No worker has matched it yet, so no run is known. It is stored, and the next worker will match it. */
   pending: boolean;
 }
 
@@ -29,7 +29,7 @@ const MAX_TYPE_CHARS = 200;
 const WAIT_MS = 10_000;
 
 export async function emit(
-  link: ReconnectingClient,
+  temporal: ReconnectingClient,
   type: string,
   input: QanatEvent['input'],
   options: EmitOptions,
@@ -42,9 +42,9 @@ export async function emit(
   if (key === '') throw new QanatError('invalid', "An event's key must not be empty. Leave it out if there is none.");
   checkSize({ ...input, ...input_text }, LIMITS.valueBytes, 'The payload');
 
-  const { taskQueue } = (await link.connected()).endpoint;
+  const { taskQueue } = (await temporal.connected()).endpoint;
   const id = `event/${digest(taskQueue, type, String(key))}`;
-  const duplicate = await link.call(async ({ client }) => {
+  const duplicate = await temporal.call(async ({ client }) => {
     try {
       await client.workflow.start(EVENT_WORKFLOW_TYPE, {
         workflowId: id,
@@ -64,7 +64,7 @@ export async function emit(
   const done = new AbortController();
   const { signal } = done;
   const fired = await Promise.race([
-    link.wait(({ client }) => {
+    temporal.wait(({ client }) => {
       signal.throwIfAborted();
       return client.withAbortSignal(signal, () => client.workflow.result<() => Promise<Fired>>(id));
     }),

@@ -9,6 +9,7 @@ import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import type { ClosedRun } from '../protocol/result.ts';
 import { replaceFile } from '../system/files.ts';
 import { sha256 } from '../system/hash.ts';
+import { isRunning, markOf } from '../system/processes.ts';
 import type { Endpoint } from './connection/endpoint.ts';
 import type { OpenConnection, ReconnectingClient } from './connection/reconnecting-client.ts';
 import { waitForResult } from './inspect/result.ts';
@@ -16,16 +17,16 @@ import { findRun, listWorkflows } from './inspect/runs.ts';
 import { readPayload } from './payloads/read.ts';
 import { WorkflowNotFoundError } from './sdk.ts';
 
-/** A living client takes its result at once. Past this, the pid in a note is taken to be some other process's. */
+/** A client takes its result at once. One that has not after this long, perhaps a suspended one, counts as gone. */
 const HANDOVER_MS = 60_000;
 const READ_AT_ONCE = 16;
 
 /** The results that wait to be acknowledged, oldest first. */
-export async function readInbox(link: ReconnectingClient, notes: AttachedNotes): Promise<ClosedRun[]> {
-  const recovered = await recoverAll(link, notes);
-  const listed = await link.call(async (line) => {
+export async function readInbox(temporal: ReconnectingClient, notes: AttachedNotes): Promise<ClosedRun[]> {
+  const recovered = await recoverAll(temporal, notes);
+  const listed = await temporal.call(async (connection) => {
     const ids: string[] = [];
-    for await (const item of listWorkflows(line, INBOX_WORKFLOW_TYPE, ['Running'])) ids.push(item.workflowId);
+    for await (const item of listWorkflows(connection, INBOX_WORKFLOW_TYPE, ['Running'])) ids.push(item.workflowId);
     return ids.reverse();
   });
 
@@ -33,14 +34,14 @@ export async function readInbox(link: ReconnectingClient, notes: AttachedNotes):
   const items: (ClosedRun | undefined)[] = [];
   for (let at = 0; at < ids.length; at += READ_AT_ONCE) {
     const batch = ids.slice(at, at + READ_AT_ONCE);
-    items.push(...(await link.call(({ client }) => Promise.all(batch.map((id) => readItem(client, id))))));
+    items.push(...(await temporal.call(({ client }) => Promise.all(batch.map((id) => readItem(client, id))))));
   }
   return items.filter((item) => item !== undefined);
 }
 
-export async function acknowledge(link: ReconnectingClient, notes: AttachedNotes, runId: string): Promise<void> {
-  await recoverAll(link, notes);
-  await link.call(async ({ client }) => {
+export async function acknowledge(temporal: ReconnectingClient, notes: AttachedNotes, runId: string): Promise<void> {
+  await recoverAll(temporal, notes);
+  await temporal.call(async ({ client }) => {
     try {
       await client.workflow.getHandle(inboxId(runId)).signal(ACKNOWLEDGE_SIGNAL, {});
     } catch (error) {
@@ -50,7 +51,7 @@ export async function acknowledge(link: ReconnectingClient, notes: AttachedNotes
   });
 }
 
-/** Temporal's lists lag, and an item closes only when a worker is there. Its history is exact at once. */
+/** Reads the item's history, which is always up to date. Temporal's lists lag, and an item closes only on a worker. */
 async function readItem(client: Client, id: string): Promise<ClosedRun | undefined> {
   const { events } = await client.workflow.getHandle(id).fetchHistory();
   const acknowledged = events?.some(
@@ -61,20 +62,20 @@ async function readItem(client: Client, id: string): Promise<ClosedRun | undefin
 }
 
 /** Delivers the results that attached clients never took, and gives the ids of the new items. */
-async function recoverAll(link: ReconnectingClient, notes: AttachedNotes): Promise<string[]> {
+async function recoverAll(temporal: ReconnectingClient, notes: AttachedNotes): Promise<string[]> {
   const ids: string[] = [];
   for (const note of notes.list())
-    if (await link.call((line) => recover(line, notes, note))) ids.push(inboxId(note.run));
+    if (await temporal.call((connection) => recover(connection, notes, note))) ids.push(inboxId(note.run));
   return ids;
 }
 
 async function recover(
   { client, endpoint }: OpenConnection,
   notes: AttachedNotes,
-  { run, pid }: Note,
+  { run, pid, started }: Note,
 ): Promise<boolean> {
-  const gone = pid === undefined || !isAlive(pid);
-  // The id may be that of another kind of workflow, which is why the launch that left this note failed.
+  const gone = pid === undefined || !isRunning({ pid, started: started ?? markOf(pid).started });
+  // The id may belong to another kind of workflow. Then the launch that wrote this note failed.
   const info = await findRun(client, run).catch((error) => {
     if (!(error instanceof QanatError)) throw error;
   });
@@ -92,23 +93,17 @@ async function recover(
   return true;
 }
 
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch {
-    return false;
-  }
-}
-
 /**
- * A client that waits for a result keeps a note in the state folder until it has handed the result over. A note that
- * is left behind is how the inbox learns of a lost terminal, and the usual case costs Temporal nothing.
+ * A client that waits for a result keeps a note in the state folder until it has received the result. If the client
+ * dies, its note stays, and the result goes to the inbox. The usual case needs no request to Temporal.
  */
 
 export interface Note {
   run: string;
   /** Absent once the client has stopped waiting. */
   pid?: number;
+  /** When that process started. Notes of format 1 lack it, so any process with their pid counts. */
+  started?: string;
 }
 
 /** The notes of one project about the runs of one task queue. */
@@ -125,10 +120,11 @@ export class AttachedNotes {
     this.prefix = shortHash(JSON.stringify([signingKey ? 'embedded' : address, namespace, taskQueue]));
   }
 
-  write(note: Note): void {
+  write({ run, pid }: Pick<Note, 'run' | 'pid'>): void {
+    const note: Note = { run, ...(pid !== undefined && markOf(pid)) };
     openState(this.project);
     mkdirSync(this.folder, { recursive: true });
-    replaceFile(this.path(note.run), JSON.stringify(note));
+    replaceFile(this.path(run), JSON.stringify(note));
   }
 
   remove(run: string): void {

@@ -10,22 +10,25 @@ import { awaitAdmission } from './inspect/admission.ts';
 import { describeRun, unlessGone } from './inspect/runs.ts';
 import { WorkflowExecutionAlreadyStartedError } from './sdk.ts';
 
-/** Starts the run, unless there is or was one of this id. Says whether it did. */
+/** The ids of a run's other workflows start with its id, and Temporal's SQL stores allow 255 characters. */
+const MAX_ID_BYTES = 160;
+
+/** Starts the run and gives true, unless the id is taken. The id of a run that was refused may be used again. */
 export async function launch(
   { client, endpoint }: Omit<OpenConnection, 'close'>,
   id: string,
-  order: RunRequest,
+  request: RunRequest,
 ): Promise<boolean> {
-  const title = (order.pipeline ?? order.file)?.slice(0, 100);
+  const title = (request.pipeline ?? request.file)?.slice(0, 100);
   const start = async (workflowIdReusePolicy: WorkflowIdReusePolicy) => {
     try {
       await client.workflow.start(WORKFLOW_TYPE, {
         workflowId: id,
         workflowIdReusePolicy,
         taskQueue: endpoint.taskQueue,
-        args: [order],
+        args: [request],
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-        memo: order.pipeline === undefined ? undefined : ({ pipeline: title } satisfies RunMemo),
+        memo: request.pipeline === undefined ? undefined : ({ pipeline: title } satisfies RunMemo),
         staticSummary: title,
       });
       return true;
@@ -36,22 +39,19 @@ export async function launch(
   };
   if (await start('REJECT_DUPLICATE')) return true;
   if (!(await wasRefused(client, id))) return false;
-  // The refusal would hold the place in the inbox that this run's result needs.
+  // The inbox item of the refused run has the id that the new run's result needs.
   await unlessGone(client.workflow.getHandle(inboxId(id)).terminate('Its run was started again.'));
   return start('ALLOW_DUPLICATE_FAILED_ONLY');
 }
 
-/** Whether the run was turned away at admission, so that nothing of it has happened. */
+/** Whether the run was refused at admission, so that none of its steps ran. */
 export async function wasRefused(client: Client, id: string): Promise<boolean> {
   return (await describeRun(client, id)).status.name === 'FAILED' && !(await awaitAdmission(client, id));
 }
 
-/** Children, the ledger and the inbox item add to a run's id, and Temporal's SQL stores allow 255 characters. */
-const MAX_ID_BYTES = 160;
-
-/** An id that people can tell from others, and that is one word to a shell. */
-export function newRunId(order: RunRequest, suffix = randomBytes(6).toString('hex')): string {
-  const name = (order.pipeline ?? order.file ?? '').replace(/^.*\//, '').replace(PIPELINE_EXTENSION, '');
+/** An id that people can recognise, and that needs no quotes in a shell. */
+export function newRunId(request: RunRequest, suffix = randomBytes(6).toString('hex')): string {
+  const name = (request.pipeline ?? request.file ?? '').replace(/^.*\//, '').replace(PIPELINE_EXTENSION, '');
   const word = name.match(/[\p{L}\p{N}_]+/gu)?.join('-') ?? 'run';
   return `${[...word].slice(0, 32).join('')}-${suffix}`;
 }
@@ -62,7 +62,7 @@ export function checkRunId(id: string): string {
   return id;
 }
 
-/** A short name for some values, as part of an id. */
-export function digest(...parts: unknown[]): string {
-  return sha256(JSON.stringify(parts)).slice(0, 20);
+/** A short hash of some values, for use in an id. */
+export function digest(...values: unknown[]): string {
+  return sha256(JSON.stringify(values)).slice(0, 20);
 }

@@ -1,7 +1,7 @@
-/** A worker lives long and meets many definitions, so what it remembers is bounded by the length of their sources. */
-const MOST_CHARACTERS = 2_000_000;
+/** A worker runs for long and sees many definitions, so the total length of the cached sources is limited. */
+const MAX_CHARACTERS = 2_000_000;
 
-/** Remembers what `build` made of each source text. */
+/** Caches the result of `build` for each source text. */
 export function memoise<T extends object>(build: (source: string) => T): (source: string) => T {
   const built = new Map<string, T>();
   let characters = 0;
@@ -10,7 +10,7 @@ export function memoise<T extends object>(build: (source: string) => T): (source
     if (known) return known;
     const result = build(source);
     characters += source.length;
-    if (characters > MOST_CHARACTERS) {
+    if (characters > MAX_CHARACTERS) {
       built.clear();
       characters = source.length;
     }

@@ -6,7 +6,7 @@ import { tooDeep } from './size.ts';
 const { isArray } = Array;
 const { isFinite: isFiniteNumber, isSafeInteger } = Number;
 
-/** Sixteen digits or more that are no fraction, no exponent, and not where a key belongs. */
+/** Sixteen digits or more that are not part of a fraction or an exponent, and are not in the place of a key. */
 const LONG_INTEGER = /(?<![\w.+-])-?[1-9]\d{15}\d*(?![\d.eE]|\s*:)/g;
 const BACKSLASH = 0x5c;
 

@@ -9,8 +9,8 @@ const { ceil } = Math;
 
 const SAMPLES = 128;
 
-/** Walking this many nodes again is cheaper than an entry in a WeakMap. */
-const NODES_WORTH_REMEMBERING = 64;
+/** Below this many nodes, measuring a value again is cheaper than caching its size. */
+const MIN_NODES_TO_CACHE = 64;
 const measured = new WeakMap<object, { bytes: number; height: number }>();
 
 // Further results of `measure`, kept here so that it allocates nothing.
@@ -20,6 +20,8 @@ let deepest = 0;
 /**
  * About how many bytes a value takes as JSON in UTF-8. A part that occurs twice counts twice but is walked once, so a
  * value must not be changed after it was measured.
+ *
+ * Workflows decide by this number, so any change to it breaks the replay of open runs.
  *
  * @throws `limit` if lists and maps are nested deeper than the limit.
  */
@@ -76,7 +78,7 @@ function measureContents(value: Json[] | JsonMap, depth: number): number {
     visited += names.length;
   }
   if (bytes === 1) bytes = 2;
-  if (visited - visitedBefore >= NODES_WORTH_REMEMBERING) {
+  if (visited - visitedBefore >= MIN_NODES_TO_CACHE) {
     measured.set(value, { bytes, height: deepest - depth });
     visited = visitedBefore;
   }
@@ -84,7 +86,7 @@ function measureContents(value: Json[] | JsonMap, depth: number): number {
   return bytes;
 }
 
-/** A string cannot be remembered by identity, so a long one is sampled: its cost is the same at any length. */
+/** A WeakMap cannot cache a string, so a long one is sampled. That takes the same time at any length. */
 function measureText(text: string): number {
   const { length } = text;
   let bytes = 0;
@@ -92,7 +94,7 @@ function measureText(text: string): number {
     for (let index = 0; index < length; index++) bytes += bytesOfUnit(text.charCodeAt(index));
     return bytes;
   }
-  // Steps of the golden ratio fall in step with no pattern in the text.
+  // The samples are spaced by the golden ratio, so that no repeating pattern in the text can line up with them.
   for (let sample = 0; sample < SAMPLES; sample++) {
     bytes += bytesOfUnit(text.charCodeAt(((((sample * 40503) & 0xffff) / 0x10000) * length) | 0));
   }

@@ -1,5 +1,9 @@
+/** Helpers for the text of messages. */
 import { distance } from 'fastest-levenshtein';
 import type { Json } from './json.ts';
+
+const MAX_NAME_LENGTH = 200;
+const MAX_SUGGESTIONS = 3;
 
 /** At most `max` characters of a text, the last of them `…` if any were left out. No character is cut in half. */
 export function clip(text: string, max: number): string {
@@ -44,12 +48,9 @@ export const plural = (count: number, noun: string): string =>
 export const shellWord = (word: string): string =>
   /^[\p{L}\p{N}_./:@=+-]+$/u.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 
-const LONGEST_NAME = 200;
-const MOST_SUGGESTIONS = 3;
-
 /** The names that `name` is most likely a misspelling of: at most three, all equally near, and none if none is near. */
 export function nearest(name: string, names: Iterable<string>): string[] {
-  if (name.length > LONGEST_NAME) return [];
+  if (name.length > MAX_NAME_LENGTH) return [];
   const typed = name.toLowerCase();
   let least = Math.max(1, Math.floor((typed.length + 1) / 3));
   let found: string[] = [];
@@ -59,7 +60,7 @@ export function nearest(name: string, names: Iterable<string>): string[] {
     if (edits > least || edits >= Math.max(name.length, candidate.length)) continue;
     if (edits < least) found = [];
     least = edits;
-    if (found.length < MOST_SUGGESTIONS && !found.includes(candidate)) found.push(candidate);
+    if (found.length < MAX_SUGGESTIONS && !found.includes(candidate)) found.push(candidate);
   }
   return found;
 }
@@ -70,7 +71,7 @@ export function didYouMean(name: string, names: Iterable<string>): string {
   return found.length > 0 ? ` Did you mean ${found.join(' or ')}?` : '';
 }
 
-/** Two letters that changed places are one slip of the hand, though Levenshtein counts two. */
+/** Two swapped letters are one typing mistake, although the Levenshtein distance is two. */
 function editsBetween(a: string, b: string): number {
   const edits = distance(a, b);
   return edits === 2 && [...a].sort().join() === [...b].sort().join() ? 1 : edits;

@@ -17,19 +17,19 @@ export const DAEMON_SCRIPT = packageFile('dist/embedded/main.js');
 /** Longer than the server may take to start, or the daemon to stop. */
 const REPLY_TIMEOUT_MS = 70_000;
 
-/** What a daemon knows only in memory, and passes to the one that follows it. */
+/** What a daemon holds only in memory and passes to the next one, which may be of another release: keep the keys. */
 export interface Handover {
   variables: Settings['env'];
-  /** It was asked for by `qanat up`, and does not leave when idle. */
+  /** `qanat up` asked for it, so it keeps running when idle. */
   pinned: boolean;
 }
 
 interface Exchanges {
-  /** Bring the pair up. The daemon then stays for as long as this connection does. */
+  /** Start the server and the worker. The daemon then keeps running while this connection is open. */
   hello: { request: Handover & { build: string }; reply: { record?: ServerRecord; outdated?: true; fault?: Fault } };
   /** Give up the lock, leave the server running, and exit once the steps in flight are done. */
   retire: { request: { build?: string }; reply: { handover?: Handover } };
-  /** From the successor of a killed daemon, which found that a command had already started another. */
+  /** Take a killed daemon's state. Its replacement sends this if a command has already started another daemon. */
   inherit: { request: Handover; reply: Record<string, never> };
 }
 
@@ -37,7 +37,7 @@ export type Request = { [Type in keyof Exchanges]: { type: Type } & Exchanges[Ty
 
 export const lockFolder = (project: Project): string => join(project.stateDir, 'daemon');
 
-/** Names the Qanat that is installed now. A rebuild counts as a new one. */
+/** Identifies the Qanat that is installed now. A rebuild counts as a new one. */
 export function installedBuild(): string {
   return `${VERSION}+${statSync(DAEMON_SCRIPT).mtimeMs}`;
 }

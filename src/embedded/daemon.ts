@@ -16,30 +16,30 @@ import { Variables } from './variables.ts';
 import type { Watchdog } from './watchdog.ts';
 
 const TICK_MS = 250;
-/** The longest pause between two looks at a pair that no command is using. */
+/** The longest pause between two checks for open runs, while no command is connected. */
 const IDLE_CHECK_MS = 30_000;
 
-/** Holds the project's lock, answers commands, and decides when the pair comes back and when it leaves. */
+/** Holds the project's lock, answers commands, and decides when to restart or stop the server and the worker. */
 export class Daemon {
   readonly project: Project;
   readonly #build = installedBuild();
   readonly #variables: Variables;
-  readonly #pair: EmbeddedRuntime;
+  readonly #runtime: EmbeddedRuntime;
   readonly #clients = new Set<Socket>();
-  #pinned: boolean;
+  #keepAlive: boolean;
   #lock?: Server;
-  #keeper?: Watchdog;
+  #watchdog?: Watchdog;
   #lastUsed = Date.now();
   #lastChecked = 0;
   #answered = false;
-  #lastGood?: Config;
-  #leaving?: { why: string; retired?: true };
+  #lastValidConfig?: Config;
+  #stopping?: { why: string; retired?: true };
 
   constructor(root: string, handover: Handover, env: Handover['variables'] = process.env) {
     this.#variables = new Variables(root, { ...env, ...handover.variables });
-    this.#pinned = handover.pinned;
+    this.#keepAlive = handover.pinned;
     this.project = findProject(root, { env: this.#variables.values });
-    this.#pair = new EmbeddedRuntime(this.project, env);
+    this.#runtime = new EmbeddedRuntime(this.project, env);
   }
 
   /** False if another daemon has the project. */
@@ -51,58 +51,58 @@ export class Daemon {
   async start(): Promise<Endpoint> {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
       process.on(signal, () => {
-        this.#leaving ??= { why: signal };
+        this.#stopping ??= { why: signal };
       });
     try {
       updateRecord(this.project, { daemon: markOf(process.pid) });
-      return (await this.#pair.ensure()).service.endpoint;
+      return (await this.#runtime.ensure()).service.endpoint;
     } catch (error) {
-      await this.#pair.stop();
-      // The command that started this daemon is about to ask, and should hear the reason.
+      await this.#runtime.stop();
+      // The command that started this daemon is about to ask, and should get the reason.
       for (let wait = 0; wait < 20 && !this.#answered; wait++) await sleep(50);
       this.#unlock();
       throw error;
     }
   }
 
-  /** Returns when the pair has left. Throws if the worker broke down, and then leaves it to the keeper. */
-  async watch(keeper?: Watchdog): Promise<void> {
-    this.#keeper = keeper;
-    keeper?.remember(this.#handover);
-    while (!this.#leaving) {
-      if (this.#pair.breakdown) throw this.#pair.breakdown;
+  /** Returns when the daemon has stopped. Throws if the worker failed; the watchdog then starts a new daemon. */
+  async watch(watchdog?: Watchdog): Promise<void> {
+    this.#watchdog = watchdog;
+    watchdog?.remember(this.#handover);
+    while (!this.#stopping) {
+      if (this.#runtime.failure) throw this.#runtime.failure;
       await this.#tick().catch((error) => {
         log(messageOf(error));
         return sleep(2_000);
       });
       await sleep(TICK_MS);
     }
-    keeper?.dismiss();
-    log(`Leaving: ${this.#leaving.why}`);
-    await (this.#leaving.retired ? this.#pair.drain() : this.#pair.stop());
+    watchdog?.dismiss();
+    log(`Stopping: ${this.#stopping.why}`);
+    await (this.#stopping.retired ? this.#runtime.drain() : this.#runtime.stop());
     this.#unlock();
   }
 
   get #handover(): Handover {
-    return { variables: this.#variables.values, pinned: this.#pinned };
+    return { variables: this.#variables.values, pinned: this.#keepAlive };
   }
 
   async #tick(): Promise<void> {
     if (readServerRecord(this.project)?.daemon?.pid !== process.pid) {
-      this.#leaving ??= { why: 'the state folder is gone' };
+      this.#stopping ??= { why: 'the state folder is gone' };
       return;
     }
     rotateLog(this.project);
-    const { service } = await this.#pair.ensure();
-    if (this.#pinned || this.#clients.size > 0) return;
-    this.#lastGood = (await this.#config()) ?? this.#lastGood ?? service.startedWith;
-    if (this.#lastGood.triggers.some(({ enabled }) => enabled)) return;
-    const idleMs = this.#lastGood.idle_timeout * 1000;
+    const { service } = await this.#runtime.ensure();
+    if (this.#keepAlive || this.#clients.size > 0) return;
+    this.#lastValidConfig = (await this.#config()) ?? this.#lastValidConfig ?? service.startedWith;
+    if (this.#lastValidConfig.triggers.some(({ enabled }) => enabled)) return;
+    const idleMs = this.#lastValidConfig.idle_timeout * 1000;
     const since = Date.now() - idleMs;
     if (this.#lastUsed > since || Date.now() - this.#lastChecked < Math.min(idleMs, IDLE_CHECK_MS)) return;
     this.#lastChecked = Date.now();
     const busy = await service.isBusy(new Date(since));
-    if (!busy && this.#lastUsed <= since) this.#leaving ??= { why: 'idle' };
+    if (!busy && this.#lastUsed <= since) this.#stopping ??= { why: 'idle' };
   }
 
   async #serve(socket: Socket): Promise<void> {
@@ -114,12 +114,12 @@ export class Daemon {
       this.#clients.delete(socket);
       this.#lastUsed = Date.now();
     });
-    // While it leaves it keeps a command waiting. The closed socket then tells it to start a new daemon.
-    if (this.#leaving) return void (this.#lock?.listening || socket.destroy());
+    // While this daemon stops, a command waits. When the socket closes, the command starts a new daemon.
+    if (this.#stopping) return void (this.#lock?.listening || socket.destroy());
     const reply = await this.#answer(request).catch((error) => ({
       fault: (error instanceof QanatError ? error : new QanatError('setup', messageOf(error))).fault,
     }));
-    this.#keeper?.remember(this.#handover);
+    this.#watchdog?.remember(this.#handover);
     socket.write(`${JSON.stringify(reply)}\n`);
     this.#answered = true;
     if ('handover' in reply) this.#unlock();
@@ -128,17 +128,17 @@ export class Daemon {
   async #answer(request: Request): Promise<object> {
     if (request.type === 'retire') {
       if (request.build === this.#build) return {};
-      this.#leaving = { why: 'another daemon takes over', retired: true };
-      await this.#pair.freeze();
+      this.#stopping = { why: 'another daemon takes over', retired: true };
+      await this.#runtime.freeze();
       return { handover: this.#handover };
     }
-    this.#pinned ||= request.pinned;
+    this.#keepAlive ||= request.pinned;
     if (request.type === 'inherit') {
       this.#variables.inherit(request.variables);
       return {};
     }
     if (request.build !== this.#build) return { outdated: true };
-    const { record, service } = await this.#pair.ensure();
+    const { record, service } = await this.#runtime.ensure();
     const config = await this.#config();
     await this.#variables.update(request.variables, () => service.isBusy(new Date()));
     if (config) await service.refresh(config);
@@ -146,7 +146,7 @@ export class Daemon {
     return { record };
   }
 
-  /** A qanat.yaml that has been broken since the start is reported by the launch that needs it. */
+  /** Undefined if qanat.yaml has a mistake. The launch that needs the file reports it. */
   async #config(): Promise<Config | undefined> {
     return (await this.project.settings().catch(() => undefined))?.config;
   }

@@ -1,4 +1,4 @@
-/** The way in for every command. With the pair up it is one exchange on a socket, so it loads nothing heavy. */
+/** Finds the server for a command. If the daemon is running, that is one exchange on a socket and loads little code. */
 import { spawn } from 'node:child_process';
 import { closeSync, openSync } from 'node:fs';
 import type { Socket } from 'node:net';
@@ -13,30 +13,30 @@ import { logFile } from './log.ts';
 export interface StartOptions {
   /** Default: `process.env`. */
   env?: Handover['variables'];
-  /** Told of a long wait, such as the first installation of the server. Default: a line on stderr. */
+  /** Called before a long wait, such as the first installation of the server. Default: a line on stderr. */
   notify?: (message: string) => void;
 }
 
 const START_TIMEOUT_MS = 120_000;
 
-/** By state folder, the connection that keeps the daemon from leaving while this process may still use it. */
+/** By state folder, the connection that keeps the daemon running while this process may still use it. */
 const leases = new Map<string, Socket>();
 
-/** The server that `TEMPORAL_ADDRESS` names, or else the project's embedded one, started if need be. */
+/** The server that `TEMPORAL_ADDRESS` names, or else the project's embedded one, which it starts if necessary. */
 export async function resolveEndpoint(project: Project, options: StartOptions = {}): Promise<Endpoint> {
   return externalEndpoint(options.env ?? process.env) ?? ensureEmbedded(project, false, options);
 }
 
-export async function ensureEmbedded(project: Project, pinned: boolean, options: StartOptions): Promise<Endpoint> {
+export async function ensureEmbedded(project: Project, keepAlive: boolean, options: StartOptions): Promise<Endpoint> {
   openState(project);
   const variables = { ...(options.env ?? process.env) };
-  let handover: Handover = { variables: {}, pinned };
-  let starting: Start | undefined;
+  let handover: Handover = { variables: {}, pinned: keepAlive };
+  let starting: DaemonStart | undefined;
   let deadline = Infinity;
   try {
     while (Date.now() < deadline) {
       const build = installedBuild();
-      const { reply, socket } = (await ask(project, 'hello', { build, variables, pinned })) ?? {};
+      const { reply, socket } = (await ask(project, 'hello', { build, variables, pinned: keepAlive })) ?? {};
       if (reply?.record && socket) {
         leases.get(project.stateDir)?.destroy();
         leases.set(project.stateDir, socket.unref());
@@ -58,27 +58,27 @@ export async function ensureEmbedded(project: Project, pinned: boolean, options:
   }
 }
 
-/** Has the daemon make way for another, unless it already is of this build. */
+/** Asks the daemon to hand over to a new one, unless it is already of this build. */
 export async function retire(project: Project, build?: string): Promise<Handover | undefined> {
   const answer = await ask(project, 'retire', { build });
   answer?.socket.destroy();
   return answer?.reply.handover;
 }
 
-/** Here and not in the daemon, so that the user hears of a download. */
+/** Here and not in the daemon, so that the user is told about a download. */
 export async function installTemporal({ env = process.env, notify = console.error }: StartOptions): Promise<void> {
   const { findTemporal } = await import('../system/programs/find.ts');
   await findTemporal(env, () => notify('Installing the Temporal server into your cache. This happens once.'));
 }
 
-interface Start {
-  /** Without a fault, it found another daemon in its place. */
+interface DaemonStart {
+  /** If it ended without a fault, another daemon already had the lock. */
   ended: boolean;
   fault?: Fault;
   release(): void;
 }
 
-async function startDaemon(project: Project, handover: Handover, options: StartOptions): Promise<Start> {
+async function startDaemon(project: Project, handover: Handover, options: StartOptions): Promise<DaemonStart> {
   await installTemporal(options);
   const output = openSync(logFile(project), 'a');
   // The arguments are for people who read `ps`.
@@ -89,7 +89,7 @@ async function startDaemon(project: Project, handover: Handover, options: StartO
     stdio: ['pipe', output, output],
   });
   closeSync(output);
-  const start: Start = { ended: false, release: () => child.unref() };
+  const start: DaemonStart = { ended: false, release: () => child.unref() };
   const fail = (why: string) => {
     start.fault = { kind: 'setup', message: `The embedded worker ${why}. Its log is ${logFile(project)}.` };
   };

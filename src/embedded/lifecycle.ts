@@ -15,7 +15,7 @@ import { logFile } from './log.ts';
 import { STOP_TIMEOUT_MS, stopServer } from './server.ts';
 
 interface UpOptions extends StartOptions {
-  /** Be the worker in this process, and return only once a signal or `down` has stopped the pair. */
+  /** Run the daemon in this process, and return only when a signal or `down` has stopped it. */
   foreground?: boolean;
   onReady?: (endpoint: Endpoint) => void;
 }
@@ -27,10 +27,10 @@ interface EmbeddedStatus {
   log: string;
 }
 
-/** Starts the pair, which then stays until `down`, idle or not. */
+/** Starts the server and the worker, which then run until `down`, even when idle. */
 export async function up(project: Project, options: UpOptions = {}): Promise<Endpoint> {
   const isFirst = !embeddedStatus(project).worker;
-  // A daemon that runs may hold a secret that this terminal lacks, so that one makes the check itself.
+  // A running daemon may hold a secret that this terminal lacks, so it checks the triggers itself.
   if (options.foreground || isFirst) await (await import('../project/config/check-triggers.ts')).checkTriggers(project);
   if (isFirst) await checkAddress((await project.settings()).config);
   if (!options.foreground) {
@@ -54,7 +54,7 @@ export async function up(project: Project, options: UpOptions = {}): Promise<End
   }
 }
 
-/** Stops the pair, whatever state it is in. True if any of it was running. */
+/** Stops the server and the worker, in whatever state they are. True if either was running. */
 export async function down(project: Project): Promise<boolean> {
   if (!existsSync(lockFolder(project))) return false;
   const { server, worker } = embeddedStatus(project);

@@ -7,7 +7,7 @@ const LOG_BYTES = 5 * 1024 * 1024;
 /** The daemon and the server both append to it. */
 export const logFile = (project: Project): string => join(project.stateDir, 'embedded.log');
 
-/** A line like the worker's own, whose logger loads only with the worker. */
+/** Writes a line in the worker's log format, without loading the worker's logger. */
 export function log(msg: string): void {
   process.stderr.write(`${JSON.stringify({ level: 30, time: Date.now(), msg })}\n`);
 }

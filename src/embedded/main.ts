@@ -7,11 +7,11 @@ import { Daemon } from './daemon.ts';
 import { log } from './log.ts';
 import { Watchdog } from './watchdog.ts';
 
-async function main(root: string, reviving: boolean): Promise<void> {
+async function main(root: string, isRestart: boolean): Promise<void> {
   const handover: Handover = JSON.parse((await text(process.stdin)) || '{"variables":{},"pinned":false}');
   const daemon = new Daemon(root, handover);
-  // `qanat down`, or the removal of the project, may have come between the kill and now.
-  const isUnwanted = () => reviving && !readServerRecord(daemon.project)?.server;
+  // `qanat down`, or the removal of the project, may have happened since the last daemon was killed.
+  const isUnwanted = () => isRestart && !readServerRecord(daemon.project)?.server;
   if (isUnwanted()) return;
   if (!(await daemon.lock())) return void (await ask(daemon.project, 'inherit', handover));
   if (isUnwanted()) return;

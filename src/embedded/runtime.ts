@@ -9,19 +9,19 @@ import { log } from './log.ts';
 import { DRAIN_MS, ensureServer, stopServer } from './server.ts';
 import type { Service } from './service.ts';
 
-/** Of the server, while a worker is starting. */
+/** How often the server may crash while a worker is starting. */
 const MAX_CRASHES = 2;
 
-type Halves = { record: ServerRecord; service: Service };
+type Running = { record: ServerRecord; service: Service };
 
 /** The server, and the worker in this process that is connected to it. */
 export class EmbeddedRuntime {
-  /** Set if the worker has stopped of its own accord. */
-  breakdown?: QanatError;
+  /** Set if the worker stopped without being asked to. */
+  failure?: QanatError;
   #record?: ServerRecord;
   #service?: Service;
   #crashes = 0;
-  #ensured?: Promise<Halves>;
+  #ensured?: Promise<Running>;
   #state: 'open' | 'ensuring' | 'frozen' = 'open';
 
   constructor(
@@ -29,8 +29,8 @@ export class EmbeddedRuntime {
     private readonly env: Settings['env'],
   ) {}
 
-  /** Brings back whichever half is missing. Once frozen, it only repeats its last answer. */
-  ensure(): Promise<Halves> {
+  /** Starts the server or the worker, if it is not running. After `freeze`, it only gives its last result. */
+  ensure(): Promise<Running> {
     if (this.#ensured && this.#state !== 'open') return this.#ensured;
     this.#state = 'ensuring';
     this.#ensured = this.#bringUp().finally(() => {
@@ -45,7 +45,7 @@ export class EmbeddedRuntime {
     await this.#ensured?.catch(() => {});
   }
 
-  /** Leaves the server to another daemon, and finishes the steps in flight for as long as the project has one. */
+  /** Leaves the server to another daemon, and finishes the steps in flight while that server is running. */
   async drain(): Promise<void> {
     let done = false;
     void this.#stopService().then(() => {
@@ -60,7 +60,7 @@ export class EmbeddedRuntime {
     await stopServer(this.project, this.#record);
   }
 
-  async #bringUp(): Promise<Halves> {
+  async #bringUp(): Promise<Running> {
     if (this.#service && this.#record && this.#hasServer) return { record: this.#record, service: this.#service };
 
     // The worker's code loads while the server starts.
@@ -77,7 +77,7 @@ export class EmbeddedRuntime {
     void service.running
       .then(() => 'no error', messageOf)
       .then((why) => {
-        if (this.#service === service) this.breakdown = new QanatError('setup', `The worker stopped: ${why}`);
+        if (this.#service === service) this.failure = new QanatError('setup', `The worker stopped: ${why}`);
       });
     return { record: this.#record, service };
   }

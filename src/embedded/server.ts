@@ -1,4 +1,4 @@
-/** One `temporal server start-dev` process. */
+/** The `temporal server start-dev` process of a project, and its record. */
 
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -19,7 +19,12 @@ export const DATABASE_FILE = 'temporal.db';
 export const NAMESPACE_REFRESH_MS = 500;
 const START_TIMEOUT_MS = 60_000;
 
-/** As it comes, the server polls its queues 20 times a second, which costs 100 ms a step. */
+/** How long steps in flight have to finish when the worker is stopped. */
+export const DRAIN_MS = 10_000;
+const SERVER_GRACE_MS = 3_000;
+export const STOP_TIMEOUT_MS = DRAIN_MS + SERVER_GRACE_MS + 2_000;
+
+/** By default, the server polls its queues 20 times a second, which costs 100 ms a step. */
 const DYNAMIC_CONFIG = {
   'history.transferProcessorMaxPollRPS': 10_000,
   'history.timerProcessorMaxPollRPS': 10_000,
@@ -112,20 +117,14 @@ async function isListening(port: number): Promise<boolean> {
   return listening;
 }
 
-/** The project's server and its record. Only the holder of the daemon's lock may call these. */
-
-/** How long steps in flight have to finish when the pair is stopped. */
-export const DRAIN_MS = 10_000;
-const SERVER_GRACE_MS = 3_000;
-export const STOP_TIMEOUT_MS = DRAIN_MS + SERVER_GRACE_MS + 2_000;
-
+/** Only the holder of the daemon's lock may call this, `ensureServer` or `stopServer`. */
 export function updateRecord(project: Project, change: Partial<ServerRecord>): ServerRecord {
   const record = { port: 0, uiPort: 0, ...readServerRecord(project), ...change };
   writeServerRecord(project, record);
   return record;
 }
 
-/** Adopts the recorded server if it runs. Otherwise starts one, and calls `meanwhile` once it is on its way. */
+/** Uses the recorded server if it is running. Otherwise starts one, and calls `meanwhile` while it starts. */
 export async function ensureServer(
   project: Project,
   env: Settings['env'],
@@ -136,18 +135,18 @@ export async function ensureServer(
     await untilListening(record.server, [record.port], logFile(project));
   } else {
     const binary = await findTemporal(env);
-    // The server picks several ports before it binds them, so another process can be quicker.
-    record = await launch(project, binary, meanwhile).catch(() => launch(project, binary, meanwhile));
+    // The server picks several ports before it binds them, so another process can take one first.
+    record = await startRecorded(project, binary, meanwhile).catch(() => startRecorded(project, binary, meanwhile));
   }
   rmSync(unfinishedMark(project), { force: true });
   return record;
 }
 
-/** A server that dies while it makes its tables leaves a database that none can open, and that holds no run yet. */
+/** A server that dies while it makes its tables leaves a database that cannot be opened. It holds no run yet. */
 const unfinishedMark = (project: Project) => join(project.stateDir, 'server', 'unfinished');
 
 /** On the same ports as last time if they are free, so that clients find it again. */
-async function launch(project: Project, binary: string, meanwhile: () => void): Promise<ServerRecord> {
+async function startRecorded(project: Project, binary: string, meanwhile: () => void): Promise<ServerRecord> {
   const folder = dirname(unfinishedMark(project));
   if (existsSync(unfinishedMark(project))) rmSync(folder, { recursive: true });
   if (!existsSync(folder)) mkdirSync(folder);
@@ -162,7 +161,7 @@ async function launch(project: Project, binary: string, meanwhile: () => void): 
   return { port, uiPort, server: await startServer({ binary, folder, log: logFile(project), port, uiPort, onSpawn }) };
 }
 
-/** `known` stands in for the record, which is gone if the project's folder is. */
+/** `known` is used if the record is gone, as when the project's folder was removed. */
 export async function stopServer(project: Project, known?: ServerRecord): Promise<void> {
   const record = readServerRecord(project);
   const server = (record ?? known)?.server;

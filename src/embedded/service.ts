@@ -10,7 +10,7 @@ import { createWorker, installRuntime, log } from '../worker/index.ts';
 import { NAMESPACE_REFRESH_MS, updateRecord } from './server.ts';
 
 const CALL_TIMEOUT_MS = 10_000;
-/** A worker that makes way for another finishes its steps, however slow. `down` sets its own, shorter, limit. */
+/** A worker that hands over to another finishes its steps, however slow. `down` sets its own, shorter, limit. */
 const DRAIN_MS = 6 * 3600_000;
 
 installRuntime();
@@ -19,11 +19,11 @@ installRuntime();
 export interface Service {
   endpoint: Endpoint;
   startedWith: Config;
-  /** Settles when the worker has stopped. */
+  /** Resolves or rejects when the worker has stopped. */
   running: Promise<void>;
   /** Called before every launch. */
   refresh(config: Config): Promise<void>;
-  /** Whether a run is live, or has closed since this time. */
+  /** Whether a run is open, or has closed since this time. */
   isBusy(since: Date): Promise<boolean>;
   /** Lets the steps in flight finish. */
   stop(): Promise<void>;

@@ -5,26 +5,27 @@ import type { Settings } from '../project/settings.ts';
 type Values = Settings['env'];
 
 /**
- * The variables that the embedded worker goes by, in memory only. A step sees one only if the project names it, so the
- * daemon keeps whatever a command brings and need not read every pipeline to learn which ones those are.
+ * The embedded worker's environment variables, kept only in memory. The daemon keeps all that a command sends, so that
+ * it need not read every pipeline. A step still sees only those that the project names.
  */
 export class Variables {
   readonly values: Record<string, string | undefined>;
   /** Its settings hold the env file's variables and no others. */
-  readonly #bare: Project;
+  readonly #envFileOnly: Project;
   #envFile?: Values;
 
   constructor(root: string, values: Values) {
     this.values = { ...values };
-    this.#bare = findProject(root, { env: {} });
+    this.#envFileOnly = findProject(root, { env: {} });
   }
 
   /**
-   * Takes a terminal's values. One that it lacks is kept, until the env file gets a new value for it. PATH and the like
-   * describe the terminal: unless the project names them, they are replaced as a whole, and never under a live run.
+   * Takes a terminal's values. A variable that the terminal lacks keeps its value until the env file changes it.
+   * Variables such as PATH describe the terminal. Unless the project names them, they are replaced together, and only
+   * while no run is open.
    */
   async update(terminal: Values, isBusy: () => Promise<boolean>): Promise<void> {
-    const settings = await this.#bare.settings().catch(() => undefined);
+    const settings = await this.#envFileOnly.settings().catch(() => undefined);
     for (const [name, value] of Object.entries(settings?.env ?? {}))
       if (this.#envFile && this.#envFile[name] !== value) delete this.values[name];
     this.#envFile = settings?.env ?? this.#envFile;

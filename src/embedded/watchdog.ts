@@ -4,13 +4,13 @@ import { DAEMON_SCRIPT, type Handover } from './control.ts';
 
 /**
  * It holds the last line that the daemon sent. If the pipe closes and that line is not empty, the daemon died, and a
- * new one gets the line. The pause keeps a daemon that cannot stay up from spinning.
+ * new one gets the line. The pause keeps a daemon that always crashes from restarting in a tight loop.
  */
 const SCRIPT = `
 while read -r line; do last=$line; done
 [ -n "$last" ] || exit 0
 sleep 1
-printf '%s' "$last" | "$KEEPER_NODE" "$KEEPER_SCRIPT" $KEEPER_LABEL "$PWD" --revive
+printf '%s' "$last" | "$WATCHDOG_NODE" "$WATCHDOG_SCRIPT" $WATCHDOG_LABEL "$PWD" --revive
 `;
 
 /** A shell that waits on a pipe and starts the daemon again when it is killed, with the variables that it held. */
@@ -20,7 +20,7 @@ export class Watchdog {
 
   constructor(root: string) {
     // What it will run is in its environment, so that `ps` does not show it as a second worker.
-    const command = { KEEPER_NODE: process.execPath, KEEPER_SCRIPT: DAEMON_SCRIPT, KEEPER_LABEL: 'qanat worker' };
+    const command = { WATCHDOG_NODE: process.execPath, WATCHDOG_SCRIPT: DAEMON_SCRIPT, WATCHDOG_LABEL: 'qanat worker' };
     const child = spawn('/bin/sh', ['-c', SCRIPT], {
       cwd: root,
       env: { ...process.env, ...command },

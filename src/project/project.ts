@@ -14,7 +14,7 @@ export interface Project {
 }
 
 interface ProjectOptions {
-  /** The variables that win over the env file, read at each `settings()`. By default, those of this process. */
+  /** The variables that override the env file, read at each `settings()`. By default, those of this process. */
   env?: Settings['env'];
 }
 

@@ -7,7 +7,7 @@ import { readConfig } from './config/read.ts';
 import type { Config } from './config/schema.ts';
 import { CONFIG_FILE } from './file-names.ts';
 
-/** What a worker goes by: qanat.yaml, and the variables of its process and its env file. */
+/** A worker's settings: qanat.yaml, and the variables of its process and of its env file. */
 export interface Settings {
   config: Config;
   env: Readonly<Record<string, string | undefined>>;
@@ -28,7 +28,7 @@ function configText(root: string): string {
   const path = join(root, CONFIG_FILE);
   if (existsSync(path)) return readTextFile(path, CONFIG_FILE, 'setup');
   if (!existsSync(join(root, 'qanat.yml'))) return '';
-  throw new QanatError('setup', `qanat.yml is not read. Rename it to ${CONFIG_FILE}.`);
+  throw new QanatError('setup', `Qanat does not read qanat.yml. Rename it to ${CONFIG_FILE}.`);
 }
 
 function readEnvFile(root: string, name: string): Record<string, string> {

@@ -1,16 +1,19 @@
+/** The project's state folder, `.qanat/`: its format, its ids and keys, and the record of the embedded server. */
 import { randomBytes } from 'node:crypto';
-import { chmodSync, existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, QanatError } from '../common/errors.ts';
-import { replaceFile, writeDraft } from '../system/files.ts';
+import { createFileOnce, replaceFile } from '../system/files.ts';
 import type { ProcessMark } from '../system/processes.ts';
 import type { Project } from './project.ts';
+
+type State = Pick<Project, 'stateDir'>;
 
 /** The layout of `.qanat/`. Raise it with any change that an older Qanat would misread. */
 const STATE_FORMAT = 1;
 
-/** Makes `.qanat/` if need be. Any number of processes may do so at once, and all get the same workspace id. */
-export function openState({ stateDir }: Pick<Project, 'stateDir'>): { workspace: string } {
+/** Makes `.qanat/` if it is missing. Any number of processes may do so at once, and all get the same workspace id. */
+export function openState({ stateDir }: State): { workspace: string } {
   try {
     mkdirSync(stateDir, { recursive: true, mode: 0o700 });
     if (statSync(stateDir).mode & 0o077) chmodSync(stateDir, 0o700);
@@ -20,7 +23,7 @@ export function openState({ stateDir }: Pick<Project, 'stateDir'>): { workspace:
       throw new QanatError(
         'setup',
         `${stateDir} has format ${JSON.stringify(format)}, and this Qanat reads format ${STATE_FORMAT}. ` +
-          'A newer Qanat wrote it: upgrade this one.',
+          'A newer Qanat wrote it. Upgrade Qanat.',
       );
     return { workspace: readOrCreate(join(stateDir, 'workspace'), () => randomBytes(8).toString('hex')) };
   } catch (error) {
@@ -31,42 +34,31 @@ export function openState({ stateDir }: Pick<Project, 'stateDir'>): { workspace:
 }
 
 /** The key with which the project's owner signs what they send to the embedded server. */
-export function ownerKey({ stateDir }: Pick<Project, 'stateDir'>): string {
+export function ownerKey({ stateDir }: State): string {
   return readOrCreate(join(stateDir, 'key'), () => randomBytes(32).toString('hex'));
 }
 
-/** The line in a file that is written once. A link fails if the name is taken, so the first writer wins, whole. */
+/** The one line of a file that is written once. */
 function readOrCreate(file: string, line: () => string): string {
-  if (!existsSync(file)) {
-    const draft = writeDraft(file, `${line()}\n`);
-    try {
-      linkSync(draft, file);
-    } catch (error) {
-      if (!existsSync(file)) throw error;
-    } finally {
-      rmSync(draft);
-    }
-  }
+  if (!existsSync(file)) createFileOnce(file, `${line()}\n`);
   return readFileSync(file, 'utf8').trim();
 }
 
-/** What was last known of the embedded pair. It outlives crashes and reboots, so it proves nothing about today. */
+/** The last known state of the embedded server and its daemon. After a crash or a reboot, it may be out of date. */
 export interface ServerRecord {
   /** 0 before the first start. */
   port: number;
   uiPort: number;
-  /** The id of its namespace, by which a connection is known to lead to it. */
+  /** The id of its namespace, which shows whether a given connection leads to this server. */
   namespaceId?: string;
-  /** Both are absent after an orderly stop. */
+  /** Both are absent after a clean stop. */
   server?: ProcessMark;
   daemon?: ProcessMark;
 }
 
-type State = Pick<Project, 'stateDir'>;
-
 const fileOf = ({ stateDir }: State) => join(stateDir, 'server.json');
 
-/** Undefined if there is none, if it is damaged, or if it came along with a copy of another project's folder. */
+/** Undefined if there is none, if it is damaged, or if it was copied from another project's folder. */
 export function readServerRecord(project: State): ServerRecord | undefined {
   try {
     const { folder, ...record } = JSON.parse(readFileSync(fileOf(project), 'utf8'));

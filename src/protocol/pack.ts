@@ -1,6 +1,6 @@
 /**
  * Large values are stored by content, one payload at a time. Packing gives each large value inside an argument a
- * payload of its own, so that it is stored once however many children and activities are handed it.
+ * payload of its own, so that it is stored once however many children and activities receive it.
  */
 import { type Json, setOwn } from '../common/json.ts';
 import { sizeOf } from '../common/size.ts';
@@ -12,7 +12,7 @@ type Frame<T> = T | { $packed: T; holes: [path: string[], index: number][] };
 export type Packed<T> = [frame: Frame<T>, ...large: Json[]];
 
 const LARGE_BYTES = 16 * 1024;
-/** A list or map with more entries is taken to be one value, not an arrangement of values. */
+/** A list or map with more entries is stored whole, and not split into its entries. */
 const MAX_ENTRIES = 64;
 const MAX_HOLES = 256;
 

@@ -21,7 +21,7 @@ export const payloadConverter = {
     return { metadata: { encoding: encoder.encode(JSON_ENCODING) }, data: encoder.encode(JSON.stringify(value)) };
   },
 
-  /** What is not JSON is nothing. To throw would fail the workflow task for ever, so one bad signal would wedge a run. */
+  /** Anything but JSON gives `undefined`. Throwing would fail the workflow task for ever, and so block the run. */
   fromPayload({ metadata, data }: Payload): unknown {
     if (!data || decoder.decode(metadata?.encoding) !== JSON_ENCODING) return undefined;
     try {

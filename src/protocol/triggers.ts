@@ -13,7 +13,7 @@ export const JOIN_SIGNAL = 'join';
 /** From a queue to a run. */
 export const TURN_SIGNAL = 'turn';
 
-/** The events that the end of a run is. An escalation is a failure too. */
+/** The events that are emitted when a run ends. An escalation is a failure too. */
 export const RUN_EVENTS = {
   ok: 'RunCompleted',
   error: 'RunFailed',
@@ -35,6 +35,7 @@ export interface QanatEvent {
   depth?: number;
 }
 
+/** Names the trigger of a schedule. A slot is one time at which the schedule is due. */
 export interface Slot {
   /** The key of its trigger. */
   trigger: string;
@@ -42,7 +43,7 @@ export interface Slot {
   digest: string;
 }
 
-/** A run's claim to a place. `at`, in milliseconds since the epoch, orders the claims. */
+/** A run's entry in a queue. Entries are ordered by `at`, in milliseconds since the epoch. */
 export interface Ticket {
   run: string;
   queue: string;
@@ -55,7 +56,7 @@ export interface Fired {
   run_ids: string[];
   /** Whether all of them had been started before. */
   duplicate: boolean;
-  /** Of each trigger that could not make a run, with the id that the run would have had. */
+  /** The error of each trigger that could not start a run, with the id that the run would have had. */
   failures: { run_id: string; error: Fault }[];
 }
 
@@ -68,6 +69,6 @@ export interface TriggerActivities {
   fireSlot(slot: Slot, due: string): Promise<Fired & { exclusive: boolean }>;
   /** Joining twice is harmless. */
   joinQueue(ticket: Ticket): Promise<void>;
-  /** Returns when the run has closed, in whichever way. */
+  /** Returns when the run has closed, with any status. */
   untilClosed(run: { id: string }): Promise<void>;
 }

@@ -1,8 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import { closeSync, fsyncSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, fsyncSync, linkSync, openSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdir, open, rename, rm } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { messageOf, QanatError } from '../common/errors.ts';
 
-/** The code with which the system refused a call, such as `ENOENT`. */
+const CAUSES: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'permission is denied',
+};
+
+/** The code of a system error, such as `ENOENT`. */
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
 
 /** Gives `undefined` where `operation` fails with one of these codes. */
@@ -15,34 +23,60 @@ export function ignoreErrno<T>(codes: string[], operation: () => T): T | undefin
   }
 }
 
-/** Writes a private file beside `file` and syncs it. Renamed or linked to `file`, it appears whole or not at all. */
-export function writeDraft(file: string, text: string): string {
-  const draft = `${file}.${randomUUID()}`;
-  const descriptor = openSync(draft, 'wx', 0o600);
+/** Writes a private file atomically: a reader, or a crash, finds the old text or the new. */
+export function replaceFile(file: string, text: string): void {
+  writeAtomically(file, text, renameSync);
+}
+
+/** Writes a private file atomically, unless it exists. A link fails if the name is taken, so the first writer wins. */
+export function createFileOnce(file: string, text: string): void {
+  ignoreErrno(['EEXIST'], () => writeAtomically(file, text, linkSync));
+}
+
+function writeAtomically(file: string, text: string, publish: (temporary: string, file: string) => void): void {
+  const temporary = temporaryName(file);
+  const descriptor = openSync(temporary, 'wx', 0o600);
   try {
     writeFileSync(descriptor, text);
     fsyncSync(descriptor);
-  } catch (error) {
-    rmSync(draft);
-    throw error;
+    publish(temporary, file);
   } finally {
     closeSync(descriptor);
+    rmSync(temporary, { force: true });
   }
-  return draft;
 }
 
-/** A reader, or a crash, finds the old text or the new. */
-export function replaceFile(file: string, text: string): void {
-  renameSync(writeDraft(file, text), file);
+/**
+ * The atomic write for large data, where a slow disk must not block the event loop. It also makes the folders and
+ * syncs them, so that the file survives a power cut. The file is not private, since other users' workers may read it.
+ */
+export async function writeDurably(file: string, data: Uint8Array): Promise<void> {
+  const firstMade = await mkdir(dirname(file), { recursive: true });
+  const temporary = temporaryName(file);
+  try {
+    await sync(temporary, data);
+    await rename(temporary, file);
+  } finally {
+    await rm(temporary, { force: true });
+  }
+  const top = dirname(firstMade ?? file);
+  for (let entry = file; entry !== top; entry = dirname(entry)) await sync(dirname(entry));
 }
 
-const CAUSES: Record<string, string> = {
-  ENOENT: 'there is no such file',
-  EISDIR: 'it is a folder',
-  EACCES: 'permission is denied',
-};
+const temporaryName = (file: string) => `${file}.${randomUUID()}`;
 
-/** Reads a UTF-8 file that messages call `name`. What goes wrong is thrown as `kind`. */
+/** Syncs a folder, or a new file with this content. */
+async function sync(path: string, data?: Uint8Array): Promise<void> {
+  const handle = await open(path, data ? 'wx' : 'r');
+  try {
+    if (data) await handle.writeFile(data);
+    await handle.sync();
+  } finally {
+    await handle.close();
+  }
+}
+
+/** Reads a UTF-8 file. An error is of this `kind`, and calls the file `name`. */
 export function readTextFile(path: string | number, name = String(path), kind: 'invalid' | 'setup' = 'invalid') {
   let bytes: Uint8Array;
   try {

@@ -1,7 +1,7 @@
 /**
- * A lock that dies with its holder: a folder of numbered Unix sockets, held by whoever listens on the highest.
- * Nobody removes a dead holder's socket to take its place, which two could do at once. They link the next number,
- * which only one can.
+ * A lock that is released when its holder dies. It is a folder of numbered Unix sockets, and the process that listens on
+ * the highest number holds it. To take over from a dead holder, a process links the next number, which only one can do.
+ * Replacing the dead socket would not be safe, because two processes could do that at once.
  */
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
@@ -11,28 +11,28 @@ import { join } from 'node:path';
 import { codeOf } from './files.ts';
 
 /** A socket's whole path must fit in 104 bytes on macOS and 108 on Linux. */
-const LONGEST_FOLDER_BYTES = 80;
+const MAX_FOLDER_BYTES = 80;
 
 /** Takes the lock, until the server is closed. Undefined if another process holds it. */
 export async function tryLock(folder: string, onConnection: (socket: Socket) => void): Promise<Server | undefined> {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const last = highest(folder);
-  const holder = await dial(folder, last);
+  const holder = await connectTo(folder, last);
   holder?.destroy();
   if (holder) return undefined;
 
-  // It listens before it takes its number, so that it is never seen there and taken for dead.
-  const draft = `new-${randomBytes(6).toString('hex')}`;
+  // It listens before it takes its number, or another process could see the socket and think that it is dead.
+  const temporary = `new-${randomBytes(6).toString('hex')}`;
   const server = createServer({ allowHalfOpen: true }, onConnection);
-  await byShortPath(folder, (short) => once(server.listen(join(short, draft)), 'listening'));
+  await withShortPath(folder, (short) => once(server.listen(join(short, temporary)), 'listening'));
   let won = false;
   try {
-    linkSync(join(folder, draft), join(folder, String(last + 1)));
+    linkSync(join(folder, temporary), join(folder, String(last + 1)));
     won = highest(folder) === last + 1;
   } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
   } finally {
-    rmSync(join(folder, draft));
+    rmSync(join(folder, temporary));
     if (!won) server.close();
   }
   if (!won) return undefined;
@@ -42,16 +42,16 @@ export async function tryLock(folder: string, onConnection: (socket: Socket) => 
 
 /** A connection to the process that holds the lock, if one does. */
 export function reachHolder(folder: string): Promise<Socket | undefined> {
-  return dial(folder, highest(folder));
+  return connectTo(folder, highest(folder));
 }
 
 function highest(folder: string): number {
   return existsSync(folder) ? Math.max(0, ...readdirSync(folder).map(Number).filter(Number.isInteger)) : 0;
 }
 
-async function dial(folder: string, number: number): Promise<Socket | undefined> {
+async function connectTo(folder: string, number: number): Promise<Socket | undefined> {
   if (number === 0) return undefined;
-  return byShortPath(folder, async (short) => {
+  return withShortPath(folder, async (short) => {
     const socket = connect(join(short, String(number)));
     try {
       await once(socket, 'connect');
@@ -63,14 +63,14 @@ async function dial(folder: string, number: number): Promise<Socket | undefined>
   });
 }
 
-async function byShortPath<T>(folder: string, use: (short: string) => Promise<T>): Promise<T> {
-  if (Buffer.byteLength(folder) <= LONGEST_FOLDER_BYTES) return use(folder);
-  // Not TMPDIR, which may be just as deep.
-  const detour = mkdtempSync('/tmp/qanat-');
+async function withShortPath<T>(folder: string, use: (short: string) => Promise<T>): Promise<T> {
+  if (Buffer.byteLength(folder) <= MAX_FOLDER_BYTES) return use(folder);
+  // Not TMPDIR, which may be just as long.
+  const linkFolder = mkdtempSync('/tmp/qanat-');
   try {
-    symlinkSync(folder, join(detour, 'to'));
-    return await use(join(detour, 'to'));
+    symlinkSync(folder, join(linkFolder, 'to'));
+    return await use(join(linkFolder, 'to'));
   } finally {
-    rmSync(detour, { recursive: true });
+    rmSync(linkFolder, { recursive: true });
   }
 }

@@ -13,7 +13,7 @@ export function markOf(pid: number): ProcessMark {
   return { pid, started: startOf(pid) ?? '' };
 }
 
-/** False of a zombie, and of another process that has been given the same pid. */
+/** False for a zombie, and for another process that has been given the same pid. */
 export function isRunning({ pid, started }: ProcessMark): boolean {
   const now = startOf(pid);
   return now !== undefined && now === started;

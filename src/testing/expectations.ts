@@ -1,4 +1,4 @@
-/** Holds how a run ended against what its test expects. */
+/** Compares how a run ended with what its test expects. */
 import { isDeepStrictEqual } from 'node:util';
 import { structuredPatch } from 'diff';
 import { stringify } from 'yaml';
@@ -10,7 +10,7 @@ import { isTruthy } from '../dsl/expression/values.ts';
 import type { Expectation } from '../project/pipelines/test-file.ts';
 import type { ClosedRun, RunResult } from '../protocol/result.ts';
 
-/** Finding a diff takes time by the square of its length. */
+/** The time to find a diff grows with the square of its length. */
 const MAX_EDITS = 2000;
 
 export interface Problem {
@@ -28,7 +28,12 @@ export function checkExpectation(expect: Expectation, closed: ClosedRun): Proble
   const output = 'output' in expect ? compare('The output', expect.output, closed.data.output) : [];
   if (closed.status === 'ok') {
     if (!expect.error) return [...output, ...checkStores(expect, closed.data)];
-    return [{ message: `The run was to fail, but gave ${preview(closed.data.output, 200)}.`, expected: expect.error }];
+    return [
+      {
+        message: `The run was expected to fail, but gave ${preview(closed.data.output, 200)}.`,
+        expected: expect.error,
+      },
+    ];
   }
   const { error } = closed.data;
   if (error.reason === 'unstubbed') return [{ message: 'An effect has no stub.', error }];

@@ -1,4 +1,4 @@
-/** From a test file to the orders that it stands for. */
+/** Turns a test file into run requests. */
 import { relative } from 'node:path';
 import { parseDuration } from '../common/duration.ts';
 import { QanatError } from '../common/errors.ts';
@@ -59,13 +59,13 @@ function casesOf(suite: TestFile, root: YamlNode, subject: Subject, findings: Fi
     for (const claim of node.entries?.get('expect')?.node.entries?.get('that')?.node.items ?? [])
       expressionAt(claim, findings);
     const own = effectsOf(test, node);
-    const isOverruled = (stub: Stub) => own.real.some((pattern) => keyOf(pattern) === keyOf(stub));
+    const isOverridden = (stub: Stub) => own.real.some((pattern) => keyOf(pattern) === keyOf(stub));
     const request: RunRequest = {
       ...subject.request,
       input: { ...suite.input, ...test.input },
       identity: test.as ?? suite.as,
       trigger: test.trigger ?? suite.trigger,
-      stubs: [...own.stubs, ...shared.stubs.filter((stub) => !isOverruled(stub))],
+      stubs: [...own.stubs, ...shared.stubs.filter((stub) => !isOverridden(stub))],
       real: [...own.real, ...shared.real],
     };
     const timeoutMs = parseDuration(test.timeout ?? suite.timeout ?? DEFAULT_TIMEOUT) as number;

@@ -1,4 +1,4 @@
-/** The pipeline that a test file is about. */
+/** Loads the pipeline that a test file tests. */
 import { existsSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { catalogForTest } from '../activities/admission/check-tools.ts';
@@ -42,8 +42,8 @@ export async function loadSubject(project: Project, testPath: string, named?: st
   const tools = [...new Set(used)];
   const canonical = (tool: string) => toolbox.identify(settings, tool).name;
   // Only a launch by name gets the caps that qanat.yaml sets for that name.
-  const [registered, twin] = registryOf(project).find(plan.entry);
-  const isRegistered = registered?.source.file === request.file && !twin;
+  const [registered, duplicate] = registryOf(project).find(plan.entry);
+  const isRegistered = registered?.source.file === request.file && !duplicate;
   return {
     request: isRegistered ? { pipeline: plan.entry } : request,
     plan,
@@ -58,6 +58,6 @@ function fileBeside(testPath: string): string {
   if (found) return found;
   throw new QanatError(
     'invalid',
-    `There is no ${basename(stem)}.yaml beside this file. Name what it tests in 'pipeline'.`,
+    `There is no ${basename(stem)}.yaml beside this file. Set 'pipeline' to the pipeline that it tests.`,
   );
 }

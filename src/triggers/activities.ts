@@ -9,16 +9,20 @@ import { fromText } from '../dsl/inputs.ts';
 import type { TriggerEntry } from '../project/config/triggers.ts';
 import { registryOf } from '../project/pipelines/registry.ts';
 import type { QanatEvent, TriggerActivities } from '../protocol/triggers.ts';
-import { type Door, fire, joinQueue, latestSettings } from './fire.ts';
+import { fire, joinQueue, latestSettings, type TriggerClient } from './fire.ts';
 import { latestSlot, slotName } from './schedules.ts';
 
 const CLOSE_EVENT_ONLY = 2;
 
-/** They go by qanat.yaml as it is now, so a trigger that was removed or disabled starts nothing more. */
-export function triggerActivities(workspace: Workspace, door: Door, leaving: AbortSignal): TriggerActivities {
+/** They use qanat.yaml as it is now, so a trigger that was removed or disabled starts nothing more. */
+export function triggerActivities(
+  workspace: Workspace,
+  temporal: TriggerClient,
+  shutdown: AbortSignal,
+): TriggerActivities {
   const enabled = async () => (await latestSettings(workspace)).config.triggers.filter((trigger) => trigger.enabled);
   const execution = () => Context.current().info.workflowExecution as { workflowId: string; runId: string };
-  setMaxListeners(0, leaving);
+  setMaxListeners(0, shutdown);
 
   function payloadOf({ input, input_text }: QanatEvent, { pipeline }: TriggerEntry): JsonMap {
     const payload = { ...input };
@@ -33,16 +37,18 @@ export function triggerActivities(workspace: Workspace, door: Door, leaving: Abo
     const { workflowId, runId } = execution();
     const triggers = (await enabled()).filter((trigger) => trigger.event === event.type);
     const isQueued = triggers.some((trigger) => trigger.max_parallel_runs);
-    const at = isQueued ? (await door.client.workflow.getHandle(workflowId, runId).describe()).startTime.getTime() : 0;
+    const at = isQueued
+      ? (await temporal.client.workflow.getHandle(workflowId, runId).describe()).startTime.getTime()
+      : 0;
     const facts = { event: event.type, ...(event.depth && { depth: event.depth }) };
-    return fire(door, triggers, { id: workflowId, at, facts, payloadFor: (trigger) => payloadOf(event, trigger) });
+    return fire(temporal, triggers, { id: workflowId, at, facts, payloadFor: (trigger) => payloadOf(event, trigger) });
   }
 
   async function untilClosed(workflowId: string): Promise<void> {
     const { cancellationSignal } = Context.current();
-    const { workflowService, options } = door.client;
+    const { workflowService, options } = temporal.client;
     const request = { namespace: options.namespace, execution: { workflowId }, waitNewEvent: true };
-    while (!leaving.aborted && !cancellationSignal.aborted) {
+    while (!shutdown.aborted && !cancellationSignal.aborted) {
       try {
         const page = await workflowService.getWorkflowExecutionHistory({
           ...request,
@@ -54,38 +60,39 @@ export function triggerActivities(workspace: Workspace, door: Door, leaving: Abo
         if (!isGrpcDeadlineError(error)) throw error;
       }
     }
-    throw handedOver();
+    throw retryElsewhere();
   }
 
   return {
     fireEvent: async (...event) => heartbeating(fireEvent(...owners(event))),
 
-    latestSlot: async (...due) => heartbeating(latestSlot(door.client, execution().workflowId, ...owners(due))),
+    latestSlot: async (...due) => heartbeating(latestSlot(temporal.client, execution().workflowId, ...owners(due))),
 
     async fireSlot(...given) {
       const [slot, due] = owners(given);
       const trigger = (await enabled()).find(({ key }) => key === slot.trigger);
       const id = trigger ? slotName(trigger, due) : due;
-      const occasion = { id, at: Date.parse(due), facts: { scheduled_at: due }, payloadFor: () => ({}) };
-      const fired = await heartbeating(fire(door, trigger ? [trigger] : [], occasion));
+      const occurrence = { id, at: Date.parse(due), facts: { scheduled_at: due }, payloadFor: () => ({}) };
+      const fired = await heartbeating(fire(temporal, trigger ? [trigger] : [], occurrence));
       return { ...fired, exclusive: trigger?.overlap !== 'allow' };
     },
 
-    joinQueue: async (...ticket) => heartbeating(joinQueue(door, ...owners(ticket))),
+    joinQueue: async (...ticket) => heartbeating(joinQueue(temporal, ...owners(ticket))),
 
     async untilClosed(...run) {
       const [{ id }] = owners(run);
       // A worker that drains must not wait for a run that may take days.
-      let leave = () => {};
-      const left = new Promise<never>((_, reject) => {
-        leave = () => reject(handedOver());
+      let onShutdown = () => {};
+      const stopped = new Promise<never>((_, reject) => {
+        onShutdown = () => reject(retryElsewhere());
       });
-      leaving.addEventListener('abort', leave);
-      await heartbeating(Promise.race([untilClosed(id), left])).finally(() =>
-        leaving.removeEventListener('abort', leave),
+      shutdown.addEventListener('abort', onShutdown);
+      await heartbeating(Promise.race([untilClosed(id), stopped])).finally(() =>
+        shutdown.removeEventListener('abort', onShutdown),
       );
     },
   };
 }
 
-const handedOver = () => ApplicationFailure.create({ message: 'Another worker goes on waiting.', category: 'BENIGN' });
+const retryElsewhere = () =>
+  ApplicationFailure.create({ message: 'This worker is stopping. Another will continue to wait.', category: 'BENIGN' });

@@ -1,4 +1,4 @@
-/** From an occasion to runs. Each run's id follows from the occasion's, so doing this twice starts nothing twice. */
+/** Starts the runs of triggers. A run's id is made from the id of the occurrence, so a repeat starts no second run. */
 
 import type { Workspace } from '../activities/workspace.ts';
 import type { OpenConnection } from '../client/connection/reconnecting-client.ts';
@@ -15,10 +15,10 @@ import type { Settings } from '../project/settings.ts';
 import { type RunRequest, type Trigger, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import { DELIVER_FAILURE, type Fired, JOIN_SIGNAL, QUEUE_WORKFLOW_TYPE, type Ticket } from '../protocol/triggers.ts';
 
-export type Door = Pick<OpenConnection, 'client' | 'endpoint'>;
+export type TriggerClient = Pick<OpenConnection, 'client' | 'endpoint'>;
 
-/** A slot of a schedule, a delivery or an event. */
-interface Occasion {
+/** What fires a trigger: a due time of a schedule, a webhook delivery or an event. */
+interface Occurrence {
   id: string;
   /** When it was accepted, in milliseconds since the epoch. */
   at: number;
@@ -28,20 +28,20 @@ interface Occasion {
 }
 
 /** Throws only when Temporal or the storage fails. */
-export async function fire(door: Door, triggers: TriggerEntry[], occasion: Occasion): Promise<Fired> {
-  const { taskQueue } = door.endpoint;
+export async function fire(temporal: TriggerClient, triggers: TriggerEntry[], occurrence: Occurrence): Promise<Fired> {
+  const { taskQueue } = temporal.endpoint;
   const fired: Fired = { run_ids: [], duplicate: false, failures: [] };
   let started = 0;
   for (const trigger of triggers) {
     const { key, name, pipeline, max_parallel_runs: limit } = trigger;
-    const run = newRunId({ pipeline }, digest(taskQueue, key, occasion.id));
-    const ticket = limit ? { run, queue: `queue/${digest(taskQueue, key)}`, limit, at: occasion.at } : undefined;
+    const run = newRunId({ pipeline }, digest(taskQueue, key, occurrence.id));
+    const ticket = limit ? { run, queue: `queue/${digest(taskQueue, key)}`, limit, at: occurrence.at } : undefined;
     try {
-      const order = requestFor(trigger, occasion);
-      if (!order) continue;
-      if (await launch(door, run, { ...order, ticket })) {
+      const request = requestFor(trigger, occurrence);
+      if (!request) continue;
+      if (await launch(temporal, run, { ...request, ticket })) {
         started++;
-        if (ticket) await joinQueue(door, ticket);
+        if (ticket) await joinQueue(temporal, ticket);
       }
       fired.run_ids.push(run);
     } catch (error) {
@@ -53,7 +53,7 @@ export async function fire(door: Door, triggers: TriggerEntry[], occasion: Occas
   return { ...fired, duplicate: fired.run_ids.length > 0 && started === 0 };
 }
 
-export async function joinQueue({ client, endpoint }: Door, ticket: Ticket): Promise<void> {
+export async function joinQueue({ client, endpoint }: TriggerClient, ticket: Ticket): Promise<void> {
   await client.workflow.signalWithStart(QUEUE_WORKFLOW_TYPE, {
     workflowId: ticket.queue,
     taskQueue: endpoint.taskQueue,
@@ -64,7 +64,7 @@ export async function joinQueue({ client, endpoint }: Door, ticket: Ticket): Pro
 }
 
 /** Undefined if the trigger's `if` is false. */
-function requestFor(entry: TriggerEntry, { facts, payloadFor }: Occasion): RunRequest | undefined {
+function requestFor(entry: TriggerEntry, { facts, payloadFor }: Occurrence): RunRequest | undefined {
   const { kind, name, pipeline, as: identity, on_settle = DELIVER_FAILURE } = entry;
   const trigger = { kind, name, ...facts };
   const ctx = payloadFor(entry);
@@ -82,7 +82,7 @@ function requestFor(entry: TriggerEntry, { facts, payloadFor }: Occasion): RunRe
   return { pipeline, input, identity, on_settle, trigger };
 }
 
-/** qanat.yaml as it is now, or its last good version: a slip in the file must not lose a delivery or an event. */
+/** qanat.yaml as it is now, or its last valid version: a mistake in the file must not lose a delivery or an event. */
 export function latestSettings(workspace: Pick<Workspace, 'settings'>): Promise<Settings> {
   return workspace.settings('strictly').catch(() => workspace.settings());
 }

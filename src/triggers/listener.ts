@@ -3,9 +3,9 @@ import { createServer, type RequestListener, type Server } from 'node:http';
 import { messageOf, QanatError } from '../common/errors.ts';
 import type { Settings } from '../project/settings.ts';
 import { codeOf } from '../system/files.ts';
-import type { Door } from './fire.ts';
+import type { TriggerClient } from './fire.ts';
 
-/** How long the deliveries under way have to be answered, when the port is given up. */
+/** How long the open deliveries have to finish when the listener closes. */
 const CLOSE_GRACE_MS = 3_000;
 
 export interface TriggerLog {
@@ -13,14 +13,14 @@ export interface TriggerLog {
   warn(message: string): void;
 }
 
-/** Holds the port of the webhooks. Of the workers on one machine only one can, and the others stand by. */
+/** Listens for webhooks. Only one worker on a machine can hold the port; the others wait until it is free. */
 export class Listener {
   private open?: { address: string; server: Server };
   private handler?: RequestListener;
-  private standingBy?: string;
+  private waitingFor?: string;
 
   constructor(
-    private readonly door: Door,
+    private readonly temporal: TriggerClient,
     private readonly settings: () => Promise<Settings>,
     private readonly log: TriggerLog,
   ) {}
@@ -33,17 +33,17 @@ export class Listener {
     this.handler ??= await this.load();
     const server = await bind(address, this.handler);
     if (!server) {
-      if (this.standingBy !== address)
+      if (this.waitingFor !== address)
         this.log.warn(
-          `Another process holds ${address}, so this worker takes no webhooks until that is free. ` +
-            'Unless it is a worker of this project, change webhooks.listen.',
+          `Another process holds ${address}, so this worker takes no webhooks until it is free. ` +
+            'If that process is not a worker of this project, change webhooks.listen.',
         );
-      this.standingBy = address;
+      this.waitingFor = address;
       return;
     }
     server.on('error', (error) => this.log.warn(`The webhook listener failed: ${messageOf(error)}`));
     this.open = { address, server };
-    this.standingBy = undefined;
+    this.waitingFor = undefined;
     this.log.info(`Listening for webhooks on http://${address}/webhooks/`);
   }
 
@@ -62,7 +62,7 @@ export class Listener {
       import('@hono/node-server'),
       import('./webhooks.ts'),
     ]);
-    const { fetch } = webhookApp(this.door, this.settings, (message) => this.log.warn(message));
+    const { fetch } = webhookApp(this.temporal, this.settings, (message) => this.log.warn(message));
     // The process may be the user's own, and its `Request` and `Response` are used for model calls too.
     return getRequestListener(fetch, { overrideGlobalObjects: false, autoCleanupIncoming: false });
   }
@@ -78,7 +78,7 @@ export async function checkAddress(config: Settings['config']): Promise<void> {
   const address = addressFor(config);
   if (address === undefined) return;
   const server = await bind(address);
-  if (!server) throw new QanatError('setup', `Another process holds ${address}. End it, or change webhooks.listen.`);
+  if (!server) throw new QanatError('setup', `Another process holds ${address}. Stop it, or change webhooks.listen.`);
   server.close();
   await once(server, 'close');
 }

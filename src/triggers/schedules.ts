@@ -1,5 +1,5 @@
 /**
- * Keeps Temporal's Schedules in step with qanat.yaml. A project is known by its task queue, which every worker of its
+ * Makes Temporal's Schedules match qanat.yaml. A project is identified by its task queue, which every worker of its
  * fleet shares and no other project does.
  */
 
@@ -18,10 +18,10 @@ import { digest, newRunId } from '../client/start.ts';
 import type { Timing, TriggerEntry } from '../project/config/triggers.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
 import { SLOT_WORKFLOW_TYPE, type Slot } from '../protocol/triggers.ts';
-import type { Door } from './fire.ts';
-import { hasSetHours, isoSeconds, madeUpTimes, wallClock } from './times.ts';
+import type { TriggerClient } from './fire.ts';
+import { hasFixedHours, isoSeconds, replacementTimes, wallClock } from './times.ts';
 
-/** Whatever the trigger's `overlap`: see the workflow `scheduleSlot`. */
+/** The same for every trigger. The workflow `scheduleSlot` applies the trigger's own `overlap`. */
 const POLICIES = { overlap: 'SKIP', catchupWindow: '3650 days' } as const;
 
 export class Schedules {
@@ -29,13 +29,13 @@ export class Schedules {
   private readonly made = new Set<string>();
   private readonly prefix: string;
 
-  constructor(private readonly door: Door) {
-    this.prefix = `qanat/${digest(door.endpoint.taskQueue).slice(0, 12)}/`;
+  constructor(private readonly temporal: TriggerClient) {
+    this.prefix = `qanat/${digest(temporal.endpoint.taskQueue).slice(0, 12)}/`;
   }
 
   /** Any number of workers may do this at once. */
   async reconcile(triggers: TriggerEntry[]): Promise<void> {
-    const { schedule } = this.door.client;
+    const { schedule } = this.temporal.client;
     const wanted = new Set<string>();
     for (const { key, name, timing } of triggers) {
       if (!timing) continue;
@@ -54,7 +54,7 @@ export class Schedules {
   }
 
   private async put(scheduleId: string, spec: ScheduleSpec, slot: Slot): Promise<void> {
-    const { client, endpoint } = this.door;
+    const { client, endpoint } = this.temporal;
     const action = {
       type: 'startWorkflow' as const,
       workflowType: SLOT_WORKFLOW_TYPE,
@@ -84,21 +84,21 @@ export function specOf(timing: Timing): ScheduleSpec {
     dayOfWeek: weekdays.map((day) => DAYS_OF_WEEK[day] as DayOfWeek),
   }));
   // Temporal leaves out a time that the clocks jump over, and Unix cron does not.
-  const madeUp = madeUpTimes(timing.calendars, timing.timezone).map((local) => ({
+  const replacements = replacementTimes(timing.calendars, timing.timezone).map((local) => ({
     minute: local.getUTCMinutes(),
     hour: local.getUTCHours(),
     dayOfMonth: local.getUTCDate(),
     month: MONTHS[local.getUTCMonth()],
     year: local.getUTCFullYear(),
   }));
-  return { calendars: [...calendars, ...madeUp], timezone: timing.timezone };
+  return { calendars: [...calendars, ...replacements], timezone: timing.timezone };
 }
 
 const ignoring = (expected: abstract new (...args: never) => Error) => (error: unknown) => {
   if (!(error instanceof expected)) throw error;
 };
 
-/** Of the slots from `first` until now, the last. `workflowId` is that of `first`: its schedule's id, and its time. */
+/** The last due time from `first` until now. `workflowId` is the schedule's id followed by `first`. */
 export async function latestSlot(client: Client, workflowId: string, first: string): Promise<string> {
   const schedule = { namespace: client.options.namespace, scheduleId: workflowId.slice(0, -first.length - 1) };
   const [since, now] = [Date.parse(first), Date.now()];
@@ -114,10 +114,10 @@ export async function latestSlot(client: Client, workflowId: string, first: stri
 }
 
 /**
- * What tells a slot from the others. When the clocks go back, Temporal fires a time of day twice and Unix cron once,
- * so a slot at a set hour goes by its local time.
+ * The unique name of a due time. When the clocks go back, Temporal fires a time of day twice and Unix cron once,
+ * so a schedule with fixed hours uses the local time.
  */
 export function slotName({ timing }: TriggerEntry, due: string): string {
-  if (!timing || 'everyMs' in timing || !timing.calendars.some(hasSetHours)) return due;
+  if (!timing || 'everyMs' in timing || !timing.calendars.some(hasFixedHours)) return due;
   return isoSeconds(wallClock(timing.timezone)(Date.parse(due)));
 }

@@ -9,17 +9,17 @@ import { messageOf } from '../common/errors.ts';
 import { checkTriggers } from '../project/config/check-triggers.ts';
 import { CONFIG_FILE } from '../project/file-names.ts';
 import type { Settings } from '../project/settings.ts';
-import { type Door, latestSettings } from './fire.ts';
+import { latestSettings, type TriggerClient } from './fire.ts';
 import { addressFor, Listener, type TriggerLog } from './listener.ts';
 import { Schedules } from './schedules.ts';
 
 const FOLLOW_MS = 500;
 const RETRY_MS = 5_000;
-/** A worker with an older qanat.yaml, during a deployment, may have had the last word. */
+/** During a deployment, a worker with an older qanat.yaml may have overwritten the schedules. */
 const RECONCILE_MS = 60_000;
 const CALL_TIMEOUT_MS = 30_000;
 
-/** Serves the schedules and webhooks of qanat.yaml, and follows the file. Events need no more than a worker. */
+/** Serves the schedules and webhooks of qanat.yaml, and follows changes to the file. Any worker serves events. */
 export class TriggerService {
   private readonly listener: Listener;
   private readonly schedules: Schedules;
@@ -27,33 +27,33 @@ export class TriggerService {
 
   constructor(
     private readonly workspace: Pick<Workspace, 'project' | 'settings'>,
-    private readonly door: Door,
+    private readonly temporal: TriggerClient,
     private readonly log: TriggerLog,
   ) {
-    this.listener = new Listener(door, () => latestSettings(workspace), log);
-    this.schedules = new Schedules(door);
+    this.listener = new Listener(temporal, () => latestSettings(workspace), log);
+    this.schedules = new Schedules(temporal);
   }
 
-  /** Puts the enabled triggers into effect. Throws if the port or Temporal will not have them. */
+  /** Starts the enabled triggers. Throws if the port cannot be opened, or if Temporal refuses a schedule. */
   async open(): Promise<void> {
     const { config } = await this.workspace.settings();
     if (config.triggers.some(({ enabled, timing }) => enabled && timing)) await this.reconcile();
     await this.listen();
   }
 
-  /** From here on, a problem is logged once, and whatever it does not touch goes on working. */
+  /** Runs until the signal aborts. A problem is logged once, and does not stop the other triggers. */
   async serve(until: AbortSignal): Promise<void> {
-    const follow = async (name: string, chore: () => Promise<unknown>) => {
-      let said: string | undefined;
+    const follow = async (name: string, task: () => Promise<unknown>) => {
+      let logged: string | undefined;
       do {
-        const problem = await chore().then(() => undefined, messageOf);
-        if (problem && problem !== said && !until.aborted) this.log.warn(`${name}: ${problem}`);
-        said = problem;
+        const problem = await task().then(() => undefined, messageOf);
+        if (problem && problem !== logged && !until.aborted) this.log.warn(`${name}: ${problem}`);
+        logged = problem;
       } while (await sleep(FOLLOW_MS, true, { signal: until }).catch(() => false));
     };
-    // Neither of these two is waited for, since Temporal may be away.
+    // Neither of these two is waited for, since Temporal may be unreachable.
     void follow('Schedules are not up to date', () => this.reconcile());
-    void follow('qanat.yaml needs mending', this.checker());
+    void follow('qanat.yaml has a mistake', this.checker());
     await follow('Webhooks are not served', () => this.listen());
     await this.listener.moveTo(undefined);
   }
@@ -68,7 +68,9 @@ export class TriggerService {
     if (!existsSync(join(this.workspace.project.root, CONFIG_FILE))) return;
     if (config !== this.last?.config || Date.now() > this.last.again) {
       const enabled = config.triggers.filter((trigger) => trigger.enabled);
-      const done = this.door.client.withDeadline(Date.now() + CALL_TIMEOUT_MS, () => this.schedules.reconcile(enabled));
+      const done = this.temporal.client.withDeadline(Date.now() + CALL_TIMEOUT_MS, () =>
+        this.schedules.reconcile(enabled),
+      );
       this.last = { config, done, again: Date.now() + RETRY_MS };
       await done;
       this.last.again += RECONCILE_MS;
@@ -89,7 +91,7 @@ export class TriggerService {
 }
 
 export interface TriggerOptions {
-  /** Only log a trigger that cannot work, in place of refusing to start. */
+  /** Log a trigger that cannot work, instead of refusing to start. */
   lenient?: boolean;
   log?: TriggerLog;
 }
@@ -100,7 +102,7 @@ export async function openTriggers(
   endpoint: Endpoint,
   { lenient, log }: TriggerOptions & { log: TriggerLog },
 ): Promise<(until: AbortSignal) => Promise<void>> {
-  // A worker's own connection retries past any deadline, and a webhook must hear soon that Temporal is away.
+  // A worker's own connection retries past any deadline, and a webhook must fail quickly if Temporal is unreachable.
   const connection = endpoint.address ? await openConnection(endpoint) : undefined;
   const { namespace, dataConverter } = workspace.client.options;
   const client = connection ? new Client({ connection, namespace, dataConverter }) : workspace.client;

@@ -1,11 +1,11 @@
-/** When a schedule comes due, worked out with no server. */
+/** Calculates the due times of a schedule, without a server. */
 import type { Calendar } from '../project/config/cron.ts';
 import type { Timing } from '../project/config/triggers.ts';
 
 const DAY_MS = 86_400_000;
 /** The 29th of February falls on a given weekday at least this often. */
 const HORIZON_DAYS = 41 * 366;
-const MAKE_UP_DAYS = 3 * 366;
+const REPLACEMENT_DAYS = 3 * 366;
 
 type Clock = (ms: number) => number;
 
@@ -42,38 +42,38 @@ function hasDay({ days, months, weekdays }: Calendar, date: Date): boolean {
   );
 }
 
-/** When the clocks go back, a set hour comes once. When they go forward over it, it is made up for. */
+/** When the clocks go back, a fixed hour is due once. When they jump over it, a replacement time is due. */
 function timesOn(midnight: number, calendar: Calendar, wall: Clock): number[] {
   const offsets = [...new Set(offsetsAround(midnight, wall))];
   const times = localTimes(midnight, calendar).flatMap((local) =>
     offsets
       .map((offset) => local - offset)
       .filter((time) => offsets.length === 1 || wall(time) === local)
-      .slice(0, hasSetHours(calendar) ? 1 : 2),
+      .slice(0, hasFixedHours(calendar) ? 1 : 2),
   );
-  return [...new Set([...times, ...madeUpOn(midnight, calendar, wall)])].sort((a, b) => a - b);
+  return [...new Set([...times, ...replacementOn(midnight, calendar, wall)])].sort((a, b) => a - b);
 }
 
 /** The first time of this day that the clocks jump over, if any, as the instant that it would have been. */
-function madeUpOn(midnight: number, calendar: Calendar, wall: Clock): number[] {
+function replacementOn(midnight: number, calendar: Calendar, wall: Clock): number[] {
   const [before, after] = offsetsAround(midnight, wall);
-  if (after <= before || !hasSetHours(calendar)) return [];
+  if (after <= before || !hasFixedHours(calendar)) return [];
   const isSkipped = (local: number) => wall(local - before) !== local && wall(local - after) !== local;
   const skipped = localTimes(midnight, calendar).find(isSkipped);
   return skipped === undefined ? [] : [skipped - before];
 }
 
-/** The local times, in this year and the next few, that make up for times that the clocks jump over. */
-export function madeUpTimes(calendars: Calendar[], timezone: string): Date[] {
+/** The local times, in this year and the next few, that replace the times that the clocks jump over. */
+export function replacementTimes(calendars: Calendar[], timezone: string): Date[] {
   const wall = wallClock(timezone);
   const start = Date.UTC(new Date().getUTCFullYear());
-  return Array.from({ length: MAKE_UP_DAYS }, (_, day) => start + day * DAY_MS).flatMap((midnight) => {
+  return Array.from({ length: REPLACEMENT_DAYS }, (_, day) => start + day * DAY_MS).flatMap((midnight) => {
     const calendar = calendars.find((each) => hasDay(each, new Date(midnight)));
-    return calendar ? madeUpOn(midnight, calendar, wall).map((time) => new Date(wall(time))) : [];
+    return calendar ? replacementOn(midnight, calendar, wall).map((time) => new Date(wall(time))) : [];
   });
 }
 
-export const hasSetHours = ({ hours }: Calendar): boolean => hours.length < 24;
+export const hasFixedHours = ({ hours }: Calendar): boolean => hours.length < 24;
 
 function offsetsAround(midnight: number, wall: Clock): [before: number, after: number] {
   const [before, after] = [midnight - DAY_MS, midnight + 2 * DAY_MS];

@@ -8,15 +8,19 @@ import { formatBytes, LIMITS } from '../common/limits.ts';
 import { parseJson } from '../common/parse-json.ts';
 import { clip } from '../common/text.ts';
 import type { Settings } from '../project/settings.ts';
-import { type Door, fire } from './fire.ts';
+import { fire, type TriggerClient } from './fire.ts';
 
 const DELIVERY_HEADERS = ['x-github-delivery', 'x-idempotency-key', 'idempotency-key'];
 const EVENT_HEADERS = ['x-github-event', 'x-event-type'];
 /** GitHub waits ten seconds for a reply. */
 const START_TIMEOUT_MS = 5_000;
 
-/** `POST /webhooks/NAME`, by the settings as they are at each request. */
-export function webhookApp(door: Door, settings: () => Promise<Settings>, warn: (message: string) => void) {
+/** `POST /webhooks/NAME`, with the settings as they are at each request. */
+export function webhookApp(
+  temporal: TriggerClient,
+  settings: () => Promise<Settings>,
+  warn: (message: string) => void,
+) {
   const refuse = (c: Context, status: 400 | 401 | 404 | 413 | 503, error: string) => c.json({ error }, status);
   const app = new Hono<{ Bindings: HttpBindings }>({ strict: false });
   app.notFound((c) => refuse(c, 404, 'There is no such webhook. A delivery is a POST to /webhooks/NAME.'));
@@ -42,14 +46,14 @@ export function webhookApp(door: Door, settings: () => Promise<Settings>, warn: 
     const header = (names: string[]) => names.map((name) => c.req.header(name)).find(Boolean);
     const payload = payloadOf(body, c.req.header('content-type'));
     const facts = { event: header(EVENT_HEADERS) ?? null };
-    const occasion = {
+    const occurrence = {
       id: header(DELIVERY_HEADERS) ?? randomUUID(),
       at: Date.now(),
       facts,
       payloadFor: () => payload,
     };
-    const { failures, ...fired } = await door.client.withDeadline(Date.now() + START_TIMEOUT_MS, () =>
-      fire(door, triggers, occasion),
+    const { failures, ...fired } = await temporal.client.withDeadline(Date.now() + START_TIMEOUT_MS, () =>
+      fire(temporal, triggers, occurrence),
     );
     const error = failures.map((failure) => failure.error.message).join('\n') || undefined;
     if (error) warn(error);
@@ -58,7 +62,7 @@ export function webhookApp(door: Door, settings: () => Promise<Settings>, warn: 
   });
 }
 
-/** Undefined once it is over the limit. The rest is then read and dropped: many senders hear no reply before that. */
+/** Undefined once it is over the limit. The rest is then read and dropped: many senders read no reply until then. */
 async function bodyOf(request: IncomingMessage): Promise<Buffer | undefined> {
   if (Number(request.headers['content-length']) > LIMITS.webhookBytes) return undefined;
   const chunks: Buffer[] = [];

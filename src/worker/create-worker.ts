@@ -7,7 +7,7 @@ import { createActivities } from '../activities/index.ts';
 import { Sweeper } from '../activities/journal/sweep.ts';
 import type { Tool } from '../activities/tools/define.ts';
 import { Toolbox } from '../activities/tools/toolbox.ts';
-import { type Endpoint, externalEndpoint, placeIn } from '../client/connection/endpoint.ts';
+import { type Endpoint, externalEndpoint, routingFrom } from '../client/connection/endpoint.ts';
 import { connectionOptions, openConnection } from '../client/connection/open.ts';
 import { collectValues } from '../client/storage/collect.ts';
 import { messageOf, QanatError } from '../common/errors.ts';
@@ -42,7 +42,7 @@ export interface WorkerOptions {
 export interface QanatWorker {
   /** Resolves once the worker has been shut down and has drained. */
   run(): Promise<void>;
-  /** Takes no more work. A command that outlasts `drainMs` goes on, and the next worker adopts it. */
+  /** Takes no more work. A command that takes longer than `drainMs` keeps running, and the next worker adopts it. */
   shutdown(): void;
   /** Runs the worker for as long as `work` takes. */
   runUntil<T>(work: Promise<T> | (() => Promise<T>)): Promise<T>;
@@ -53,7 +53,7 @@ const SWEEP_MS = 2000;
 const COLLECT_MS = 6 * 3600_000;
 
 const TUNING = {
-  // A run whose worker died waits this long for it before another may go on.
+  // A run whose worker died waits this long before another worker may take it.
   stickyQueueScheduleToStartTimeout: 1000,
   maxHeartbeatThrottleInterval: 1000,
   // Activities only wait. What bounds the work is each fan-out's `max_parallel`.
@@ -66,21 +66,21 @@ const TUNING = {
 /** A worker that runs pipelines. It needs its task queue to itself, and shares a process with any other workers. */
 export async function createWorker(options: WorkerOptions = {}): Promise<QanatWorker> {
   const { drainMs = DRAIN_MS, project = findProject(options.root) } = options;
-  // What can be wrong with the options or the project shows before anything is opened.
+  // Mistakes in the options or the project are found before anything is opened.
   await project.settings();
   const triggers = options.triggers === true ? {} : options.triggers;
   if (triggers && !triggers.lenient) await checkTriggers(project);
-  const place = endpointFor(options);
+  const given = endpointFor(options);
   const tools = new Toolbox({ root: project.root, tools: options.tools });
-  const connection = options.connection ?? (await connect(place));
-  const { workspace, endpoint, converter } = await openWorkspace(project, tools, connection, place);
+  const connection = options.connection ?? (await connect(given));
+  const { workspace, endpoint, converter } = await openWorkspace(project, tools, connection, given);
   const { id, client, liveness } = workspace;
   const { namespace, taskQueue } = endpoint;
 
   const serveTriggers = triggers
     ? await openTriggers(workspace, endpoint, { ...triggers, log: triggers.log ?? Runtime.instance().logger })
     : undefined;
-  const leaving = new AbortController();
+  const stopping = new AbortController();
   const flights = new InFlightEffects(workspace);
   const shared = {
     ...TUNING,
@@ -90,7 +90,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     dataConverter: converter,
     activities: {
       ...createActivities(workspace, flights),
-      ...triggerActivities(workspace, { client, endpoint }, leaving.signal),
+      ...triggerActivities(workspace, { client, endpoint }, stopping.signal),
     },
     shutdownGraceTime: drainMs,
   };
@@ -103,17 +103,19 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   let deadline = 0;
   const shutdown = () => {
     deadline ||= Date.now() + drainMs;
-    leaving.abort();
+    stopping.abort();
     for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
   };
   const run = async () => {
     const sweeper = new Sweeper(workspace);
-    void repeat('Sweeping journals', SWEEP_MS, leaving.signal, () => sweeper.sweep());
-    void repeat('Collecting values', COLLECT_MS, leaving.signal, () => collectValues(client, endpoint, project));
+    void runPeriodically('Sweeping journals', SWEEP_MS, stopping.signal, () => sweeper.sweep());
+    void runPeriodically('Collecting values', COLLECT_MS, stopping.signal, () =>
+      collectValues(client, endpoint, project),
+    );
     const running = workers.map((worker) => worker.run().finally(shutdown));
-    if (leaving.signal.aborted) shutdown();
-    await Promise.allSettled([...running, serveTriggers?.(leaving.signal)]);
-    // Other workers must go on taking this one for alive while its process is still at work on anything.
+    if (stopping.signal.aborted) shutdown();
+    await Promise.allSettled([...running, serveTriggers?.(stopping.signal)]);
+    // Other workers must see this one as alive for as long as any of its effects is running.
     const landed = flights.landed().then(() => {
       workspace.pool.empty();
       liveness.close();
@@ -140,31 +142,31 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
 
 function endpointFor({ endpoint, connection, namespace, taskQueue }: WorkerOptions): Endpoint {
   const { env } = process;
-  const found = endpoint ?? (connection ? { address: '', ...placeIn(env) } : externalEndpoint(env));
+  const found = endpoint ?? (connection ? { address: '', ...routingFrom(env) } : externalEndpoint(env));
   if (found === undefined)
     throw new QanatError('setup', 'createWorker needs a `connection`, or TEMPORAL_ADDRESS to be set.');
   return { ...found, namespace: namespace ?? found.namespace, taskQueue: taskQueue ?? found.taskQueue };
 }
 
-/** The client's connection goes first, because it can tell what is wrong. */
+/** Tries a client's connection first, because its errors say what is wrong. */
 async function connect(endpoint: Endpoint): Promise<NativeConnection> {
   await (await openConnection(endpoint)).close();
   return NativeConnection.connect(connectionOptions(endpoint));
 }
 
-/** Does a chore again and again until `signal` aborts. A failure is logged, and the next round tries again. */
-export async function repeat(
+/** Runs a task at intervals until `signal` aborts. A failure is logged, and the next round tries again. */
+async function runPeriodically(
   name: string,
   pauseMs: number,
   signal: AbortSignal,
-  chore: () => Promise<unknown>,
+  task: () => Promise<unknown>,
 ): Promise<void> {
   for (
     let pause = Math.min(pauseMs, 10_000);
     await sleep(pause, true, { signal }).catch(() => false);
     pause = pauseMs
   ) {
-    await chore().catch((error) => {
+    await task().catch((error) => {
       if (!signal.aborted)
         Runtime.instance().logger.warn(`${name} failed, and will be tried again: ${messageOf(error)}`);
     });

@@ -2,7 +2,7 @@ import { setFlagsFromString } from 'node:v8';
 import { type LogLevel, type LogMetadata, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { pino } from 'pino';
 
-/** What the SDK calls information is each change of a worker's state. */
+/** The SDK logs each change of a worker's state as INFO, which is too much for Qanat's `info`. */
 const LEVELS = { TRACE: 'trace', DEBUG: 'debug', INFO: 'debug', WARN: 'warn', ERROR: 'error' } as const;
 
 /** One JSON object a line, on stderr. */
@@ -20,7 +20,7 @@ export function installRuntime({ metrics }: { metrics?: string } = {}): void {
   setFlagsFromString('--heap-growing-percent=30');
   const write = (level: LogLevel, message: string, meta?: LogMetadata) => {
     const { error, taskToken: _token, ...rest } = meta ?? {};
-    // A run that fails is the run's news, and is in its history. The workspace's own queue has only activities.
+    // A failed run is no problem of the worker's, and is in its history. The workspace's queue has no workflows.
     const routine = error?.nonRetryable === true || message.startsWith('No workflows registered');
     log[routine ? 'debug' : LEVELS[level]]({ ...rest, err: error }, message);
   };

@@ -12,6 +12,11 @@ import type { Settings } from '../project/settings.ts';
 import { openState } from '../project/state.ts';
 import { workspaceOfIdentity } from '../protocol/activities.ts';
 
+const CACHE_MS = 5000;
+/** A live worker renews its long poll every minute. The server lists a dead one for five. */
+const POLLING_MS = 75_000;
+const WORKFLOW_QUEUE = 1;
+
 interface OpenWorkspace {
   workspace: Workspace;
   /** With the owner's key, if the server turned out to be the project's embedded one. */
@@ -23,18 +28,18 @@ export async function openWorkspace(
   project: Project,
   tools: Toolbox,
   connection: NativeConnection,
-  place: Endpoint,
+  given: Endpoint,
 ): Promise<OpenWorkspace> {
   let last = await project.settings();
   let reading: Promise<Settings> | undefined;
   const { workspace: id } = openState(project);
-  const server = await serverOf(connection, place);
-  const endpoint = { ...place, signingKey: signingKeyOf(place, project, server) };
+  const server = await serverOf(connection, given);
+  const endpoint = { ...given, signingKey: signingKeyOf(given, project, server) };
 
   let offload = false;
   const converter = dataConverter(endpoint, project, { offload: () => offload });
-  const client = new Client({ connection, namespace: place.namespace, dataConverter: converter });
-  const company = new PeerDetector(client, place.taskQueue, id);
+  const client = new Client({ connection, namespace: given.namespace, dataConverter: converter });
+  const peers = new PeerDetector(client, given.taskQueue, id);
   const liveness = new Liveness(project.stateDir);
   const workspace: Workspace = {
     id,
@@ -45,7 +50,7 @@ export async function openWorkspace(
     pool: new SupervisorPool(liveness),
     server,
     settings(strictly) {
-      // The effects of one batch share a reading.
+      // The effects of one batch share one read of the files.
       reading ??= project.settings().finally(() => {
         reading = undefined;
       });
@@ -59,7 +64,7 @@ export async function openWorkspace(
     },
     async sharesStorage() {
       const { folder, s3 } = last.config.storage;
-      offload = Boolean(endpoint.signingKey ?? folder ?? s3) || (await company.refresh());
+      offload = Boolean(endpoint.signingKey ?? folder ?? s3) || (await peers.refresh());
       return offload;
     },
   };
@@ -67,22 +72,17 @@ export async function openWorkspace(
   return { workspace, endpoint, converter };
 }
 
-/** Credentials that may run workflows may still not describe their namespace. */
+/** A name for the server. Credentials may allow running workflows but not describing the namespace. */
 async function serverOf(connection: NativeConnection, { address, namespace }: Endpoint): Promise<string> {
   const described = await connection.workflowService.describeNamespace({ namespace }).catch(() => undefined);
   return described?.namespaceInfo?.id ?? `${address}/${namespace}`;
 }
 
-const FRESH_MS = 5000;
-/** A live worker renews its long poll every minute. The server lists a dead one for five. */
-const POLLING_MS = 75_000;
-const WORKFLOW_QUEUE = 1;
-
 /**
  * Whether workers of other workspaces poll the task queue. Unless storage is configured, they cannot read a large value
  * that this workspace has kept in its own folder.
  */
-export class PeerDetector {
+class PeerDetector {
   isAlone = true;
   private asked = { at: 0, answer: Promise.resolve() };
 
@@ -93,7 +93,7 @@ export class PeerDetector {
   ) {}
 
   async refresh(): Promise<boolean> {
-    if (Date.now() - this.asked.at > FRESH_MS) this.asked = { at: Date.now(), answer: this.ask().catch(() => {}) };
+    if (Date.now() - this.asked.at > CACHE_MS) this.asked = { at: Date.now(), answer: this.ask().catch(() => {}) };
     await this.asked.answer;
     return this.isAlone;
   }

@@ -108,7 +108,7 @@ describe('one project, from its first command', () => {
   });
 });
 
-test('the pair stays while a run waits for an answer, and leaves when only the inbox is left', async () => {
+test('the embedded server stays while a run waits for an answer, and leaves when only the inbox is left', async () => {
   const it = new EmbeddedProject({
     'qanat.yaml': 'idle_timeout: 0.3',
     'pipelines/ask.yaml': 'pipeline: ask\nsteps:\n  - ask: {prompt: "Go on?"}',

@@ -64,7 +64,7 @@ test("after a reboot, pids and ports that are now another's are left alone, and 
   }
 });
 
-test('the pair leaves when its state folder is removed', async () => {
+test('the embedded server leaves when its state folder is removed', async () => {
   expect(await it.says('greet')).toBe('hello');
   rmSync(it.project.stateDir, { recursive: true, maxRetries: 10 });
   await until(() => it.commandLines().length === 0);

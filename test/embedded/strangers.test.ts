@@ -33,8 +33,8 @@ beforeAll(async () => {
 });
 afterAll(() => stranger.connection.close());
 
-const execute = (order: object, taskQueue = 'qanat') =>
-  stranger.workflow.execute('runPipeline', { workflowId: randomUUID(), taskQueue, args: [order] });
+const execute = (request: object, taskQueue = 'qanat') =>
+  stranger.workflow.execute('runPipeline', { workflowId: randomUUID(), taskQueue, args: [request] });
 const kindOf = (result: Promise<unknown>) =>
   result.then(
     () => 'ok',
@@ -63,7 +63,7 @@ test('a client without the key cannot send a definition, or more than a name and
   expect(it.has('effects')).toBe(false);
 });
 
-test("the owner's order, copied from a history, starts no other run", async () => {
+test("the owner's request, copied from a history, starts no other run", async () => {
   await it.cli(['run', 'own.yaml', '--id', 'original']);
   const { events } = await stranger.workflow.getHandle('original').fetchHistory();
   const { input } = events![0]!.workflowExecutionStartedEventAttributes!;
@@ -114,7 +114,7 @@ test("malformed signals and a stranger's answer leave a run waiting for its owne
   expect(await it.cli(['attach', 'asking'])).toMatchObject({ code: 0 });
 });
 
-test("large values keep their seals between steps, children and the owner's client", async () => {
+test("large values keep their signatures between steps, children and the owner's client", async () => {
   const { code, stdout } = await it.cli(['run', 'large.yaml', '--id', 'large']);
   expect([code, JSON.parse(stdout).length]).toEqual([0, 3]);
   expect((await it.cli(['status', 'large'])).code).toBe(0);
@@ -135,7 +135,7 @@ test("the owner's schedule starts runs that are the owner's", async () => {
   expect(result.output).toBe(2);
 });
 
-test('a worker made with its own connection goes by the same key', async () => {
+test('a worker made with its own connection uses the same key', async () => {
   const { address } = it.status.server!;
   const connection = await NativeConnection.connect({ address });
   const worker = await createWorker({ connection, root: it.root, taskQueue: 'mine' });

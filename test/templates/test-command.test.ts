@@ -117,7 +117,7 @@ test('a failure shows a diff and exits 1', async () => {
   });
   expect(code).toBe(1);
   expect(stdout).toMatch(/FAIL differs \(e.test.yaml:2\)\n.*differs.*\n +-n: "2"\n +\+n: 2\n +same: 1\n/);
-  for (const part of ["'absent' was never set", 'not true: pipe.n > 2', 'was to fail', '2 of 3 tests failed.'])
+  for (const part of ["'absent' was never set", 'not true: pipe.n > 2', 'expected to fail', '2 of 3 tests failed.'])
     expect(stdout).toContain(part);
 });
 

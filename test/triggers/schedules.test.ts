@@ -65,7 +65,7 @@ test('a slot is skipped while the last run is open, unless overlap is allowed', 
   await retire(p);
 });
 
-test('the embedded pair stays up for a trigger, and the slots missed while it was down are one run', async () => {
+test('the embedded server stays up for a trigger, and the slots missed while it was down are one run', async () => {
   const port = await freePort();
   const rest = `idle_timeout: 0.2\nwebhooks: {listen: "127.0.0.1:${port}"}`;
   const triggers = [

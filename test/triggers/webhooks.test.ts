@@ -107,7 +107,7 @@ test('a changed qanat.yaml takes effect at once, and a broken one leaves the las
   p.write(settings([...TRIGGERS, '{pipeline: show, webhook: added, secret_env: HOOK}']));
   expect((await post(port, 'added', '{}')).status).toBe(202);
   p.write({ 'qanat.yaml': 'triggers: [' });
-  await until(() => p.worker.output.stderr.includes('needs mending'));
+  await until(() => p.worker.output.stderr.includes('has a mistake'));
   expect((await post(port, 'added', '{}')).status).toBe(202);
   p.write(settings(TRIGGERS));
   expect((await post(port, 'added', '{}')).status).toBe(404);

@@ -6,7 +6,7 @@ import type { Settings } from '../../project/settings.ts';
 import { ownerKey, readServerRecord, type ServerRecord } from '../../project/state.ts';
 import { DEFAULT_TASK_QUEUE } from '../../protocol/request.ts';
 
-/** A Temporal server, and the place on it where runs go. */
+/** A Temporal server, with the namespace and the task queue to use. */
 export interface Endpoint {
   /** `host:port`. */
   address: string;
@@ -41,15 +41,15 @@ export function externalEndpoint(env: Variables): Endpoint | undefined {
     .map(([name, value]) => [name.slice(HEADER_PREFIX.length).toLowerCase().replaceAll('_', '-'), value]);
   return {
     address: port[1] ? address : `${address}:7233`,
-    ...placeIn(env),
+    ...routingFrom(env),
     tls: readTls(env),
     apiKey: env.TEMPORAL_API_KEY || undefined,
     metadata: Object.fromEntries(headers),
   };
 }
 
-/** What the variables say beyond how to connect, which is all that counts when a caller brings a connection. */
-export function placeIn(env: Variables): Pick<Endpoint, 'namespace' | 'taskQueue' | 'uiUrl'> {
+/** The settings that still apply when a caller brings its own connection. */
+export function routingFrom(env: Variables): Pick<Endpoint, 'namespace' | 'taskQueue' | 'uiUrl'> {
   return {
     namespace: env.TEMPORAL_NAMESPACE || 'default',
     taskQueue: env.QANAT_TASK_QUEUE || DEFAULT_TASK_QUEUE,
@@ -67,7 +67,7 @@ export function embeddedEndpoint(project: Project, { port, uiPort }: ServerRecor
   };
 }
 
-/** The key for an endpoint, also when it reaches the project's embedded server by its address or a bare connection. */
+/** The signing key, also for an endpoint that reaches the embedded server by its address or a caller's connection. */
 export function signingKeyOf(endpoint: Endpoint, project: Project, namespaceId?: string): string | undefined {
   if (endpoint.signingKey) return endpoint.signingKey;
   const record = readServerRecord(project);

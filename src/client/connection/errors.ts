@@ -22,7 +22,7 @@ export function explain(error: unknown, address: string): unknown {
   return new QanatError('setup', message, {}, { cause });
 }
 
-/** The statuses that Qanat tells apart. */
+/** The gRPC status codes that Qanat handles. */
 export const GRPC = { cancelled: 1, notFound: 5, permissionDenied: 7, unauthenticated: 16 };
 
 export function grpcCodeOf(error: unknown): number | undefined {

@@ -31,7 +31,7 @@ export async function openConnection(endpoint: Endpoint): Promise<Connection> {
       connectTimeout: endpoint.signingKey ? EMBEDDED_TIMEOUT_MS : CONNECT_TIMEOUT_MS,
       interceptors: [retryUntilClosed],
       channelArgs: {
-        // gRPC's own pauses grow to two minutes, which a client would sit out after the server is back.
+        // gRPC's default backoff grows to two minutes, and a client would wait that long after the server is back.
         'grpc.initial_reconnect_backoff_ms': 100,
         'grpc.max_reconnect_backoff_ms': 1_000,
         'grpc.enable_http_proxy': isLoopback(endpoint.address) ? 0 : 1,
@@ -52,7 +52,7 @@ async function checkNamespace(connection: Connection, { address, namespace }: En
       connection.workflowService.describeNamespace({ namespace }),
     );
   } catch (error) {
-    // Credentials may be good for starting runs and not for this question.
+    // Credentials may allow starting runs but not describing the namespace.
     if (grpcCodeOf(error) === GRPC.permissionDenied) return;
     if (grpcCodeOf(error) !== GRPC.notFound) throw error;
     throw new QanatError(

@@ -15,33 +15,33 @@ export interface OpenConnection {
   close(): Promise<void>;
 }
 
-export interface Server {
+export interface Connector {
   /** Connects. On the embedded server, it first starts whatever is not running. */
-  dial(): Promise<OpenConnection>;
+  open(): Promise<OpenConnection>;
   /**
-   * `stopped`: on purpose, so a new request starts it again and one that is waiting does not. `lost`: it crashed or has
-   * moved, and only a new `dial` helps.
+   * `stopped`: the server was stopped on purpose. A new request starts it again, but a waiting one does not.
+   * `lost`: it crashed or has moved, so the connection must be opened again.
    */
-  check?(line: OpenConnection): 'up' | 'stopped' | 'lost';
+  check?(connection: OpenConnection): 'up' | 'stopped' | 'lost';
 }
 
-type Request<T> = (line: OpenConnection) => Promise<T>;
+type Request<T> = (connection: OpenConnection) => Promise<T>;
 
-/** A connection that outlives a restart of the server. Every request made through it must be safe to repeat. */
+/** A Temporal client that survives a restart of the server. Every request made through it must be safe to repeat. */
 export class ReconnectingClient {
   private current?: Promise<OpenConnection>;
   private readonly closing = new AbortController();
 
-  constructor(private readonly server: Server) {}
+  constructor(private readonly connector: Connector) {}
 
-  /** Aborts when the link is closed. */
+  /** Aborts when this client is closed. */
   get closed(): AbortSignal {
     return this.closing.signal;
   }
 
   connected(): Promise<OpenConnection> {
     this.closed.throwIfAborted();
-    this.current ??= this.server.dial().catch((error) => {
+    this.current ??= this.connector.open().catch((error) => {
       this.current = undefined;
       throw error;
     });
@@ -50,25 +50,26 @@ export class ReconnectingClient {
 
   /** Makes a request that the server answers at once. If it does not, that is a `setup` error. */
   async call<T>(request: Request<T>): Promise<T> {
-    const { address } = (await this.liveLine()).endpoint;
-    const timely: Request<T> = (line) => line.client.withDeadline(Date.now() + REQUEST_TIMEOUT_MS, () => request(line));
+    const { address } = (await this.liveConnection()).endpoint;
+    const withDeadline: Request<T> = (connection) =>
+      connection.client.withDeadline(Date.now() + REQUEST_TIMEOUT_MS, () => request(connection));
     for (;;) {
       try {
-        return await this.watch(timely);
+        return await this.watch(withDeadline);
       } catch (error) {
-        if (!(error instanceof Redial)) throw explain(error, address);
+        if (!(error instanceof Reconnect)) throw explain(error, address);
       }
     }
   }
 
   /** Makes a request that may take any time, and makes it again after every outage. */
   async wait<T>(request: Request<T>): Promise<T> {
-    const { address } = (await this.liveLine()).endpoint;
+    const { address } = (await this.liveConnection()).endpoint;
     for (;;) {
       try {
         return await this.watch(request);
       } catch (error) {
-        if (error instanceof Redial) continue;
+        if (error instanceof Reconnect) continue;
         if (!isOutage(error)) throw explain(error, address);
         await sleep(WATCH_INTERVAL_MS);
       }
@@ -77,27 +78,27 @@ export class ReconnectingClient {
 
   async close(): Promise<void> {
     this.closing.abort(
-      new QanatError('setup', 'This connection is closed. Runs go on; connect() again to reach them.'),
+      new QanatError('setup', 'This connection is closed. Its runs continue. Call connect() again to reach them.'),
     );
-    await this.hangUp(this.current);
+    await this.disconnect(this.current);
   }
 
-  private async liveLine(): Promise<OpenConnection> {
-    const dialled = this.connected();
-    if ((this.server.check?.(await dialled) ?? 'up') !== 'up') await this.hangUp(dialled);
+  private async liveConnection(): Promise<OpenConnection> {
+    const opening = this.connected();
+    if ((this.connector.check?.(await opening) ?? 'up') !== 'up') await this.disconnect(opening);
     return this.connected();
   }
 
-  private async hangUp(dialled: Promise<OpenConnection> | undefined): Promise<void> {
-    if (this.current !== dialled) return;
+  private async disconnect(opening: Promise<OpenConnection> | undefined): Promise<void> {
+    if (this.current !== opening) return;
     this.current = undefined;
-    await (await dialled?.catch(() => undefined))?.close();
+    await (await opening?.catch(() => undefined))?.close();
   }
 
-  /** The SDK retries a dead address for half a minute, and nothing tells it of a dead worker: so look for both. */
+  /** Checks the server while the request waits: the SDK retries a dead address for 30 s, and cannot see a dead worker. */
   private async watch<T>(request: Request<T>): Promise<T> {
-    const dialled = this.connected();
-    const line = await dialled;
+    const opening = this.connected();
+    const connection = await opening;
     const done = new AbortController();
     // The SDK adds a listener for each poll of a long wait and removes none, so Node would warn after some minutes.
     setMaxListeners(Infinity, done.signal);
@@ -105,19 +106,19 @@ export class ReconnectingClient {
       do {
         await sleep(WATCH_INTERVAL_MS, undefined, { signal: done.signal });
         this.closed.throwIfAborted();
-      } while (this.current === dialled && this.server.check?.(line) !== 'lost');
-      await this.hangUp(dialled);
-      throw new Redial();
+      } while (this.current === opening && this.connector.check?.(connection) !== 'lost');
+      await this.disconnect(opening);
+      throw new Reconnect();
     };
     try {
-      return await Promise.race([line.client.withAbortSignal(done.signal, () => request(line)), lost()]);
+      return await Promise.race([connection.client.withAbortSignal(done.signal, () => request(connection)), lost()]);
     } catch (error) {
       this.closed.throwIfAborted();
-      throw this.current === dialled ? error : new Redial();
+      throw this.current === opening ? error : new Reconnect();
     } finally {
       done.abort();
     }
   }
 }
 
-class Redial extends Error {}
+class Reconnect extends Error {}

@@ -8,26 +8,39 @@ import { type Endpoint, signingKeyOf } from '../connection/endpoint.ts';
 import { DRIVER_NAME, ValueStorage } from '../storage/driver.ts';
 import { defaultFolder } from '../storage/location.ts';
 import { emptyReference, hasReferenceMarker } from '../temporal-internals.ts';
-import { bytesOf, isGenuine, metadataOf, Parts, PLAIN_SEAL, partsOf, payloadOf, placesOf, sign } from './signature.ts';
+import {
+  bindingsOf,
+  bytesOf,
+  KEYLESS_SIGNATURE,
+  metadataOf,
+  ParsedPayload,
+  parsePayload,
+  payloadOf,
+  sign,
+  verify,
+} from './signature.ts';
 
 /** Above this, a worker keeps a value out of history. */
 const OFFLOAD_BYTES = 16 * 1024;
-/** Up to this, a run's order and result stay in history, where a client in any language can read them. */
+/** Up to this, a run's request and result stay in history, where a client in any language can read them. */
 const READABLE_BYTES = 1_500_000;
-/** Temporal's limit of 2 MB, less room for what travels with a value. */
+/** Temporal's limit of 2 MB, less some room for what is sent with a value. */
 const PAYLOAD_BYTES = 1_900_000;
+/** How the JSON of a run's result starts. */
 const RESULT_PREFIX = Buffer.from('{"run_id":');
+
+const JSON_ENCODING = 'json/plain';
 
 export interface ConverterOptions {
   /** Given by a worker: whether every worker that may need a value can read the storage now. */
   offload?: () => boolean;
 }
 
-/** How every Qanat client and worker turns values into payloads: sealed, and stored apart when they are large. */
+/** How every Qanat client and worker turns values into payloads: signed, and kept in storage when they are large. */
 export function dataConverter(endpoint: Endpoint, project: Project, { offload }: ConverterOptions = {}): DataConverter {
   const signingKey = signingKeyOf(endpoint, project);
   if (offload) {
-    // Its liveness tells clients in this folder that a worker reads it.
+    // That the folder exists tells clients in this project that a worker reads it.
     openState(project);
     mkdirSync(defaultFolder(project), { recursive: true });
   }
@@ -39,7 +52,7 @@ export function dataConverter(endpoint: Endpoint, project: Project, { offload }:
   const isLarge = (payload: Payload) => (payload.data?.length ?? 0) > inlineBytes(payload);
   return {
     payloadConverterPath: packageFile('dist/protocol/payload-converter.cjs'),
-    payloadCodecs: [sealingCodec(signingKey)],
+    payloadCodecs: [signingCodec(signingKey)],
     externalStorage: new ValueStorage({ ...endpoint, signingKey }, project, OFFLOAD_BYTES, isLarge),
   };
 }
@@ -48,32 +61,30 @@ function isResult({ data }: Payload): boolean {
   return !!data && RESULT_PREFIX.equals(data.subarray(0, RESULT_PREFIX.length));
 }
 
-const JSON_ENCODING = 'json/plain';
-
 /**
- * Seals what Qanat sends. With a key, whatever arrives without a good seal becomes a `Unsigned`. Decoding never throws:
- * that would fail the workflow task for ever, and one bad signal would wedge a run.
+ * Signs what Qanat sends. With a key, a payload without a valid signature decodes to `Unsigned`. Decoding never
+ * throws: that would fail the workflow task for ever, so one bad signal would block a run.
  */
-export function sealingCodec(key: string | undefined): PayloadCodec {
+export function signingCodec(key: string | undefined): PayloadCodec {
   return {
     async encode(payloads, context) {
-      const list = payloads.map((each) => new Parts(metadataOf(each, 'encoding'), bytesOf(each)));
-      return list.map((parts, index) =>
-        parts.sealed(key ? sign(key, parts.summary, placesOf(list, index, context)[0]) : PLAIN_SEAL),
+      const list = payloads.map((each) => new ParsedPayload(metadataOf(each, 'encoding'), bytesOf(each)));
+      return list.map((parsed, index) =>
+        parsed.withSignature(key ? sign(key, parsed.summary, bindingsOf(list, index, context)[0]) : KEYLESS_SIGNATURE),
       );
     },
 
     async decode(payloads, context) {
-      const list = payloads.map((each) => partsOf(each, key));
+      const list = payloads.map((each) => parsePayload(each, key));
       return payloads.map((payload, index) => {
-        const parts = list[index] as Parts;
+        const parsed = list[index] as ParsedPayload;
         // The storage driver turns an empty claim into an unsigned payload.
         if (key && hasReferenceMarker(payload)) return emptyReference(DRIVER_NAME);
         const isOurs = key
-          ? isGenuine(key, parts.seal, parts.summary, placesOf(list, index, context))
-          : parts.seal === PLAIN_SEAL;
-        if (isOurs) return payloadOf(parts.encoding, parts.body);
-        const json = key ? `{"$foreign":${jsonOf(parts) ?? 'null'}}` : jsonOf(parts);
+          ? verify(key, parsed.signature, parsed.summary, bindingsOf(list, index, context))
+          : parsed.signature === KEYLESS_SIGNATURE;
+        if (isOurs) return payloadOf(parsed.encoding, parsed.body);
+        const json = key ? `{"$foreign":${jsonOf(parsed) ?? 'null'}}` : jsonOf(parsed);
         return json ? payloadOf(JSON_ENCODING, Buffer.from(json)) : payload;
       });
     },
@@ -81,7 +92,7 @@ export function sealingCodec(key: string | undefined): PayloadCodec {
 }
 
 /** Another client's JSON, in which an integer may be longer than a JavaScript number holds. */
-function jsonOf({ encoding, body }: Parts): string | undefined {
+function jsonOf({ encoding, body }: ParsedPayload): string | undefined {
   if (encoding !== JSON_ENCODING) return undefined;
   const text = new TextDecoder().decode(body);
   try {

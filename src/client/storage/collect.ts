@@ -10,8 +10,8 @@ const DAY_MS = 24 * 60 * 60_000;
 const MARGIN_MS = DAY_MS;
 
 /**
- * Removes the values that no history can name any more, and gives the days that it removed. A workflow only names
- * values stored during its life, so a day can go once the namespace holds no workflow that started before its end.
+ * Removes the values that no history can refer to any more, and gives the days that it removed. A workflow refers only
+ * to values stored while it ran, so a day can go once the namespace holds no workflow that started before its end.
  * A worker calls it when it starts, and now and then.
  */
 export async function collectValues(client: Client, endpoint: Endpoint, project: Project): Promise<string[]> {
@@ -29,7 +29,7 @@ export async function collectValues(client: Client, endpoint: Endpoint, project:
   return removed;
 }
 
-/** Namespaces of two servers may have one name. Each leaves its id, and neither then judges the other's values. */
+/** Two servers may have namespaces of the same name. Each writes its id, and if there are two, nothing is removed. */
 async function isSoleUser(store: Store, area: string, client: Client): Promise<boolean> {
   const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace: client.options.namespace });
   await store.put(`${area}/namespaces/${namespaceInfo?.id}`, new Uint8Array());
@@ -39,7 +39,7 @@ async function isSoleUser(store: Store, area: string, client: Client): Promise<b
 async function mayBeNeeded(client: Client, dayStart: number): Promise<boolean> {
   const [from, to] = [new Date(dayStart - MARGIN_MS), new Date(dayStart + DAY_MS + MARGIN_MS)];
   if (to.getTime() > Date.now()) return true;
-  // An inbox item may wait for ever, but it names nothing newer than itself.
+  // An inbox item may wait for ever, but it refers to nothing newer than itself.
   const query =
     `StartTime < '${to.toISOString()}' AND ` +
     `(WorkflowType != '${INBOX_WORKFLOW_TYPE}' OR StartTime >= '${from.toISOString()}')`;

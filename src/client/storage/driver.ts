@@ -4,14 +4,14 @@ import { QanatError } from '../../common/errors.ts';
 import { formatBytes } from '../../common/limits.ts';
 import type { Project } from '../../project/project.ts';
 import type { Endpoint } from '../connection/endpoint.ts';
-import { isGenuine, Parts, partsOf } from '../payloads/signature.ts';
+import { ParsedPayload, parsePayload, verify } from '../payloads/signature.ts';
 import { ExternalStorage } from '../sdk.ts';
 import { areaOf, configuredStore, DAY_PATTERN, defaultFolder, today } from './location.ts';
 import { folderStore, type Store } from './store.ts';
 
 export const DRIVER_NAME = 'qanat';
 
-/** Swaps the payloads for which `isLarge` holds for claims on the project's storage. */
+/** Moves large payloads to the project's storage, and leaves a claim (a reference) in the history. */
 export class ValueStorage extends ExternalStorage {
   constructor(
     endpoint: Endpoint,
@@ -27,17 +27,17 @@ export class ValueStorage extends ExternalStorage {
     });
   }
 
-  /** A reference that names some other driver is judged by its claim too: an unknown name would wedge the run. */
+  /** Any driver name gives Qanat's driver, which checks the claim. An unknown name would block the run for ever. */
   override getDriver(): StorageDriver | null {
     return super.getDriver(DRIVER_NAME);
   }
 }
 
-/** Only a value's bytes are stored. Its seal travels in the claim, so one copy serves every workflow. */
+/** Only a value's bytes are stored. Its signature is in the claim, as `seal`, so one copy serves every workflow. */
 function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
   const area = areaOf(endpoint);
   const local = folderStore(defaultFolder(project));
-  const underWay = new Map<string, Promise<void>>();
+  const inFlight = new Map<string, Promise<void>>();
 
   async function storeFor(data: Uint8Array): Promise<Store> {
     const configured = await configuredStore(project);
@@ -50,23 +50,23 @@ function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
   }
 
   async function store(payload: Payload): Promise<StorageDriverClaim> {
-    const { body: data, summary, seal } = partsOf(payload, endpoint.signingKey);
-    const claimData = { ...summary, day: today(), seal };
+    const { body: data, summary, signature } = parsePayload(payload, endpoint.signingKey);
+    const claimData = { ...summary, day: today(), seal: signature };
     const key = `${area}/${claimData.day}/${claimData.sha256}`;
     const put = async () => (await storeFor(data)).put(key, data);
-    if (!underWay.has(key))
-      underWay.set(
+    if (!inFlight.has(key))
+      inFlight.set(
         key,
-        put().finally(() => underWay.delete(key)),
+        put().finally(() => inFlight.delete(key)),
       );
-    await underWay.get(key);
+    await inFlight.get(key);
     return { claimData };
   }
 
   async function retrieve({ claimData }: StorageDriverClaim): Promise<Payload> {
-    const { encoding = '', sha256 = '', day = '', seal = '' } = claimData;
+    const { encoding = '', sha256 = '', day = '', seal: signature = '' } = claimData;
     const wellFormed = DAY_PATTERN.test(day) && /^[\da-f]{64}$/.test(sha256);
-    if (endpoint.signingKey && !(wellFormed && isGenuine(endpoint.signingKey, seal, { encoding, sha256 }))) return {};
+    if (endpoint.signingKey && !(wellFormed && verify(endpoint.signingKey, signature, { encoding, sha256 }))) return {};
     if (!wellFormed) throw new QanatError('setup', 'A payload refers to external storage that Qanat did not write.');
 
     // The project's own folder comes first: it needs no configuration, and holds what was stored before there was any.
@@ -83,10 +83,10 @@ function valueDriver(endpoint: Endpoint, project: Project): StorageDriver {
         `A large value of this run is not in ${source.place} (${key}). Clients and workers need the same ` +
           '`storage` in qanat.yaml, or the same project folder.',
       );
-    const parts = new Parts(encoding, data);
-    if (parts.summary.sha256 !== sha256)
+    const parsed = new ParsedPayload(encoding, data);
+    if (parsed.summary.sha256 !== sha256)
       throw new QanatError('setup', `The value ${key} in ${source.place} is damaged. Restore it from a backup.`);
-    return parts.sealed(seal);
+    return parsed.withSignature(signature);
   }
 
   return {

@@ -1,10 +1,10 @@
 /**
- * A value's key is `area/day/sha256`. The day on which it was stored is part of it so that collecting, which removes
- * whole days that are long over, can never race with a run that stores the same content again.
+ * A value's key is `area/day/sha256`. Garbage collection removes whole days that are long over. With the day in the
+ * key, it can never remove a value just as a run stores the same content again.
  */
-import { createHash } from 'node:crypto';
 import { join, resolve } from 'node:path';
 import type { Project } from '../../project/project.ts';
+import { sha256 } from '../../system/hash.ts';
 import type { Endpoint } from '../connection/endpoint.ts';
 import { folderStore, type Store } from './store.ts';
 
@@ -14,10 +14,10 @@ export function today(): string {
   return new Date().toISOString().slice(0, 10);
 }
 
-/** One for each namespace and each embedded server, since only that one knows which of its values are still needed. */
+/** Each namespace and each embedded server has its own area, since only it knows which values it still needs. */
 export function areaOf({ signingKey, namespace }: Endpoint): string {
-  const digest = createHash('sha256').update(signingKey ?? namespace);
-  return `${signingKey ? 'embedded' : namespace.replace(/[^\w-]/g, '_').slice(0, 60)}-${digest.digest('hex').slice(0, 8)}`;
+  const digest = sha256(signingKey ?? namespace);
+  return `${signingKey ? 'embedded' : namespace.replace(/[^\w-]/g, '_').slice(0, 60)}-${digest.slice(0, 8)}`;
 }
 
 export function defaultFolder(project: Project): string {

@@ -66,7 +66,7 @@ export function s3Store(config: NonNullable<Config['storage']['s3']>, env: Setti
   };
 }
 
-/** Keys and prefixes hold no character that XML escapes, so their elements can be read as they stand. */
+/** Keys and prefixes hold no character that XML escapes, so their elements need no unescaping. */
 function tags(xml: string, names: string): string[] {
   return [...xml.matchAll(new RegExp(`<(?:${names})>([^<]*)<`, 'g'))].map(([, text = '']) => text);
 }

@@ -8,19 +8,19 @@ import type { Node } from '../expression/syntax.ts';
 import { join } from '../expression/text-functions.ts';
 import { isTruthy, mismatch } from '../expression/values.ts';
 import { charge, metered } from '../expression/work.ts';
-import { type Command, checkCommandValue, type Part, quoteCommand } from './quote.ts';
+import { type Command, checkCommandValue, quoteCommand, type Segment } from './quote.ts';
 
 export type { Command } from './quote.ts';
 
-/** A value as any expression would give it, and which parts of it the author wrote. A lone value has no parts. */
+/** A value as any expression would give it, and which parts of it the author wrote. Plain data has no parts. */
 interface Traced {
   value: Json;
-  parts?: Part[];
+  parts?: Segment[];
 }
 
 const WORK_PER_WORD = 16;
 
-/** Evaluates the `!expr` of a command. A lone value is the script itself, and is untrusted. */
+/** Evaluates the `!expr` of a command. If it is plain data, that is the script itself, and is untrusted. */
 export function buildCommand(expression: string, env: Env): Command {
   const { value, parts } = compileCommand(expression)(env);
   if (typeof value !== 'string') throw mismatch('A command', 'a string', value);
@@ -74,7 +74,7 @@ type Shape =
   | { is: 'words'; list: Node }
   | { is: 'data' };
 
-/** String literals are code, also through `+`, `and` and `or`. `join(list, ' ')` is words. All else is one datum. */
+/** String literals are code, also through `+`, `and` and `or`. `join(list, ' ')` is words. All else is one value. */
 export function shapeOf(node: Node): Shape {
   if (node.type === 'literal' && typeof node.value === 'string') return { is: 'code', code: node.value };
   if (node.type === 'and' || node.type === 'or') return { is: node.type, operands: node.operands };

@@ -1,7 +1,7 @@
 import { parseExpression } from '../expression/parse.ts';
 import type { Node } from '../expression/syntax.ts';
 import { shapeOf } from './build.ts';
-import { analyse, type Part, refusalOf } from './quote.ts';
+import { analyse, refusalOf, type Segment } from './quote.ts';
 import { HOLE } from './scan.ts';
 
 /** A place in the source of a command where a value cannot be text. */
@@ -10,10 +10,10 @@ interface Refusal {
   offset: number;
 }
 
-/** A part, and where it is in the source. The text of a datum is not looked at. */
-export type PlacedPart = Part & { offset: number };
+/** A part, and where it is in the source. The text of a value is not looked at. */
+export type PlacedPart = Segment & { offset: number };
 
-const MOST_VARIANTS = 32;
+const MAX_VARIANTS = 32;
 
 /**
  * The places in the `!expr` of a command that are refused whatever the data. It tries every alternative of an `or` but
@@ -44,7 +44,7 @@ function variantsOf(node: Node): PlacedPart[][] {
       // An earlier operand is the result only if it is falsy, and then it is no command.
       return variantsOf(shape.operands.at(-1) as Node);
     case 'or':
-      return shape.operands.flatMap(variantsOf).slice(0, MOST_VARIANTS);
+      return shape.operands.flatMap(variantsOf).slice(0, MAX_VARIANTS);
     case 'sum': {
       // The operands take their first alternatives together, then their second: a quote opened on a condition is
       // usually closed on the same one.

@@ -10,7 +10,7 @@ interface CommandOutput {
   stderr: string;
 }
 
-/** Spares plain text the cost of a thrown error. */
+/** Avoids the cost of a thrown error for plain text. */
 const STARTS_LIKE_JSON = /^\s*(?:[[{"\d-]|true|false|null)/;
 
 /** The result of a shell step, from what its command wrote and the step's `parse:`. */

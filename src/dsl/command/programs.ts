@@ -1,5 +1,5 @@
 import { own } from '../../common/json.ts';
-import { type Findings, HOLE, requireIntegers, type Word } from './scan.ts';
+import { HOLE, requireIntegers, type ScanState, type Word } from './scan.ts';
 
 export const ASSIGNMENT = /^([A-Za-z_]\w*)\+?=/;
 
@@ -19,30 +19,28 @@ const WRAPPERS: Record<string, RegExp> = {
   timeout: /^-[sk]$/,
   xargs: /^-[aEdILnPs]$/,
 };
-const MOST_WRAPPERS = 20;
+const MAX_WRAPPERS = 20;
 
 const SHELL = /^(sh|[bd]?ash|[kz]sh|\.|source)$/;
 const INTERPRETER = /^(python[\d.]*|node|perl|ruby)$/;
 const INLINE_CODE_OPTION = /^(-[a-z]*[ceE]|-p|--eval|--print)$/;
 const DECLARATION = /^(export|readonly|local|declare|typeset)$/;
 
-type Verdict = 'runs its input' | undefined;
-
 /** Notes what one simple command does with data: runs it, does arithmetic on it, or keeps it in a variable. */
-export function judgeCommand(words: Word[], findings: Findings, wrappers = 0): Verdict {
+export function traceCommand(words: Word[], state: ScanState, wrappers = 0): 'runs its input' | undefined {
   const start = words.findIndex((word) => !ASSIGNMENT.test(word.text));
-  for (const word of start < 0 ? words : words.slice(0, start)) assign(word, findings);
+  for (const word of start < 0 ? words : words.slice(0, start)) assign(word, state);
   const [program, ...args] = start < 0 ? [] : words.slice(start);
   if (!program) return;
   const name = program.text.slice(program.text.lastIndexOf('/') + 1);
   const runs = (code: (Word | undefined)[]) => {
-    if (code.some((word) => word?.tainted)) findings.untrusted = true;
+    if (code.some((word) => word?.tainted)) state.untrusted = true;
   };
   const following = (option: RegExp) => args.filter((_, index) => option.test(args[index - 1]?.text ?? ''));
 
-  runs(wrappers < MOST_WRAPPERS ? [program] : words);
-  if (own(WRAPPERS, name) && wrappers < MOST_WRAPPERS) {
-    return judgeCommand(unwrap(name, args), findings, wrappers + 1);
+  runs(wrappers < MAX_WRAPPERS ? [program] : words);
+  if (own(WRAPPERS, name) && wrappers < MAX_WRAPPERS) {
+    return traceCommand(unwrap(name, args), state, wrappers + 1);
   }
   if (SHELL.test(name)) {
     const script = afterOptions(args, /^[-+][a-z]*[oO]$/);
@@ -60,10 +58,10 @@ export function judgeCommand(words: Word[], findings: Findings, wrappers = 0): V
   // Bash evaluates a subscript in the name of a variable, so a name is code too.
   else if (name === 'read') runs(afterOptions(args, /^-[a-z]*[dinNptu]$/));
   else if (/^(printf|test|\[\[?)$/.test(name)) runs(following(/^-v$/));
-  else if (DECLARATION.test(name)) declare(args, findings);
+  else if (DECLARATION.test(name)) declare(args, state);
   else if (name === 'let') args.forEach(requireIntegers);
-  else if (name === 'for' || name === 'select') remember(args[0]?.text ?? '', args.slice(2), findings);
-  else if (name === 'set') remember('@', args, findings);
+  else if (name === 'for' || name === 'select') remember(args[0]?.text ?? '', args.slice(2), state);
+  else if (name === 'set') remember('@', args, state);
 
   if (name === '[[') {
     args.forEach((word, index) => {
@@ -86,23 +84,22 @@ function afterOptions(args: Word[], takesValue: RegExp): Word[] {
   return args.slice(index);
 }
 
-function declare(args: Word[], findings: Findings): void {
+function declare(args: Word[], state: ScanState): void {
   const isInteger = args.some((word) => /^-[a-zA-Z]*i/.test(word.text));
   for (const word of args) {
-    if (word.tainted && word.text.split('=')[0]?.includes(HOLE)) findings.untrusted = true;
+    if (word.tainted && word.text.split('=')[0]?.includes(HOLE)) state.untrusted = true;
     if (isInteger) requireIntegers(word);
-    assign(word, findings);
+    assign(word, state);
   }
 }
 
-function assign(word: Word, findings: Findings): void {
+function assign(word: Word, state: ScanState): void {
   const name = ASSIGNMENT.exec(word.text)?.[1];
-  if (name) remember(name, [word], findings);
+  if (name) remember(name, [word], state);
 }
 
-function remember(name: string, values: Word[], findings: Findings): void {
+function remember(name: string, values: Word[], state: ScanState): void {
   const tainted = values.some((word) => word.tainted);
-  // A branch may skip a later assignment, so a variable that has held data is never taken to be free of it.
-  if (tainted)
-    findings.variables.set(name, { raw: '', text: HOLE, slots: values.flatMap((word) => word.slots), tainted });
+  // A branch may skip a later assignment, so a variable that has held data always counts as holding data.
+  if (tainted) state.variables.set(name, { raw: '', text: HOLE, slots: values.flatMap((word) => word.slots), tainted });
 }

@@ -2,10 +2,13 @@ import { QanatError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { memoise } from '../../common/memoise.ts';
 import { preview } from '../../common/text.ts';
-import { Findings, HOLE, Scan, type Slot, Unreadable } from './scan.ts';
+import { HOLE, Scan, ScanState, type Slot, Unreadable } from './scan.ts';
 import { readScript } from './shell-parser.ts';
 
-/** A command in which no datum is part of the script. */
+/** A piece of a command: code that the author wrote, or data that an expression gave. */
+export type Segment = { code: string } | { data: string };
+
+/** A command in which no value is part of the script. */
 export interface Command {
   script: string;
   /** The data, to be set in the script's environment. */
@@ -29,12 +32,12 @@ const REFERENCES: Record<Slot['quoting'], (name: string) => string> = {
 const USE_STDIN = "Send the data with 'stdin:' or through a file";
 
 /**
- * Joins code and data into a command for `sh` or `bash`. Each datum becomes a reference to a variable, quoted for its
+ * Joins code and data into a command for `sh` or `bash`. Each value becomes a reference to a variable, quoted for its
  * place, so the shell never parses it.
  *
- * @throws `expression` where a datum cannot be text, `limit` where the data are too large for a command.
+ * @throws `expression` where a value cannot be text, `limit` where the data are too large for a command.
  */
-export function quoteCommand(parts: Part[]): Command {
+export function quoteCommand(parts: Segment[]): Command {
   const data = parts.filter((part) => 'data' in part).map((part) => part.data);
   checkData(data);
   for (const part of parts) if ('code' in part) checkNoNul(part.code);
@@ -43,19 +46,19 @@ export function quoteCommand(parts: Part[]): Command {
   const pieces = slots.map((slot, index) => {
     const name = `_q${index + 1}`;
     variables[name] = checkPlace(slot, data[index] as string);
-    return lead(code[index] as string, slot) + REFERENCES[slot.quoting](name);
+    return codeBefore(code[index] as string, slot) + REFERENCES[slot.quoting](name);
   });
   return { script: pieces.join('') + code.at(-1), variables, untrusted };
 }
 
-/** Refuses a text that no command can carry, and gives its size in UTF-8. */
+/** Refuses a text that no command can hold, and gives its size in UTF-8. */
 export function checkCommandValue(text: string): number {
   const bytes = text.length > LIMITS.commandValueBytes ? text.length : utf8Length(text);
   if (bytes > LIMITS.commandValueBytes) {
     const limit = formatBytes(LIMITS.commandValueBytes);
     throw new QanatError(
       'limit',
-      `A value in the command, ${preview(text, 40)}, passes the limit of ${limit}. ${USE_STDIN}.`,
+      `A value in the command, ${preview(text, 40)}, is over the limit of ${limit}. ${USE_STDIN}.`,
     );
   }
   checkNoNul(text);
@@ -66,7 +69,7 @@ function checkData(data: string[]): void {
   const refuse = (limit: string) =>
     new QanatError(
       'limit',
-      `The ${data.length} values in the command pass the limit of ${limit}. ${USE_STDIN}, or run the command once for each chunk() of the list.`,
+      `The ${data.length} values in the command are over the limit of ${limit}. ${USE_STDIN}, or run the command once for each chunk() of the list.`,
     );
   if (data.length > LIMITS.commandValues) throw refuse(`${LIMITS.commandValues} values`);
   let bytes = 0;
@@ -94,8 +97,8 @@ function checkPlace(slot: Slot, value: string): string {
   return value;
 }
 
-/** The code before a datum, ending so that it means what it would before an ordinary letter. */
-function lead(code: string, { after, quoting, subtracted }: Slot): string {
+/** The code before a value, with its last character changed if that would affect the reference. */
+function codeBefore(code: string, { after, quoting, subtracted }: Slot): string {
   if (subtracted) return `${code} `;
   if (after === '\\' && quoting === 'none') return code.slice(0, -1);
   return after ? `${code.slice(0, -1)}\\${after}` : code;
@@ -111,8 +114,6 @@ function utf8Length(text: string): number {
   return bytes;
 }
 
-export type Part = { code: string } | { data: string };
-
 interface Analysis {
   /** The code around the data: one piece more than there are slots. */
   code: string[];
@@ -120,24 +121,24 @@ interface Analysis {
   untrusted: boolean;
 }
 
-/** Finds the place of each datum in a command. Only the code is read, so what the data hold can change nothing. */
-export function analyse(parts: Part[]): Analysis {
+/** Finds the place of each value in a command. Only the code is read, so what the data hold can change nothing. */
+export function analyse(parts: Segment[]): Analysis {
   return analyseCode(parts.map((part) => ('code' in part ? part.code : HOLE)).join(''));
 }
 
-/** The message for a slot where no datum can stay text. */
+/** The message for a slot where no value can stay text. */
 export function refusalOf({ refusal }: Slot): string | undefined {
   return refusal && `A value cannot be kept as text ${refusal}.`;
 }
 
 const analyseCode = memoise((text): Analysis => {
   const code = text.split(HOLE);
-  const findings = new Findings();
+  const state = new ScanState();
   try {
-    if (code.length > 1) readScript(new Scan(text, findings), false);
+    if (code.length > 1) readScript(new Scan(text, state), false);
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    while (findings.slots.length < code.length - 1) findings.slots.push({ quoting: 'none', refusal: error.message });
+    while (state.slots.length < code.length - 1) state.slots.push({ quoting: 'none', refusal: error.message });
   }
-  return { code, slots: findings.slots, untrusted: findings.untrusted };
+  return { code, slots: state.slots, untrusted: state.untrusted };
 });

@@ -1,19 +1,19 @@
 import { LIMITS } from '../../common/limits.ts';
 
-/** Stands for one datum in a command's code. No command can hold this character itself. */
+/** The placeholder for one value in a command's code. No command can hold this character itself. */
 export const HOLE = '\0';
 
-/** What the shell will make of the place where a datum goes. */
+/** What the shell will make of the place where a value goes. */
 export interface Slot {
   /** `expanding` is wherever a bare reference is safe: double quotes, a here-document, arithmetic. */
   quoting: 'none' | 'single' | 'ansi' | 'expanding' | 'comment';
-  /** A character of the code just before it, which would swallow the start of a reference. */
+  /** A character of the code just before it, which would escape or absorb the start of a reference. */
   after?: '$' | '\\';
   /** It follows a minus in arithmetic. To bash, `n--1` is a decrement. */
   subtracted?: true;
   /** Bash runs commands that it finds in an arithmetic operand, so only an integer is text there. */
   integer?: true;
-  /** Why no datum can be text here. */
+  /** Why no value can be text here. */
   refusal?: string;
 }
 
@@ -24,19 +24,19 @@ export interface Word {
   text: string;
   /** The data that are part of its value as they are. */
   slots: Slot[];
-  /** Whether data has a say in its value at all, also through a variable or a `$( )`. */
+  /** Whether data affects its value at all, also through a variable or a `$( )`. */
   tainted: boolean;
 }
 
-/** What is learnt about one command, at every depth of it. */
-export class Findings {
+/** What is known about one command so far, shared by all its nested scans. */
+export class ScanState {
   /** One for each `HOLE`, in order. */
   readonly slots: Slot[] = [];
   /** What the command's own shell variables were last set to. */
   readonly variables = new Map<string, Word>();
   /** Data becomes code. */
   untrusted = false;
-  /** Goes up at each use of data, so that a reader can tell whether a stretch of code had any. */
+  /** Goes up at each use of data, so that a reader can tell whether a piece of code had any. */
   uses = 0;
   depth = 0;
 }
@@ -50,7 +50,7 @@ export class Scan {
 
   constructor(
     readonly text: string,
-    readonly findings: Findings,
+    readonly state: ScanState,
     private readonly inBackticks = false,
   ) {}
 
@@ -76,16 +76,16 @@ export class Scan {
     return true;
   }
 
-  /** Records the place of the next datum, as part of `word`. */
+  /** Records the place of the next value, as part of `word`. */
   place(word: Word, slot: Slot): void {
     if (slot.after && this.inBackticks) slot.refusal = `right after a ${slot.after} inside backticks. Use $( ) instead`;
-    this.findings.slots.push(slot);
-    this.findings.uses++;
+    this.state.slots.push(slot);
+    this.state.uses++;
     word.slots.push(slot);
     word.text += HOLE;
   }
 
-  /** Adds text that the shell does not look into, in which every datum has the same kind of place. */
+  /** Adds text that the shell does not look into, in which every value has the same kind of place. */
   placeAll(word: Word, text: string, slot: Slot): void {
     text.split(HOLE).forEach((code, index) => {
       if (index > 0) this.place(word, { ...slot });
@@ -95,16 +95,16 @@ export class Scan {
 
   /** A scan of text that the shell cuts out first and reads afterwards. */
   inner(text: string, inBackticks = this.inBackticks): Scan {
-    return new Scan(text, this.findings, inBackticks);
+    return new Scan(text, this.state, inBackticks);
   }
 
   /** Every recursion of the readers passes here, which bounds the stack. */
   nested(read: () => void): void {
-    if (++this.findings.depth > LIMITS.nesting) {
+    if (++this.state.depth > LIMITS.nesting) {
       throw new Unreadable(`in a command nested deeper than the limit of ${LIMITS.nesting}`);
     }
     read();
-    this.findings.depth--;
+    this.state.depth--;
   }
 }
 

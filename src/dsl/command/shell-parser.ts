@@ -1,8 +1,17 @@
-import { ASSIGNMENT, judgeCommand } from './programs.ts';
+/**
+ * A recursive-descent reader of `sh` and `bash` code. It follows only enough of the grammar to learn how each value in
+ * a command is quoted, and whether one is run as code.
+ */
+import { ASSIGNMENT, traceCommand } from './programs.ts';
 import { emptyWord, HOLE, requireIntegers, type Scan, Unreadable, type Word } from './scan.ts';
 
 const BLANK = /[ \t]+|\\\n/y;
 const OPERATOR = /;;&?|;&|&&|\|\||\|&|[;&|()\n]/y;
+const REDIRECTION = /\d*(?:<<<|<<-|<<|[<>]&|>>|>\||<>|[<>](?!\())/y;
+const WORD_END = /(?=[ \t\n;&|()<>])/y;
+const ARRAY_ELEMENT = /[A-Za-z_]\w*\[/y;
+const ARRAY_START = /[A-Za-z_]\w*\+?=\(/y;
+const NAME = /[A-Za-z_]\w*/y;
 /** Reserved words after which a command may start. */
 const RESERVED = ['!', '{', '}', 'if', 'then', 'elif', 'else', 'fi', 'while', 'until', 'do', 'done', 'coproc'];
 
@@ -11,7 +20,7 @@ export function readScript(scan: Scan, closes: boolean): void {
   new ScriptReader(scan).read(closes);
 }
 
-/** Follows just enough of the shell's grammar to know where each simple command starts and ends. */
+/** Finds where each simple command starts and ends. */
 class ScriptReader {
   private words: Word[] = [];
   private hasProgram = false;
@@ -38,7 +47,7 @@ class ScriptReader {
       }
     }
     this.endCommand(false);
-    if (this.pipes.some((pipe) => pipe.fed && pipe.runsInput)) scan.findings.untrusted = true;
+    if (this.pipes.some((pipe) => pipe.fed && pipe.runsInput)) scan.state.untrusted = true;
   }
 
   private get pipe(): Pipe {
@@ -54,7 +63,7 @@ class ScriptReader {
     if (this.inPattern) this.inPattern = operator !== ')';
     else if (operator === '\n' && this.words[0]?.raw === 'case') return;
     else {
-      // A line that ends in | goes on.
+      // A line that ends in | continues on the next.
       if (operator !== '\n' || this.words.length > 0) this.endCommand(operator === '|' || operator === '|&');
       if (operator === '(') this.subshells++;
       if (operator === ')') this.subshells--;
@@ -92,25 +101,23 @@ class ScriptReader {
 
   private endCommand(piped: boolean): void {
     const { words, pipe, scan } = this;
-    if (judgeCommand(words, scan.findings) === 'runs its input') pipe.runsInput = true;
+    if (traceCommand(words, scan.state) === 'runs its input') pipe.runsInput = true;
     // With no words it is a group that ends here, and any data so far may have been in it.
-    if (piped) pipe.fed ||= words.length > 0 ? words.some((word) => word.tainted) : scan.findings.uses > 0;
+    if (piped) pipe.fed ||= words.length > 0 ? words.some((word) => word.tainted) : scan.state.uses > 0;
     else this.pipes.push({ fed: false, runsInput: false });
     this.words = [];
     this.hasProgram = false;
   }
 }
 
-const REDIRECTION = /\d*(?:<<<|<<-|<<|[<>]&|>>|>\||<>|[<>](?!\())/y;
-
 /** Commands joined by `|`. Data becomes code if it is fed to one that runs its input. */
-export interface Pipe {
+interface Pipe {
   fed: boolean;
   runsInput: boolean;
 }
 
 /** A here-document whose body starts on the next line. */
-export interface HereDocument {
+interface HereDocument {
   delimiter: string;
   quoted: boolean;
   stripsTabs: boolean;
@@ -118,7 +125,7 @@ export interface HereDocument {
 }
 
 /** Reads a redirection with its target, if one starts here. */
-export function readRedirection(scan: Scan, pipe: Pipe, pending: HereDocument[]): boolean {
+function readRedirection(scan: Scan, pipe: Pipe, pending: HereDocument[]): boolean {
   const operator = scan.take(REDIRECTION)?.replace(/^\d+/, '');
   if (!operator) return false;
   scan.take(/[ \t]*/y);
@@ -136,8 +143,8 @@ export function readRedirection(scan: Scan, pipe: Pipe, pending: HereDocument[])
 }
 
 /** Reads a here-document's body and its closing line. */
-export function readHereDocument(scan: Scan, { delimiter, quoted, stripsTabs, pipe }: HereDocument): void {
-  const uses = scan.findings.uses;
+function readHereDocument(scan: Scan, { delimiter, quoted, stripsTabs, pipe }: HereDocument): void {
+  const uses = scan.state.uses;
   let body = '';
   while (!scan.done) {
     const line = scan.take(quoted ? /[^\n]*/y : /[^\n\\]*(?:\\.?[^\n\\]*)*/sy) ?? '';
@@ -149,18 +156,14 @@ export function readHereDocument(scan: Scan, { delimiter, quoted, stripsTabs, pi
     const refusal = "in a quoted here-document. Take the quotes off its delimiter, or send the text with 'stdin:'";
     scan.placeAll(emptyWord(), body, { quoting: 'single', refusal });
   } else readExpanding(scan.inner(body), emptyWord());
-  pipe.fed ||= scan.findings.uses > uses;
+  pipe.fed ||= scan.state.uses > uses;
 }
 
-const WORD_END = /(?=[ \t\n;&|()<>])/y;
-const ARRAY_ELEMENT = /[A-Za-z_]\w*\[/y;
-const ARRAY_START = /[A-Za-z_]\w*\+?=\(/y;
-
 /** Reads up to the next blank or operator. `mayAssign` is true before a command's name, where `a[i]=x` is arithmetic. */
-export function readWord(scan: Scan, mayAssign = false): Word {
+function readWord(scan: Scan, mayAssign = false): Word {
   const word = emptyWord();
   const start = scan.at;
-  const uses = scan.findings.uses;
+  const uses = scan.state.uses;
   const element = mayAssign && scan.take(ARRAY_ELEMENT);
   const array = !element && scan.take(ARRAY_START);
   if (element || array) word.text = (element || array || '').slice(0, -1);
@@ -169,12 +172,12 @@ export function readWord(scan: Scan, mayAssign = false): Word {
   else if (scan.take(/[<>]\(/y)) scan.nested(() => readScript(scan, true));
   while (!scan.done && scan.take(WORD_END) === undefined) readUnquoted(scan, word);
   word.raw = scan.text.slice(start, scan.at);
-  word.tainted = scan.findings.uses > uses;
+  word.tainted = scan.state.uses > uses;
   return word;
 }
 
 /** Reads one character, quotation or expansion, where quotes have their usual meaning. */
-export function readUnquoted(scan: Scan, word: Word): void {
+function readUnquoted(scan: Scan, word: Word): void {
   if (scan.accept("'")) {
     scan.placeAll(word, scan.take(/[^']*/y) ?? '', { quoting: 'single' });
     scan.next();
@@ -184,12 +187,12 @@ export function readUnquoted(scan: Scan, word: Word): void {
 }
 
 /** Reads the inside of double quotes, or with no `close` a whole here-document. */
-export function readExpanding(scan: Scan, word: Word, close?: '"'): void {
+function readExpanding(scan: Scan, word: Word, close?: '"'): void {
   while (!scan.done && !(close && scan.accept(close))) readPiece(scan, word, 'expanding', true);
 }
 
 /** Reads one character or expansion. `quoted` tells whether double quotes or a here-document surround it. */
-export function readPiece(scan: Scan, word: Word, quoting: 'none' | 'expanding', quoted: boolean): void {
+function readPiece(scan: Scan, word: Word, quoting: 'none' | 'expanding', quoted: boolean): void {
   const character = scan.next();
   if (character === HOLE) scan.place(word, { quoting });
   else if ((character === '$' || character === '\\') && scan.accept(HOLE)) {
@@ -222,16 +225,14 @@ function readArray(scan: Scan, array: Word): void {
 }
 
 /** Reads a comment, if one starts here. */
-export function readComment(scan: Scan): boolean {
+function readComment(scan: Scan): boolean {
   const comment = scan.take(/#[^\n]*/y);
   if (comment) scan.placeAll(emptyWord(), comment, { quoting: 'comment' });
   return comment !== undefined;
 }
 
-const NAME = /[A-Za-z_]\w*/y;
-
 /** Reads what follows a `$`. */
-export function readDollar(scan: Scan, word: Word, quoted: boolean): void {
+function readDollar(scan: Scan, word: Word, quoted: boolean): void {
   if (scan.accept('((')) readArithmetic(scan, '))');
   else if (scan.accept('[')) readArithmetic(scan, ']');
   else if (scan.accept('(')) readScript(scan, true);
@@ -241,7 +242,7 @@ export function readDollar(scan: Scan, word: Word, quoted: boolean): void {
 }
 
 /** The shell finds the closing backtick first, takes one level of backslashes off, and only then reads the inside. */
-export function readBackticks(scan: Scan, word: Word, quoted: boolean): void {
+function readBackticks(scan: Scan, word: Word, quoted: boolean): void {
   let inside = '';
   while (!scan.done && !scan.accept('`')) {
     const piece = scan.take(/\\?./sy) ?? '';
@@ -251,8 +252,8 @@ export function readBackticks(scan: Scan, word: Word, quoted: boolean): void {
   word.text += HOLE;
 }
 
-/** Reads up to and including `close`. Each datum in it must be an integer, as must one that a variable brings in. */
-export function readArithmetic(scan: Scan, close: '))' | ']' | '}'): void {
+/** Reads up to and including `close`. Each value in it must be an integer, as must one that a variable brings in. */
+function readArithmetic(scan: Scan, close: '))' | ']' | '}'): void {
   const operands = emptyWord();
   let depth = 0;
   while (!scan.done && !(depth === 0 && scan.accept(close))) {
@@ -271,7 +272,7 @@ function readBraces(scan: Scan, word: Word, quoted: boolean): void {
   const isIndirect = scan.take(/!(?=[\w\0])/y) !== undefined;
   const name = scan.take(/[\w\0]+|[@*#?$!-]/y) ?? '';
   scan.placeAll(emptyWord(), name, { quoting: 'none', refusal: 'in the name of a variable. Read one with printenv' });
-  if (isIndirect && scan.findings.variables.get(name)?.tainted) scan.findings.untrusted = true;
+  if (isIndirect && scan.state.variables.get(name)?.tainted) scan.state.untrusted = true;
   if (scan.accept('[')) readArithmetic(scan, ']');
   // Only `${name}` and `${name:-default}` are sure to hand on the variable's value as it is.
   const isDefault = scan.take(/:?[-=?+]/y) !== undefined;
@@ -304,9 +305,9 @@ function readApostrophes(scan: Scan, word: Word): void {
 /** Carries what is known of a variable into the word that reads it. False if there is no name. */
 function useVariable(scan: Scan, word: Word, name: string | undefined): boolean {
   if (name === undefined) return false;
-  const value = scan.findings.variables.get(/^([1-9]|\*)/.test(name) ? '@' : name);
+  const value = scan.state.variables.get(/^([1-9]|\*)/.test(name) ? '@' : name);
   if (value?.tainted) {
-    scan.findings.uses++;
+    scan.state.uses++;
     word.slots = [...new Set([...word.slots, ...value.slots])];
   }
   return true;

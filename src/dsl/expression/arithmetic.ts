@@ -22,8 +22,8 @@ export const ARITHMETIC: Record<ArithmeticOperator, Operation> = {
 };
 
 /**
- * `+` inside a lambda. Joining strings copies nothing until the result is read, so a fold may grow a text for free;
- * but a loop could promise more text than memory holds, so there it pays at once.
+ * `+` inside a lambda. Joining strings copies nothing until the result is read, so a fold may grow a text for free.
+ * But a lambda could build more text than memory holds, so there it is charged at once.
  */
 export function addInLoop(a: Json, b: Json): Json {
   const result = add(a, b);
@@ -47,7 +47,7 @@ export function checkStringLength(length: number): void {
   if (length > LIMITS.valueBytes) throw tooLarge('A string that the expression builds', LIMITS.valueBytes);
 }
 
-/** Pays for copying a list of this length, and refuses one that is too large even with one digit an element. */
+/** Charges for copying a list of this length, and refuses one that is too large even with one digit an element. */
 export function chargeList(length: number): void {
   if (length * 2 > LIMITS.valueBytes) throw tooLarge('A list that the expression builds', LIMITS.valueBytes);
   charge(4 + length);

@@ -21,7 +21,7 @@ export const COMPARISONS: Record<ComparisonOperator, (a: Json, b: Json) => boole
   '>=': (a, b) => order('>=', a, b) >= 0,
 };
 
-/** Deep equality, paid for as it goes. The order of a map's keys does not count. */
+/** Deep equality, charged for as it goes. The order of a map's keys does not count. */
 export function equals(a: Json, b: Json, depth = 0): boolean {
   if (typeof a === 'string' && typeof b === 'string' && a.length === b.length) chargeText(a);
   if (a === b) return true;
@@ -39,7 +39,7 @@ export function equals(a: Json, b: Json, depth = 0): boolean {
   return names.every((name) => hasOwn(b, name) && equals(a[name] as Json, b[name] as Json, depth + 1));
 }
 
-/** Pays for listing or copying the keys of a map. A large one is a hash table, and costs far more for each key. */
+/** Charges for listing or copying the keys of a map. A large one is a hash table, and costs far more for each key. */
 export function chargeKeys(count: number): void {
   charge(2 + count * (count > 128 ? 16 : 2));
 }
@@ -77,7 +77,7 @@ function sign<T>(a: T, b: T): number {
   return a < b ? -1 : a === b ? 0 : 1;
 }
 
-/** A stand-in whose UTF-16 order is the code point order of the text: surrogates move above all other units. */
+/** A sort key whose UTF-16 order is the code point order of the text: surrogates move above all other units. */
 function byCodePoint(text: string): string {
   charge(2 + (text.length >> 4));
   return text.replace(HIGH_UNITS, (unit) => {

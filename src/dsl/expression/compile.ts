@@ -39,10 +39,10 @@ export function evaluate(source: string, { ctx = {}, pipe = null }: { ctx?: Json
   return value;
 }
 
-/** The lambda parameters in reach. There is no recursion, so each has one cell for its current value. */
+/** The lambda parameters in scope. There is no recursion, so each has one cell for its current value. */
 type Parameters = ReadonlyMap<string, { value: Json }>;
 
-/** The work of one pass through a tree. It is paid in one go, which spares each node the counting. */
+/** The work of one pass through a tree. It is charged once, so that no node has to count. */
 export function costOf(node: Node): number {
   const operands = operandsOf(node);
   let cost = 'fields' in node ? 1 + node.fields.length : 1;
@@ -101,7 +101,7 @@ export function compileNode(node: Node, parameters: Parameters = new Map()): Eva
   }
 }
 
-/** `and` gives its first falsy operand and `or` its first truthy one; failing that, both give their last. */
+/** `and` gives its first falsy operand and `or` its first truthy one; if there is none, both give their last. */
 export function compileChoice<In, Out>(
   type: 'and' | 'or',
   operands: ((env: In) => Out)[],

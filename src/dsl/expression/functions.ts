@@ -16,7 +16,7 @@ export interface PlainFunction {
   run: (first: Json, second: Json, third: Json | undefined) => Json;
 }
 
-/** The functions whose arguments are all values. Each pays for work that grows with them. */
+/** The functions whose arguments are all values. Each charges for work that grows with them. */
 export const FUNCTIONS: Record<string, PlainFunction> = {
   chunk: { usage: 'chunk(list, n)', arity: [2], run: chunk },
   contains: { usage: 'contains(string|list|map, value)', arity: [2], run: contains },
@@ -32,6 +32,18 @@ export const FUNCTIONS: Record<string, PlainFunction> = {
   str: { usage: 'str(value)', arity: [1], run: str },
   sum: { usage: 'sum(list)', arity: [1], run: sum },
   trim: { usage: 'trim(string)', arity: [1], run: trim },
+};
+
+export type LambdaFunction = (list: Json[], apply: (element: Json) => Json) => Json;
+
+/** The functions that are written `name(list, x -> ...)`. `apply` charges for each call. */
+export const LAMBDA_FUNCTIONS: Record<string, LambdaFunction> = {
+  map: (list, apply) => list.map(apply),
+  filter: (list, apply) => list.filter((element) => isTruthy(apply(element))),
+  all: (list, apply) => list.every((element) => isTruthy(apply(element))),
+  any: (list, apply) => list.some((element) => isTruthy(apply(element))),
+  find: (list, apply) => list.find((element) => isTruthy(apply(element))) ?? null,
+  sort: (list, apply) => sortBy(list, list.map(apply)),
 };
 
 function chunk(list: Json, n: Json): Json[] {
@@ -61,7 +73,7 @@ function contains(whole: Json, part: Json): boolean {
   return index >= 0;
 }
 
-/** One level. An element that is no list stays as it is. */
+/** One level. An element that is not a list stays as it is. */
 function flatten(list: Json): Json[] {
   const elements = expectList('flatten()', list);
   charge(elements.length);
@@ -115,15 +127,3 @@ function sum(list: Json): number {
   }
   return finite(total);
 }
-
-export type LambdaFunction = (list: Json[], apply: (element: Json) => Json) => Json;
-
-/** The functions that are written `name(list, x -> ...)`. Each call of `apply` pays for itself. */
-export const LAMBDA_FUNCTIONS: Record<string, LambdaFunction> = {
-  map: (list, apply) => list.map(apply),
-  filter: (list, apply) => list.filter((element) => isTruthy(apply(element))),
-  all: (list, apply) => list.every((element) => isTruthy(apply(element))),
-  any: (list, apply) => list.some((element) => isTruthy(apply(element))),
-  find: (list, apply) => list.find((element) => isTruthy(apply(element))) ?? null,
-  sort: (list, apply) => sortBy(list, list.map(apply)),
-};

@@ -11,6 +11,19 @@ import {
 } from './syntax.ts';
 import { Cursor, type Token, unquote } from './tokens.ts';
 
+const KEYWORDS = ['and', 'or', 'not', 'true', 'false', 'null'];
+
+const NAMES = [...new Set([...Object.keys(LAMBDA_FUNCTIONS), 'get', ...Object.keys(FUNCTIONS)])].sort();
+
+/** What other languages call them. */
+const SYNONYMS: Record<string, string> = {
+  len: 'count',
+  length: 'count',
+  size: 'count',
+  string: 'str',
+  int: 'parse_json',
+};
+
 /** @throws {@link ExpressionSyntaxError}, of kind `invalid`, with the offset of the first mistake. */
 export function parseExpression(source: string): Node {
   const cursor = new Cursor(source);
@@ -103,21 +116,8 @@ function numberOf({ text, offset }: Token): number | string {
   return value;
 }
 
-export const KEYWORDS = ['and', 'or', 'not', 'true', 'false', 'null'];
-
-const NAMES = [...new Set([...Object.keys(LAMBDA_FUNCTIONS), 'get', ...Object.keys(FUNCTIONS)])].sort();
-
-/** What other languages call them. */
-const SYNONYMS: Record<string, string> = {
-  len: 'count',
-  length: 'count',
-  size: 'count',
-  string: 'str',
-  int: 'parse_json',
-};
-
 /** Parses the arguments of a function, after its opening bracket, and checks their number and form. */
-export function parseCall(cursor: Cursor, { name, offset }: Name, parseOperand: () => Node): Node {
+function parseCall(cursor: Cursor, { name, offset }: Name, parseOperand: () => Node): Node {
   if (!NAMES.includes(name)) throw new ExpressionSyntaxError(unknownFunction(name), offset);
   const args = cursor.separated(')', () => parseArgument(cursor, parseOperand));
   const operands = args.filter((arg): arg is Node => 'type' in arg);

@@ -48,7 +48,7 @@ export function split(value: Json, separator: Json): string[] {
   const between = expectString("split()'s separator", separator);
   if (between === '') return characters(text);
   chargeSearch(text);
-  // Stops at one piece more than can be paid for, before they fill the memory.
+  // Stops at one piece more than can be charged for, before they fill the memory.
   const pieces = text.split(between, workLeft() / WORK_PER_PIECE + 1);
   charge(pieces.length * WORK_PER_PIECE);
   return pieces;

@@ -30,7 +30,7 @@ const INSTEAD: Record<string, string> = {
 };
 
 /** The token that starts at `from`, or after the space there. */
-export function readToken(source: string, from: number): Token {
+function readToken(source: string, from: number): Token {
   const offset = from + matchAt(SPACE, source, from).length;
   const first = source[offset];
   if (first === undefined) return { type: 'end', text: '', offset };
@@ -54,7 +54,7 @@ export function unquote({ text }: Token): string {
 }
 
 /** A token as a message names it. */
-export function showToken({ type, text }: Token): string {
+function showToken({ type, text }: Token): string {
   if (type === 'end') return 'the end of the expression';
   return type === 'string' ? clip(text, 40) : `'${clip(text, 40)}'`;
 }

@@ -8,7 +8,7 @@ const { isArray } = Array;
 const { keys } = Object;
 const { isInteger } = Number;
 
-/** Even the first key of a large map takes time in proportion to the map, so the answer is kept. */
+/** Listing the keys of a large map is slow, even to find one, so maps that are known to be large are cached. */
 const largeMaps = new WeakSet<object>();
 const LARGE_MAP_KEYS = 16;
 

@@ -1,3 +1,4 @@
+/** Counts the work of expressions. Workflows decide by these numbers, so any change to a charge breaks replay. */
 import { QanatError } from '../../common/errors.ts';
 
 /** What one evaluation may do: about a second's work. It is counted, not timed, so that a replay ends the same way. */
@@ -6,7 +7,7 @@ const WORK_BUDGET = 40_000_000;
 // Evaluation is synchronous and never starts another, so one counter serves them all.
 let spent = 0;
 
-/** Makes each call of `evaluate` one evaluation: it has a budget of its own, and what it spends goes on the meter. */
+/** Makes each call of `evaluate` one evaluation: it has a budget of its own, and its work is added to the meter. */
 export function metered<In extends { meter: { work: number } }, Out>(
   cost: number,
   evaluate: (env: In) => Out,
@@ -25,24 +26,24 @@ export function workLeft(): number {
   return WORK_BUDGET - spent;
 }
 
-/** Pays for work, before it is done wherever its amount is known. */
+/** Charges for work, before it is done wherever its amount is known. */
 export function charge(units: number): void {
   spent += units;
   if (spent > WORK_BUDGET) {
     throw new QanatError(
       'limit',
-      `The expression passes the work limit of ${WORK_BUDGET / 1e6} million operations for one evaluation. ` +
-        'Look for a loop inside a loop, or spread the work over a for_each or a fold.',
+      `The expression is over the work limit of ${WORK_BUDGET / 1e6} million operations for one evaluation. ` +
+        'Look for a loop inside a loop, or split the work with a for_each or a fold.',
     );
   }
 }
 
-/** Pays for a search through a text, which may stop at every character. */
+/** Charges for a search through a text, which may stop at every character. */
 export function chargeSearch(text: string): void {
   charge(text.length >> 3);
 }
 
-/** Pays for comparing or hashing a text. */
+/** Charges for comparing or hashing a text. */
 export function chargeText(text: string): void {
   charge(text.length >> 5);
 }

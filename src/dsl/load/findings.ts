@@ -2,7 +2,7 @@ import { type Diagnostic, type Position, QanatError } from '../../common/errors.
 import { clip, didYouMean } from '../../common/text.ts';
 import type { Source } from './source.ts';
 
-/** Of each severity, in one file. Past this, more would only bury the first. */
+/** For each severity, in one file. More would only hide the first ones. */
 const MAX_FINDINGS = 100;
 const MAX_LISTED = 20;
 const MAX_MESSAGE = 600;
@@ -42,7 +42,7 @@ export function isError(diagnostic: Diagnostic): boolean {
   return diagnostic.severity === 'error';
 }
 
-/** In reading order, each once. A warning gives way to an error at the same place. */
+/** In reading order, each once. A warning is dropped if there is an error at the same place. */
 export function ordered(diagnostics: readonly Diagnostic[]): Diagnostic[] {
   const files = new Map([...new Set(diagnostics.map(({ file }) => file))].map((file, rank) => [file, rank]));
   const rank = ({ file }: Diagnostic) => files.get(file) ?? 0;

@@ -29,22 +29,22 @@ export function libraryOf(definitions: Definition[]): Library {
   return { find: (name) => definitions.filter((definition) => definition.name === name), all: () => definitions };
 }
 
-/** What a name that nothing declares may have been meant for: the file of that name, and the nearest names. */
-export function suspectsOf(name: string, library: Library): Definition[] {
+/** For an unknown name, the definitions that may have been meant: the file of that name, and the nearest names. */
+export function similarTo(name: string, library: Library): Definition[] {
   const near = nearest(name, namesIn(library));
   return library.all().filter((each) => isFileNamed(name, each) || near.includes(each.name ?? ''));
 }
 
 /** Why a name leads to no single pipeline. */
-export function explainMiss(name: string, library: Library): string {
-  const twins = library.find(name).map(({ source }) => source.file);
-  if (twins.length > 0) return `The pipeline '${name}' is declared by ${twins.join(' and by ')}. Rename all but one.`;
+export function explainNotFound(name: string, library: Library): string {
+  const files = library.find(name).map(({ source }) => source.file);
+  if (files.length > 0) return `The pipeline '${name}' is declared by ${files.join(' and by ')}. Rename all but one.`;
 
   const start = `There is no pipeline named '${name}'.`;
-  const namesake = library.all().find((each) => isFileNamed(name, each));
-  if (namesake?.name !== undefined)
-    return `${start} A pipeline goes by the name it declares, and ${namesake.source.file} declares '${namesake.name}'.`;
-  const mistake = namesake?.diagnostics[0];
+  const sameFileName = library.all().find((each) => isFileNamed(name, each));
+  if (sameFileName?.name !== undefined)
+    return `${start} A pipeline's name is the one that it declares, and ${sameFileName.source.file} declares '${sameFileName.name}'.`;
+  const mistake = sameFileName?.diagnostics[0];
   if (mistake) return `${start} The file of that name is broken: ${mistake.file}:${mistake.line}: ${mistake.message}`;
 
   const names = namesIn(library);

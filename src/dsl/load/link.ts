@@ -2,10 +2,10 @@ import { LIMITS } from '../../common/limits.ts';
 import { childSteps, targetsOf, topSteps } from '../analysis/walk.ts';
 import { type Place, Unit } from '../checks/unit.ts';
 import type { Plan, Step } from '../plan.ts';
-import { explainMiss, type Library } from './library.ts';
+import { explainNotFound, type Library } from './library.ts';
 import type { Definition } from './source.ts';
 
-/** A definition with all that it calls. It may have mistakes, and `checkProgram` tells them. */
+/** A definition with all that it calls. It may have mistakes, and `checkProgram` reports them. */
 export interface Program {
   plan: Plan;
   /** By name, the entry first. */
@@ -14,7 +14,7 @@ export interface Program {
   definitions: Set<Definition>;
 }
 
-/** Finds what `entry` calls, at any depth. Without a library, a target other than itself is taken on trust. */
+/** Finds what `entry` calls, at any depth. Without a library, a target other than itself is not checked. */
 export function link(entry: Definition, library?: Library): Program {
   const linker = new Linker(library);
   const name = entry.name ?? '';
@@ -70,13 +70,13 @@ class Linker {
     }
     const known = this.heights.get(name);
     if (depth + (known ?? 1) - 1 > LIMITS.nesting) {
-      caller.error(place, `Through this call, steps are past the nesting limit of ${LIMITS.nesting}.`);
+      caller.error(place, `Through this call, steps are over the nesting limit of ${LIMITS.nesting}.`);
       return 0;
     }
     if (known !== undefined || !library || caller.findings.isFull()) return known ?? 0;
-    const [callee, twin] = library.find(name);
-    if (callee && !twin) return this.add(name, callee, depth);
-    caller.error(place, explainMiss(name, library));
+    const [callee, duplicate] = library.find(name);
+    if (callee && !duplicate) return this.add(name, callee, depth);
+    caller.error(place, explainNotFound(name, library));
     return 0;
   }
 }

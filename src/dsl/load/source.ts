@@ -4,7 +4,7 @@ import type { Pipeline, Step } from '../plan.ts';
 /** How much of a long line is kept on each side of the column. */
 const MARGIN = 200;
 
-/** The text of one file, less what editors add unseen: a byte order mark and carriage returns. */
+/** The text of one file, without a byte order mark or carriage returns. */
 export class Source {
   readonly text: string;
   private readonly lineStarts = [0];
@@ -43,7 +43,7 @@ export interface Definition {
   source: Source;
   /** The declared name, which may be known even of a file that is broken. */
   name?: string;
-  /** If there are errors, stand-ins fill its holes (an empty name, `null` for an expression), and it must not run. */
+  /** If there are errors, placeholders fill its gaps (an empty name, `null` for an expression), and it must not run. */
   pipeline?: Pipeline;
   /** What was found by reading this file alone. */
   diagnostics: Diagnostic[];
@@ -54,5 +54,5 @@ export interface Definition {
   locate(owner: Step | Pipeline, path: readonly PropertyKey[], within?: number | 'key'): Position;
 }
 
-/** For a definition that knows no more than where each step starts. */
+/** The `locate` of a definition that knows only where each step starts. */
 export const PLACE_OF_STEP: Definition['locate'] = (owner) => ('at' in owner ? owner.at : { line: 1, column: 1 });

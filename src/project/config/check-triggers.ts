@@ -17,7 +17,7 @@ export async function checkTriggers(project: Project): Promise<void> {
   refuseErrors(await triggerProblems(project, config, env), 'setup');
 }
 
-/** Why enabled triggers can never work. Without `env`, their secrets are taken to be set. */
+/** Why enabled triggers can never work. Without `env`, their secrets are not checked. */
 export async function triggerProblems(
   project: Project,
   config: Settings['config'],

@@ -20,7 +20,7 @@ const SHORTHANDS = new Map([
 
 const LONGEST_MONTHS = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
-/** A time is in it when each of its parts is listed. Months count from 1, and weekdays from Sunday as 0. */
+/** A time matches when each of its fields is listed. Months count from 1, and weekdays from Sunday as 0. */
 export interface Calendar {
   minutes: number[];
   hours: number[];
@@ -29,7 +29,7 @@ export interface Calendar {
   weekdays: number[];
 }
 
-/** The calendars whose union is a Unix cron line. Throws `invalid`. */
+/** Reads a Unix cron line. A time matches the line if it matches any of the calendars. Throws `invalid`. */
 export function parseCron(line: string): Calendar[] {
   const text = line.trim().toLowerCase();
   const parts = (SHORTHANDS.get(text) ?? text).split(/\s+/);
@@ -55,11 +55,11 @@ export function parseCron(line: string): Calendar[] {
     months.some((m) => first <= (LONGEST_MONTHS[m - 1] ?? 0)),
   );
   if (possible.length > 0) return possible;
-  throw new QanatError('invalid', 'This schedule never comes due: none of its months has such a day.');
+  throw new QanatError('invalid', 'This schedule never runs: none of its months has such a day.');
 }
 
 function expand(item: string, { name, min, max, words }: (typeof FIELDS)[number]): number[] {
-  const wrong = (why: string) => new QanatError('invalid', `'${item}' is no ${name} of a cron line: ${why}.`);
+  const wrong = (why: string) => new QanatError('invalid', `'${item}' is not a valid ${name} in a cron line: ${why}.`);
   const numberOf = (word: string) => {
     const value = /^\d+$/.test(word) ? Number(word) : min + (words as string[]).indexOf(word);
     if (value >= min && value <= max) return value;
@@ -71,7 +71,7 @@ function expand(item: string, { name, min, max, words }: (typeof FIELDS)[number]
   const from = first ? numberOf(first) : min;
   const to =
     last === 'sun' && words.includes(last) && from > 0 ? max : last ? numberOf(last) : first && !step ? from : max;
-  if (to < from) throw wrong('the range runs backwards. Write it as two, with a comma');
+  if (to < from) throw wrong('the range runs backwards. Write two ranges, with a comma between them');
   return range(from, to).filter((value) => (value - from) % Number(step ?? 1) === 0);
 }
 

@@ -37,14 +37,14 @@ function checkTags(node: YamlNode, allowed: Set<YamlNode>, findings: Findings): 
     checkTags(child, allowed, findings);
 }
 
-/** A key that was pasted in place of a variable's name is a likely mistake, and errors end up in history and logs. */
+/** Masks a secret that was pasted in place of a variable's name, because errors are kept in histories and logs. */
 function withoutKeys(diagnostic: Diagnostic): Diagnostic {
   const mask = (text: string) =>
     text.replace(PASTED_KEY, (value) => (/^[A-Z_]+$/.test(value) ? value : '*'.repeat(value.length)));
   return { ...diagnostic, message: mask(diagnostic.message), source: mask(diagnostic.source ?? '') };
 }
 
-/** A section whose lines are all commented out is as good as absent. */
+/** A section whose lines are all commented out counts as absent. */
 function withoutEmptySections(node: YamlNode): YamlNode {
   if (!node.entries) return node;
   const sections = [...node.entries].filter(

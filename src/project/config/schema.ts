@@ -54,8 +54,11 @@ const mcpServer = z
     bearer_env: variable.optional().describe('The variable that holds a token for the url'),
   })
   .refine((server) => !server.command !== !server.url, 'give either command or url')
-  .refine((server) => !server.url || server.args.length + server.env.length === 0, 'args and env go with command')
-  .refine((server) => !server.command || !server.bearer_env, 'bearer_env goes with url');
+  .refine(
+    (server) => !server.url || server.args.length + server.env.length === 0,
+    'args and env can be used only with command',
+  )
+  .refine((server) => !server.command || !server.bearer_env, 'bearer_env can be used only with url');
 
 const toolName = z.string().regex(/^[\w-]+$/, 'expected a name of letters, digits, _ and -');
 
@@ -151,7 +154,7 @@ const validators = z
       z.strictObject({ ...validatorKeys, kind: z.literal('file_exists'), path: name, min_bytes: cap.default(0) }),
     ]),
   )
-  .refine((list) => new Set(list.map(({ id }) => id)).size === list.length, 'each validator needs an id of its own');
+  .refine((list) => new Set(list.map(({ id }) => id)).size === list.length, 'each validator needs a different id');
 
 /** qanat.yaml. */
 export const configSchema = z.strictObject({
@@ -163,7 +166,7 @@ export const configSchema = z.strictObject({
 
   mcp_servers: z.record(toolName, mcpServer).default({}),
 
-  tool_aliases: z.record(toolName, toolName).default({}).describe('Further names for tools, as alias: tool'),
+  tool_aliases: z.record(toolName, toolName).default({}).describe('Other names for tools, as alias: tool'),
 
   worker_tools: z.array(toolName).default([]).describe('Tools that your own worker defines, for validate to accept'),
 
@@ -191,7 +194,7 @@ export const configSchema = z.strictObject({
     .number()
     .positive()
     .default(600)
-    .describe('Seconds without work after which the embedded server leaves'),
+    .describe('Seconds without work after which the embedded server stops'),
 });
 
 export type Config = Omit<z.infer<typeof configSchema>, 'triggers'> & { triggers: TriggerEntry[] };

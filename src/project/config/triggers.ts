@@ -45,7 +45,7 @@ export const triggerSchema = z.strictObject({
   enabled: z.boolean().default(true),
   as: name.optional().describe('The identity that launches the runs'),
   on_settle: name.optional().describe('deliver, drop or a pipeline; by default only failures are delivered'),
-  max_parallel_runs: z.int().min(1).max(1000).optional().describe('Further runs wait their turn'),
+  max_parallel_runs: z.int().min(1).max(1000).optional().describe('Further runs wait in a queue'),
 });
 
 export type Timing = { everyMs: number } | { calendars: Calendar[]; timezone: string };
@@ -56,7 +56,7 @@ type Written = z.infer<typeof triggerSchema>;
 export interface TriggerEntry extends Omit<Written, 'if' | 'input'> {
   kind: (typeof KINDS)[number];
   name: string;
-  /** Tells it from the project's other triggers, and outlasts a change to its timing, condition or input. */
+  /** Unique in the project. It stays the same when the trigger's timing, condition or input changes. */
   key: string;
   at: Position;
   timing?: Timing;
@@ -64,7 +64,7 @@ export interface TriggerEntry extends Omit<Written, 'if' | 'input'> {
   input?: [name: string, argument: { value: Json } | { expr: string }][];
 }
 
-/** Reports every mistake that the file alone shows. `list` is the node that `written` was read from. */
+/** Reports every mistake that can be found in this file alone. `list` is the node that `written` was read from. */
 export function readTriggers(written: Written[], list: YamlNode, findings: Findings): TriggerEntry[] {
   const seen = new Map<string, number>();
   return written.map((entry, index) => {
@@ -73,20 +73,20 @@ export function readTriggers(written: Written[], list: YamlNode, findings: Findi
     const [kind = 'event', second] = KINDS.filter((each) => entry[each] !== undefined);
     if (second || entry[kind] === undefined) fail(second ?? '', 'A trigger takes one of schedule, webhook and event.');
     for (const [key, owner] of Object.entries(BELONGS_TO))
-      if (key in entry && !(owner in entry)) fail(key, `'${key}' goes with '${owner}'.`);
+      if (key in entry && !(owner in entry)) fail(key, `'${key}' can be used only with '${owner}'.`);
     if (kind === 'webhook' && entry.enabled && !entry.secret_env)
       fail('webhook', 'A webhook needs a secret, or anyone could start runs. Name its variable in secret_env.');
 
     const { pipeline, webhook, event, name = webhook ?? event ?? pipeline } = entry;
     const identity = JSON.stringify([kind, webhook ?? event, pipeline, name]);
-    const twins = seen.get(identity) ?? 0;
-    seen.set(identity, twins + 1);
+    const duplicates = seen.get(identity) ?? 0;
+    seen.set(identity, duplicates + 1);
     const mapping = node.entries?.get('input')?.node.entries;
     return {
       ...entry,
       kind,
       name,
-      key: `${identity}${twins}`,
+      key: `${identity}${duplicates}`,
       at: findings.source.position(node.start),
       timing: timingOf(entry, fail),
       if: entry.if === undefined ? undefined : expressionAt(descend(node, ['if']).node, findings),
@@ -107,7 +107,7 @@ function timingOf({ schedule, timezone }: Written, fail: (key: string, message: 
   const everyMs = parseDuration(schedule);
   if (everyMs !== undefined) {
     if (everyMs === 0 || everyMs % 1000 !== 0)
-      fail('schedule', 'An interval is a whole number of seconds, from 1s up.');
+      fail('schedule', 'An interval is a whole number of seconds, at least 1s.');
     return { everyMs };
   }
   try {

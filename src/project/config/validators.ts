@@ -1,4 +1,4 @@
-/** `validators:` in qanat.yaml: checks that the operator puts on DOT pipelines, whoever wrote those. */
+/** `validators:` in qanat.yaml: checks that the operator adds to DOT pipelines. */
 
 import { type Position, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
@@ -15,27 +15,30 @@ type Rule = Config['validators'][number];
 const FILE_EXISTS = `IFS=; for f in $WANTED; do [ -f "$f" ] && [ $(($(wc -c <"$f"))) -ge "$MIN_BYTES" ] && exit 0; done
 printf 'No file of at least %s bytes matches %s\\n' "$MIN_BYTES" "$WANTED" >&2; exit 1`;
 
-/** The plan with its validators as steps, so that they are pinned, and held to the launcher's grants, like any other. */
+/** Adds the validators to the plan as steps, so that they are recorded with it and limited by the launcher's grants. */
 export async function withValidators(plan: Plan, project: Project): Promise<Plan> {
   const pipelines = Object.entries(plan.pipelines);
   if (!pipelines.some(([, { steps }]) => steps[0]?.kind === 'dot')) return plan;
   const { validators } = (await project.settings()).config;
-  return { ...plan, pipelines: Object.fromEntries(pipelines.map(([name, each]) => [name, guarded(each, validators)])) };
+  return {
+    ...plan,
+    pipelines: Object.fromEntries(pipelines.map(([name, each]) => [name, addValidators(each, validators)])),
+  };
 }
 
 /** Definitions are cached, so this copies. */
-function guarded(pipeline: Pipeline, all: Rule[]): Pipeline {
+function addValidators(pipeline: Pipeline, all: Rule[]): Pipeline {
   const [step] = pipeline.steps;
   const rules = all.filter((rule) => rule.pipeline === undefined || rule.pipeline === pipeline.name);
   if (step?.kind !== 'dot' || rules.length === 0) return pipeline;
 
   const names = step.nodes.map(({ name }) => name);
-  const stray = rules.find(
+  const unknown = rules.find(
     (rule) => rule.pipeline !== undefined && rule.node !== undefined && !names.includes(rule.node),
   );
-  if (stray?.node !== undefined) {
-    const problem = `The validator '${stray.id}' in qanat.yaml names the node '${stray.node}', which ${pipeline.file} does not have.`;
-    throw new QanatError('setup', problem + didYouMean(stray.node, names));
+  if (unknown?.node !== undefined) {
+    const problem = `The validator '${unknown.id}' in qanat.yaml names the node '${unknown.node}', which ${pipeline.file} does not have.`;
+    throw new QanatError('setup', problem + didYouMean(unknown.node, names));
   }
   const of = (node: string | undefined, at: Position) => {
     const found = rules.filter((rule) => rule.node === node);

@@ -9,8 +9,8 @@ import { type Definition, PLACE_OF_STEP, Source } from '../../dsl/load/source.ts
 import { readTextFile } from '../../system/files.ts';
 import { PIPELINE_EXTENSION, TEST_FILE } from '../file-names.ts';
 
-/** Two saves this close together can have the same timestamp, so that of a younger file proves nothing. */
-const SETTLED_MS = 2000;
+/** Two saves this close together can have the same timestamp, so a file that is younger than this is read again. */
+const TIMESTAMP_PRECISION_MS = 2000;
 
 /** A file whose text is parsed only when it is asked for. */
 interface Entry {
@@ -33,7 +33,7 @@ export class Folder {
     private readonly depth: 'deep' | 'flat',
   ) {}
 
-  /** The folder as it is when it is first asked for something. A launch that calls nothing reads nothing. */
+  /** The folder is read at the first look-up, so a pipeline that calls no other reads nothing. */
   library(): Library {
     let scanned: Entry[] | undefined;
     const entries = () => {
@@ -70,7 +70,10 @@ export class Folder {
         const stamp = `${identity}:${stats.size}:${stats.ctimeMs}`;
         const old = known.get(path);
         const entry = old?.stamp === stamp ? old : this.read(path, old);
-        this.entries.set(path, { ...entry, stamp: Date.now() - stats.ctimeMs > SETTLED_MS ? stamp : undefined });
+        this.entries.set(path, {
+          ...entry,
+          stamp: Date.now() - stats.ctimeMs > TIMESTAMP_PRECISION_MS ? stamp : undefined,
+        });
       }
     };
     visit(this.path);
@@ -97,7 +100,7 @@ export function readDefinitionText(path: string, file: string): string {
   throw new QanatError('invalid', `${file} is over the size limit of ${formatBytes(LIMITS.definitionBytes)}.`);
 }
 
-/** A file that gave this error in place of its text. */
+/** The definition of a file that could not be read. */
 export function unreadable(file: string, error: unknown): Definition {
   if (!(error instanceof QanatError)) throw error;
   const findings = new Findings(new Source('', file));

@@ -5,7 +5,7 @@ import type { Catalog } from '../../dsl/checks/catalog.ts';
 import { checkProgram } from '../../dsl/checks/index.ts';
 import { resolveInput } from '../../dsl/inputs.ts';
 import { refuseErrors } from '../../dsl/load/findings.ts';
-import { type Library, layered, libraryOf, suspectsOf } from '../../dsl/load/library.ts';
+import { type Library, layered, libraryOf, similarTo } from '../../dsl/load/library.ts';
 import { link, type Program } from '../../dsl/load/link.ts';
 import { INLINE_FILE, readDefinition } from '../../dsl/load/parse.ts';
 import type { Definition } from '../../dsl/load/source.ts';
@@ -28,49 +28,53 @@ export interface Planned {
 }
 
 export interface PlanOptions {
-  /** Check it for any input, as `validate` does, and not for the order's. */
+  /** Check it for any input, as `validate` does, and not for the request's input. */
   anyInput?: boolean;
 }
 
-/** Gives the catalog for a plan, which may have mistakes and is only to be searched for names. */
+/** Gives the catalog for a plan. The plan may have mistakes, so use it only to look for names. */
 export type CatalogSource = (plan: Plan) => Promise<Catalog>;
 
-/** The order that runs a file. It carries the files beside it that it calls, since the worker may not see them. */
+/** The request that runs a file. It includes the files beside it that it calls, since the worker may not see them. */
 export async function requestForFile(project: Project, given: string): Promise<RunRequest> {
   const { path, file, folder } = locateFile(project, given);
   const definition = readDefinitionText(path, file);
   const entry = readDefinition(definition, file);
   const [siblings, registry] = [folder.library(), registryOf(project)];
-  const carried = new Set<Definition>();
+  const included = new Set<Definition>();
   link(entry, {
     all: () => [],
     find(name) {
       const found = layered(siblings, registry).find(name);
-      // After a miss, the files that may have been meant go along, so that `planRequest` can name them.
-      for (const sibling of found.length > 0 ? siblings.find(name) : suspectsOf(name, siblings)) carried.add(sibling);
+      // If the name is not found, include the files that may have been meant, so that `planRequest` can suggest them.
+      for (const sibling of found.length > 0 ? siblings.find(name) : similarTo(name, siblings)) included.add(sibling);
       return found;
     },
   });
-  const others = [...carried].filter(({ source }) => source.file !== file);
+  const others = [...included].filter(({ source }) => source.file !== file);
   refuseErrors(others.flatMap(({ source, diagnostics }) => (source.text === '' ? diagnostics : [])));
   if (others.length === 0) return { definition, file };
   return { definition, file, files: Object.fromEntries(others.map(({ source }) => [source.file, source.text])) };
 }
 
-/** Reads and checks all that an order would run. Throws `invalid`, with every mistake. */
+/** Reads and checks all that a request would run. Throws `invalid`, with every mistake. */
 export async function planRequest(
   project: Project,
-  order: RunRequest,
+  request: RunRequest,
   catalogFor?: CatalogSource,
   { anyInput }: PlanOptions = {},
 ): Promise<Planned> {
-  const program = linkRequest(project, order);
+  const program = linkRequest(project, request);
   const { plan } = program;
 
   const entry = program.units.get(plan.entry);
-  const input = entry && !anyInput ? resolveInput(entry, order.input ?? {}, order.input_text) : {};
+  const input = entry && !anyInput ? resolveInput(entry, request.input ?? {}, request.input_text) : {};
   const catalog = entry && (await catalogFor?.(plan));
-  const diagnostics = checkProgram(program, { input: anyInput ? undefined : input, catalog, identity: order.identity });
+  const diagnostics = checkProgram(program, {
+    input: anyInput ? undefined : input,
+    catalog,
+    identity: request.identity,
+  });
   refuseErrors(diagnostics);
   return { plan: await withValidators(plan, project), input, warnings: diagnostics };
 }
@@ -80,28 +84,28 @@ export function checkFollower(project: Project, { on_settle: target }: RunReques
   if (target === undefined || ON_SETTLE_KEYWORDS.includes(target)) return undefined;
   const names = listPipelines(project).pipelines.map(({ name }) => name);
   if (names.includes(target)) return target;
-  const rule = 'It takes deliver, deliver_failure, drop or the name of a registered pipeline.';
+  const rule = 'It must be deliver, deliver_failure, drop or the name of a registered pipeline.';
   throw new QanatError(
     'invalid',
     `on_settle names "${target}". ${rule}${didYouMean(target, [...ON_SETTLE_KEYWORDS, ...names])}`,
   );
 }
 
-/** The definitions that an order would run, not yet checked. */
-export function linkRequest(project: Project, order: RunRequest): Program {
-  const carried = Object.entries(order.files ?? {}).map(([file, text]) => readCarried(text, file, order));
-  const library = layered(libraryOf(carried), registryOf(project));
-  return link(entryOf(order, library), library);
+/** The definitions that a request would run, not yet checked. */
+export function linkRequest(project: Project, request: RunRequest): Program {
+  const included = Object.entries(request.files ?? {}).map(([file, text]) => readIncluded(text, file, request));
+  const library = layered(libraryOf(included), registryOf(project));
+  return link(entryOf(request, library), library);
 }
 
-function entryOf(order: RunRequest, library: Library): Definition {
-  const { pipeline, definition, file = INLINE_FILE } = order;
-  if (definition !== undefined && pipeline === undefined) return readCarried(definition, file, order);
+function entryOf(request: RunRequest, library: Library): Definition {
+  const { pipeline, definition, file = INLINE_FILE } = request;
+  if (definition !== undefined && pipeline === undefined) return readIncluded(definition, file, request);
   if (pipeline !== undefined && definition === undefined) return definitionNamed(pipeline, library);
   throw new QanatError('invalid', "A launch takes either 'pipeline' (a name) or 'definition' (a text).");
 }
 
-function readCarried(text: string, file: string, { origin }: RunRequest): Definition {
+function readIncluded(text: string, file: string, { origin }: RunRequest): Definition {
   if (origin !== 'mcp') return readDefinition(text, file);
   // The line of the opening fence stays, empty, so that positions are those of the text as it was sent.
   const definition = readDefinition(text.replace(FENCED, '$1$2'), file);

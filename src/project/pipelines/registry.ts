@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { type Diagnostic, QanatError } from '../../common/errors.ts';
 import { isError } from '../../dsl/load/findings.ts';
-import { explainMiss, type Library } from '../../dsl/load/library.ts';
+import { explainNotFound, type Library } from '../../dsl/load/library.ts';
 import type { Definition } from '../../dsl/load/source.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
 import type { Project } from '../project.ts';
@@ -19,12 +19,12 @@ export function registryOf(project: Project): Library {
 
 /** The one definition with this name. Throws `invalid`, with the nearest names. */
 export function definitionNamed(name: string, library: Library): Definition {
-  const [found, twin] = library.find(name);
-  if (!found || twin) throw new QanatError('invalid', explainMiss(name, library));
+  const [found, duplicate] = library.find(name);
+  if (!found || duplicate) throw new QanatError('invalid', explainNotFound(name, library));
   return found;
 }
 
-/** A path from the current folder: in full, as the project knows it, and the folder that it is in. */
+/** For a path from the current folder, gives the full `path`, the `file` from the project's root, and its folder. */
 export function locateFile(project: Project, given: string): { path: string; file: string; folder: Folder } {
   const written = dirname(resolve(given));
   const parent = existsSync(written) ? realpathSync(written) : written;
@@ -35,11 +35,11 @@ export function locateFile(project: Project, given: string): { path: string; fil
 interface Listing {
   /** By name. */
   pipelines: Pipeline[];
-  /** Files that cannot run because of a mistake of their own, each with its first. */
+  /** The first mistake of each file that cannot run. */
   broken: Diagnostic[];
 }
 
-/** The registered pipelines. What each calls is not looked at: that is for `validate`. */
+/** The registered pipelines. It does not check the pipelines that they call; `validate` does. */
 export function listPipelines(project: Project): Listing {
   const registry = registryOf(project);
   const definitions = registry.all();
@@ -52,7 +52,7 @@ export function listPipelines(project: Project): Listing {
     if (mistake) listing.broken.push(mistake);
     else if (pipeline && counts.get(name) === 1) listing.pipelines.push(pipeline);
     else {
-      const message = explainMiss(name ?? '', registry);
+      const message = explainNotFound(name ?? '', registry);
       listing.broken.push({ severity: 'error', file: source.file, line: 1, column: 1, message });
     }
   }

@@ -18,7 +18,7 @@ const pattern = {
   step: name.optional().describe("A step's output, a node's name, or a path such as steps[1].do[*]"),
   tool: name.optional().describe('The name of a tool, or shell, agent or ask for every step of that kind'),
 };
-const standIn = {
+const outcome = {
   result: json.optional().describe("The step's result"),
   error: z.strictObject({ kind, message: z.string().default('The stub failed.') }).optional(),
 };
@@ -27,10 +27,10 @@ const stub = z
   .strictObject({
     ...pattern,
     if: name.optional().describe('An expression over what the step sees, such as item.id == 3'),
-    ...standIn,
+    ...outcome,
     results: z.array(json).min(1).optional().describe('For successive calls or items. The last one repeats'),
     calls: z
-      .array(z.strictObject(standIn).check(oneOf('result', 'error')))
+      .array(z.strictObject(outcome).check(oneOf('result', 'error')))
       .min(1)
       .optional()
       .describe('As results, but each is a result or an error'),

@@ -4,7 +4,7 @@ import type { Diagnostic } from '../../common/errors.ts';
 import { allSteps, targetsOf, topSteps } from '../../dsl/analysis/walk.ts';
 import { checkProgram } from '../../dsl/checks/index.ts';
 import { ordered } from '../../dsl/load/findings.ts';
-import { explainMiss, type Library, layered } from '../../dsl/load/library.ts';
+import { explainNotFound, type Library, layered } from '../../dsl/load/library.ts';
 import { link } from '../../dsl/load/link.ts';
 import { readDefinition } from '../../dsl/load/parse.ts';
 import type { Definition } from '../../dsl/load/source.ts';
@@ -24,8 +24,8 @@ interface Validation {
 type Subject = [entry: Definition, library: Library];
 
 /**
- * Checks files, folders or registered names, or with none of those the whole registry, for any input.
- * It throws only for a name that leads to no pipeline.
+ * Checks files, folders or registered names, for any input. With no target, it checks the whole registry.
+ * It throws only for a name that is not a pipeline's.
  */
 export async function validatePipelines(
   project: Project,
@@ -40,7 +40,7 @@ export async function validatePipelines(
     const program = link(entry, library);
     const unit = program.units.get(program.plan.entry);
     if (unit && targets.length === 0 && entry.name && library.find(entry.name).length > 1)
-      unit.error([unit.pipeline, ['pipeline']], explainMiss(entry.name, library));
+      unit.error([unit.pipeline, ['pipeline']], explainNotFound(entry.name, library));
     const catalog = unit && (await catalogFor?.(program.plan));
     found.push(checkProgram(program, { catalog, isPassed: (name) => isPassed(name, entry, library) }));
   }

@@ -13,7 +13,7 @@ export type Variables = Readonly<Record<string, string | undefined>>;
 /** Puts a program into `bin/` of a folder that does not exist yet. */
 type Installer = (prefix: string) => Promise<unknown>;
 
-/** As downloads spell it. */
+/** As it is written in download URLs. */
 export const ARCHITECTURE = process.arch === 'x64' ? 'amd64' : process.arch;
 const INSTALL_TIMEOUT_MS = 10 * 60_000;
 
@@ -30,7 +30,7 @@ export function isExecutable(file: string): boolean {
   }
 }
 
-/** Relative entries are passed over: they would run whatever a project happens to hold. */
+/** Relative entries are skipped, because they would run any program of that name in the project. */
 export function findOnPath(program: string, env: Variables): string | undefined {
   const folders = (env.PATH ?? '').split(delimiter).filter(isAbsolute);
   return folders.map((folder) => join(folder, program)).find(isExecutable);
@@ -72,7 +72,7 @@ export function archiveInstaller(url: string, program: string): Installer {
   };
 }
 
-/** Tries the installers in turn, unless another process has been quicker. Throws with the reason that each gave. */
+/** Tries the installers in turn, unless another process has installed it. Throws with each installer's error. */
 export async function fillCache(program: string, installers: Installer[], env: Variables): Promise<string> {
   const cache = cacheFolder(env);
   const take = () => tryLock(join(cache, `${program}.lock`), (socket) => socket.destroy());
@@ -82,7 +82,7 @@ export async function fillCache(program: string, installers: Installer[], env: V
     const reasons: string[] = [];
     for (const install of installers) {
       if (findInCache(program, env)) break;
-      // A conda environment cannot be moved, so it is made in its place and published by a link.
+      // A conda environment cannot be moved, so it stays where it is made, and a symlink publishes it.
       const attempt = mkdtempSync(join(cache, `${program}-`));
       try {
         await install(join(attempt, 'prefix'));

@@ -24,7 +24,7 @@ export async function findTemporal(env: Variables, onInstall?: () => void): Prom
     if (file && isExecutable(file)) return file;
     throw new QanatError(
       'setup',
-      `QANAT_TEMPORAL_BIN is ${chosen}, which is not a program. Point it at the Temporal CLI (temporal), or unset it.`,
+      `QANAT_TEMPORAL_BIN is ${chosen}, which is not a program. Set it to the path of the Temporal CLI (temporal), or unset it.`,
     );
   }
   const found = findOnPath('temporal', env) ?? findInCache('temporal', env);
@@ -43,7 +43,7 @@ export async function findTemporal(env: Variables, onInstall?: () => void): Prom
   }
 }
 
-/** Undefined if it cannot be had. An installation that failed is not tried again for a day. */
+/** Undefined if it is missing and cannot be installed. An installation that failed is not tried again for a day. */
 export async function findBubblewrap(env: Variables): Promise<string | undefined> {
   if (process.platform !== 'linux') return undefined;
   const found = findOnPath('bwrap', env) ?? findInCache('bwrap', env);
