@@ -3,20 +3,20 @@ import { unpack } from '../protocol/pack.ts';
 import { ignoreErrno } from '../system/files.ts';
 import { admitAnywhere, admitQuickly, openJournal } from './admission/home-workspace.ts';
 import type { InFlightEffects } from './effects/in-flight.ts';
-import { finishOrphanedCommands } from './effects/orphaned-commands.ts';
+import { finishOrphanedCommands } from './effects/outcome.ts';
 import { execution, heartbeating, owners } from './invocation.ts';
 import { Journal, nameOf } from './journal/journal.ts';
 import type { Workspace } from './workspace.ts';
 
-export function createActivities(workspace: Workspace, flights: InFlightEffects): Activities {
+export function createActivities(workspace: Workspace, effects: InFlightEffects): Activities {
   return {
     admitQuickly: async (order, { first }) => admitQuickly(workspace, order, execution(), first),
 
     admit: async (order) => heartbeating(admitAnywhere(workspace, order, execution())),
 
-    steps: async (...batch) => flights.batch(unpack(owners(batch))),
+    steps: async (...batch) => effects.batch(unpack(owners(batch))),
 
-    step: async (...call) => heartbeating(flights.one(unpack(owners(call)))),
+    step: async (...call) => effects.step(unpack(owners(call))),
 
     record: async (records) => records,
 

@@ -6,10 +6,13 @@ import type { Execution } from './admission/home-workspace.ts';
 
 const HEARTBEAT_MS = 500;
 
-/** Gives up waiting, and nothing else, once Temporal has given up on this attempt or the worker is leaving. */
-export async function heartbeating<T>(work: Promise<T>): Promise<T> {
+/**
+ * Sends heartbeats while it waits for `work`. If Temporal has given up on this attempt, or the worker is shutting down,
+ * the wait ends and the work goes on.
+ */
+export async function heartbeating<T>(work: Promise<T>, details?: () => unknown): Promise<T> {
   const context = Context.current();
-  const timer = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  const timer = setInterval(() => context.heartbeat(details?.()), HEARTBEAT_MS);
   return Promise.race([work, context.cancelled]).finally(() => clearInterval(timer));
 }
 

@@ -6,7 +6,7 @@ import type { Settings } from '../project/settings.ts';
 const MASK = '***';
 /** Masking anything shorter would mangle ordinary output and hide nothing. */
 const MIN_SECRET_LENGTH = 4;
-/** The stand-in keys that local model servers take, such as `ollama` or `EMPTY`, are shorter than this. */
+/** The dummy keys that local model servers take, such as `ollama` or `EMPTY`, are shorter than this. */
 const MIN_KEY_LENGTH = 7;
 
 const WELL_KNOWN_KEYS = [
@@ -78,17 +78,72 @@ function spellings(secret: string): string[] {
   return [secret, escaped, ascii, escaped.replaceAll('/', '\\/'), encodeURIComponent(secret)];
 }
 
+/** Longest first, so that a secret that contains another leaves no remainder. */
+function formsOf(secrets: readonly string[]): string[] {
+  return [...new Set(secrets.flatMap(spellings))].sort((a, b) => b.length - a.length);
+}
+
+function hide(text: string, forms: string[]): string {
+  return forms.reduce((rest, form) => rest.replaceAll(form, MASK), text);
+}
+
 /** A copy of `value` in whose strings and keys each secret, as it is or escaped for JSON or a URL, reads `***`. */
 export function mask<T>(value: T, secrets: readonly string[]): T {
   if (secrets.length === 0) return value;
-  // Longest first, so that a secret that contains another leaves no remainder.
-  const forms = [...new Set(secrets.flatMap(spellings))].sort((a, b) => b.length - a.length);
-  const hide = (text: string) => forms.reduce((rest, form) => rest.replaceAll(form, MASK), text);
+  const forms = formsOf(secrets);
   const visit = (node: unknown): unknown => {
-    if (typeof node === 'string') return hide(node);
+    if (typeof node === 'string') return hide(node, forms);
     if (Array.isArray(node)) return node.map(visit);
     if (!isMap(node)) return node;
-    return Object.fromEntries(Object.entries(node).map(([key, child]) => [hide(key), visit(child)]));
+    return Object.fromEntries(Object.entries(node).map(([key, child]) => [hide(key, forms), visit(child)]));
   };
   return visit(value) as T;
+}
+
+/** The lines of the secrets that have several, such as a private key. */
+export function secretLines(secrets: readonly string[]): string[] {
+  return secrets
+    .flatMap((secret) => (/[\r\n]/.test(secret) ? secret.split(/[\r\n]+/) : []))
+    .map((line) => line.trim())
+    .filter((line) => line.length >= MIN_SECRET_LENGTH);
+}
+
+/** Masks text that is shown a line at a time, so each line of a secret is a secret too. */
+export class LogMask {
+  private known?: string[];
+
+  constructor(private readonly secrets: readonly string[]) {}
+
+  private get forms(): string[] {
+    this.known ??= formsOf([...this.secrets, ...secretLines(this.secrets)]);
+    return this.known;
+  }
+
+  lines(text: string): string {
+    return hide(text, this.forms);
+  }
+
+  /** For text that may end in the middle of a secret. */
+  unfinished(text: string): string {
+    // Half a character decodes as U+FFFD.
+    const whole = text.replace(/\ufffd$/, '');
+    let end = whole.length;
+    // The start of one secret may be the end of another, which the cut would then leave unmasked.
+    for (let cut = this.secretStartAt(whole, end); cut > 0; cut = this.secretStartAt(whole, end)) end -= cut;
+    return end === whole.length ? this.lines(text) : this.lines(whole.slice(0, end)) + MASK;
+  }
+
+  /** Whether a text that has passed `mask` still holds something that a log hides. */
+  hasSecretLine(text: string): boolean {
+    return formsOf(secretLines(this.secrets)).some((form) => text.includes(form));
+  }
+
+  /** The length of the longest start of a secret that ends at `end`, or 0. */
+  private secretStartAt(text: string, end: number): number {
+    for (let length = Math.min(end, this.forms[0]?.length ?? 0); length >= MIN_SECRET_LENGTH; length--) {
+      const last = text.slice(end - length, end);
+      if (this.forms.some((form) => form.startsWith(last))) return length;
+    }
+    return 0;
+  }
 }

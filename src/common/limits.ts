@@ -14,6 +14,12 @@ export const LIMITS = {
   /** What one workflow returns, such as a run's output with all its stores. It is written in one piece. */
   resultBytes: 200 * MIB,
   inlineResultBytes: 1.75 * MIB,
+  /** What the log of one command keeps of each stream: half of it from the start, and half from the end. */
+  logBytes: 512 * KIB,
+  /** The same where workers have no storage in common. */
+  inlineLogBytes: 64 * KIB,
+  /** One line of a log. A longer one loses its middle. */
+  logLineCharacters: 8000,
   /** The ids of a run's children grow from its own, and Temporal allows 1,000. */
   workflowIdBytes: 500,
   /** Lists and maps inside one value. */

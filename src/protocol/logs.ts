@@ -1,5 +1,7 @@
 /** What commands write, as it is kept in a run's history and in the heartbeats of its activities. */
 import { isMap, type Json } from '../common/json.ts';
+import { LIMITS } from '../common/limits.ts';
+import { plural } from '../common/text.ts';
 
 export const STREAMS = ['stdout', 'stderr'] as const;
 export type Stream = (typeof STREAMS)[number];
@@ -34,11 +36,20 @@ export interface LogPage extends EffectLog {
 
 /** The heartbeat details of a running command: the lines after its last page, or the latest of them. */
 export interface LogWindow extends EffectLog {
-  /** The end of what it wrote last, even if that line is not finished. */
+  /** The last line that it wrote, even if that is not finished. */
   last: string;
 }
 
 export const countOf = ({ lines }: LogChunk): number => (typeof lines === 'number' ? lines : lines.length);
+
+/** Keeps both ends of a line that is too long. No character is cut in half. */
+export function shortenLine(text: string): string {
+  if (text.length <= LIMITS.logLineCharacters) return text;
+  const half = LIMITS.logLineCharacters / 2;
+  const start = text.slice(0, half).replace(/[\ud800-\udbff]$/, '');
+  const end = text.slice(-half).replace(/^[\udc00-\udfff]/, '');
+  return `${start}[… ${plural(text.length - start.length - end.length, 'character')} left out …]${end}`;
+}
 
 /** What the result of a command holds of one stream. The tool `shell` gives its stdout alone. */
 export function streamIn(result: Json | undefined, stream: Stream): string | undefined {

@@ -116,7 +116,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     if (stopping.signal.aborted) shutdown();
     await Promise.allSettled([...running, serveTriggers?.(stopping.signal)]);
     // Other workers must see this one as alive for as long as any of its effects is running.
-    const landed = flights.landed().then(() => {
+    const landed = flights.drain().then(() => {
       workspace.pool.empty();
       liveness.close();
     });

@@ -36,7 +36,7 @@ export function speaker(config: object, signal = new AbortController().signal) {
     const effect: ModelEffect = { type: 'model', grant: {}, turn: 1, messages: [said('Hello')], ...terms };
     const work = (await modelPerformer.prepare(effect, context)) as { run(): Promise<Done> };
     const { result, spend } = await work.run();
-    modelPerformer.judge(effect, result);
+    modelPerformer.checkResult(effect, result);
     return { ...(result as Reply), spend };
   };
 }

@@ -79,10 +79,10 @@ export async function bench({
     const work = await performer.prepare(effect, context);
     try {
       const done = 'run' in work ? await work.run() : work.finish(await start(work.command, base));
-      performer.judge(effect, done.result);
+      performer.checkResult(effect, done.result);
       return done;
     } finally {
-      await performer.settled?.(effect, {} as never, context);
+      await performer.afterOutcome?.(effect, {} as never, context);
     }
   }
   const toolEffect = (name: string, args: object, more?: Partial<ToolEffect>) =>

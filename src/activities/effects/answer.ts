@@ -13,7 +13,7 @@ export const answerPerformer: Performer<AnswerEffect> = {
 
   prepare: ({ answer }) => returning(answer),
 
-  judge({ question: { schema, approval }, answer }, result) {
+  checkResult({ question: { schema, approval }, answer }, result) {
     if (answer === undefined && result === null) return;
     if (approval && result === 'no') throw new QanatError('rejected', 'The answer was no.');
     if (schema !== undefined) checkFits(schema, result);
@@ -24,7 +24,7 @@ export const decisionPerformer: Performer<DecisionEffect> = {
   input: ({ topic }) => topic,
   describe: ({ topic }) => topic,
   prepare: ({ value }) => returning(value),
-  judge({ topic, failure }, result) {
+  checkResult({ topic, failure }, result) {
     if (failure && result !== null) throw new QanatError('rejected', topic);
   },
 };
@@ -33,7 +33,7 @@ export const validationPerformer: Performer<ValidationEffect> = {
   input: ({ value }) => value,
   describe: ({ schema }) => schema.name,
   prepare: ({ value }) => returning(value),
-  judge: ({ schema }, result) => checkFits(schema, result),
+  checkResult: ({ schema }, result) => checkFits(schema, result),
 };
 
 function returning(result: Json = null): Work {

@@ -1,83 +1,119 @@
+import { heartbeat } from '@temporalio/activity';
 import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
 import type { LocalBatch, LocalReport, RemoteCall } from '../../protocol/activities.ts';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';
+import type { LogPage, LogWindow } from '../../protocol/logs.ts';
+import { heartbeating } from '../invocation.ts';
+import { type CommandLog, logAfter } from '../logs/command-log.ts';
 import type { Workspace } from '../workspace.ts';
 import { perform } from './perform.ts';
 
 /** When no effect of a batch ends for this long, normal activities adopt them all, and the workflow task can end. */
-const PATIENCE_MS = 100;
+const HAND_OVER_MS = 100;
 /** Effects that end within this of one another share a local activity, which costs more than a quick command. */
 const LINGER_MS = 8;
 const REPORT_BYTES = 256 * 1024;
-/** Until then, an activity that comes for an outcome finds it in memory, even if the disk was too full for it. */
+/** For this long an activity finds an outcome in memory, even if the disk was too full to save it. */
 const KEEP_MS = 15_000;
+/** Each page of a log adds an activity to the history, so there is at least this much time between two. */
+const PAGE_MS = 900;
 
-interface Flight {
+interface InFlightEffect {
   ended: Promise<Outcome>;
   outcome?: Outcome;
-  /** The local activity that is waiting for it. */
+  /** While it runs. */
+  log?: CommandLog;
+  /** Tells the local activity that is waiting for it that it has ended. */
   wake?(): void;
 }
 
-/** The effects that this worker is at. They belong to no activity, so they end and are journaled whatever Temporal does. */
+/** The effects that this worker is performing. They belong to no activity, so they end and are saved whatever Temporal does. */
 export class InFlightEffects {
-  private readonly flights = new Map<string, Flight>();
+  private readonly effects = new Map<string, InFlightEffect>();
 
   constructor(private readonly workspace: Workspace) {}
 
-  async one(request: RemoteCall): Promise<Outcome> {
-    return this.begin(request).ended.finally(() => this.flights.delete(idOf(request.run, request.call.key)));
+  /** The activity `step`. If it returns a page of the log, the effect goes on, and the next call finds it here. */
+  async step(request: RemoteCall): Promise<Outcome | LogPage> {
+    const { run, call, logFrom } = request;
+    const { key, step, label } = call;
+    const effect = this.begin(request);
+    const began = Date.now();
+    let returnPage: (page: LogPage) => void;
+    const paged = new Promise<LogPage>((resolve) => {
+      returnPage = resolve;
+    });
+    const beat = (): LogWindow | undefined => {
+      const page = Date.now() - began >= PAGE_MS && effect.log?.page(logFrom);
+      if (page) returnPage({ key, step, label, ...page });
+      const window = effect.log?.window(logFrom);
+      return window && { key, step, label, ...window };
+    };
+
+    // Each call is a new activity, which would show no last line until its first heartbeat.
+    if (logFrom !== undefined) heartbeat(beat());
+
+    const result = await heartbeating(Promise.race([effect.ended, paged]), beat);
+    if ('next' in result) return result;
+    this.effects.delete(idOf(run, key));
+    return result.log && logFrom ? { ...result, log: logAfter(result.log, logFrom) } : result;
   }
 
+  /** The local activity `steps`. */
   async batch({ run, workspace, begin, begun, taskLeftMs }: LocalBatch): Promise<LocalReport> {
     const started = Date.now();
     const keys = [...begun, ...begin.map(({ key }) => key)];
     if (workspace !== this.workspace.id) return { outcomes: [], handOver: keys };
     for (const call of begin) this.begin({ run, call });
-    const known = new Map(keys.map((key) => [key, this.flights.get(idOf(run, key))]));
-    const flights = [...known.values()].filter((flight) => flight !== undefined);
+    const known = new Map(keys.map((key) => [key, this.effects.get(idOf(run, key))]));
+    const effects = [...known.values()].filter((effect) => effect !== undefined);
 
-    const ended = () => flights.filter(({ outcome }) => outcome !== undefined).length;
-    await until(flights, () => ended() > 0 || flights.length === 0, PATIENCE_MS);
-    if (ended() > 0) await until(flights, () => ended() === flights.length, LINGER_MS);
+    const ended = () => effects.filter(({ outcome }) => outcome !== undefined).length;
+    await until(effects, () => ended() > 0 || effects.length === 0, HAND_OVER_MS);
+    if (ended() > 0) await until(effects, () => ended() === effects.length, LINGER_MS);
 
     const report: LocalReport = { outcomes: [] };
-    const quiet = ended() === 0;
+    const noneEnded = ended() === 0;
     let bytes = 0;
-    for (const [key, flight] of known) {
-      if (flight === undefined || quiet) report.handOver = [...(report.handOver ?? []), key];
-      else if (flight.outcome !== undefined && bytes < REPORT_BYTES) {
-        bytes += sizeOf(flight.outcome as unknown as Json);
-        report.outcomes.push(flight.outcome);
-        this.flights.delete(idOf(run, key));
+    for (const [key, effect] of known) {
+      if (effect === undefined || noneEnded) report.handOver = [...(report.handOver ?? []), key];
+      else if (effect.outcome !== undefined && bytes < REPORT_BYTES) {
+        bytes += sizeOf(effect.outcome as unknown as Json);
+        report.outcomes.push(effect.outcome);
+        this.effects.delete(idOf(run, key));
       }
     }
-    if (Date.now() - started >= taskLeftMs && !quiet) report.rest = true;
+    if (Date.now() - started >= taskLeftMs && !noneEnded) report.rest = true;
     return report;
   }
 
-  /** Resolves when what is in flight now has ended. */
-  async landed(): Promise<void> {
-    await Promise.allSettled([...this.flights.values()].map((flight) => flight.ended));
+  /** Resolves when the effects that are in flight now have ended. */
+  async drain(): Promise<void> {
+    await Promise.allSettled([...this.effects.values()].map(({ ended }) => ended));
   }
 
-  private begin(request: RemoteCall): Flight {
+  private begin(request: RemoteCall): InFlightEffect {
     const id = idOf(request.run, request.call.key);
-    const known = this.flights.get(id);
+    const known = this.effects.get(id);
     if (known !== undefined) return known;
-    const flight: Flight = { ended: perform(this.workspace, request) };
-    this.flights.set(id, flight);
-    flight.ended.then(
+    const effect: InFlightEffect = {
+      ended: perform(this.workspace, request, (log) => {
+        effect.log = log;
+      }),
+    };
+    this.effects.set(id, effect);
+    effect.ended.then(
       (outcome) => {
-        flight.outcome = outcome;
-        flight.wake?.();
-        setTimeout(forget, KEEP_MS, this.flights, id).unref();
+        effect.outcome = outcome;
+        effect.log = undefined;
+        effect.wake?.();
+        setTimeout(forget, KEEP_MS, this.effects, id).unref();
       },
-      // The normal activity that adopts it meets the error again, and reports it.
-      () => this.flights.delete(id),
+      // The normal activity that adopts it gets the error again, and reports it.
+      () => this.effects.delete(id),
     );
-    return flight;
+    return effect;
   }
 }
 
@@ -86,11 +122,12 @@ function idOf({ journal }: RunContext, key: string): string {
   return `${journal} ${key}`;
 }
 
-function forget(flights: Map<string, Flight>, id: string): void {
-  if (flights.get(id)?.outcome !== undefined) flights.delete(id);
+function forget(effects: Map<string, InFlightEffect>, id: string): void {
+  if (effects.get(id)?.outcome !== undefined) effects.delete(id);
 }
 
-function until(flights: Flight[], isMet: () => boolean, ms: number): Promise<void> | undefined {
+/** Waits until `isMet` is true after one of the effects has ended, but no longer than `ms`. */
+function until(effects: InFlightEffect[], isMet: () => boolean, ms: number): Promise<void> | undefined {
   if (isMet()) return undefined;
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, ms);
@@ -99,6 +136,6 @@ function until(flights: Flight[], isMet: () => boolean, ms: number): Promise<voi
       clearTimeout(timer);
       resolve();
     };
-    for (const flight of flights) flight.wake = wake;
+    for (const effect of effects) effect.wake = wake;
   });
 }

@@ -1,71 +1,150 @@
-/** From a workflow's call to the outcome of its effect. */
+/** Performs one effect: takes its outcome from the journal or from an earlier run, or else does its work once. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
-import { shellWord } from '../../common/text.ts';
+import { clip, shellWord } from '../../common/text.ts';
 import type { RemoteCall } from '../../protocol/activities.ts';
-import type { Outcome } from '../../protocol/effects.ts';
+import { type Effect, type EffectCall, keyParts, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
 import { codeOf } from '../../system/files.ts';
+import { sha256 } from '../../system/hash.ts';
+import { Journal, nameOf, runFolder } from '../journal/journal.ts';
 import { failing, inDoubt, once } from '../journal/once.ts';
+import { CommandLog } from '../logs/command-log.ts';
 import { takeEarlier } from '../reuse/take.ts';
-import { mask, secretValues } from '../secrets.ts';
+import { mask, secretLines, secretValues } from '../secrets.ts';
+import { shellPerformer } from '../shell/performer.ts';
+import { toolPerformer } from '../tools/performer.ts';
 import type { Workspace } from '../workspace.ts';
-import { conclude, judge, record } from './conclude.ts';
-import { type Job, jobFor } from './job.ts';
+import { answerPerformer, decisionPerformer, validationPerformer } from './answer.ts';
+import { faultInResult, resultOrFault, saveOutcome } from './outcome.ts';
+import { type EffectContext, inputHash, type Performer } from './performer.ts';
 
+const INPUT_CHARS = 400;
 const TRY_AGAIN_MS = 1000;
 
-/** Whatever goes wrong is the outcome's fault. */
-export async function perform(workspace: Workspace, request: RemoteCall): Promise<Outcome> {
+/** An effect, with all that is needed to perform it. */
+interface Job extends RemoteCall {
+  workspace: Workspace;
+  journal: Journal;
+  /** Of its files in the journal. */
+  name: string;
+  performer: Performer<Effect>;
+  /** A large stdin has been replaced by its digest. */
+  effect: Effect;
+  /** The fields of the outcome that are known before any work. */
+  base: Outcome;
+  context: EffectContext;
+  secrets: string[];
+  abort: AbortController;
+}
+
+/**
+ * A failure of the effect or of the journal is the outcome's `fault`. It rejects only if the worker cannot load its
+ * settings or the effect's code. Nothing has begun then, and Temporal tries the activity again.
+ *
+ * @param onLog is given the effect's log before its work begins.
+ */
+export async function perform(
+  workspace: Workspace,
+  request: RemoteCall,
+  onLog: (log: CommandLog) => void,
+): Promise<Outcome> {
   const job = await jobFor(workspace, request);
-  const { run, call, after, journal, name, blank } = job;
-  const unjournaled = (fault: Fault): Outcome => ({ ...blank, stdin: undefined, fault });
+  const { run, call, after, journal, name, base } = job;
+  const unjournaled = (fault: Fault): Outcome => ({ ...base, stdin: undefined, fault });
   if (after?.fate === 'lost') return unjournaled(workspaceGone(job).fault);
 
   let outcome: Outcome;
   try {
-    if (blank.stdin !== undefined && call.effect.type === 'shell' && !journal.has(`${blank.stdin}.stdin`)) {
-      journal.put(`${blank.stdin}.stdin`, call.effect.stdin, true);
+    if (base.stdin !== undefined && call.effect.type === 'shell' && !journal.has(`${base.stdin}.stdin`)) {
+      journal.put(`${base.stdin}.stdin`, call.effect.stdin, true);
     }
-    outcome = journal.outcome(name) ?? (await reuse(job)) ?? (await work(job));
+    outcome = journal.outcome(name) ?? (await reuse(job)) ?? (await doWork(job, onLog));
   } catch (error) {
     return unjournaled(journalFault(error, job));
   }
   // Format 1 journaled these two types as answers, under the same key and with another hash.
-  if (outcome.print !== blank.print && blank.type !== 'decision' && blank.type !== 'validation') {
-    return unjournaled(inDoubt('before a crash it was begun with another input', run, call.step).fault);
+  if (outcome.print !== base.print && base.type !== 'decision' && base.type !== 'validation') {
+    return unjournaled(inDoubt('before a crash it was started with another input', run, call.step).fault);
   }
-  if (outcome.reused === undefined && job.performer.settled !== undefined) await settle(job, outcome);
+  if (outcome.reused === undefined && job.performer.afterOutcome !== undefined) await runAfterOutcome(job, outcome);
   return outcome;
 }
 
-/** The outcome stands whatever happens here, so a failure, such as the server being away, is only waited out. */
-async function settle({ performer, effect, context }: Job, outcome: Outcome): Promise<void> {
-  for (;;) {
-    try {
-      return await performer.settled?.(effect, outcome, context);
-    } catch {
-      await sleep(TRY_AGAIN_MS);
-    }
-  }
+async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
+  const { run, call } = request;
+  const { project, tools, client } = workspace;
+  const { effect, stdin } = withoutLargeStdin(call);
+  const performer = await performerOf(effect);
+  const journal = Journal.of(project.stateDir, run.journal);
+  const id = sha256(`${run.journal} ${call.key}`);
+  const base: Outcome = {
+    key: call.key,
+    step: call.step,
+    type: effect.type,
+    id: id.slice(0, 16),
+    label: call.label,
+    print: inputHash(effect.type, performer.input(effect)),
+    lineage: call.lineage || undefined,
+    input: clip(performer.describe(effect), INPUT_CHARS),
+    ms: 0,
+    passes: call.passes,
+    stdin,
+  };
+  const abort = new AbortController();
+  const context: EffectContext = {
+    run,
+    root: project.root,
+    runDir: runFolder(project.stateDir, run.journal),
+    settings: await workspace.settings(),
+    tools,
+    client,
+    effectId: id.slice(0, 32),
+    idempotencyKey: sha256(JSON.stringify([run.journal, call.step, keyParts(call).turn, base.print])).slice(0, 32),
+    signal: abort.signal,
+    notes: {
+      read: (note) => journal.read(`${nameOf(note)}.note`),
+      write: (note, value) => journal.replace(`${nameOf(note)}.note`, JSON.stringify(value)),
+    },
+  };
+  const secrets = secretValues(context.settings, run.secrets);
+  return { ...request, workspace, journal, name: nameOf(call.key), performer, effect, base, context, secrets, abort };
+}
+
+async function performerOf({ type }: Effect): Promise<Performer<Effect>> {
+  if (type === 'model') return (await import('../model/performer.ts')).modelPerformer;
+  return {
+    shell: shellPerformer,
+    tool: toolPerformer,
+    answer: answerPerformer,
+    decision: decisionPerformer,
+    validation: validationPerformer,
+  }[type];
+}
+
+function withoutLargeStdin({ effect, stdin }: EffectCall): { effect: Effect; stdin?: string } {
+  if (effect.type !== 'shell' || (stdin === undefined && effect.stdin.length < LARGE_STDIN)) return { effect };
+  const digest = stdin ?? sha256(effect.stdin);
+  return { effect: { ...effect, stdin: `(large: ${digest})` }, stdin: digest };
 }
 
 async function reuse(job: Job): Promise<Outcome | undefined> {
-  const { workspace, run, call, journal, name, blank, performer, effect } = job;
+  const { workspace, run, call, journal, name, base } = job;
   if (call.since === undefined || journal.entry(name, 0) !== undefined) return undefined;
-  const earlier = await takeEarlier(workspace, run, blank, call.since, (result) => judge(performer, effect, result));
+  const earlier = await takeEarlier(workspace, run, base, call.since, (result) => faultFor(job, { result }));
   return earlier && journal.publish(name, earlier);
 }
 
-async function work(job: Job): Promise<Outcome> {
-  const { workspace, run, after, journal, name, blank, performer, effect, context, abort } = job;
-  const { key, step, type, print, lineage, input, stdin } = blank;
+async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outcome> {
+  const { workspace, run, after, journal, name, base, performer, effect, context, secrets, abort } = job;
+  const { key, step, type, print, lineage, input, stdin } = base;
   const began = Date.now();
   let work = await (async () => performer.prepare(effect, context))().catch(failing);
   if (after !== undefined && work.repeat === 'never') work = failing(workspaceGone(job));
-  const secrets = secretValues(context.settings, run.secrets);
+  const commandLog = new CommandLog(run, secrets, after && workspace.id);
+  onLog(commandLog);
 
-  const ending = await once({
+  const attempt = await once({
     liveness: workspace.liveness,
     pool: workspace.pool,
     run,
@@ -77,10 +156,32 @@ async function work(job: Job): Promise<Outcome> {
     timeoutMs: effect.timeoutMs,
     stdinFile: stdin && journal.path(`${stdin}.stdin`),
     secrets,
+    log: commandLog,
   });
-  const ended = mask({ input, ...conclude(ending, work, run, blank) }, secrets);
-  ended.fault ??= judge(performer, effect, ended.result as Json);
-  return record(journal, name, { ...blank, ...ended, ms: Date.now() - began, at: Date.now() }, ending);
+  const done = mask({ input, ...resultOrFault(attempt, work, run, base) }, secrets);
+  const log = commandLog.finish('result' in attempt ? attempt.result : undefined, done.result, type === 'shell');
+  const outcome = { ...base, ...done, fault: faultFor(job, done), log, ms: Date.now() - began, at: Date.now() };
+  return saveOutcome(journal, name, outcome, attempt);
+}
+
+/** An error quotes output and is printed, so it is masked like a log. */
+function faultFor({ performer, effect, secrets }: Job, done: Pick<Outcome, 'result' | 'fault'>): Fault | undefined {
+  const fault = done.fault ?? faultInResult(performer, effect, done.result as Json);
+  if (fault === undefined) return undefined;
+  const { message, stdout, stderr } = fault;
+  const [shown, out, err] = mask([message, stdout, stderr], secretLines(secrets));
+  return { ...fault, message: shown as string, stdout: out, stderr: err };
+}
+
+/** The outcome is final by now. So a failure here, such as a server that is down, only means waiting and trying again. */
+async function runAfterOutcome({ performer, effect, context }: Job, outcome: Outcome): Promise<void> {
+  for (;;) {
+    try {
+      return await performer.afterOutcome?.(effect, outcome, context);
+    } catch {
+      await sleep(TRY_AGAIN_MS);
+    }
+  }
 }
 
 function workspaceGone({ run, call, after }: Job): QanatError {
@@ -97,6 +198,6 @@ function journalFault(error: unknown, { journal, name, run, call }: Job): Fault 
   if (unsafe) return inDoubt(cause, run, call.step).fault;
   return {
     kind: 'setup',
-    message: `The step could not be run, because ${cause}. Mend that, then \`qanat retry ${shellWord(run.id)}\`.`,
+    message: `The step could not be run, because ${cause}. Fix that, then run \`qanat retry ${shellWord(run.id)}\`.`,
   };
 }

@@ -64,9 +64,9 @@ export interface Performer<E extends Effect> {
   /** Checks permissions and arguments. It may be called any number of times, so it changes nothing. */
   prepare(effect: E, context: EffectContext): Work | Promise<Work>;
   /** Throws if the result fails the step. A retry calls it again on an old result, with the effect as it is by then. */
-  judge(effect: E, result: Json): void;
+  checkResult(effect: E, result: Json): void;
   /** Called, perhaps more than once, after an outcome that was not reused is in the journal. */
-  settled?(effect: E, outcome: Outcome, context: EffectContext): Promise<void>;
+  afterOutcome?(effect: E, outcome: Outcome, context: EffectContext): Promise<void>;
 }
 
 /** Throws unless a result has the step's schema. */

@@ -20,7 +20,7 @@ export interface Attempt {
  * What came of an attempt. `unknown` says why nobody can tell; it also stands where another worker has recorded the
  * outcome meanwhile. `recorded` is to be called once the outcome is in the journal.
  */
-export type Ending = ({ done: Done } | { result: CommandResult } | { error: unknown } | { unknown: string }) & {
+export type AttemptResult = ({ done: Done } | { result: CommandResult } | { error: unknown } | { unknown: string }) & {
   recorded?(): void;
 };
 
@@ -34,7 +34,7 @@ export function isKilled({ journal, name }: Pick<Attempt, 'journal' | 'name'>): 
 }
 
 /** Another worker has recorded the outcome, or the run is over and its journal gone. */
-export function isMoot({ journal, name }: Attempt): boolean {
+export function isObsolete({ journal, name }: Attempt): boolean {
   return journal.has(`${name}.done`) || !journal.has('.');
 }
 
@@ -42,7 +42,7 @@ export function killedError(): QanatError {
   return new QanatError('cancelled', 'The step was stopped before it had finished.');
 }
 
-export function timeoutError(what: string, timeoutMs: number, stderr?: string): QanatError {
+export function timeoutError(what: string, timeoutMs: number): QanatError {
   const message = `${what} did not end within ${timeoutMs / 1000} s, and was stopped. Raise the step's \`timeout\` if it needs longer.`;
-  return new QanatError('timeout', message, stderr ? { stderr } : {});
+  return new QanatError('timeout', message);
 }

@@ -1,7 +1,15 @@
 /** Effects that run inside a worker, and so die with it: tool calls and model calls. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Done } from '../effects/performer.ts';
-import { type Attempt, type Ending, isKilled, isMoot, killedError, pollDelay, timeoutError } from './attempt.ts';
+import {
+  type Attempt,
+  type AttemptResult,
+  isKilled,
+  isObsolete,
+  killedError,
+  pollDelay,
+  timeoutError,
+} from './attempt.ts';
 
 const KILL_POLL_MS = 100;
 
@@ -11,10 +19,10 @@ export function makeCall(
   run: () => Promise<Done>,
   abort: AbortController,
   timeoutMs = Infinity,
-): Promise<Ending> {
+): Promise<AttemptResult> {
   const began = Date.now();
-  return new Promise<Ending>((resolve) => {
-    const end = (ending: Ending) => {
+  return new Promise<AttemptResult>((resolve) => {
+    const end = (ending: AttemptResult) => {
       clearInterval(timer);
       resolve(ending);
     };
@@ -33,9 +41,9 @@ export function makeCall(
 }
 
 /** Waits while another worker is at work on a call. One that is only paused is waited for, unless a repeat is harmless. */
-export async function awaitCall(attempt: Attempt): Promise<Ending> {
+export async function awaitCall(attempt: Attempt): Promise<AttemptResult> {
   const { liveness, entry } = attempt;
-  for (let polls = 0; !isMoot(attempt) && entry.owner !== liveness.id && liveness.isAlive(entry.owner); polls++) {
+  for (let polls = 0; !isObsolete(attempt) && entry.owner !== liveness.id && liveness.isAlive(entry.owner); polls++) {
     if (liveness.isSilent(entry.owner) && (entry.repeat === 'safe' || isKilled(attempt))) break;
     await sleep(pollDelay(polls));
   }

@@ -1,18 +1,25 @@
-/** Sees a command through: offers it to a supervisor unless one has it already, and watches that one's spool. */
-import { rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+/** Runs a command: offers it to a supervisor, unless one has it already, and watches that supervisor's spool. */
+import { statfsSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, QanatError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { ignoreErrno } from '../../system/files.ts';
 import type { Command } from '../effects/performer.ts';
+import type { CommandLog } from '../logs/command-log.ts';
 import { killTree } from '../process/kill-tree.ts';
 import { type Runner, Spool } from '../process/spool.ts';
 import type { Supervisor } from '../process/supervisor.ts';
-import { RUNNING_FILE, type Running } from '../process/tail.ts';
-import { mask } from '../secrets.ts';
-import { endOf } from '../shell/exit.ts';
-import { type Attempt, type Ending, isKilled, isMoot, killedError, pollDelay, timeoutError } from './attempt.ts';
+import { LogMask } from '../secrets.ts';
+import { withOutput } from '../shell/exit.ts';
+import {
+  type Attempt,
+  type AttemptResult,
+  isKilled,
+  isObsolete,
+  killedError,
+  pollDelay,
+  timeoutError,
+} from './attempt.ts';
 
 export interface CommandWork {
   /** Absent when this worker could not prepare it, and can only watch. */
@@ -20,18 +27,21 @@ export interface CommandWork {
   stdinFile?: string;
   /** What its output must not show. */
   secrets: string[];
+  /** Is given the output as it comes. */
+  log?: CommandLog;
 }
 
 /** The `cat`s may still be copying when their supervisor has gone. */
-const SETTLE_POLLS = 5;
+const LAST_POLLS = 5;
 const LOW_DISK_BYTES = 1024 * 1024;
 /** A command is given this long before anybody looks at it, which spares quick ones all polling. */
 const QUIET_MS = 100;
 
-export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Promise<Ending> {
+export async function runCommand(attempt: Attempt, work: CommandWork): Promise<AttemptResult> {
   const { journal, liveness, pool, name, round, entry, run } = attempt;
   const go = `${name}.${round}.go`;
-  const { command, stdinFile } = work;
+  const { command, stdinFile, log } = work;
+  log?.begin(round);
 
   // After a reboot a missing `go` proves nothing, since it was never synced.
   if (command !== undefined && liveness.sharesBoot(entry.owner) && !journal.has(go)) {
@@ -43,52 +53,59 @@ export async function seeCommandThrough(attempt: Attempt, work: CommandWork): Pr
       supervisor.retire();
       throw error;
     }
-    await news(supervisor, QUIET_MS);
-    const quick = supervisor.state === 'ready' ? new Spool(supervisor.dir, offered).result() : undefined;
-    const ending = quick ? { result: quick } : await watch(attempt, work, go, supervisor);
-    return { ...ending, recorded: () => pool.giveBack(supervisor) };
+    await nextChange(supervisor, QUIET_MS);
+    const spool = new Spool(supervisor.dir, offered);
+    const quick = supervisor.state === 'ready' ? spool.result() : undefined;
+    if (quick) log?.exited(spool.output());
+    const result = quick ? { result: quick } : await watch(attempt, work, go, supervisor);
+    return { ...result, recorded: () => pool.giveBack(supervisor) };
   }
   return watch(attempt, work, go);
 }
 
-async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supervisor): Promise<Ending> {
+async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supervisor): Promise<AttemptResult> {
   const { journal, liveness, name, round } = attempt;
-  const verdictFile = `${name}.${round}.verdict`;
+  const reasonFile = `${name}.${round}.verdict`;
   let runner: ReturnType<typeof runnerOf>;
-  let verdict: QanatError | undefined;
+  let killReason: QanatError | undefined;
   let misses = 0;
-  let shown: string | undefined;
+  const killed = (reason: QanatError) => ({ error: explainKill(reason, runner?.spool, work) });
 
-  try {
-    for (let polls = 0; ; polls++) {
-      runner ??= runnerOf(attempt, go);
-      const result = runner?.spool.result();
-      if (journal.has(verdictFile)) verdict ??= QanatError.from(journal.read(verdictFile) as unknown as Fault);
-      if (result !== undefined) return verdict ? { error: verdict } : { result };
-      if (isMoot(attempt)) return { unknown: 'its journal is gone' };
+  for (let polls = 0; ; polls++) {
+    runner ??= runnerOf(attempt, go);
+    const result = runner?.spool.result();
+    // This comes before the log takes anything: once the outcome is saved, the spool may hold another command's output.
+    if (isObsolete(attempt)) return { unknown: 'its journal is gone' };
+    if (runner !== undefined) work.log?.read(runner.spool.output());
+    if (journal.has(reasonFile)) killReason ??= QanatError.from(journal.read(reasonFile) as unknown as Fault);
+    if (result !== undefined) return killReason ? killed(killReason) : { result };
 
-      misses = isAtWork(attempt, runner?.id, own) ? 0 : misses + 1;
-      if (misses > SETTLE_POLLS) return verdict ? { error: verdict } : vanished(attempt, runner);
-      if (runner !== undefined) {
-        if (!holdsSecret(work)) shown ??= show(attempt, runner);
-        const reason = reasonToKill(attempt, work, runner);
-        if (reason !== undefined && misses === 0 && liveness.sharesPids(runner.id)) {
-          // Every watcher must know why the command exits, even one that comes after this worker has died.
-          ignoreErrno(['ENOSPC', 'ENOENT'], () => journal.put(verdictFile, JSON.stringify(reason.fault)));
-          verdict ??= reason;
-          await killTree(runner.pid);
-        }
-        if (reason?.kind === 'limit') return { error: reason };
+    misses = isRunning(attempt, runner?.id, own) ? 0 : misses + 1;
+    if (misses > LAST_POLLS) return killReason ? killed(killReason) : lostCommand(attempt, runner);
+    if (runner !== undefined) {
+      const reason = reasonToKill(attempt, runner);
+      if (reason !== undefined && misses === 0 && liveness.sharesPids(runner.id)) {
+        // Every watcher must know why the command exits, even one that comes after this worker has died.
+        ignoreErrno(['ENOSPC', 'ENOENT'], () => journal.put(reasonFile, JSON.stringify(reason.fault)));
+        killReason ??= reason;
+        await killTree(runner.pid);
       }
-      await (misses > 0 ? sleep(QUIET_MS) : news(own, pollDelay(polls)));
+      if (reason?.kind === 'limit') return killed(reason);
     }
-  } finally {
-    if (shown !== undefined) rmSync(shown, { force: true });
+    await (misses > 0 ? sleep(QUIET_MS) : nextChange(own, pollDelay(polls)));
   }
 }
 
+/** A cancel is no failure of the command, so only the other reasons get the end of its output. */
+function explainKill(reason: QanatError, spool: Spool | undefined, { secrets }: CommandWork): QanatError {
+  if (spool === undefined || reason.kind === 'cancelled') return reason;
+  const mask = new LogMask(secrets);
+  const { stdout, stderr } = spool.output();
+  return withOutput(reason, { stdout: mask.unfinished(stdout.toString()), stderr: mask.unfinished(stderr.toString()) });
+}
+
 /** Whether somebody is running the command, or is about to. */
-function isAtWork({ liveness, entry }: Attempt, runner: string | undefined, own: Supervisor | undefined): boolean {
+function isRunning({ liveness, entry }: Attempt, runner: string | undefined, own: Supervisor | undefined): boolean {
   if (runner !== undefined) return liveness.isAlive(runner);
   if (own !== undefined) return own.state === 'running';
   return !liveness.sharesBoot(entry.owner) && liveness.isAlive(entry.owner);
@@ -103,7 +120,6 @@ function runnerOf({ journal, liveness }: Attempt, go: string) {
 
 function reasonToKill(
   attempt: Attempt,
-  { secrets }: CommandWork,
   { since, spool, timeoutMs }: Runner & { since: number; spool: Spool },
 ): QanatError | undefined {
   if (spool.bytes > LIMITS.valueBytes) {
@@ -115,10 +131,10 @@ function reasonToKill(
   }
   if (isKilled(attempt)) return killedError();
   if (Date.now() - since < timeoutMs) return undefined;
-  return timeoutError('The command', timeoutMs, endOf(mask(spool.stderrSoFar(), secrets)));
+  return timeoutError('The command', timeoutMs);
 }
 
-function vanished({ journal, liveness, entry }: Attempt, runner: unknown): Ending {
+function lostCommand({ journal, liveness, entry }: Attempt, runner: unknown): AttemptResult {
   const { bavail, bsize } = statfsSync(journal.dir);
   const full = bavail * bsize < LOW_DISK_BYTES;
   if (runner === undefined && liveness.sharesBoot(entry.owner)) {
@@ -128,20 +144,8 @@ function vanished({ journal, liveness, entry }: Attempt, runner: unknown): Endin
   return { unknown: full ? 'the disk filled up before its output was saved' : 'its supervisor died with it' };
 }
 
-function holdsSecret({ command, secrets }: CommandWork): boolean {
-  return command === undefined || Object.values(command.env).some((value) => secrets.includes(value));
-}
-
-/** Lets a terminal find the output of a command that takes a while. */
-function show({ liveness, run, entry }: Attempt, { id, stdout, stderr }: Runner): string {
-  const path = join(liveness.dirOf(id), RUNNING_FILE);
-  const running: Running = { run: run.id, step: entry.step, stdout, stderr };
-  ignoreErrno(['ENOENT', 'ENOSPC'], () => writeFileSync(path, JSON.stringify(running)));
-  return path;
-}
-
-/** Waits for the supervisor to say something, but no longer than `ms`. */
-function news(supervisor: Supervisor | undefined, ms: number): Promise<void> {
+/** Waits for the supervisor's state to change, but no longer than `ms`. */
+function nextChange(supervisor: Supervisor | undefined, ms: number): Promise<void> {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, ms);
     if (supervisor === undefined) return;

@@ -2,9 +2,9 @@
 import { QanatError } from '../../common/errors.ts';
 import { shellWord } from '../../common/text.ts';
 import type { Work } from '../effects/performer.ts';
-import { type Attempt, type Ending, isKilled, killedError } from './attempt.ts';
+import { type Attempt, type AttemptResult, isKilled, killedError } from './attempt.ts';
 import { awaitCall, makeCall } from './call.ts';
-import { type CommandWork, seeCommandThrough } from './command.ts';
+import { type CommandWork, runCommand } from './command.ts';
 import type { Entry } from './journal.ts';
 
 interface Task extends Omit<Attempt, 'round' | 'entry'>, Omit<CommandWork, 'command'> {
@@ -16,7 +16,7 @@ interface Task extends Omit<Attempt, 'round' | 'entry'>, Omit<CommandWork, 'comm
 }
 
 /** Begins the work, unless somebody has; then it sees their attempt to its end. It never guesses. */
-export async function once(task: Task): Promise<Ending> {
+export async function once(task: Task): Promise<AttemptResult> {
   const { journal, liveness, name, abort, timeoutMs } = task;
   if (task.work.repeat === 'free' && 'run' in task.work) return makeCall(task, task.work.run, abort, timeoutMs);
 
@@ -33,8 +33,8 @@ export async function once(task: Task): Promise<Ending> {
     const attempt: Attempt = { ...task, round, entry };
     const command = 'command' in task.work ? task.work.command : undefined;
 
-    let ending: Ending;
-    if (entry.via === 'command') ending = await seeCommandThrough(attempt, { ...task, command });
+    let ending: AttemptResult;
+    if (entry.via === 'command') ending = await runCommand(attempt, { ...task, command });
     else if (entry === mine && 'run' in work) ending = await makeCall(task, work.run, abort, timeoutMs);
     else ending = await awaitCall(attempt);
 

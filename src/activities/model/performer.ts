@@ -68,7 +68,7 @@ export const modelPerformer: Performer<ModelEffect> = {
     return { repeat: 'safe', run: () => takeTurn(turn, chain, context) };
   },
 
-  judge(effect, result) {
+  checkResult(effect, result) {
     const { message, broken, problems, maxTurns } = result as Reply;
     if (broken) throw QanatError.from(broken);
     const outOfTurns = effect.turn >= (effect.maxTurns ?? maxTurns);
@@ -87,5 +87,5 @@ export const modelPerformer: Performer<ModelEffect> = {
       );
   },
 
-  settled: settleUp,
+  afterOutcome: settleUp,
 };

@@ -35,7 +35,7 @@ export class Spool {
     const [, code] = /^(\d+) \S+\n/.exec(out && err ? this.stdout.afterMark() : '') ?? [];
     return code === undefined
       ? undefined
-      : { code: Number(code), stdout: this.stdout.text(), stderr: this.stderr.text() };
+      : { code: Number(code), stdout: this.stdout.content().toString(), stderr: this.stderr.content().toString() };
   }
 
   /** The larger of the two streams, up to its mark. */
@@ -43,8 +43,9 @@ export class Spool {
     return Math.max(this.stdout.bytes, this.stderr.bytes);
   }
 
-  stderrSoFar(): string {
-    return this.stderr.text();
+  /** What has been read of the command's output. */
+  output(): { stdout: Buffer; stderr: Buffer } {
+    return { stdout: this.stdout.content(), stderr: this.stderr.content() };
   }
 }
 
@@ -77,8 +78,8 @@ class Stream {
     return this.markAt >= 0;
   }
 
-  text(): string {
-    return this.buffer.toString('utf8', 0, this.bytes);
+  content(): Buffer {
+    return this.buffer.subarray(0, this.bytes);
   }
 
   afterMark(): string {

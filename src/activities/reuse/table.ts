@@ -78,7 +78,7 @@ async function build(
         if (outcome.fault === undefined) for (const failure of outcome.passes ?? []) passed.add(failure);
         if (outcome.type === 'decision' ? outcome.result === null : outcome.type !== 'model' && isBookkeeping(outcome))
           return;
-        const bytes = Buffer.from(JSON.stringify(outcome));
+        const bytes = Buffer.from(JSON.stringify({ ...outcome, log: undefined }));
         appendFileSync(descriptor, bytes);
         const { id, key, step, fault } = outcome;
         const inDoubt = fault?.kind === 'in_doubt' || undefined;

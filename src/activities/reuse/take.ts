@@ -31,29 +31,29 @@ export async function checkRetry(
   throw new QanatError('in_doubt', `The history of ${gaps[0]} has expired, so nobody knows what it did. ${advice}`);
 }
 
-/** Equal effects are taken in the order in which they ran, each once. `judge` is the step's verdict as it is now. */
+/** Equal effects are taken in the order in which they ran, each once. `checkResult` is the step's verdict as it is now. */
 export async function takeEarlier(
   workspace: Workspace,
   run: RunContext,
-  blank: Outcome,
+  base: Outcome,
   since: number,
-  judge: (result: Json) => Fault | undefined,
+  checkResult: (result: Json) => Fault | undefined,
 ): Promise<Outcome | undefined> {
   const journal = Journal.of(workspace.project.stateDir, run.journal);
   const { table, groups } = await load(workspace, run, journal.dir);
-  const group = groups.get(groupOf(blank)) ?? [];
+  const group = groups.get(groupOf(base)) ?? [];
   for (let row = group.at(-1); row !== undefined && row.generation >= since; row = group.at(-1)) {
     group.pop();
-    if (!journal.claim(row.id, nameOf(blank.key))) continue;
+    if (!journal.claim(row.id, nameOf(base.key))) continue;
     const { id, result, files, ms, ...old } = readRow(journal, table, row);
     const fault = row.inDoubt
-      ? inDoubt('it was cut off in an earlier run', run, blank.step).fault
+      ? inDoubt('it was cut off in an earlier run', run, base.step).fault
       : result === undefined
         ? old.fault
-        : judge(result);
+        : checkResult(result);
     const stands = fault === undefined || row.inDoubt || (row.passed && isRecoverable(fault.kind));
     const reused = Math.min(old.reused ?? row.generation, row.generation);
-    return stands ? { ...blank, id, result, files, ms, at: Date.now(), fault, reused } : undefined;
+    return stands ? { ...base, id, result, files, ms, at: Date.now(), fault, reused } : undefined;
   }
   return undefined;
 }

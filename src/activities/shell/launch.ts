@@ -5,7 +5,7 @@ import type { Command } from '../effects/performer.ts';
 import type { Bounds } from '../sandbox/bounds.ts';
 import { confine } from '../sandbox/confine.ts';
 import { sandboxHint } from '../sandbox/hint.ts';
-import { endOf } from './exit.ts';
+import { type CommandExit, endOf } from './exit.ts';
 
 /** A program to run, before any sandbox. */
 interface Launch {
@@ -16,9 +16,6 @@ interface Launch {
   /** Variables whose values must not be seen in a list of processes. */
   secrets?: Record<string, string>;
 }
-
-/** How a command ended, with the setting to change if it seems that the sandbox stopped it. */
-export type Ended = CommandResult & { hint?: string };
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
 
@@ -51,7 +48,7 @@ export async function commandFor(
   { argv, timeoutMs, stdin = '', env = {}, secrets = {} }: Launch,
   bounds: Bounds,
   idempotencyKey: string,
-): Promise<{ command: Command; explain(result: CommandResult): Ended }> {
+): Promise<{ command: Command; explain(result: CommandResult): CommandExit }> {
   checkFits([
     ...argv.map((text): [string, string] => ['The command', text]),
     ...Object.entries({ ...env, ...secrets }).map(([name, text]): [string, string] => [`The variable ${name}`, text]),

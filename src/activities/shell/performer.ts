@@ -6,8 +6,8 @@ import { boundsOf } from '../sandbox/bounds.ts';
 import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
 import { checkLauncherMay, SHELL_TOOL } from '../tools/grants.ts';
-import { endOf, exitError } from './exit.ts';
-import { commandFor, type Ended } from './launch.ts';
+import { type CommandExit, endOf, exitError } from './exit.ts';
+import { commandFor } from './launch.ts';
 
 export const shellPerformer: Performer<ShellEffect> = {
   input: ({ script, env, secrets = {}, stdin, cwd = null, strict = false }) => ({
@@ -41,15 +41,15 @@ export const shellPerformer: Performer<ShellEffect> = {
     };
   },
 
-  judge({ okExit = [0], parse, schema }, result) {
-    const ended = result as Ended;
-    if (okExit !== 'any' && !okExit.includes(ended.code)) throw exitError(ended);
+  checkResult({ okExit = [0], parse, schema }, result) {
+    const exit = result as CommandExit;
+    if (okExit !== 'any' && !okExit.includes(exit.code)) throw exitError(exit);
     if (!schema && parse !== 'json') return;
-    const value = decodeOutput(ended, parse);
+    const value = decodeOutput(exit, parse);
     if (schema) checkConforms(schema, value);
   },
 
-  async settled(effect, _outcome, { root }) {
+  async afterOutcome(effect, _outcome, { root }) {
     if (effect.untrusted) await clearPlaceholders(root);
   },
 };

@@ -66,11 +66,11 @@ export const toolPerformer: Performer<ToolEffect> = {
     return { repeat, run: perform };
   },
 
-  judge({ schema }, result) {
+  checkResult({ schema }, result) {
     if (schema) checkConforms(schema, result);
   },
 
-  async settled(effect, _outcome, { root }) {
+  async afterOutcome(effect, _outcome, { root }) {
     if (isUntrusted(effect) || effect.computed?.length) await clearPlaceholders(root);
   },
 };

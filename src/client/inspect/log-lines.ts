@@ -10,6 +10,7 @@ import {
   type LogWindow,
   STREAMS,
   type Stream,
+  shortenLine,
   streamIn,
 } from '../../protocol/logs.ts';
 import { type Reply, toolCallsOf } from '../../protocol/model.ts';
@@ -113,7 +114,7 @@ function* outcomeLines(outcome: Outcome, attempt: Attempt): Generator<Line> {
 /** Splits a stream of the result when it is first needed. Format 1 kept the stderr of a timeout only in the error. */
 function linesIn({ result, fault }: Outcome, stream: Stream): () => string[] {
   let lines: string[] | undefined;
-  return () => (lines ??= splitLines(streamIn(result, stream) ?? fault?.[stream] ?? ''));
+  return () => (lines ??= splitLines(streamIn(result, stream) ?? fault?.[stream] ?? '').map(shortenLine));
 }
 
 function splitLines(text: string): string[] {

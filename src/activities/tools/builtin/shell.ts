@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { parseDuration } from '../../../common/duration.ts';
-import { QanatError } from '../../../common/errors.ts';
 import { decodeOutput } from '../../../dsl/command/output.ts';
-import { endOf, exitError } from '../../shell/exit.ts';
+import { exitError } from '../../shell/exit.ts';
 import { commandFor, DEFAULT_TIMEOUT_MS } from '../../shell/launch.ts';
 import { checkedTool } from '../define.ts';
 
@@ -28,10 +27,7 @@ export const shell = checkedTool(
       command,
       finish(result) {
         if (result.code === 0) return { result: decodeOutput(result, 'auto') };
-        // Test runners and compilers explain a failure on stdout, and the error is all that a model gets to see.
-        const { message, details } = exitError(explain({ ...result, stderr: call.mask(result.stderr) }));
-        const stdout = result.stdout && `\nIts stdout:\n${endOf(call.mask(result.stdout))}`;
-        throw new QanatError('shell', message + stdout, details);
+        throw exitError(explain({ ...result, stdout: call.mask(result.stdout), stderr: call.mask(result.stderr) }));
       },
     };
   },

@@ -1,0 +1,100 @@
+/** Turns the result of an attempt into an outcome, and writes it to the journal. */
+import { type ErrorKind, type Fault, messageOf, QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { checkSize } from '../../common/size.ts';
+import { clip } from '../../common/text.ts';
+import type { Effect, Outcome, RunContext } from '../../protocol/effects.ts';
+import type { AttemptResult } from '../journal/attempt.ts';
+import { runCommand } from '../journal/command.ts';
+import { Journal } from '../journal/journal.ts';
+import { inDoubt } from '../journal/once.ts';
+import { mask, secretValues } from '../secrets.ts';
+import type { Workspace } from '../workspace.ts';
+import type { Done, Performer, Work } from './performer.ts';
+
+/** A message travels inside a Temporal event, where storage cannot take it. There is room for the ends of two streams. */
+const MESSAGE_CHARS = 9000;
+const SAVE_AGAIN_MS = 1000;
+/** The kind of an error that has none of its own. */
+const DEFAULT_KINDS: Record<Effect['type'], ErrorKind> = {
+  shell: 'shell',
+  tool: 'tool',
+  model: 'agent',
+  answer: 'setup',
+  decision: 'setup',
+  validation: 'setup',
+};
+
+/** The part of an outcome that an attempt decides. It is not masked yet. */
+export function resultOrFault(
+  attempt: AttemptResult,
+  work: Work | undefined,
+  run: RunContext,
+  { step, type }: Outcome,
+): Partial<Done> & { fault?: Fault } {
+  try {
+    if ('error' in attempt) throw attempt.error;
+    if ('unknown' in attempt) throw inDoubt(attempt.unknown, run, step);
+    const finish = work && 'finish' in work ? work.finish : (result: Json) => ({ result });
+    const done = 'done' in attempt ? attempt.done : finish(attempt.result);
+    checkSize(done.result, run.maxValueBytes, "The step's result");
+    return done;
+  } catch (error) {
+    return { fault: faultOf(error, type) };
+  }
+}
+
+/** The reason why a result fails its step, if it does. */
+export function faultInResult(performer: Performer<Effect>, effect: Effect, result: Json): Fault | undefined {
+  try {
+    performer.checkResult(effect, result);
+    return undefined;
+  } catch (error) {
+    return faultOf(error, effect.type);
+  }
+}
+
+/**
+ * Gives the outcome that the journal holds, which is another worker's if that one was first. On a full disk the outcome
+ * still goes to Temporal, and into the journal as soon as there is room.
+ */
+export function saveOutcome(journal: Journal, name: string, outcome: Outcome, attempt: AttemptResult): Outcome {
+  try {
+    const saved = journal.publish(name, outcome);
+    attempt.recorded?.();
+    return saved;
+  } catch {
+    if (journal.has('.')) setTimeout(() => saveOutcome(journal, name, outcome, attempt), SAVE_AGAIN_MS).unref();
+    else attempt.recorded?.();
+    return outcome;
+  }
+}
+
+/**
+ * Waits for the run's commands that have no outcome, or with `now` kills them, and saves the outcome of each.
+ *
+ * After a crash, the history may not say that a command has begun. A run that goes on asks for the command again, and so
+ * adopts it. A run that is stopped first never asks, which leaves the command an orphan.
+ */
+export async function finishOrphanedCommands(workspace: Workspace, run: RunContext, now: boolean): Promise<void> {
+  const { project, liveness, pool } = workspace;
+  const journal = Journal.of(project.stateDir, run.journal);
+  const secrets = secretValues(await workspace.settings(), run.secrets);
+
+  const finish = async ([name, round]: [string, number]) => {
+    const entry = journal.entry(name, round);
+    if (entry === undefined || !journal.has(`${name}.${round}.go`)) return;
+    if (now) journal.put(`${name}.kill`, '');
+    const attempt = await runCommand({ run, journal, liveness, pool, name, round, entry }, { secrets });
+    if ('unknown' in attempt) return;
+    const { key, step, type, print, lineage } = entry;
+    const base: Outcome = { key, step, type, print, lineage, id: name, input: '', ms: Date.now() - entry.at };
+    saveOutcome(journal, name, { ...base, ...mask(resultOrFault(attempt, undefined, run, base), secrets) }, attempt);
+  };
+  await Promise.all([...journal.effects()].filter(([name]) => !journal.has(`${name}.done`)).map(finish));
+}
+
+function faultOf(error: unknown, type: Effect['type']): Fault {
+  const fault = error instanceof QanatError ? error.fault : { kind: DEFAULT_KINDS[type], message: messageOf(error) };
+  return { ...fault, message: clip(fault.message, MESSAGE_CHARS) };
+}
