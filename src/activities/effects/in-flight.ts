@@ -1,4 +1,4 @@
-import { heartbeat } from '@temporalio/activity';
+import { activityInfo, heartbeat } from '@temporalio/activity';
 import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
 import type { LocalBatch, LocalReport, RemoteCall } from '../../protocol/activities.ts';
@@ -18,6 +18,11 @@ const REPORT_BYTES = 256 * 1024;
 const KEEP_MS = 15_000;
 /** Each page of a log adds an activity to the history, so there is at least this much time between two. */
 const PAGE_MS = 900;
+/**
+ * Commands that run side by side could fill one history with their pages. So a workflow that has started this many
+ * activities gets no more, and its commands' logs come with their outcomes. The SDK counts a workflow's activities in their ids.
+ */
+const MAX_ACTIVITIES_WITH_PAGES = 1500;
 
 interface InFlightEffect {
   ended: Promise<Outcome>;
@@ -40,14 +45,15 @@ export class InFlightEffects {
     const { key, step, label } = call;
     const effect = this.begin(request);
     const began = Date.now();
+    const usesPages = Number(activityInfo().activityId) < MAX_ACTIVITIES_WITH_PAGES;
     let returnPage: (page: LogPage) => void;
     const paged = new Promise<LogPage>((resolve) => {
       returnPage = resolve;
     });
     const beat = (): LogWindow | undefined => {
-      const page = Date.now() - began >= PAGE_MS && effect.log?.page(logFrom);
+      const page = usesPages && Date.now() - began >= PAGE_MS && effect.log?.page(logFrom);
       if (page) returnPage({ key, step, label, ...page });
-      const window = effect.log?.window(logFrom);
+      const window = effect.log?.window(logFrom, usesPages);
       return window && { key, step, label, ...window };
     };
 

@@ -32,7 +32,7 @@ export class CommandLog {
   private streams: Record<Stream, StreamLog>;
   private restart?: string;
   private reads = 0;
-  private latest: Stream = 'stdout';
+  private lastWritten: Stream = 'stdout';
   /** The output of a command that ended before the first read. It is split into lines only if that is needed. */
   private unread?: Output;
 
@@ -56,7 +56,7 @@ export class CommandLog {
   /** Takes all that the command has written so far. */
   read(output: Output): void {
     this.reads++;
-    for (const stream of STREAMS) if (this.streams[stream].read(output[stream], this.reads)) this.latest = stream;
+    for (const stream of STREAMS) if (this.streams[stream].read(output[stream], this.reads)) this.lastWritten = stream;
   }
 
   /** Takes the output of a command that has exited by itself. */
@@ -64,20 +64,22 @@ export class CommandLog {
     this.unread = output;
   }
 
-  /** The head's lines after `cursor`, when they no longer fit a window or when the head is full. */
+  /** The head's lines after `cursor`, if it is time to put them into the history. */
   page(cursor?: LogCursor): Pick<LogPage, 'log' | 'next'> | undefined {
     const lines = this.after(cursor, 'head');
-    const isFull = lines.some(({ stream }) => this.streams[stream].tail.length > 0);
-    if (!isFull && bytesOf(lines) <= PAGE_BYTES) return undefined;
+    if (!this.needsPage(lines)) return undefined;
     const next = { ...this.position(cursor), restart: this.restart };
     for (const { stream, number } of lines) next[stream] = number + 1;
     return { log: this.chunks(lines), next };
   }
 
   /** Undefined until the command has written something. It has no lines while a page is due, or it would skip some. */
-  window(cursor?: LogCursor): Pick<LogWindow, 'log' | 'last'> | undefined {
-    const last = this.streams[this.latest].lastLine();
-    const lines = this.page(cursor) ? [] : this.recent(cursor);
+  window(cursor?: LogCursor, usesPages = true): Pick<LogWindow, 'log' | 'last'> | undefined {
+    const last = this.streams[this.lastWritten].lastLine();
+    const [head, tail] = [this.after(cursor, 'head'), this.after(cursor, 'tail')];
+    let lines: Line[] = [];
+    if (!usesPages) lines = latest([...head, ...tail], WINDOW_BYTES);
+    else if (!this.needsPage(head)) lines = [...head, ...latest(tail, WINDOW_BYTES - bytesOf(head))];
     return last === '' && lines.length === 0 ? undefined : { log: this.chunks(lines), last };
   }
 
@@ -116,16 +118,9 @@ export class CommandLog {
     return STREAMS.flatMap((stream) => this.streams[stream][end].filter(({ number }) => number >= from[stream]));
   }
 
-  /** The head's lines after `cursor`, and as many of the latest lines as fit beside them. */
-  private recent(cursor: LogCursor | undefined): Line[] {
-    const head = this.after(cursor, 'head');
-    const tail = inOrder(this.after(cursor, 'tail'));
-    let room = WINDOW_BYTES - bytesOf(head);
-    const tooMuch = tail.findLastIndex(({ bytes }) => {
-      room -= bytes;
-      return room < 0;
-    });
-    return [...head, ...tail.slice(tooMuch + 1)];
+  /** These lines of the head no longer fit a window, or they are the last of a head that is full. */
+  private needsPage(head: Line[]): boolean {
+    return bytesOf(head) > PAGE_BYTES || head.some(({ stream }) => this.streams[stream].tail.length > 0);
   }
 
   private chunks(lines: Line[]): Log {
@@ -153,6 +148,16 @@ export function logAfter(log: Log, cursor: LogCursor): Log {
 function inOrder(lines: Line[]): Line[] {
   const rank = ({ read, stream }: Line) => 2 * read + STREAMS.indexOf(stream);
   return lines.toSorted((a, b) => rank(a) - rank(b));
+}
+
+function latest(lines: Line[], maxBytes: number): Line[] {
+  const ordered = inOrder(lines);
+  let room = maxBytes;
+  const tooMuch = ordered.findLastIndex(({ bytes }) => {
+    room -= bytes;
+    return room < 0;
+  });
+  return ordered.slice(tooMuch + 1);
 }
 
 function bytesOf(lines: Line[]): number {
