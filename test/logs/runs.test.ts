@@ -113,7 +113,7 @@ test('more than a heartbeat holds comes in pages, each line once, also when the 
 test('a follower gets each item of a fan-out that needs child workflows', async () => {
   const items = numbers(1, 1500);
   const run = await app.start(
-    pipeline(`  - for_each: {over: ctx.items, do: {shell: {command: !expr "'echo ' + item"}}, collect: {transform: {value: "1"}}}
+    pipeline(`  - for_each: {on_error: abort, over: ctx.items, do: {shell: {command: !expr "'echo ' + item"}}, collect: {transform: {value: "1"}}}
   - shell: {command: echo end}`),
     { items },
   );
@@ -128,7 +128,9 @@ test('a follower gets each item of a fan-out that needs child workflows', async 
 });
 
 test('`failed` keeps the attempts that failed, and a retry does not print what it reused', async () => {
-  const flaky = sh('if [ -e tried ]; then echo second; else touch tried; echo first; exit 1; fi', { retry: 1 });
+  const flaky = sh('if [ -e tried ]; then echo second; else touch tried; echo first; exit 1; fi', {
+    retry: { attempts: 2 },
+  });
   const { data } = await app.run(steps(flaky, sh('echo last; test -e fixed')));
   expect(texts(await logsOf(data.run_id))).toEqual(['first', 'second', 'last']);
   expect(texts(await logsOf(data.run_id, { failed: true }))).toEqual(['first', 'last']);

@@ -6,7 +6,7 @@ afterAll(removeBenches);
 test('a wrong exit code fails with the code and the end of stderr', async () => {
   const p = await bench();
   const error = await p.sh('seq 100000 >&2; exit 3').catch((thrown) => thrown);
-  expect(error).toMatchObject({ ...fault('shell', /code 3:\n….*100000$/s), details: { code: 3 } });
+  expect(error).toMatchObject({ ...fault('shell', /code 3.\nEnd of stderr:\n….*100000$/s), details: { code: 3 } });
   expect(error.message.length).toBeLessThan(5000);
   expect((await p.sh('exit 3', { okExit: [3] })).code).toBe(3);
 });
@@ -55,7 +55,7 @@ test('the shell tool decodes its output, and shows both streams when it fails', 
   const p = await bench();
   expect(await p.tool('shell', { command: 'echo [1]' })).toEqual([1]);
   await expect(p.tool('shell', { command: 'echo out; echo err >&2; exit 2' })).rejects.toMatchObject(
-    fault('shell', /code 2:\nerr\n.*out/s),
+    fault('shell', 'code 2.\nEnd of stdout:\nout\nEnd of stderr:\nerr'),
   );
 });
 
