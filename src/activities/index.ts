@@ -4,35 +4,35 @@ import { ignoreErrno } from '../system/files.ts';
 import { admitAnywhere, admitQuickly, openJournal } from './admission/home-workspace.ts';
 import type { InFlightEffects } from './effects/in-flight.ts';
 import { finishOrphanedCommands } from './effects/outcome.ts';
-import { execution, heartbeating, owners } from './invocation.ts';
+import { execution, heartbeating, requireSigned } from './invocation.ts';
 import { Journal, nameOf } from './journal/journal.ts';
 import type { Workspace } from './workspace.ts';
 
 export function createActivities(workspace: Workspace, effects: InFlightEffects): Activities {
   return {
-    admitQuickly: async (order, { first }) => admitQuickly(workspace, order, execution(), first),
+    admitQuickly: async (request, { first }) => admitQuickly(workspace, request, execution(), first),
 
-    admit: async (order) => heartbeating(admitAnywhere(workspace, order, execution())),
+    admit: async (request) => heartbeating(admitAnywhere(workspace, request, execution())),
 
-    steps: async (...batch) => effects.batch(unpack(owners(batch))),
+    steps: async (...batch) => effects.batch(unpack(requireSigned(batch))),
 
-    step: async (...call) => effects.step(unpack(owners(call))),
+    step: async (...call) => effects.step(unpack(requireSigned(call))),
 
     record: async (records) => records,
 
-    async kill(...request) {
-      const [{ run, keys }] = owners(request);
+    async kill(...args) {
+      const [{ run, keys }] = requireSigned(args);
       const journal = Journal.of(workspace.project.stateDir, run.journal);
       for (const key of keys) ignoreErrno(['ENOENT'], () => journal.put(`${nameOf(key)}.kill`, ''));
     },
 
-    async strays(...request) {
-      const [{ run, now }] = owners(request);
+    async strays(...args) {
+      const [{ run, now }] = requireSigned(args);
       await heartbeating(finishOrphanedCommands(workspace, run, now));
     },
 
-    async checkpoint(...request) {
-      const [{ join }] = owners(request);
+    async checkpoint(...args) {
+      const [{ join }] = requireSigned(args);
       if (join !== undefined) await openJournal(workspace, join);
       return workspace.id;
     },

@@ -1,10 +1,13 @@
 /** What any activity needs of the call that Temporal made to it. */
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
+import type { RunContext } from '../protocol/effects.ts';
 import { isUnsigned } from '../protocol/unsigned.ts';
-import type { Execution } from './admission/home-workspace.ts';
 
 const HEARTBEAT_MS = 500;
+
+/** The workflow id and Temporal's own id of a run. */
+export type Execution = Pick<RunContext, 'id' | 'journal'>;
 
 /**
  * Sends heartbeats while it waits for `work`. If Temporal has given up on this attempt, or the worker is shutting down,
@@ -16,8 +19,8 @@ export async function heartbeating<T>(work: Promise<T>, details?: () => unknown)
   return Promise.race([work, context.cancelled]).finally(() => clearInterval(timer));
 }
 
-/** On the embedded server any local process can schedule an activity. */
-export function owners<T extends unknown[]>(args: T): T {
+/** Refuses arguments that Qanat did not sign: on the embedded server, any local process can schedule an activity. */
+export function requireSigned<T extends unknown[]>(args: T): T {
   if (args.some(isUnsigned)) {
     throw ApplicationFailure.nonRetryable("The activity's input was not written by the project's owner.", 'denied');
   }

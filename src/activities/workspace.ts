@@ -5,17 +5,17 @@ import type { Liveness } from './process/liveness.ts';
 import type { SupervisorPool } from './process/supervisor-pool.ts';
 import type { Toolbox } from './tools/toolbox.ts';
 
-/** One worker's hold on a project folder and its journal. */
+/** A project folder and its journals, as one worker uses them. */
 export interface Workspace {
   id: string;
   project: Project;
   /**
-   * As they are now. If qanat.yaml has a slip, `strictly` throws, and otherwise the last that could be read stand: a slip
-   * refuses new runs, and spares those in flight.
+   * The current settings. If qanat.yaml has a mistake, it throws with `strictly`, and otherwise gives the last good
+   * settings. So a mistake stops new runs, and not those that are running.
    */
   settings(strictly?: 'strictly'): Promise<Settings>;
   client: Client;
-  /** Tells the namespace that it serves from any other that this folder has served. */
+  /** The id of the Temporal namespace. This folder may have been used with others before. */
   server: string;
   tools: Toolbox;
   liveness: Liveness;

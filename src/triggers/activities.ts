@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure, isGrpcDeadlineError } from '@temporalio/client';
-import { heartbeating, owners } from '../activities/invocation.ts';
+import { heartbeating, requireSigned } from '../activities/invocation.ts';
 import type { Workspace } from '../activities/workspace.ts';
 import { GRPC, grpcCodeOf } from '../client/connection/errors.ts';
 import { type JsonMap, own, setOwn } from '../common/json.ts';
@@ -64,12 +64,13 @@ export function triggerActivities(
   }
 
   return {
-    fireEvent: async (...event) => heartbeating(fireEvent(...owners(event))),
+    fireEvent: async (...event) => heartbeating(fireEvent(...requireSigned(event))),
 
-    latestSlot: async (...due) => heartbeating(latestSlot(temporal.client, execution().workflowId, ...owners(due))),
+    latestSlot: async (...due) =>
+      heartbeating(latestSlot(temporal.client, execution().workflowId, ...requireSigned(due))),
 
     async fireSlot(...given) {
-      const [slot, due] = owners(given);
+      const [slot, due] = requireSigned(given);
       const trigger = (await enabled()).find(({ key }) => key === slot.trigger);
       const id = trigger ? slotName(trigger, due) : due;
       const occurrence = { id, at: Date.parse(due), facts: { scheduled_at: due }, payloadFor: () => ({}) };
@@ -77,10 +78,10 @@ export function triggerActivities(
       return { ...fired, exclusive: trigger?.overlap !== 'allow' };
     },
 
-    joinQueue: async (...ticket) => heartbeating(joinQueue(temporal, ...owners(ticket))),
+    joinQueue: async (...ticket) => heartbeating(joinQueue(temporal, ...requireSigned(ticket))),
 
     async untilClosed(...run) {
-      const [{ id }] = owners(run);
+      const [{ id }] = requireSigned(run);
       // A worker that drains must not wait for a run that may take days.
       let onShutdown = () => {};
       const stopped = new Promise<never>((_, reject) => {

@@ -3,15 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isOutage } from '../../client/connection/errors.ts';
 import { messageOf, QanatError } from '../../common/errors.ts';
 import { type Admission, type AdmissionResult, type Deferral, workspaceOfIdentity } from '../../protocol/activities.ts';
-import type { RunContext } from '../../protocol/effects.ts';
 import type { RunRequest } from '../../protocol/request.ts';
+import type { Execution } from '../invocation.ts';
 import { Journal } from '../journal/journal.ts';
 import { checkRetry } from '../reuse/take.ts';
 import type { Workspace } from '../workspace.ts';
 import { admit, hasEffects, subscribedEvents } from './admit.ts';
-
-/** The workflow id and Temporal's own id of a run. */
-export type Execution = Pick<RunContext, 'id' | 'journal'>;
 
 const ADMISSION_FILE = 'admission';
 /** After this, a normal activity takes over, so that the workflow task can end. */

@@ -1,4 +1,4 @@
-/** The effects that change nothing outside: they only check a value and put it on record. */
+/** The effects that change nothing outside: they only check a value and record it. */
 import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import type { Schema } from '../../dsl/plan.ts';

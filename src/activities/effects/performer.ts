@@ -9,7 +9,7 @@ import type { Spend } from '../../protocol/result.ts';
 import { sha256 } from '../../system/hash.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
 
-/** Where, and for whom, an effect is performed. */
+/** The run and the project in which an effect is performed. */
 export interface EffectContext {
   run: RunContext;
   /** The project's folder, symlinks resolved. */
@@ -19,9 +19,9 @@ export interface EffectContext {
   settings: Settings;
   tools: Toolbox;
   client: Client;
-  /** The same whichever worker asks and however often. Each deliberate retry is an effect of its own. */
+  /** The same whichever worker asks and however often. Each attempt of `retry:` is an effect of its own. */
   effectId: string;
-  /** For other services: also the same in the deliberate retries of a step, as long as its input is. */
+  /** For other services: also the same in all attempts of `retry:`, as long as the input is the same. */
   idempotencyKey: string;
   /** Aborts when the effect is killed or its `timeoutMs` is over. */
   signal: AbortSignal;
@@ -47,17 +47,17 @@ export interface Command {
 export type Work = {
   /**
    * What may be done when it was begun and its outcome is unknown. `never`: it fails as `in_doubt`. `safe`: it runs
-   * again. `free`: it only reads and costs nothing, so it is not even announced to the journal.
+   * again. `free`: it only reads and costs nothing, so the journal gets only its outcome.
    */
   repeat: 'never' | 'safe' | 'free';
 } & ({ run(): Promise<Done> } | { command: Command; finish(result: CommandResult): Done });
 
 /**
- * One type of effect. The journal around it sees to it that the work is done once, is timed, can be killed, stays under
+ * One type of effect. Its caller, `perform`, makes sure that the work is done once, is timed, can be killed, stays under
  * the size limit and has its secrets masked. Each method reports a failure by throwing a `QanatError`.
  */
 export interface Performer<E extends Effect> {
-  /** The resolved input: all that decides what the effect does, and nothing that only decides how it is judged. */
+  /** The resolved input: all that decides what the effect does, and nothing that only `checkResult` uses. */
   input(effect: E): Json;
   /** The input in a line or a few, for people. The caller clips it. */
   describe(effect: E): string;

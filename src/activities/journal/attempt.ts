@@ -17,14 +17,14 @@ export interface Attempt {
 }
 
 /**
- * What came of an attempt. `unknown` says why nobody can tell; it also stands where another worker has recorded the
- * outcome meanwhile. `recorded` is to be called once the outcome is in the journal.
+ * How an attempt ended. `unknown` gives the reason why this worker cannot tell, which may be that another worker has
+ * saved the outcome. Call `recorded` once the outcome is in the journal: it frees the command's spool.
  */
 export type AttemptResult = ({ done: Done } | { result: CommandResult } | { error: unknown } | { unknown: string }) & {
   recorded?(): void;
 };
 
-/** Looks again soon at first, and then ten times a second. */
+/** Short at first, and then a tenth of a second. */
 export function pollDelay(polls: number): number {
   return Math.min(100, 2 ** (polls + 1));
 }

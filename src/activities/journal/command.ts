@@ -34,7 +34,7 @@ export interface CommandWork {
 /** The `cat`s may still be copying when their supervisor has gone. */
 const LAST_POLLS = 5;
 const LOW_DISK_BYTES = 1024 * 1024;
-/** A command is given this long before anybody looks at it, which spares quick ones all polling. */
+/** A command is given this long before the first poll, so a quick one needs none. */
 const QUIET_MS = 100;
 
 export async function runCommand(attempt: Attempt, work: CommandWork): Promise<AttemptResult> {
@@ -104,7 +104,7 @@ function explainKill(reason: QanatError, spool: Spool | undefined, { secrets }: 
   return withOutput(reason, { stdout: mask.unfinished(stdout.toString()), stderr: mask.unfinished(stderr.toString()) });
 }
 
-/** Whether somebody is running the command, or is about to. */
+/** Whether a supervisor is running the command, or is about to. */
 function isRunning({ liveness, entry }: Attempt, runner: string | undefined, own: Supervisor | undefined): boolean {
   if (runner !== undefined) return liveness.isAlive(runner);
   if (own !== undefined) return own.state === 'running';

@@ -1,26 +1,29 @@
 /**
- * The journal of one run: a folder in which every attempt at an effect meets. An effect's files are named by a digest
+ * The journal of one run: a folder that all attempts at its effects share. An effect's files are named by a digest
  * of its key.
  *
- *   <name>.<round>.begun  a symlink, because making one is exclusive and carries its text at once
- *   <name>.<round>.go     made exclusively by the one supervisor that runs the command
- *   <name>.place          the effect's key and step, where they are too long for a symlink
- *   <name>.kill           asks whoever is at work on it to end it
- *   <name>.done           the outcome
+ *   <name>.<round>.begun    a symlink, because making one is exclusive and carries its text at once
+ *   <name>.<round>.go       made exclusively by the one supervisor that runs the command
+ *   <name>.<round>.verdict  why the command was killed
+ *   <name>.place            the effect's key and step, where they are too long for a symlink
+ *   <name>.kill             asks the worker that watches the effect to kill it
+ *   <name>.done             the outcome
  *
- * Only admission makes the folder, so a worker that wakes after it was swept can begin nothing.
+ * Only `open` makes the folder: at admission, and when a run moves to another workspace. Both then check that the run
+ * is still open, so a worker that wakes after the folder was swept can begin nothing.
  */
+
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import type { Json } from '../../common/json.ts';
 import type { Outcome } from '../../protocol/effects.ts';
 import { ignoreErrno } from '../../system/files.ts';
 import { sha256 } from '../../system/hash.ts';
-import { syncFile, syncFolder } from './sync.ts';
 
-/** The announcement of an effect. */
+/** Says that an effect has begun. */
 export interface Entry extends Pick<Outcome, 'key' | 'step' | 'type' | 'print' | 'lineage'> {
   /** The worker that made it. */
   owner: string;
@@ -30,7 +33,7 @@ export interface Entry extends Pick<Outcome, 'key' | 'step' | 'type' | 'print' |
   at: number;
 }
 
-/** Whose journal it is, so that a sweeper can ask whether the run has closed. */
+/** The run that a journal belongs to, so that a sweeper can ask whether the run has closed. */
 interface Label {
   id: string;
   /** The id of its namespace, which no other server has. */
@@ -40,6 +43,7 @@ interface Label {
 /** XFS and macOS allow a symlink 1,024. */
 const LINK_BYTES = 1000;
 
+const fsync = promisify(fs.fsync);
 const syncs = new Map<string, Promise<void>>();
 
 export const journalsFolder = (stateDir: string): string => join(stateDir, 'journal');
@@ -78,7 +82,7 @@ export class Journal {
     return fs.existsSync(this.path(file));
   }
 
-  /** Announces an effect, on disk. Gives the entry that stands, which is another's if they came first. */
+  /** Writes the entry and syncs it. If another worker was first, it gives that worker's entry. */
   async begin(name: string, round: number, entry: Entry): Promise<Entry> {
     let text = JSON.stringify(entry);
     if (Buffer.byteLength(text) > LINK_BYTES) {
@@ -86,7 +90,7 @@ export class Journal {
       text = JSON.stringify({ ...entry, key: '', step: '' });
     }
     const won = this.link(`${name}.${round}.begun`, text);
-    // Also when another came first: they may have died before their own sync.
+    // Also when another worker was first: it may have died before its own sync.
     await this.sync();
     return won ? entry : (this.entry(name, round) as Entry);
   }
@@ -100,7 +104,7 @@ export class Journal {
     return this.has(`${name}.done`) ? (this.read(`${name}.done`) as Outcome | undefined) : undefined;
   }
 
-  /** Records an outcome. Gives the one that stands, which is another's if they came first. */
+  /** Saves an outcome. If another worker was first, it gives that worker's outcome. */
   publish(name: string, outcome: Outcome): Outcome {
     if (this.put(`${name}.done`, JSON.stringify(outcome))) return outcome;
     return this.outcome(name) ?? outcome;
@@ -111,7 +115,7 @@ export class Journal {
     return this.link(`${what}.claim`, JSON.stringify(name)) || this.readLink(`${what}.claim`) === name;
   }
 
-  /** Writes a file whole, unless it is there already. One that is `synced` is still whole after a power cut. */
+  /** Writes a file atomically, unless it exists. A sync costs more than most commands, so there is one only with `synced`. */
   put(file: string, text: string, synced = false): boolean {
     const draft = this.path(`${randomUUID()}.draft`);
     try {
@@ -139,7 +143,7 @@ export class Journal {
     }
   }
 
-  /** Every effect that was announced or has an outcome, with its last round. */
+  /** Every effect that has begun or has an outcome, with its last round. */
   effects(): Map<string, number> {
     const rounds = new Map<string, number>();
     for (const file of ignoreErrno(['ENOENT'], () => fs.readdirSync(this.dir)) ?? []) {
@@ -149,7 +153,7 @@ export class Journal {
     return rounds;
   }
 
-  /** One sync serves every effect that is announced in the same turn of the event loop. */
+  /** One sync serves every effect that begins in the same turn of the event loop. */
   private sync(): Promise<void> {
     let pending = syncs.get(this.dir);
     if (pending === undefined) {
@@ -168,5 +172,20 @@ export class Journal {
 
   private readLink<T>(file: string): T | undefined {
     return ignoreErrno(['ENOENT'], () => JSON.parse(fs.readlinkSync(this.path(file), 'utf8')));
+  }
+}
+
+/** Makes the names in a folder survive a power cut. */
+async function syncFolder(path: string): Promise<void> {
+  const folder = fs.openSync(path, 'r');
+  await fsync(folder).finally(() => fs.closeSync(folder));
+}
+
+function syncFile(path: string): void {
+  const file = fs.openSync(path, 'r');
+  try {
+    fs.fsyncSync(file);
+  } finally {
+    fs.closeSync(file);
   }
 }

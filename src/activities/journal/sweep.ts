@@ -6,7 +6,7 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { readOutcomes } from '../../client/inspect/history.ts';
 import { ignoreErrno } from '../../system/files.ts';
 import { workerOf } from '../process/liveness.ts';
-import { dismantle, lastTag, type Runner } from '../process/spool.ts';
+import { lastTag, type Runner, removeSpool } from '../process/spool.ts';
 import type { Workspace } from '../workspace.ts';
 import { Journal, journalsFolder, nameOf, scratchFolder, unrecordedFolder } from './journal.ts';
 
@@ -16,7 +16,7 @@ const MAX_PAUSE_MS = 10 * 60_000;
 const UNRECORDED_PAUSE_MS = 3600_000;
 
 export class Sweeper {
-  /** When to ask about a journal again. A run that has been open for long is asked about seldom. */
+  /** When to ask about a journal again. A run that has been open for long is asked about less often. */
   private readonly due = new Map<string, number>();
 
   constructor(private readonly workspace: Workspace) {}
@@ -48,8 +48,8 @@ export class Sweeper {
 
   private async sweepJournal(id: string, journal: Journal): Promise<void> {
     const status = await this.statusOf(journal);
-    if (status === 'RUNNING' || (status !== 'COMPLETED' && this.isAtWork(journal))) return;
-    // The move is what stops a worker that wakes late.
+    if (status === 'RUNNING' || (status !== 'COMPLETED' && this.hasRunningEffects(journal))) return;
+    // Once the folder has moved, a worker that wakes late can begin nothing.
     const { stateDir } = this.workspace.project;
     const kept = new Journal(join(unrecordedFolder(stateDir), id));
     mkdirSync(unrecordedFolder(stateDir), { recursive: true });
@@ -87,7 +87,7 @@ export class Sweeper {
   }
 
   /** A terminated run's effects go on, and their worker may still record them. */
-  private isAtWork(journal: Journal): boolean {
+  private hasRunningEffects(journal: Journal): boolean {
     const { liveness } = this.workspace;
     return [...journal.effects()].some(([name, round]) => {
       if (journal.has(`${name}.done`)) return false;
@@ -104,9 +104,9 @@ export class Sweeper {
       if (idleFor(dir) < QUIET_MS || liveness.isAlive(workerOf(id)) || liveness.isAlive(id)) continue;
       const [journalId, name] = lastTag(dir, id)?.split('/') ?? [];
       const journal = journalId === undefined ? undefined : Journal.of(project.stateDir, journalId);
-      // A worker on another machine that has fallen silent may only be cut off, so its spool waits a day.
+      // A worker on another machine that is silent may only have lost its connection, so its spool is kept for a day.
       const unsure = !liveness.sharesBoot(id) && idleFor(dir) < 24 * UNRECORDED_PAUSE_MS;
-      if (!unsure && (!journal?.has('.') || journal.has(`${name}.done`))) dismantle(dir);
+      if (!unsure && (!journal?.has('.') || journal.has(`${name}.done`))) removeSpool(dir);
     }
   }
 }

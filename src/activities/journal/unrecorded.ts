@@ -1,6 +1,6 @@
 /**
- * A run that is terminated, or that fails or is cancelled just after a crash, may have done things that its history
- * never heard of. The journal keeps them, so that a retry does not do them again.
+ * A run that is terminated, or that fails or is cancelled just after a crash, may have done things that are not in
+ * its history. The journal keeps them, so that a retry does not do them again.
  */
 import { join } from 'node:path';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';

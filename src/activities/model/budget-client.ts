@@ -1,4 +1,4 @@
-/** The worker's side of a run's ledger. */
+/** The worker's side of a run's ledger: the workflow that keeps the run's budget. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { QanatError } from '../../common/errors.ts';
@@ -10,7 +10,7 @@ import {
   type Settlement,
 } from '../../protocol/budget.ts';
 
-/** How soon waiting charges are tried again when this worker settles nothing: another one may have. */
+/** How soon waiting charges are tried again even if no call of this worker has ended: one of another worker may have. */
 const POLL_MS = 1_000;
 const BATCH_SIZE = 500;
 
@@ -21,12 +21,12 @@ interface Waiter {
 }
 
 /** By worker, since a process may have several, and then by ledger. Only those with a charge outstanding. */
-const tellers = new WeakMap<Client, Map<string, Teller>>();
+const budgetClients = new WeakMap<Client, Map<string, BudgetClient>>();
 
 /** Keeps one update in flight. The charges that come meanwhile go together in the next. */
-class Teller {
+class BudgetClient {
   readonly waiters = new Set<Waiter>();
-  private news = new AbortController();
+  private wakeUp = new AbortController();
 
   constructor(
     private readonly client: Client,
@@ -34,19 +34,19 @@ class Teller {
   ) {}
 
   wake(): void {
-    this.news.abort();
+    this.wakeUp.abort();
   }
 
   async serve(): Promise<void> {
     while (this.waiters.size > 0) {
-      this.news = new AbortController();
+      this.wakeUp = new AbortController();
       const batch = [...this.waiters].slice(0, BATCH_SIZE);
-      const verdicts = await this.send(batch.map(({ charge }) => charge));
-      for (const [index, waiter] of batch.entries()) this.deliver(waiter, verdicts[index]);
+      const results = await this.send(batch.map(({ charge }) => charge));
+      for (const [index, waiter] of batch.entries()) this.deliver(waiter, results[index]);
       if (batch.every((waiter) => !this.waiters.has(waiter))) continue;
-      await sleep(POLL_MS, undefined, { signal: this.news.signal, ref: false }).catch(() => {});
+      await sleep(POLL_MS, undefined, { signal: this.wakeUp.signal, ref: false }).catch(() => {});
     }
-    tellers.get(this.client)?.delete(this.ledger);
+    budgetClients.get(this.client)?.delete(this.ledger);
   }
 
   private async send(charges: Charge[]): Promise<ChargeResult[]> {
@@ -54,43 +54,43 @@ class Teller {
       const ledger = this.client.workflow.getHandle(this.ledger);
       return await ledger.executeUpdate<ChargeResult[], [Charge[]]>(CHARGE_UPDATE, { args: [charges] });
     } catch (error) {
-      // Anything else is the server being away or the ledger rolling over, and charges may be repeated.
+      // Anything else is a server that is down or the ledger rolling over, and charges may be repeated.
       if (!(error instanceof WorkflowNotFoundError)) return [];
-      const message = `The ledger of this run (the workflow ${this.ledger}) was closed, so its caps cannot be kept.`;
+      const message = `The ledger of this run (the workflow ${this.ledger}) was closed, so the run's caps cannot be enforced.`;
       return charges.map(() => ({ type: 'refused', message }));
     }
   }
 
-  private deliver(waiter: Waiter, verdict: ChargeResult | undefined): void {
-    if (!verdict || verdict.type === 'wait') return;
+  private deliver(waiter: Waiter, result: ChargeResult | undefined): void {
+    if (!result || result.type === 'wait') return;
     const wanted = this.waiters.delete(waiter);
-    if (verdict.type === 'refused') waiter.reject(new QanatError('limit', verdict.message));
-    else if (wanted) waiter.resolve(verdict.usd);
-    // Its effect was stopped meanwhile, and may have settled before this grant was made.
-    else settle(this.client, this.ledger, { key: waiter.charge.key, usd: 0 }).catch(() => {});
+    if (result.type === 'refused') waiter.reject(new QanatError('limit', result.message));
+    else if (wanted) waiter.resolve(result.usd);
+    // Its effect was stopped meanwhile, and may have reported its cost before this money was reserved.
+    else sendCost(this.client, this.ledger, { key: waiter.charge.key, usd: 0 }).catch(() => {});
   }
 }
 
 /** Resolves to the USD reserved, once other calls leave room. Throws `limit` if a cap forbids the call. */
 export async function charge(client: Client, ledger: string, request: Charge, signal: AbortSignal): Promise<number> {
   signal.throwIfAborted();
-  const serving = tellers.get(client)?.get(ledger);
-  const teller = serving ?? new Teller(client, ledger);
+  const serving = budgetClients.get(client)?.get(ledger);
+  const budget = serving ?? new BudgetClient(client, ledger);
   return new Promise((resolve, reject) => {
     const waiter = { charge: request, resolve, reject };
-    signal.addEventListener('abort', () => teller.waiters.delete(waiter) && reject(signal.reason), { once: true });
-    teller.waiters.add(waiter);
-    tellers.set(client, (tellers.get(client) ?? new Map()).set(ledger, teller));
-    if (serving) teller.wake();
-    else void teller.serve();
+    signal.addEventListener('abort', () => budget.waiters.delete(waiter) && reject(signal.reason), { once: true });
+    budget.waiters.add(waiter);
+    budgetClients.set(client, (budgetClients.get(client) ?? new Map()).set(ledger, budget));
+    if (serving) budget.wake();
+    else void budget.serve();
   });
 }
 
-export async function settle(client: Client, ledger: string, settlement: Settlement): Promise<void> {
+export async function sendCost(client: Client, ledger: string, settlement: Settlement): Promise<void> {
   try {
     await client.workflow.getHandle(ledger).signal(SETTLE_SIGNAL, settlement);
   } catch (error) {
     if (!(error instanceof WorkflowNotFoundError)) throw error;
   }
-  tellers.get(client)?.get(ledger)?.wake();
+  budgetClients.get(client)?.get(ledger)?.wake();
 }

@@ -3,14 +3,14 @@ import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import type { Plan, Step } from '../../dsl/plan.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { RunContext } from '../../protocol/effects.ts';
-import { requirePrice, tariffOf } from './prices.ts';
-import { resolveChain, type Speaker } from './resolve.ts';
+import { factsOf, requirePrice } from './prices.ts';
+import { type ModelChoice, resolveChain } from './resolve.ts';
 
 type Caps = RunContext['caps'];
 
-async function checkSpeaker(speaker: Speaker, settings: Settings, caps: Caps): Promise<void> {
-  const chain = resolveChain(speaker, settings);
-  if (caps.costUsd !== undefined) for (const model of chain) requirePrice(model, await tariffOf(model));
+async function checkChoice(choice: ModelChoice, settings: Settings, caps: Caps): Promise<void> {
+  const chain = resolveChain(choice, settings);
+  if (caps.costUsd !== undefined) for (const model of chain) requirePrice(model, await factsOf(model));
 }
 
 /** Throws `setup`, at the first step concerned, unless every model that the plan may call can be called. */
@@ -22,7 +22,7 @@ export async function checkModels(plan: Plan, launcher: string, settings: Settin
     if (agent?.prompt === '' && agent.model === undefined) bare.add(agent);
     if (step.kind !== 'agent' || bare.has(step)) continue;
     try {
-      await checkSpeaker({ identity: step.identity ?? launcher, model: step.model }, settings, caps);
+      await checkChoice({ identity: step.identity ?? launcher, model: step.model }, settings, caps);
     } catch (error) {
       if (!(error instanceof QanatError)) throw error;
       throw QanatError.from({ ...error.fault, file: pipeline.file, line: step.at.line });

@@ -6,8 +6,8 @@ import type { Model } from './resolve.ts';
 
 /** Why a request failed, by what may be done about it. */
 export interface Failure {
-  /** `passing`: it may work later. `overflow`: the prompt is too long. `format`: the schema cannot be enforced. */
-  cause: 'passing' | 'overflow' | 'format' | 'final';
+  /** `temporary`: it may work later. `overflow`: the prompt is too long. `format`: the schema cannot be enforced. */
+  cause: 'temporary' | 'overflow' | 'format' | 'final';
   /** How long the provider asked us to wait. */
   waitMs?: number;
   /** What to report if nothing helps. */
@@ -30,13 +30,13 @@ function requestedWait(headers: Record<string, string>, body: string): number | 
   return ms === undefined ? undefined : Math.max(0, ms);
 }
 
-function advice({ name, api_key_env }: Model, status: number | undefined, said: string): string {
+function advice({ name, api_key_env }: Model, status: number | undefined, reported: string): string {
   if (status === undefined || status === 404 || status < 300)
     return ` Check base_url and model under models.${name} in qanat.yaml.`;
-  if (status === 401 || status === 403 || said.includes('API_KEY_INVALID'))
+  if (status === 401 || status === 403 || reported.includes('API_KEY_INVALID'))
     return api_key_env ? ` Check the key in ${api_key_env}.` : ` If it needs a key, set models.${name}.api_key_env.`;
-  if (OVERFLOW.test(said)) return ` Shorten the prompt, or lower models.${name}.max_output_tokens.`;
-  if (/not support tools|enable-auto-tool-choice/.test(said))
+  if (OVERFLOW.test(reported)) return ` Shorten the prompt, or lower models.${name}.max_output_tokens.`;
+  if (/not support tools|enable-auto-tool-choice/.test(reported))
     return ' For a model that takes no tools, give the step capabilities: {tools: []}.';
   return '';
 }
@@ -47,16 +47,16 @@ export function classify(thrown: unknown, model: Model): Failure {
   const body = typeof responseBody === 'string' ? responseBody : '';
   // Without `data` the package did not know the shape of the body, and its message is only the status text.
   const words = (data === undefined && body.trim()) || messageOf(thrown);
-  const said = `${words} ${body}`;
+  const reported = `${words} ${body}`;
   const quoted = clip(model.key ? words.replaceAll(model.key, '***') : words, 1000).replace(/\.?\s*$/, '.');
   const how = status === undefined ? 'failed' : `answered ${status}`;
   const message = `The model '${model.name}' (${model.model} at ${new URL(addressOf(model)).host}) ${how}: ${quoted}`;
-  const setup = SETUP_STATUSES.includes(status ?? 0) || ACCOUNT.test(said);
-  const error = new QanatError(setup ? 'setup' : 'agent', message + advice(model, status, said));
+  const setup = SETUP_STATUSES.includes(status ?? 0) || ACCOUNT.test(reported);
+  const error = new QanatError(setup ? 'setup' : 'agent', message + advice(model, status, reported));
 
   if (setup) return { cause: 'final', error };
-  if (status === 413 || (status !== 429 && OVERFLOW.test(said))) return { cause: 'overflow', error };
-  if (isRetryable) return { cause: 'passing', waitMs: requestedWait(responseHeaders, body), error };
+  if (status === 413 || (status !== 429 && OVERFLOW.test(reported))) return { cause: 'overflow', error };
+  if (isRetryable) return { cause: 'temporary', waitMs: requestedWait(responseHeaders, body), error };
   const unsupported = (thrown as Error).name === 'AI_UnsupportedFunctionalityError';
-  return { cause: unsupported || FORMAT.test(said) ? 'format' : 'final', error };
+  return { cause: unsupported || FORMAT.test(reported) ? 'format' : 'final', error };
 }

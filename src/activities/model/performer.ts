@@ -2,12 +2,13 @@ import { QanatError } from '../../common/errors.ts';
 import { type Json, own } from '../../common/json.ts';
 import { clip, plural } from '../../common/text.ts';
 import { type AssistantMessage, type ModelEffect, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
+import type { Spend } from '../../protocol/result.ts';
 import type { Done, EffectContext, Performer } from '../effects/performer.ts';
 import { toolsForAgent } from '../tools/grants.ts';
-import { settleUp } from './budget.ts';
+import { reportCost } from './budget.ts';
+import type { ModelResponse } from './call.ts';
 import { callChain } from './call.ts';
-import { recall, remember } from './memory.ts';
-import { breakOf, spendOf } from './reply.ts';
+import { loadConversation, saveTurn } from './conversation.ts';
 import type { Turn } from './request.ts';
 import { type Model, resolveChain } from './resolve.ts';
 import { readValue, schemaInstruction } from './structured.ts';
@@ -15,18 +16,18 @@ import { fromSdkContent } from './wire.ts';
 
 async function takeTurn(turn: Turn, chain: Model[], context: EffectContext): Promise<Done> {
   const { effect, tools } = turn;
-  const answer = await callChain(turn, chain, context);
-  const parts = fromSdkContent(answer.response.content, tools);
-  const message: AssistantMessage = { role: 'assistant', model: answer.model.name, parts };
-  const broken = breakOf(answer, message);
+  const modelResponse = await callChain(turn, chain, context);
+  const parts = fromSdkContent(modelResponse.response.content, tools);
+  const message: AssistantMessage = { role: 'assistant', model: modelResponse.model.name, parts };
+  const broken = whyBroken(modelResponse, message);
   const reply: Reply = {
     message,
-    digest: remember(effect, message, context.notes),
+    digest: saveTurn(effect, message, context.notes),
     maxTurns: context.settings.config.agent.max_turns,
     ...(broken && { broken }),
     ...(effect.schema && toolCallsOf(message).length === 0 && readValue(textOf(message), effect.schema)),
   };
-  return { result: reply, spend: spendOf(answer) };
+  return { result: reply, spend: spendOf(modelResponse) };
 }
 
 /** Performs one turn of an agent. The loop around it is in the workflow. */
@@ -53,7 +54,7 @@ export const modelPerformer: Performer<ModelEffect> = {
     const { settings, run } = context;
     const identity = effect.grant.identity ?? run.launcher;
     const chain = resolveChain({ identity, model: effect.model }, settings);
-    const messages = recall(effect, context.notes);
+    const messages = loadConversation(effect, context.notes);
     const tools = (await toolsForAgent(effect.grant, context)).map(({ name, description, inputSchema }) => ({
       name,
       description,
@@ -87,5 +88,46 @@ export const modelPerformer: Performer<ModelEffect> = {
       );
   },
 
-  afterOutcome: settleUp,
+  afterOutcome: reportCost,
 };
+
+function spendOf({ response: { usage }, facts, allowance }: ModelResponse): Spend {
+  const { total: input, cacheRead: cached } = usage.inputTokens;
+  const output = usage.outputTokens.total;
+  const known = input !== undefined && output !== undefined;
+  return {
+    input_tokens: input ?? 0,
+    output_tokens: output ?? 0,
+    cost_usd: known && facts.cost ? facts.cost({ input, cached, output }) : null,
+    ...(allowance.usd !== undefined && { reserved_usd: allowance.usd }),
+  };
+}
+
+/** Why the reply cannot be used, if it did not come to a proper end. */
+function whyBroken({ response, model, allowance }: ModelResponse, message: AssistantMessage): Reply['broken'] {
+  const { unified, raw } = response.finishReason;
+  const reply = `The reply of the model '${model.name}'`;
+  if (unified === 'length' && allowance.limitedByCap)
+    return {
+      kind: 'limit',
+      message:
+        `${reply} was cut off at ${allowance.outputTokens} tokens, all that max_cost_usd left for it. ` +
+        'Raise safety.max_cost_usd in qanat.yaml.',
+    };
+  if (unified === 'length')
+    return {
+      kind: 'agent',
+      message:
+        `${reply} was cut off by the length limit. ` +
+        `Ask for less, or raise models.${model.name}.max_output_tokens in qanat.yaml.`,
+    };
+  // Compatible servers have their own words for a proper end, which all arrive as `other`.
+  const suspect = model.provider !== 'openai-compatible' && raw !== undefined;
+  const unfinished = unified === 'other' && (suspect || message.parts.length === 0);
+  if (unified !== 'content-filter' && unified !== 'error' && !unfinished) return undefined;
+  const how = unified === 'content-filter' ? 'was refused or filtered' : 'was interrupted';
+  return {
+    kind: 'agent',
+    message: `${reply} ${how} (${raw ?? 'no reason given'}). ${clip(textOf(message), 500)}`.trim(),
+  };
+}

@@ -9,14 +9,14 @@ export interface Tokens {
 }
 
 /** What is known of a model before it is called. */
-export interface Tariff {
+export interface ModelFacts {
   /** In USD. Absent when the price is unknown. */
   cost?: (tokens: Tokens) => number;
   contextWindow?: number;
 }
 
 /** Looks in the table that ships with the package, which never touches the network. */
-async function listedTariff({ provider, base_url, model }: Model): Promise<Tariff> {
+async function listedFacts({ provider, base_url, model }: Model): Promise<ModelFacts> {
   const { calcPrice, findProvider } = await import('@pydantic/genai-prices');
   // A model's name alone says nothing of what some other host charges for it.
   const host = base_url && findProvider({ providerApiUrl: base_url })?.id;
@@ -32,8 +32,8 @@ async function listedTariff({ provider, base_url, model }: Model): Promise<Tarif
 }
 
 /** qanat.yaml wins over the table. */
-export async function tariffOf(model: Model): Promise<Tariff> {
-  const listed = await listedTariff(model);
+export async function factsOf(model: Model): Promise<ModelFacts> {
+  const listed = await listedFacts(model);
   const { price } = model;
   return {
     cost: price ? ({ input, output }) => (input * price.input + output * price.output) / 1e6 : listed.cost,
@@ -42,7 +42,7 @@ export async function tariffOf(model: Model): Promise<Tariff> {
 }
 
 /** For a run under a cost cap, which cannot be kept without a price. */
-export function requirePrice({ name, model }: Model, { cost }: Tariff): (tokens: Tokens) => number {
+export function requirePrice({ name, model }: Model, { cost }: ModelFacts): (tokens: Tokens) => number {
   if (cost) return cost;
   throw new QanatError(
     'setup',

@@ -1,10 +1,9 @@
 import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
 import type { Message, ModelEffect } from '../../protocol/model.ts';
 import { jsonBytes } from '../../system/hash.ts';
-import type { Tariff } from './prices.ts';
+import type { ModelFacts } from './prices.ts';
 import { PROVIDERS } from './providers.ts';
 import type { Model } from './resolve.ts';
-import { shorten } from './shorten.ts';
 import { enforcedSchema, isStrict } from './structured.ts';
 import { type OfferedTool, toSdkPrompt, toSdkTools } from './wire.ts';
 
@@ -13,7 +12,7 @@ const BYTES_PER_TOKEN = 3;
 /** What is left of a conversation each time that the provider finds it too long. */
 const SHRINK = 0.6;
 
-/** One turn, resolved, as any model of the chain is to be asked it. */
+/** One turn, resolved. It is the same for each model of the chain. */
 export interface Turn {
   effect: ModelEffect;
   system: string;
@@ -21,7 +20,7 @@ export interface Turn {
   tools: OfferedTool[];
 }
 
-/** A turn fitted to one model. It gives way when the provider objects to its length or to its schema. */
+/** A turn fitted to one model. It can be changed when the provider refuses its length or its schema. */
 export class ModelRequest {
   readonly outputTokens: number | undefined;
   private readonly window: number;
@@ -31,11 +30,11 @@ export class ModelRequest {
   constructor(
     private readonly turn: Turn,
     private readonly model: Model,
-    tariff: Tariff,
+    facts: ModelFacts,
   ) {
     const { effect, system, messages, tools } = turn;
     this.outputTokens = effect.maxOutputTokens ?? model.max_output_tokens;
-    this.window = tariff.contextWindow ?? Infinity;
+    this.window = facts.contextWindow ?? Infinity;
     const window = effect.contextWindow ?? this.window;
     const room = window === Infinity ? window : window - Math.min(this.outputTokens ?? Infinity, window / 4);
     this.messages = shorten(messages, room * BYTES_PER_TOKEN - jsonBytes([system, tools]));
@@ -69,9 +68,9 @@ export class ModelRequest {
     const { provider, model, name, structured_output } = this.model;
     const schema = this.enforce ? effect.schema : undefined;
     const together = structured_output ?? PROVIDERS[provider].enforcesSchemaBesideTools(model);
-    // Where it must be one or the other, the tools stay until the model has given an answer that needs mending.
-    const mending = effect.turn > 1 && this.messages.at(-1)?.role === 'user';
-    const offered = schema && !together && mending ? [] : tools;
+    // Where it must be one or the other, the tools stay until the model has given an answer that needs a repair.
+    const isRepair = effect.turn > 1 && this.messages.at(-1)?.role === 'user';
+    const offered = schema && !together && isRepair ? [] : tools;
     const enforced = schema && (together || offered.length === 0);
     return {
       prompt: toSdkPrompt(system, this.messages, name),
@@ -81,4 +80,26 @@ export class ModelRequest {
       providerOptions: PROVIDERS[provider].options?.(!schema || isStrict({ type: 'object', fields: schema.fields })),
     };
   }
+}
+
+/** So much of a result always stays, so that the model can tell what it was. */
+const KEPT_CHARS = 200;
+
+const notice = (cut: number) =>
+  `\n[This result was shortened by ${cut} characters to fit the context window. Ask for a smaller part if you need it.]`;
+
+/** Cuts tool results, oldest first, until the messages take `maxBytes` or there is nothing left to cut. */
+export function shorten(messages: Message[], maxBytes: number): Message[] {
+  let excess = jsonBytes(messages) - maxBytes;
+  return messages.map((message) => {
+    if (excess <= 0 || message.role !== 'tool') return message;
+    const { text } = message;
+    const bytes = jsonBytes(text);
+    const share = (bytes - excess - jsonBytes(notice(text.length))) / bytes;
+    const head = text.slice(0, Math.max(KEPT_CHARS, Math.floor(text.length * share))).replace(/[\ud800-\udbff]$/, '');
+    const shortened = head + notice(text.length - head.length);
+    if (shortened.length >= text.length) return message;
+    excess -= bytes - jsonBytes(shortened);
+    return { ...message, text: shortened };
+  });
 }

@@ -7,8 +7,8 @@ import type { Settings } from '../../project/settings.ts';
 /** An entry under `models:`, ready to be called. */
 export type Model = Config['models'][string] & { name: string; key?: string };
 
-/** Who speaks, and through which model if it is not the identity's own. */
-export interface Speaker {
+/** An identity, and the model to use if it is not the identity's own. */
+export interface ModelChoice {
   identity: string;
   model?: string;
 }
@@ -49,8 +49,8 @@ function resolveModel(name: string, { config, env }: Settings): Model {
   return { ...entry, name, key };
 }
 
-/** The speaker's model and then, once each, its fallbacks and theirs. Throws `setup` if any of them is unusable. */
-export function resolveChain({ identity, model }: Speaker, settings: Settings): Model[] {
+/** The chosen model and then, once each, its fallbacks and theirs. Throws `setup` if any of them is unusable. */
+export function resolveChain({ identity, model }: ModelChoice, settings: Settings): Model[] {
   const names = new Set([model ?? own(settings.config.identities, identity)?.model ?? 'default']);
   const chain: Model[] = [];
   // Iterating a set also visits what is added on the way.

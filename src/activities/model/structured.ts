@@ -32,7 +32,7 @@ export function isStrict(field: FieldType): boolean {
   return fields.length > 0 && fields.every((inner) => inner.required !== false && isStrict(inner));
 }
 
-/** Where the answer may be, likeliest first: of several fenced blocks, the last is the model's last word. */
+/** Where the answer may be, likeliest first: of several fenced blocks, the last is the final one. */
 function candidates(text: string): string[] {
   const whole = text.replace(/^\s*<think>[\s\S]*?<\/think>/, '').trim();
   // A line of JSON never starts with a backtick, so no fence is found inside a string.
@@ -41,7 +41,7 @@ function candidates(text: string): string[] {
   return [whole, ...fenced.reverse(), braced];
 }
 
-/** Judges the first JSON that it finds. Looking further for one that fits could pass off a draft as the answer. */
+/** Checks only the first JSON that it finds. Looking further for one that fits could take a draft for the answer. */
 export function readValue(text: string, { fields }: Schema): Pick<Reply, 'value' | 'problems'> {
   let reason = 'it is empty';
   for (const candidate of candidates(text).filter(Boolean)) {

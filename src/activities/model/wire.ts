@@ -38,9 +38,9 @@ export function toSdkTools(tools: OfferedTool[]): LanguageModelV3FunctionTool[] 
   }));
 }
 
-function toSdkContent({ model, parts }: AssistantMessage, listener: string): AssistantContent {
+function toSdkContent({ model, parts }: AssistantMessage, recipient: string): AssistantContent {
   // Reasoning and its signatures are only valid for the model that made them.
-  const own = model === listener;
+  const own = model === recipient;
   return parts.flatMap((part): AssistantContent => {
     const providerOptions = own ? part.data : undefined;
     if (part.type === 'call') {
@@ -52,8 +52,8 @@ function toSdkContent({ model, parts }: AssistantMessage, listener: string): Ass
   });
 }
 
-/** `listener` is the name of the model that it is for. */
-export function toSdkPrompt(system: string, messages: Message[], listener: string): LanguageModelV3Prompt {
+/** `recipient` is the name of the model that it is for. */
+export function toSdkPrompt(system: string, messages: Message[], recipient: string): LanguageModelV3Prompt {
   const prompt: LanguageModelV3Prompt = system ? [{ role: 'system', content: system }] : [];
   for (const message of messages) {
     if (message.role === 'user') {
@@ -61,7 +61,7 @@ export function toSdkPrompt(system: string, messages: Message[], listener: strin
       const text = message.text.join('');
       prompt.push({ role: 'user', content: [{ type: 'text', text: text.trim() ? text : '(no input)' }] });
     } else if (message.role === 'assistant') {
-      const content = toSdkContent(message, listener);
+      const content = toSdkContent(message, recipient);
       if (content.length > 0) prompt.push({ role: 'assistant', content });
     } else {
       const output = { type: message.failed ? 'error-text' : 'text', value: message.text } as const;

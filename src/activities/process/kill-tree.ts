@@ -9,24 +9,24 @@ const POLL_MS = 50;
 type Process = { pid: number; parent: number; group: number; session: number };
 
 /**
- * Ends what a supervisor's command has started, politely at first: its descendants, and whatever shares a session or a
+ * Ends what a supervisor's command has started, first with SIGTERM: its descendants, and whatever shares a session or a
  * process group with one of them, which finds those whose parent has already exited.
  */
 export async function killTree(supervisor: number): Promise<void> {
-  const doomed = { pids: new Set<number>(), groups: new Set<number>() };
+  const targets = { pids: new Set<number>(), groups: new Set<number>() };
   const survivors = (): number[] => {
     // The supervisor's own group is itself and its two `cat`s.
     const others = processTable().filter(({ group }) => group !== supervisor);
-    for (let known = -1; known !== doomed.pids.size; ) {
-      known = doomed.pids.size;
+    for (let known = -1; known !== targets.pids.size; ) {
+      known = targets.pids.size;
       for (const { pid, parent, group, session } of others) {
-        const related = doomed.pids.has(parent) || doomed.groups.has(group) || doomed.groups.has(session);
+        const related = targets.pids.has(parent) || targets.groups.has(group) || targets.groups.has(session);
         if (parent !== supervisor && !related) continue;
-        doomed.pids.add(pid);
-        if (group > 1) doomed.groups.add(group);
+        targets.pids.add(pid);
+        if (group > 1) targets.groups.add(group);
       }
     }
-    return others.map(({ pid }) => pid).filter((pid) => doomed.pids.has(pid));
+    return others.map(({ pid }) => pid).filter((pid) => targets.pids.has(pid));
   };
   const signal = (name: NodeJS.Signals) => {
     const pids = survivors();

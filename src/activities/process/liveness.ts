@@ -43,7 +43,7 @@ export class Liveness {
     return fifo !== undefined;
   }
 
-  /** The worker, or the supervisor's worker, has not been heard from for a while: it is dead, paused or cut off. */
+  /** The worker, or the supervisor's worker, has not touched its folder for a while: it is dead, paused or cut off. */
   isSilent(id: string): boolean {
     const touched = fs.statSync(this.dirOf(workerOf(id)), { throwIfNoEntry: false })?.mtimeMs ?? 0;
     return Date.now() - touched > STALE_MS;

@@ -96,7 +96,7 @@ export function lastTag(dir: string, supervisor: string): string | undefined {
 }
 
 /** Removes a supervisor's folder. Holding its FIFOs open meanwhile frees whatever is waiting to open one. */
-export function dismantle(dir: string): void {
+export function removeSpool(dir: string): void {
   const held = FIFOS.map((name) => ignoreErrno(['ENOENT'], () => fs.openSync(join(dir, name), fs.constants.O_RDWR)));
   // A supervisor that is starting, or opening its next FIFOs, may make a file meanwhile. It makes only a few.
   while (ignoreErrno(['ENOTEMPTY'], () => fs.rmSync(dir, { recursive: true, force: true }) ?? true) === undefined);

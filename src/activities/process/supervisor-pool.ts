@@ -4,7 +4,7 @@ import { Supervisor } from './supervisor.ts';
 const MAX_IDLE = 64;
 const IDLE_MS = 30_000;
 
-/** Idle supervisors. Starting a process from a worker costs more than most commands do, so it is done seldom. */
+/** Idle supervisors. Starting a process from a worker costs more than most commands do, so supervisors are reused. */
 export class SupervisorPool {
   private idle: Supervisor[] = [];
   private readonly timer = setTimeout(() => this.empty(), IDLE_MS).unref();

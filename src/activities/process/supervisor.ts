@@ -16,16 +16,16 @@ import { QanatError } from '../../common/errors.ts';
 import { LIMITS } from '../../common/limits.ts';
 import type { Command } from '../effects/performer.ts';
 import type { Liveness } from './liveness.ts';
-import { dismantle, endMark, type Runner } from './spool.ts';
+import { endMark, type Runner, removeSpool } from './spool.ts';
 
 /** A `cat` is told all the FIFOs it will ever read when it starts. */
 const MAX_COMMANDS = 1000;
 /** The spool is emptied only when it has grown past this, because a truncation costs more than most commands. */
 const KEPT_BYTES = 256 * 1024;
-/** In blocks of 512 bytes: a little over the limit, so that a reader sees it broken. */
+/** In blocks of 512 bytes: a little over the limit, so that a reader sees that the limit was passed. */
 const SPOOL_BLOCKS = (LIMITS.valueBytes + 2 * KEPT_BYTES) / 512;
 
-/** A `cat` that cannot write, for want of room, takes its supervisor with it: nobody must wait for that output. */
+/** A `cat` that has no room to write ends its supervisor too, or a worker would wait for that output for ever. */
 const copier = (fifo: string, spool: string) =>
   `(trap '' USR1; ulimit -c 0; ulimit -f ${SPOOL_BLOCKS}; cat ${`${fifo}0 ${fifo}1 `.repeat(MAX_COMMANDS / 2 + 1)}; kill -s USR1 0) </dev/null >>${spool} 8>&- &`;
 
@@ -114,7 +114,7 @@ else echo refused; fi
   retire(): void {
     this.shell.stdin.end();
     for (const file of Object.values(this.files)) fs.closeSync(file);
-    dismantle(this.dir);
+    removeSpool(this.dir);
   }
 }
 

@@ -1,21 +1,20 @@
 /** What earlier runs finished, laid out in a retry's journal: an index, and a file of outcomes to read from it. */
+
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, openSync, readSync } from 'node:fs';
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
-
 import { readOutcomes } from '../../client/inspect/history.ts';
 import { requestOf } from '../../client/retry.ts';
 import { namesStep } from '../../dsl/analysis/step-names.ts';
-import { isBookkeeping, type Outcome, type RunContext } from '../../protocol/effects.ts';
+import { isBookkeeping, keyParts, type Outcome, type RunContext } from '../../protocol/effects.ts';
 import { upgradeOutcome } from '../../protocol/format-1.ts';
 import { inputHash } from '../effects/performer.ts';
 import { Journal } from '../journal/journal.ts';
 import { unrecorded } from '../journal/unrecorded.ts';
 import type { Workspace } from '../workspace.ts';
-import { lastAttempts } from './attempts.ts';
 
 export interface Row extends Pick<Outcome, 'id' | 'key' | 'step'> {
-  /** Its fingerprint and lineage. */
+  /** The hash of its input, and its lineage. */
   group: string;
   /** The last run that had it: 0 is the first run, 1 its retry, and so on. */
   generation: number;
@@ -32,7 +31,7 @@ export interface Table {
   rows: Row[];
   /** The generation of the run that is retried. */
   latest: number;
-  /** Parts whose history has expired. */
+  /** The runs and child workflows whose history has expired. */
   gaps: string[];
 }
 
@@ -120,7 +119,7 @@ function isWithin(step: string, pattern: string): boolean {
   return step.startsWith(`${pattern}.`) || namesStep(pattern, step);
 }
 
-/** The run, the one that it retried, and so on. One that stopped early has not copied all that they had finished. */
+/** The run, the one that it retried, and so on. A retry that stopped early lacks some of the outcomes of the runs before it. */
 async function ancestry(client: Client, first: string | undefined) {
   const ancestors: { id: string; runId: string }[] = [];
   for (let id = first; id !== undefined && !ancestors.some((ancestor) => ancestor.id === id); ) {
@@ -134,4 +133,24 @@ async function ancestry(client: Client, first: string | undefined) {
     }
   }
   return { ancestors, gaps: [] as string[] };
+}
+
+type Keyed = Pick<Outcome, 'key' | 'step'>;
+
+/** Leaves out the effects of every attempt that a later attempt of the same step replaced. */
+function lastAttempts<T extends Keyed>(effects: T[]): T[] {
+  const last = new Map<string, number>();
+  for (const effect of effects) {
+    for (const [id, attempt] of attemptsOf(effect)) last.set(id, Math.max(attempt, last.get(id) ?? 0));
+  }
+  return effects.filter((effect) => attemptsOf(effect).every(([id, attempt]) => last.get(id) === attempt));
+}
+
+/** For each step with `retry:` around an effect: an id for that step (with the attempts around it), and the attempt's number. */
+function attemptsOf({ key, step }: Keyed): [id: string, attempt: number][] {
+  const { retries } = keyParts({ key, step });
+  return [...retries.matchAll(/\.(\d+):(\d+)/g)].map(({ 1: length, 2: attempt, index }) => [
+    `${step.slice(0, Number(length))}#${retries.slice(0, index)}`,
+    Number(attempt),
+  ]);
 }

@@ -1,4 +1,4 @@
-/** Finds, for an effect of a retry, the finished effect that stands in for it. */
+/** Finds, for an effect of a retry, the outcome of an earlier run that it can reuse. */
 import { type Fault, isRecoverable, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';
@@ -13,7 +13,7 @@ const MAX_TABLES = 8;
 /** By journal folder. A group is reversed, so that its next row comes off its end. */
 const tables = new Map<string, Promise<{ table: Table; groups: Map<string, Row[]> }>>();
 
-/** Refuses a retry that would have to guess, unless its order says what to do. */
+/** Refuses a retry that would have to guess, unless its request says what to do. */
 export async function checkRetry(
   workspace: Workspace,
   run: RunContext,
@@ -23,15 +23,15 @@ export async function checkRetry(
   if (reuse === undefined || reuse.from !== undefined || stubs.length > 0) return;
   const doubt = rows.find((row) => row.inDoubt && row.generation === latest);
   if (doubt !== undefined) {
-    const { message } = inDoubt(`${doubt.step} was cut off in the run ${reuse.run}`, { id: reuse.run }, doubt.step);
+    const { message } = inDoubt(`${doubt.step} was interrupted in the run ${reuse.run}`, { id: reuse.run }, doubt.step);
     throw new QanatError('in_doubt', message, { step: doubt.step });
   }
   if (gaps.length === 0) return;
-  const advice = 'Say where to run anew with --from STEP, or give its result with --set STEP=JSON.';
-  throw new QanatError('in_doubt', `The history of ${gaps[0]} has expired, so nobody knows what it did. ${advice}`);
+  const advice = "Use --from STEP to say where to start again, or --set STEP=JSON to give a step's result.";
+  throw new QanatError('in_doubt', `The history of ${gaps[0]} has expired, so it is not known what it did. ${advice}`);
 }
 
-/** Equal effects are taken in the order in which they ran, each once. `checkResult` is the step's verdict as it is now. */
+/** Equal effects are taken in the order in which they ran, each once. `checkResult` uses the step as it is now. */
 export async function takeEarlier(
   workspace: Workspace,
   run: RunContext,
@@ -47,13 +47,13 @@ export async function takeEarlier(
     if (!journal.claim(row.id, nameOf(base.key))) continue;
     const { id, result, files, ms, ...old } = readRow(journal, table, row);
     const fault = row.inDoubt
-      ? inDoubt('it was cut off in an earlier run', run, base.step).fault
+      ? inDoubt('it was interrupted in an earlier run', run, base.step).fault
       : result === undefined
         ? old.fault
         : checkResult(result);
-    const stands = fault === undefined || row.inDoubt || (row.passed && isRecoverable(fault.kind));
+    const isReusable = fault === undefined || row.inDoubt || (row.passed && isRecoverable(fault.kind));
     const reused = Math.min(old.reused ?? row.generation, row.generation);
-    return stands ? { ...base, id, result, files, ms, at: Date.now(), fault, reused } : undefined;
+    return isReusable ? { ...base, id, result, files, ms, at: Date.now(), fault, reused } : undefined;
   }
   return undefined;
 }

@@ -1,4 +1,4 @@
-/** What may be seen and changed. The sandbox and the file tools both go by this file. */
+/** What may be seen and changed. The sandbox and the file tools both use this file. */
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
@@ -75,10 +75,10 @@ export function hiddenFromUntrusted(bounds: Bounds): (path: string) => boolean {
   };
 }
 
-/** A path that untrusted code may neither change nor create, and what may stand in for it while it is missing. */
+/** A path that untrusted code may neither change nor create, and the placeholder to use for it while it is missing. */
 export interface Guarded {
   path: string;
-  standIn?: 'folder' | 'empty' | 'dot';
+  placeholder?: 'folder' | 'empty' | 'dot';
 }
 
 /** All that decides what the worker, or the owner's next `git` command, runs outside the sandbox. */
@@ -87,24 +87,24 @@ export function guardedPaths(bounds: Bounds): Guarded[] {
   const git: Guarded[] =
     existsSync(at('.git/HEAD')) && realPath(at('.git')) === at('.git')
       ? [
-          { path: at('.git/hooks'), standIn: 'folder' },
-          { path: at('.git/config'), standIn: 'empty' },
+          { path: at('.git/hooks'), placeholder: 'folder' },
+          { path: at('.git/config'), placeholder: 'empty' },
           // Git takes its config and hooks from the folder that this file names.
-          { path: at('.git/commondir'), standIn: 'dot' },
+          { path: at('.git/commondir'), placeholder: 'dot' },
           ...['config.worktree', 'modules', 'worktrees'].map((name) => ({ path: at('.git', name) })),
         ]
-      : [{ path: at('.git'), standIn: 'folder' }];
+      : [{ path: at('.git'), placeholder: 'folder' }];
   const missingFolder = foldersBetween(bounds.root, envFile(bounds)).find((folder) => !isFilled(folder));
   return [
-    { path: at('qanat.yaml'), standIn: 'empty' },
-    { path: at('pipelines'), standIn: 'folder' },
+    { path: at('qanat.yaml'), placeholder: 'empty' },
+    { path: at('pipelines'), placeholder: 'folder' },
     ...linksIn(at('pipelines')).map((link) => ({ path: realPath(link) })),
-    missingFolder ? { path: missingFolder, standIn: 'folder' } : { path: envFile(bounds), standIn: 'empty' },
+    missingFolder ? { path: missingFolder, placeholder: 'folder' } : { path: envFile(bounds), placeholder: 'empty' },
     ...git,
   ];
 }
 
-/** An empty folder may be the stand-in of another command. */
+/** An empty folder may be the placeholder of another command. */
 const isFilled = (folder: string) => existsSync(folder) && readdirSync(folder).length > 0;
 
 function linksIn(folder: string): string[] {

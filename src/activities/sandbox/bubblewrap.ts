@@ -28,7 +28,7 @@ exit $?`;
 
 function cover(mounts: Mounts, path: string, folders: Folders): void {
   const stats = statSync(path, { throwIfNoEntry: false });
-  // An empty file hides nothing, and may be a stand-in that is gone by the time of the mount.
+  // An empty file hides nothing, and may be a placeholder that is gone by the time of the mount.
   if (stats && (stats.isDirectory() || stats.size > 0))
     mounts.set(realPath(path), ['--ro-bind', stats.isDirectory() ? folders.empty : folders.notice]);
 }

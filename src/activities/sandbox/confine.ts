@@ -34,8 +34,8 @@ async function sandboxFor({ root, settings, untrusted }: Bounds): Promise<Sandbo
       : await findSandbox(settings.env, root);
   if (sandbox.kind !== 'none') return sandbox;
   if (untrusted) {
-    const mend = mode === 'off' ? 'Set it to auto' : INSTALL;
-    throw new QanatError('denied', `Untrusted code runs only in a sandbox, and ${sandbox.reason}. ${mend}.`);
+    const advice = mode === 'off' ? 'Set it to auto' : INSTALL;
+    throw new QanatError('denied', `Untrusted code runs only in a sandbox, and ${sandbox.reason}. ${advice}.`);
   }
   if (mode === 'required')
     throw new QanatError('setup', `shell.sandbox is required in qanat.yaml, but ${sandbox.reason}. ${INSTALL}.`);

@@ -35,7 +35,7 @@ export function sandboxFolders({ root, runDir }: Bounds): Folders {
   for (const folder of [folders.temp, folders.cache, folders.empty, wayToRunDir, gitSettings])
     mkdirSync(folder, { recursive: true });
   writeOnce(join(folders.state, '.gitignore'), '*\n');
-  // What stands in for a hidden or missing file must not be committed as if it were the real one.
+  // The placeholder for a hidden or missing file must not be committed as if it were the real one.
   writeOnce(join(gitSettings, 'ignore'), '.env*\n/qanat.yaml\n');
   writeOnce(folders.notice, "# Hidden by Qanat's sandbox. Name the variables that commands need in shell.env.\n");
   return folders;

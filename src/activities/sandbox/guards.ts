@@ -32,9 +32,10 @@ export async function guardProject(bounds: Bounds, folders: Folders): Promise<Gu
   const guarded = guardedPaths(bounds).filter(({ path }) => isInProject(path, bounds));
   const links = guarded.map(({ path }) => path).filter(isLink);
   const targets = guarded
-    .map(({ path, standIn }) => ({ path: realPath(path), standIn }))
+    .map(({ path, placeholder }) => ({ path: realPath(path), placeholder }))
     .filter(
-      ({ path, standIn }) => isInProject(path, bounds) && (standIn ? existsSync(dirname(path)) : existsSync(path)),
+      ({ path, placeholder }) =>
+        isInProject(path, bounds) && (placeholder ? existsSync(dirname(path)) : existsSync(path)),
     );
   const readOnly = [...targets.map(({ path }) => path), ...repositories];
 
@@ -56,7 +57,7 @@ export async function guardProject(bounds: Bounds, folders: Folders): Promise<Gu
   const settled = new Set([
     root,
     join(root, '.git'),
-    ...targets.flatMap(({ path, standIn }) => (standIn ? [path] : [])),
+    ...targets.flatMap(({ path, placeholder }) => (placeholder ? [path] : [])),
   ]);
   const concealed = new Set(hidden.map(({ path }) => path));
   const doubtful = [...mounts.keys()].filter(

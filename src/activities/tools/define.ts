@@ -50,7 +50,7 @@ interface Signature<Input extends z.ZodType> {
 export interface ToolDefinition<Input extends z.ZodType> extends Signature<Input> {
   /** Running it twice does no more than running it once, so it may run again when its outcome is unknown. */
   idempotent?: boolean | ((args: z.output<Input>) => boolean);
-  /** It only reads and costs nothing, so a call is not announced to the journal before it starts. */
+  /** It only reads and costs nothing, so a call is not written to the journal before it starts. */
   free?: boolean;
   /** What it returns, as JSON, is the step's result. What it throws fails the step. */
   run(args: z.output<Input>, call: ToolCall): unknown;

@@ -14,13 +14,13 @@ export const SHELL_TOOL: Named = { name: 'shell', aliases: [] };
 
 const READ_ONLY_FILE_TOOLS = ['file__read', 'file__list', 'file__glob', 'file__grep'];
 
-/** One narrowing: the patterns that it lets through, and what to say of a tool that it stops. */
+/** One limit on tools: the patterns that it allows, and the message for a tool that it refuses. */
 export interface Layer {
   patterns: string[];
   refusal(tool: string): string;
 }
 
-/** The narrowing of an identity, if it has one. `unknown` is the kind of error for an identity that does not exist. */
+/** The layer of an identity, if it has one. `unknown` is the kind of error for an identity that does not exist. */
 export function identityLayers(name: string, { config }: Settings, unknown: ErrorKind = 'denied'): Layer[] {
   const identity = own(config.identities, name);
   if (!identity && name !== 'default') {
@@ -33,7 +33,7 @@ export function identityLayers(name: string, { config }: Settings, unknown: Erro
   return [{ patterns: identity.tools, refusal }];
 }
 
-/** All the narrowings on an agent. Where neither it nor its identity lists tools, it only reads files. */
+/** All the layers of an agent. Where neither it nor its identity lists tools, it only reads files. */
 export function agentLayers(grant: Grant, launcher: string, settings: Settings): Layer[] {
   const identity = identityLayers(grant.identity ?? launcher, settings);
   const patterns = grant.tools ?? (identity.length > 0 ? ['*'] : READ_ONLY_FILE_TOOLS);

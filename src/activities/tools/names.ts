@@ -5,7 +5,7 @@ export interface Named {
   aliases: readonly string[];
 }
 
-/** Every name that a tool goes by: its own, and those that `tool_aliases` gives it. */
+/** Every name of a tool: its own, and those that `tool_aliases` gives it. */
 export function namesOf({ name, aliases }: Named, config: Config): string[] {
   const names = [name, ...aliases];
   const given = Object.entries(config.tool_aliases).flatMap(([alias, to]) => (names.includes(to) ? [alias] : []));

@@ -14,7 +14,7 @@ const DESCRIBED_CHARACTERS = 2000;
 
 const isUntrusted = (effect: ToolEffect) => effect.untrusted === true || effect.grant !== undefined;
 
-/** The narrowings are applied again here: qanat.yaml may have changed, and a model may ask for anything. */
+/** The permissions are checked again here: qanat.yaml may have changed, and a model may ask for anything. */
 async function permittedTool({ name, grant }: ToolEffect, { run, settings, tools }: EffectContext): Promise<Tool> {
   const layers = grant ? agentLayers(grant, run.launcher, settings) : identityLayers(run.launcher, settings);
   checkAllowed(tools.identify(settings, name), layers, settings);
@@ -53,7 +53,7 @@ export const toolPerformer: Performer<ToolEffect> = {
     if ('command' in work) return { ...work, repeat };
     const perform = async () => {
       const done = await work.run().catch((error: unknown) => {
-        // A tool reports `in_doubt` when it lost sight of a call that it had sent.
+        // A tool reports `in_doubt` when it sent a call and got no answer.
         if (repeat === 'never' || !(error instanceof QanatError) || error.kind !== 'in_doubt') throw error;
         return work.run().catch((again: unknown) => {
           throw again instanceof QanatError && again.kind === 'in_doubt'

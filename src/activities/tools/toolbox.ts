@@ -42,8 +42,8 @@ export class Toolbox {
   }
 
   /** The tools that pass each list of patterns. Only the servers that could have one are started. */
-  async list(settings: Settings, ...narrowings: (readonly string[] | undefined)[]): Promise<ToolInfo[]> {
-    const lists = narrowings.filter((patterns) => patterns !== undefined);
+  async list(settings: Settings, ...filters: (readonly string[] | undefined)[]): Promise<ToolInfo[]> {
+    const lists = filters.filter((patterns) => patterns !== undefined);
     const served = (await this.#served(settings, lists)).map((tool) => describe(tool, settings));
     return [...this.listLocal(settings), ...served].filter(({ name, aliases }) =>
       lists.every((patterns) => selects(patterns, [name, ...aliases])),
@@ -66,10 +66,10 @@ export class Toolbox {
     await (await this.#servers)?.close();
   }
 
-  async #served(settings: Settings, narrowings: (readonly string[])[]): Promise<Tool[]> {
+  async #served(settings: Settings, filters: (readonly string[])[]): Promise<Tool[]> {
     const { config } = settings;
     // A server may be called `file` or `web`, and is not needed for the built-in tools that start that way.
-    const foreign = narrowings.map((patterns) => patterns.filter((pattern) => !this.#local.has(pattern)));
+    const foreign = filters.map((patterns) => patterns.filter((pattern) => !this.#local.has(pattern)));
     const needed = Object.keys(config.mcp_servers).filter((server) =>
       foreign.every((patterns) => mayReach(patterns, server, config)),
     );

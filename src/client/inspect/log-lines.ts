@@ -108,7 +108,7 @@ function* outcomeLines(outcome: Outcome, attempt: Attempt): Generator<Line> {
   yield* newLines(log, attempt);
   attempt.next.clear();
   if (attempt.turn === undefined) return;
-  for (const text of splitLines(formatConversation(remarksOf(outcome, turn)))) yield { stream: 'agent', text };
+  for (const text of splitLines(formatConversation(entriesOf(outcome, turn)))) yield { stream: 'agent', text };
 }
 
 /** Splits a stream of the result when it is first needed. Format 1 kept the stderr of a timeout only in the error. */
@@ -124,7 +124,7 @@ function splitLines(text: string): string[] {
 }
 
 /** What one outcome adds to a conversation. Tool calls come with the reply that asks for them, before they have run. */
-function remarksOf(outcome: Outcome, turn: Outcome | undefined): ConversationEntry[] {
+function entriesOf(outcome: Outcome, turn: Outcome | undefined): ConversationEntry[] {
   const before = turn ? [turn] : [];
   const added = conversationOf([...before, outcome]).slice(conversationOf(before).length);
   const reply = outcome.type === 'model' && !outcome.fault ? (outcome.result as Reply) : undefined;
@@ -132,7 +132,7 @@ function remarksOf(outcome: Outcome, turn: Outcome | undefined): ConversationEnt
   return [
     ...added.filter(({ role }) => role !== 'call'),
     ...calls.map(({ tool, args }): ConversationEntry => ({ role: 'call', name: tool, text: args })),
-  ].map((remark) => ({ ...remark, text: clip(remark.text, remark.role === 'model' ? REPLY_CHARS : TOOL_CHARS) }));
+  ].map((entry) => ({ ...entry, text: clip(entry.text, entry.role === 'model' ? REPLY_CHARS : TOOL_CHARS) }));
 }
 
 const streamId = ({ stream, restart = '' }: LogChunk) => stream + restart;

@@ -15,8 +15,8 @@ export function withFile<T>(path: string, use: (fd: number, bytes: number) => T)
   });
 }
 
-export function tooLarge(what: string, maxBytes: number, mend: string): QanatError {
-  return new QanatError('limit', `${what} is over the limit of ${formatBytes(maxBytes)} for one value. ${mend}.`);
+export function tooLarge(what: string, maxBytes: number, advice: string): QanatError {
+  return new QanatError('limit', `${what} is over the limit of ${formatBytes(maxBytes)} for one value. ${advice}.`);
 }
 
 const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
@@ -30,7 +30,7 @@ export function decodeText(bytes: Uint8Array): string {
   }
 }
 
-/** Replaces a file at one stroke and keeps its mode: a reader, or a crash, finds the old text or the new. */
+/** Replaces a file atomically and keeps its mode: a reader, or a crash, finds the old text or the new. */
 export function writeAtomically(path: string, text: string): void {
   fs.mkdirSync(dirname(path), { recursive: true });
   withOpened(dirname(path), (folderFd, folder) => {

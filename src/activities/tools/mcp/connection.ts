@@ -14,10 +14,10 @@ import { endOf } from '../../shell/exit.ts';
 export type Address =
   { command: string; args: string[]; env: Record<string, string> } | { url: string; bearer?: string };
 
-/** The code of the error that stands in for an answer that never came. No server sends it. */
+/** The code of the error for a request that was never answered. No server sends it. */
 export const CUT_OFF = -(2 ** 31);
 
-/** One life of one MCP server. When it is over, `alive` is false for good. */
+/** One connection to one MCP server. Once it has ended, `alive` stays false. */
 export class Connection {
   readonly client = new Client({ name: 'qanat', version: VERSION }, { listMaxPages: 1000, logger: {} });
   alive = true;

@@ -62,7 +62,7 @@ function failure(name: string, error: unknown, connection: Connection): QanatErr
   return new QanatError('in_doubt', message + connection.lastWords);
 }
 
-/** One of a server's tools. `connect` gives the server's present life, starting it if need be. */
+/** One of a server's tools. `connect` gives the current connection, and starts the server if needed. */
 export function servedTool(server: string, tool: McpTool, connect: () => Connection): Tool {
   const name = `${server}__${tool.name.replace(/[^\w-]/g, '_')}`;
   const { readOnlyHint = false, idempotentHint = false } = tool.annotations ?? {};

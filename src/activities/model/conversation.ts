@@ -10,7 +10,7 @@ type Note = { after: string | null; messages: Message[] };
 const noteName = (digest: string) => `turn-${digest}`;
 
 /** The whole conversation that the effect continues, its new messages included. */
-export function recall({ after, earlier, messages }: ModelEffect, notes: Notes): Message[] {
+export function loadConversation({ after, earlier, messages }: ModelEffect, notes: Notes): Message[] {
   if (earlier) return [...earlier, ...messages];
   const turns = [messages];
   for (let digest = after ?? null; digest !== null; ) {
@@ -23,8 +23,8 @@ export function recall({ after, earlier, messages }: ModelEffect, notes: Notes):
   return turns.reverse().flat();
 }
 
-/** Notes a turn, and returns the digest by which the next one finds it. */
-export function remember(effect: ModelEffect, reply: AssistantMessage, notes: Notes): string {
+/** Saves a turn, and returns the digest by which the next one finds it. */
+export function saveTurn(effect: ModelEffect, reply: AssistantMessage, notes: Notes): string {
   const turn: Note = { after: effect.after ?? null, messages: [...effect.messages, reply] };
   const digest = sha256(JSON.stringify(turn)).slice(0, 32);
   notes.write(
