@@ -3,11 +3,11 @@ import fc from 'fast-check';
 import { CommandLog, logAfter } from '../../src/activities/logs/command-log.ts';
 import { mask } from '../../src/activities/secrets.ts';
 import { logPrinter } from '../../src/cli/output/logs.ts';
-import { render } from '../../src/cli/output/text.ts';
 import { LogAssembler, type LogEntry } from '../../src/client/inspect/log-lines.ts';
 import { LIMITS } from '../../src/common/limits.ts';
 import type { Outcome } from '../../src/protocol/effects.ts';
 import type { LogCursor, Stream } from '../../src/protocol/logs.ts';
+import { render } from '../../src/render/text.ts';
 
 const EFFECT = { key: 'steps[0]##', step: 'steps[0]' };
 const BASE: Outcome = { ...EFFECT, type: 'shell', id: 'id', print: 'hash', input: '', ms: 1 };
