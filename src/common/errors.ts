@@ -56,8 +56,8 @@ export interface Fault {
    * earlier turns of an agent. `unstubbed`: a test reached an effect that it neither stubs nor allows.
    */
   reason?: 'conversation_unknown' | 'unstubbed';
-  /** Of a DOT node, or of a DOT pipeline that ended on it: how it ended, with its text. */
-  outcome?: { status: 'skipped' | 'fail' | 'error'; text: string };
+  /** Of a DOT pipeline that failed: the text with which it ended. It becomes the `output` of the run. */
+  output?: string;
   /** An agent had not finished when its turns ran out. */
   out_of_turns?: true;
   /** A DOT node with `deadline_action=escalate` missed its deadline, which is announced as an event. */

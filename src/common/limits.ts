@@ -34,6 +34,9 @@ export const LIMITS = {
   /** The branches and workers of all the fan-outs of one DOT pipeline. */
   dotBranches: 500,
   questionsPerRun: 1_000,
+  sleepDays: 3660,
+  /** The rounds of a loop without effects that have a record, apart from those that fail. */
+  recordedRounds: 100,
   webhookBytes: 25 * MIB,
   /** Runs that follow one from another, by events and `on_settle`, after the first. */
   chainDepth: 8,

@@ -76,3 +76,10 @@ function editsBetween(a: string, b: string): number {
   const edits = distance(a, b);
   return edits === 2 && [...a].sort().join() === [...b].sort().join() ? 1 : edits;
 }
+
+/** Like `clip`, but it keeps both ends. The cause of an error is often in its last lines. */
+export function clipMiddle(text: string, max: number): string {
+  if (text.length <= max) return text;
+  const start = clip(text, Math.ceil(max / 3));
+  return start + text.slice(start.length - max).replace(/^[\udc00-\udfff]/, '');
+}

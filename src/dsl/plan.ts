@@ -162,6 +162,9 @@ export interface AskStep extends StepBase {
   timeoutMs?: number;
 }
 
+/** A literal is the duration or the time as it is written. */
+export type SleepStep = StepBase & { kind: 'sleep' } & ({ for: Argument } | { until: Argument });
+
 export type Step =
   | TransformStep
   | ToolStep
@@ -175,6 +178,7 @@ export type Step =
   | SequenceStep
   | FailStep
   | AskStep
+  | SleepStep
   | GraphStep
   | DotStep
   | NodeStep;

@@ -42,3 +42,16 @@ function referenceAt(path: string, offset: number): Reference {
   const [root, ...fields] = splitPath(path, offset);
   return { ...(root as Name), fields, optional: [] };
 }
+
+/** Whether some values of its references would make a template this text. */
+export function couldRender(source: string, text: string): boolean {
+  const literals = [''];
+  for (const piece of splitTemplate(source))
+    literals.push(typeof piece === 'string' ? `${literals.pop()}${piece}` : '');
+  const [first = '', last] = [literals.shift(), literals.pop()];
+  if (last === undefined) return text === first;
+  let end = text.startsWith(first) ? first.length : Infinity;
+  for (const literal of literals)
+    end = text.includes(literal, end) ? text.indexOf(literal, end) + literal.length : Infinity;
+  return text.endsWith(last) && end <= text.length - last.length;
+}

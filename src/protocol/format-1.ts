@@ -1,4 +1,5 @@
 /** Reads the outcomes that format 1 stored. The sentences here are stored data: it had no other way to say these things. */
+import type { Fault } from '../common/errors.ts';
 import { keyParts, type Outcome } from './effects.ts';
 
 const CONVERSATION_UNKNOWN = 'This worker does not have the earlier turns, so they are sent again.';
@@ -22,4 +23,9 @@ export function upgradeOutcome(outcome: Outcome): Outcome {
   if (turn !== 'recall' && turn !== 'decide') return outcome;
   const known = TOPICS.find(([question]) => question.test(input));
   return { ...outcome, type: 'decision', input: known ? input.replace(...known) : input };
+}
+
+/** Format 1 gave the last text of a failed DOT pipeline as the `outcome` of its error. */
+export function upgradeFault({ outcome, ...fault }: Fault & { outcome?: { text: string } }): Fault {
+  return outcome ? { ...fault, output: outcome.text } : fault;
 }

@@ -24,6 +24,8 @@ export interface Usage extends Spend {
 /** An item or branch that `continue` left out. */
 export interface Dropped {
   step: string;
+  /** If its step has one. */
+  label?: string;
   /** The item, or the name of the branch. */
   item: Json;
   error: Fault;

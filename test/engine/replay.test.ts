@@ -9,9 +9,6 @@ const FOLDER = join(REPO, 'test/histories');
 const RECORDINGS = readdirSync(FOLDER).filter((name) => name.endsWith('.json.gz'));
 const recorded = (name: string): { histories: any[] } => readRecording(join(FOLDER, name));
 
-/** The interpreter does not yet read the fault by which a worker of format 1 asks for a lost conversation. */
-const NOT_YET = ['rollover-forgets-retry', 'p32-retry0', 'p32-retry1', 'p50-retry0'];
-
 beforeAll(() => {
   Runtime.install({
     logger: new DefaultLogger('ERROR', () => {}),
@@ -22,9 +19,7 @@ beforeAll(() => {
 test.each(RECORDINGS)(
   'the histories recorded in %s replay, with the same effects, children and results',
   async (name) => {
-    const recording = recorded(name);
-    const histories = recording.histories.filter(({ workflowId }) => !NOT_YET.includes(workflowId));
-    expect(await replay({ ...recording, histories })).toEqual([]);
+    expect(await replay(recorded(name))).toEqual([]);
   },
   240_000,
 );

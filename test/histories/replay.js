@@ -10,8 +10,8 @@ import { dataConverter } from '../../dist/client/payloads/converter.js';
 import { findProject } from '../../dist/project/project.js';
 
 const BUNDLE = fileURLToPath(new URL('../../dist/worker/workflow-bundle.js', import.meta.url));
-/** Times, and wording, may change from one release to the next. */
-const FREE_KEYS = new Set(['duration_ms', 'message']);
+/** Times and wording may change from one release to the next. `outcome` was internal to the errors of DOT nodes. */
+const FREE_KEYS = new Set(['duration_ms', 'message', 'outcome']);
 
 export const readRecording = (path) => JSON.parse(gunzipSync(readFileSync(path)).toString());
 
@@ -107,6 +107,10 @@ function replayedFacts(sent, ownId) {
 /** The first thing that was recorded and has not come out the same. New fields are allowed. */
 function difference(recorded, replayed, path) {
   if (recorded === undefined || recorded === replayed) return undefined;
+  // Format 1 gave only the text of a DOT branch that passed, and null for any other.
+  if (/results\/\d+$/.test(path) && replayed?.status && recorded?.status === undefined) {
+    return difference(recorded, replayed.status === 'pass' ? (replayed.answer ?? replayed.text) : null, path);
+  }
   const areObjects = [recorded, replayed].every((each) => typeof each === 'object' && each !== null);
   if (!areObjects || (Array.isArray(recorded) && recorded.length !== replayed.length)) {
     const [before, now] = [recorded, replayed].map((each) => String(JSON.stringify(each)).slice(0, 300));

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { calleesOf, isPure, secretsNamed, spawnRange, storesRead } from '../../src/dsl/analysis/plan-facts.ts';
+import { calleesOf, isInstant, secretsNamed, spawnRange, storesRead } from '../../src/dsl/analysis/plan-facts.ts';
 import { parse } from '../../src/dsl/index.ts';
 import { pipeline } from './folder.ts';
 
@@ -27,7 +27,7 @@ test.each([
 });
 
 test('a call is pure only if all that it reaches is, clean-up included', () => {
-  const purity = ['sum', 'two', 'tidy'].map((name) => isPure(stepOf(`call: {pipeline: ${name}}`), pipelines));
+  const purity = ['sum', 'two', 'tidy'].map((name) => isInstant(stepOf(`call: {pipeline: ${name}}`), pipelines));
   expect(purity).toEqual([true, false, false]);
 });
 

@@ -4,7 +4,7 @@ import { QanatError } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { checkSize } from '../../common/size.ts';
-import { isPure, secretsNamed, spawnRange } from '../../dsl/analysis/plan-facts.ts';
+import { isInstant, secretsNamed, spawnRange } from '../../dsl/analysis/plan-facts.ts';
 import { topSteps } from '../../dsl/analysis/walk.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
 import type { Config } from '../../project/config/schema.ts';
@@ -65,7 +65,7 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
 }
 
 export function hasEffects(plan: Plan): boolean {
-  return !entrySteps(plan).every((step) => isPure(step, plan.pipelines));
+  return !entrySteps(plan).every((step) => isInstant(step, plan.pipelines));
 }
 
 function entrySteps({ pipelines, entry }: Plan): Step[] {

@@ -13,7 +13,7 @@ import { Journal } from '../journal/journal.ts';
 import { unrecorded } from '../journal/unrecorded.ts';
 import type { Workspace } from '../workspace.ts';
 
-export interface Row extends Pick<Outcome, 'id' | 'key' | 'step'> {
+export interface Row extends Pick<Outcome, 'id' | 'key' | 'step' | 'label'> {
   /** The hash of its input, and its lineage. */
   group: string;
   /** The last run that had it: 0 is the first run, 1 its retry, and so on. */
@@ -79,12 +79,13 @@ async function build(
           return;
         const bytes = Buffer.from(JSON.stringify({ ...outcome, log: undefined }));
         appendFileSync(descriptor, bytes);
-        const { id, key, step, fault } = outcome;
+        const { id, key, step, label, fault } = outcome;
         const inDoubt = fault?.kind === 'in_doubt' || undefined;
         rows.push({
           id,
           key,
           step,
+          label,
           group: groupOf(outcome),
           generation: table.latest - age,
           inDoubt,
@@ -97,7 +98,7 @@ async function build(
       for (const outcome of unrecorded(project.stateDir, liveness, { id, journal: runId }, keys)) add(outcome);
 
       for (const row of lastAttempts(rows)) {
-        if (!seen.has(row.id) && !reuses?.except.some((pattern) => isWithin(row.step, pattern))) table.rows.push(row);
+        if (!seen.has(row.id) && !reuses?.except.some((pattern) => isWithin(row, pattern))) table.rows.push(row);
         seen.add(row.id);
       }
     }
@@ -115,8 +116,8 @@ function withCurrentHash(stored: Outcome): Outcome {
   return isOld ? { ...outcome, print: inputHash('decision', outcome.input) } : outcome;
 }
 
-function isWithin(step: string, pattern: string): boolean {
-  return step.startsWith(`${pattern}.`) || namesStep(pattern, step);
+function isWithin({ step, label }: Row, pattern: string): boolean {
+  return step.startsWith(`${pattern}.`) || namesStep(pattern, { path: step, label });
 }
 
 /** The run, the one that it retried, and so on. A retry that stopped early lacks some of the outcomes of the runs before it. */

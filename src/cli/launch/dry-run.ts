@@ -4,7 +4,7 @@ import { agentLayers, SHELL_TOOL } from '../../activities/tools/grants.ts';
 import { Toolbox } from '../../activities/tools/toolbox.ts';
 import { own } from '../../common/json.ts';
 import { labelOf } from '../../dsl/analysis/label.ts';
-import { childSteps, isPure, secretsNamed, spawnRange, targetsOf, walkPlan } from '../../dsl/analysis/plan-facts.ts';
+import { childSteps, isInstant, secretsNamed, spawnRange, targetsOf, walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import { topSteps } from '../../dsl/analysis/walk.ts';
 import type { Pipeline, Step } from '../../dsl/plan.ts';
 import { planRequest } from '../../project/pipelines/plan-request.ts';
@@ -33,7 +33,7 @@ export async function dryRun(project: Project, request: RunRequest): Promise<Com
     return layers.findLast((patterns) => !patterns.includes('*')) ?? ['*'];
   };
   const leaves = walkPlan(plan).filter(
-    ({ step }) => childSteps(step).length + targetsOf(step).length === 0 && !isPure(step, plan.pipelines),
+    ({ step }) => childSteps(step).length + targetsOf(step).length === 0 && !isInstant(step, plan.pipelines),
   );
   const effects = leaves.map(({ step, pipeline: { file } }) => ({
     kind: step.kind,

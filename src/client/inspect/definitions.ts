@@ -50,7 +50,8 @@ export function isNameInPlan(name: string, plan: Plan): boolean {
 /** Whether a path is that of a step which the plan calls `name`, or is inside one. */
 export function withinNamed(name: string, plan: Plan): (path: string) => boolean {
   const find = definitionFinder(plan);
-  return (path) => [path, ...pathsAround(path)].some((each) => namesStep(name, each, find(each)?.step.output));
+  return (path) =>
+    [path, ...pathsAround(path)].some((each) => namesStep(name, { path: each, output: find(each)?.step.output }));
 }
 
 const listed = (key: string, steps: Step[]) => steps.map((step, index): [string, Step] => [`${key}[${index}]`, step]);

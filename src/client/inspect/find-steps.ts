@@ -14,11 +14,11 @@ const MAX_LISTED = 5;
 
 /** The names that a workflow understands too: a path, an `output`, a node's name and a label. */
 export const isCalled = (name: string, { step, store, label, named }: StepName): boolean =>
-  namesStep(name, step, store) || (named === true && label === name);
+  namesStep(name, { path: step, output: store, label: named && label });
 
 /** The end of a path, as a tree shows it under the step's parent, or a branch's name, as a picture shows it. */
 function endsPath(name: string, { step }: StepName): boolean {
-  return endsOf(step).some((end) => end === `branches.${name}` || namesStep(name, end));
+  return endsOf(step).some((end) => end === `branches.${name}` || namesStep(name, { path: end }));
 }
 
 const endsOf = (path: string) => [...pathsAround(path)].map((around) => path.slice(around.length + 1));
@@ -73,7 +73,7 @@ export async function findSteps(
  */
 export function onePathFor(name: string, found: StepName[]): string {
   const patterns = found.map(({ step }) => {
-    const end = endsOf(step).find((each) => namesStep(name, each));
+    const end = endsOf(step).find((each) => namesStep(name, { path: each }));
     return end !== undefined && name.includes('[*]') ? step.slice(0, -end.length) + name : step;
   });
   return new Set(patterns).size === 1 ? (patterns[0] as string) : onlyStep(name, found).step;

@@ -1,5 +1,6 @@
 /** What can be told of a checked plan without running it. Workflows use it, so it is light and remembers its answers. */
 import { own, setOwn } from '../../common/json.ts';
+import { STEP_KINDS } from '../kinds.ts';
 import type { Pipeline, Pipelines, Plan, Step } from '../plan.ts';
 import { calledSteps, perPlan } from './per-plan.ts';
 import { allSteps, argumentsOf, childSteps, formulasOf, referencesOf, targetsOf, topSteps } from './walk.ts';
@@ -7,14 +8,13 @@ import { allSteps, argumentsOf, childSteps, formulasOf, referencesOf, targetsOf,
 export { spawnRange } from './spawns.ts';
 export { childSteps, targetsOf } from './walk.ts';
 
-const EFFECTS: readonly Step['kind'][] = ['tool', 'shell', 'agent', 'ask'];
-
-/** True if neither the step nor anything that it holds or calls has an effect. */
-export const isPure: (step: Step, pipelines: Pipelines) => boolean = perPlan(
+/** True if neither the step nor anything that it holds or calls has an effect or takes time. */
+export const isInstant: (step: Step, pipelines: Pipelines) => boolean = perPlan(
   (step, pipelines) =>
-    !EFFECTS.includes(step.kind) &&
-    childSteps(step).every((child) => isPure(child, pipelines)) &&
-    targetsOf(step).every((target) => calledSteps(target, pipelines).every((called) => isPure(called, pipelines))),
+    !STEP_KINDS[step.kind].hasEffect &&
+    !STEP_KINDS[step.kind].takesTime &&
+    childSteps(step).every((child) => isInstant(child, pipelines)) &&
+    targetsOf(step).every((target) => calledSteps(target, pipelines).every((called) => isInstant(called, pipelines))),
 );
 
 const namesRead = new WeakMap<Step, Set<string> | 'all'>();

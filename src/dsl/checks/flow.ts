@@ -79,7 +79,11 @@ export class Flow {
       case 'graph':
         flowOfGraph(step, scope, this.reads, (child, own) => this.step(child, own));
         return ANYTHING;
-      default:
+      case 'sleep':
+        return scope.pipe;
+      case 'fail':
+      case 'dot':
+      case 'node':
         return ANYTHING;
     }
   }

@@ -1,4 +1,5 @@
 /** A DOT file, as part of the plan: a graph in which one token moves. */
+import type { Fault } from '../../common/errors.ts';
 import type { Vertex } from '../graph/dag.ts';
 import type { AgentStep, AskStep, ShellStep, StepBase, ToolStep } from '../plan.ts';
 
@@ -10,6 +11,27 @@ export const STATUSES = ['pass', 'skipped', 'fail', 'error'] as const;
 
 /** How a node ended. `fail` is the work's own verdict; `error` means that the work could not be done. */
 export type NodeOutcome = { status: (typeof STATUSES)[number]; text: string };
+
+/** The result of a node's step. */
+export interface NodeEnd extends NodeOutcome {
+  /** Why it did not pass. */
+  fault?: Fault;
+  /** What a person chose. */
+  answer?: string;
+  /** Of a fan-out node: the branches that it ran, and what they left in files. */
+  parts?: NodeResult[];
+  appendix?: string[];
+}
+
+/** A node that has run, as the walk keeps it. */
+export interface NodeResult extends Omit<NodeEnd, 'parts' | 'appendix'> {
+  name: string;
+  label: string;
+  /** The model that it asked for. */
+  model?: string;
+  /** A planner made it, so no edge leads from it. */
+  isWorker?: true;
+}
 
 /** What an agent is told and allowed. */
 export interface AgentSpec {
@@ -47,7 +69,7 @@ export interface Validator {
   check: ShellStep | ToolStep;
 }
 
-/** The work of one node. Its pipe is its input and its result its text; an outcome other than `pass` is a fault. */
+/** The work of one node. Its pipe is its input and its result is a `NodeEnd`. */
 export interface NodeStep extends StepBase {
   kind: 'node';
   name: string;

@@ -10,12 +10,13 @@ import { graph } from './graph.ts';
 import { match } from './match.ts';
 import { parallel } from './parallel.ts';
 import { shell } from './shell.ts';
+import { sleep } from './sleep.ts';
 import { steps } from './steps.ts';
 import { tool } from './tool.ts';
 import { transform } from './transform.ts';
 
-/** How each kind of step is written, by the key that names it. */
-export const STEP_FORMS: Partial<Record<Step['kind'], StepForm>> = {
+/** How each kind of step is written, by the key that names it. Only a DOT file has the other two kinds. */
+export const STEP_FORMS: Record<Exclude<Step['kind'], 'dot' | 'node'>, StepForm> = {
   transform,
   tool,
   shell,
@@ -28,5 +29,6 @@ export const STEP_FORMS: Partial<Record<Step['kind'], StepForm>> = {
   steps,
   fail,
   ask,
+  sleep,
   graph,
 };

@@ -1,6 +1,6 @@
 import { stepForm, stepList } from '../yaml/step-form.ts';
 
-/** Its value is a list, so `if` and `output` stand beside it: the step itself is the body. */
+/** Its value is a list, so `if`, `label` and `output` stand beside it: the step itself is the body. */
 export const steps = stepForm('Runs a sequence as one step', { steps: stepList }, (body) => ({
   kind: 'steps',
   steps: body.steps,

@@ -3,10 +3,11 @@ import type { Step, StepBase } from '../plan.ts';
 import { about, compact, type Form, listOf, literal, mapping, refine, required, type Values } from './forms.ts';
 import type { YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
-import { expression } from './values.ts';
+import { expression, filledText } from './values.ts';
 
 /** A step but for its position, which is that of the key that names its kind. */
-type StepBody = Step extends infer S ? (S extends Step ? Omit<S, 'at'> : never) : never;
+type StepBody =
+  Exclude<Step, { kind: 'dot' | 'node' }> extends infer S ? (S extends Step ? Omit<S, 'at'> : never) : never;
 export type StepForm = Form<StepBody>;
 
 /** Stands where a step could not be read. */
@@ -26,16 +27,23 @@ export const output = about(
 
 const condition = about(expression, 'Skips the step unless this expression is true');
 
+const label = about(filledText, 'Its name in progress, errors, logs and pictures. {item} and {ctx.a} are filled in');
+
 /** Declares a kind of step by its own keys, to which those that every step has are added. */
 export function stepForm<K extends Record<string, Form<unknown>>>(
   description: string,
   keys: K,
   build: (body: Values<K>, node: YamlNode, reader: Reader) => StepBody,
 ): StepForm {
-  const form = mapping({ ...keys, output: keys.output ?? output, if: condition });
+  const form = mapping({ ...keys, output: keys.output ?? output, if: condition, label });
   const built = refine(form, (body, node, reader) => {
     const common = body as Omit<StepBase, 'at'>;
-    return compact({ ...build(body as Values<K>, node, reader), output: common.output, if: common.if });
+    return compact({
+      ...build(body as Values<K>, node, reader),
+      output: common.output,
+      if: common.if,
+      label: common.label,
+    });
   });
   return about(built, description);
 }

@@ -1,14 +1,111 @@
+/** The agent loop. Each model call and each tool call is an effect, so a crash costs at most the request in flight. */
+import { type ErrorKind, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
+import { clip } from '../../common/text.ts';
+import { toText } from '../../dsl/expression/values.ts';
 import type { AgentStep } from '../../dsl/plan.ts';
 import { renderTemplate } from '../../dsl/template.ts';
-import { converse, type Task } from '../agent/converse.ts';
-import { runEffectStep } from '../attempts.ts';
-import { resolveCwd, type Scope } from '../scope.ts';
+import type { Outcome, ToolEffect } from '../../protocol/effects.ts';
+import {
+  type Message,
+  type ModelEffect,
+  type Reply,
+  type ToolCall,
+  type ToolMessage,
+  textOf,
+  toolArguments,
+  toolCallsOf,
+} from '../../protocol/model.ts';
+import type { Scope } from '../engine/engine.ts';
+import { errorOf, resultOf } from '../engine/errors.ts';
+import { resolveCwd } from '../engine/scope.ts';
+import { runEffectStep } from './attempts.ts';
+
+/** How often a reply that does not fit the schema is sent back. */
+const MAX_REPAIRS = 2;
+/** Failures of a tool that the model must not be left to work around. */
+const FATAL: ErrorKind[] = ['in_doubt', 'limit', 'setup'];
+const TOO_LONG = 'the conversation fills the history of one workflow. Split the task into several agent steps.';
+
+/** What an agent is to do, and its settings. */
+export interface AgentTask extends Omit<ModelEffect, 'type' | 'turn' | 'messages'> {
+  prompt: string[];
+}
 
 export function runAgent(step: AgentStep, scope: Scope): Promise<Json> {
+  const task = agentTask(step, renderTemplate(step.prompt, scope), scope);
+  return runEffectStep(step, scope, async (attempt) => await converse(task, attempt));
+}
+
+/** Also for the agent nodes of DOT, which add a system text and more settings. */
+export function agentTask(step: AgentStep, prompt: string[], scope: Scope): AgentTask {
   const { identity, tools, model, schema, maxTurns, timeoutMs } = step;
-  const prompt = renderTemplate(step.prompt, scope);
-  const cwd = resolveCwd(step.cwd, scope);
-  const task: Task = { prompt, grant: { identity, tools }, model, schema, maxTurns, timeoutMs, cwd };
-  return runEffectStep(step, scope, async (attempt) => (await converse(task, attempt)).value);
+  return { prompt, grant: { identity, tools }, model, schema, maxTurns, timeoutMs, cwd: resolveCwd(step.cwd, scope) };
+}
+
+/**
+ * Lets a model work on a task until it answers. Gives its last reply: as JSON if there is a schema, or else as text.
+ * Call it once for each attempt of a step, since the keys of its effects are only numbered by turn.
+ */
+export function converse({ timeoutMs, ...task }: AgentTask, scope: Scope): Promise<Json> {
+  const expired = () =>
+    new QanatError('timeout', `The agent did not finish within ${(timeoutMs as number) / 1000} s. Raise its timeout.`);
+  return scope.engine.withDeadline(timeoutMs, scope, (inner) => takeTurns(task, inner), expired);
+}
+
+async function takeTurns({ prompt, cwd, ...settings }: AgentTask, scope: Scope): Promise<Json> {
+  const earlier: Message[] = [];
+  let messages: Message[] = [{ role: 'user', text: prompt }];
+  let after: string | undefined;
+  for (let turn = 1, repairs = 0; ; turn++) {
+    if (scope.engine.history.isExhausted()) throw new QanatError('limit', `After ${turn - 1} turns, ${TOO_LONG}`);
+    const lastChance = repairs === MAX_REPAIRS || undefined;
+    const outcome = await callModel({ type: 'model', ...settings, turn, after, messages, lastChance }, earlier, scope);
+    const { message, digest, value, problems } = resultOf(outcome) as Reply;
+    const calls = toolCallsOf(message);
+    if (calls.length === 0 && !problems) return value ?? textOf(message);
+
+    earlier.push(...messages, message);
+    after = digest;
+    messages = problems ? [repairRequest(problems)] : [];
+    if (problems) repairs++;
+    // One after another, since a call may depend on what the one before it wrote.
+    for (const [index, call] of calls.entries())
+      messages.push(await callTool(call, { grant: settings.grant, cwd }, scope, `${turn}.${index + 1}`));
+  }
+}
+
+/** Earlier turns are sent only to a worker that does not have them, so the history grows no faster than the talk. */
+async function callModel(effect: ModelEffect, earlier: Message[], scope: Scope): Promise<Outcome> {
+  const outcome = await scope.engine.effect(effect, scope, `${effect.turn}`);
+  if (outcome.fault?.reason !== 'conversation_unknown') return outcome;
+  return scope.engine.effect({ ...effect, earlier: [...earlier] }, scope, `${effect.turn}.whole`);
+}
+
+async function callTool(
+  call: ToolCall,
+  bounds: Pick<ToolEffect, 'grant' | 'cwd'>,
+  scope: Scope,
+  turn: string,
+): Promise<ToolMessage> {
+  const about = { role: 'tool', id: call.id, tool: call.tool } as const;
+  const args = toolArguments(call);
+  if (!args)
+    return { ...about, failed: true, text: `Error: the arguments are not a JSON object: ${clip(call.args, 200)}` };
+
+  const effect: ToolEffect = { type: 'tool', name: call.tool, args, ...bounds, untrusted: true };
+  const outcome = await scope.engine.effect(effect, scope, turn);
+  const { fault, result = null } = outcome;
+  if (!fault) return { ...about, text: toText(result) };
+  if (FATAL.includes(fault.kind)) throw errorOf(outcome);
+  // A command that failed has its output beside the fault, and the model needs that to fix it.
+  return { ...about, failed: true, text: `Error: ${fault.message}${result === null ? '' : `\n${toText(result)}`}` };
+}
+
+function repairRequest(problems: string[]): Message {
+  const list = problems.map((problem) => `- ${problem}`).join('\n');
+  return {
+    role: 'user',
+    text: [`That reply does not fit the schema:\n${list}\nSend the whole JSON object again, corrected.`],
+  };
 }

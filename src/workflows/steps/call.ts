@@ -1,9 +1,14 @@
+/** The steps that run another pipeline: `call` and `match`. */
 import { QanatError } from '../../common/errors.ts';
 import { type Json, type JsonMap, own, setOwn } from '../../common/json.ts';
-import type { CallStep, Pipeline, Target } from '../../dsl/plan.ts';
-import { runBody } from '../pipeline.ts';
-import { evaluate, resolveCwd, type Scope } from '../scope.ts';
+import { clip, preview } from '../../common/text.ts';
+import { typeName } from '../../dsl/expression/values.ts';
+import type { CallStep, MatchStep, Pipeline, Target } from '../../dsl/plan.ts';
+import type { Scope } from '../engine/engine.ts';
+import { evaluate, resolveCwd } from '../engine/scope.ts';
+import { runBody } from './pipeline.ts';
 
+/** Loaded on first use. */
 let validator: typeof import('../../dsl/schema.ts') | undefined;
 
 export function runCall(step: CallStep, scope: Scope): Promise<Json> {
@@ -11,8 +16,8 @@ export function runCall(step: CallStep, scope: Scope): Promise<Json> {
 }
 
 /** The callee sees the pipe and what `pass` names, and nothing else of its caller. */
-export async function callTarget(target: Target, scope: Scope): Promise<Json> {
-  const pipeline = own(scope.charter.pipelines, target.pipeline) as Pipeline;
+async function callTarget(target: Target, scope: Scope): Promise<Json> {
+  const pipeline = own(scope.config.pipelines, target.pipeline) as Pipeline;
   const ctx: JsonMap = {};
   for (const [name, expression] of Object.entries(target.pass)) setOwn(ctx, name, evaluate(expression, scope));
   for (const [name, input] of Object.entries(pipeline.inputs ?? {})) {
@@ -23,11 +28,30 @@ export async function callTarget(target: Target, scope: Scope): Promise<Json> {
     }
   }
   if (pipeline.inputs !== undefined) {
-    // Each workflow evaluates its modules anew, and most have no use for zod.
+    // Each workflow evaluates its modules again, and most do not need zod.
     validator ??= await import('../../dsl/schema.ts');
     const problems = validator.schemaProblems(pipeline.inputs, ctx).join('; ');
     if (problems)
       throw new QanatError('schema', `What \`pass\` gives the pipeline ${pipeline.name} is wrong at ${problems}.`);
   }
   return runBody(pipeline, { ...scope, ctx, item: undefined, acc: undefined, names: undefined });
+}
+
+export function runMatch(step: MatchStep, scope: Scope): Promise<Json> {
+  const value = evaluate(step.on, scope);
+  const chosen = labelsOf(value).map((label) => own(step.cases, label));
+  const target = chosen.find((candidate) => candidate !== undefined) ?? step.default;
+  if (target !== undefined) return callTarget(target, scope);
+  const labels = clip(Object.keys(step.cases).join(', '), 300);
+  throw new QanatError(
+    'expression',
+    `No case matches ${preview(value, 100)}, and there is no default. Cases: ${labels}.`,
+  );
+}
+
+function labelsOf(value: Json): string[] {
+  if (value === null) return ['None', 'null'];
+  if (typeof value === 'boolean') return value ? ['True', 'true'] : ['False', 'false'];
+  if (typeof value !== 'object') return [String(value)];
+  throw new QanatError('expression', `\`on\` must give text, a number, a boolean or null, not ${typeName(value)}.`);
 }

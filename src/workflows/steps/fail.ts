@@ -1,7 +1,8 @@
 import { QanatError } from '../../common/errors.ts';
 import { clip } from '../../common/text.ts';
 import type { FailStep } from '../../dsl/plan.ts';
-import { render, type Scope } from '../scope.ts';
+import type { Scope } from '../engine/engine.ts';
+import { render } from '../engine/scope.ts';
 
 /** A failure's message travels inside a Temporal event, where storage cannot take it. */
 const MAX_MESSAGE_CHARS = 20_000;

@@ -1,15 +1,12 @@
 import type { Json, JsonMap } from '../../common/json.ts';
 import { spawnRange } from '../../dsl/analysis/plan-facts.ts';
 import type { ParallelStep } from '../../dsl/plan.ts';
-import { checkSpawns, collect, fanOut } from '../fan-out/fan-out.ts';
-import type { Scope } from '../scope.ts';
+import type { Scope } from '../engine/engine.ts';
+import { checkSpawns, collect, fanOut } from './fan-out/fan-out.ts';
 
 export async function runParallel(step: ParallelStep, scope: Scope): Promise<Json> {
   const { branches, onError } = step;
-  const certain = branches.reduce(
-    (sum, branch) => sum + spawnRange(branch.do, scope.charter.pipelines, onError).min,
-    0,
-  );
+  const certain = branches.reduce((sum, branch) => sum + spawnRange(branch.do, scope.config.pipelines, onError).min, 0);
   checkSpawns(certain, scope);
 
   const { results, dropped } = await fanOut({ entries: branches, maxParallel: branches.length, onError }, scope);

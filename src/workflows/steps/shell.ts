@@ -4,24 +4,40 @@ import { decodeOutput } from '../../dsl/command/output.ts';
 import { toText } from '../../dsl/expression/values.ts';
 import type { ShellStep } from '../../dsl/plan.ts';
 import type { CommandResult, ShellEffect } from '../../protocol/effects.ts';
-import { resolveArguments } from '../arguments.ts';
-import { runEffectStep } from '../attempts.ts';
-import { performEffect } from '../effect.ts';
-import { checkValue, resolve, resolveCwd, type Scope } from '../scope.ts';
+import type { Scope } from '../engine/engine.ts';
+import { resultOf } from '../engine/errors.ts';
+import { checkValue, resolve, resolveArguments, resolveCwd } from '../engine/scope.ts';
+import { runEffectStep } from './attempts.ts';
+
+/** A command in which data has been replaced by variables. */
+export interface BuiltCommand {
+  script: string;
+  variables?: Record<string, string>;
+  untrusted?: boolean;
+}
 
 export function runShell(step: ShellStep, scope: Scope): Promise<Json> {
-  const { command, schema, timeoutMs, parse, okExit, strict, idempotent } = step;
-  const built = 'expr' in command ? buildCommand(command.expr, scope) : undefined;
+  const { command, parse } = step;
+  const built = 'expr' in command ? buildCommand(command.expr, scope) : { script: command.value };
+  const effect = shellEffect(step, built, stdinOf(step, scope), scope);
+  return runEffectStep(step, scope, async (attempt) =>
+    decodeOutput((await attempt.engine.effect(effect, attempt).then(resultOf)) as CommandResult, parse),
+  );
+}
+
+/** Also for the shell nodes of DOT, which differ only in how their command and their stdin are made. */
+export function shellEffect(step: ShellStep, built: BuiltCommand, stdin: string, scope: Scope): ShellEffect {
+  const { schema, timeoutMs, parse, okExit, strict, idempotent } = step;
   const { values, secrets } = resolveArguments(step.env, scope);
   const env = Object.fromEntries(Object.entries(values).map(([name, value]) => [name, toText(value)]));
-  const effect: ShellEffect = {
+  return {
     type: 'shell',
-    script: built?.script ?? (command as { value: string }).value,
-    env: { ...env, ...built?.variables },
+    script: built.script,
+    env: { ...env, ...built.variables },
     secrets,
-    stdin: stdinOf(step, scope),
+    stdin,
     cwd: resolveCwd(step.cwd, scope),
-    untrusted: step.untrusted || scope.untrusted || built?.untrusted || undefined,
+    untrusted: step.untrusted || scope.untrusted || built.untrusted || undefined,
     schema,
     timeoutMs,
     parse,
@@ -29,23 +45,16 @@ export function runShell(step: ShellStep, scope: Scope): Promise<Json> {
     strict,
     idempotent,
   };
-  return runEffectStep(step, scope, async (attempt) =>
-    decodeOutput((await performEffect(effect, attempt)) as CommandResult, parse),
-  );
 }
 
-/** Every item of a fan-out has the same pipe, often the whole list, so its JSON is made once. */
+/** A cache. Every item of a fan-out has the same pipe, often the whole list, so its JSON is made once. */
 const lastJson: { of?: Json; text: string } = { text: '' };
 
 function stdinOf(step: ShellStep, scope: Scope): string {
   const value = step.stdin === undefined ? scope.pipe : resolve(step.stdin, scope);
-  if (step.stdin !== undefined && typeof value === 'string') {
-    checkValue(value, scope, "The command's stdin");
-    return value;
-  }
-  if (lastJson.of !== value) {
-    checkValue(value, scope, "The command's stdin");
-    Object.assign(lastJson, { of: value, text: JSON.stringify(value) });
-  }
+  const isText = step.stdin !== undefined && typeof value === 'string';
+  if (isText || lastJson.of !== value) checkValue(value, scope, "The command's stdin");
+  if (isText) return value;
+  if (lastJson.of !== value) Object.assign(lastJson, { of: value, text: JSON.stringify(value) });
   return lastJson.text;
 }

@@ -3,10 +3,10 @@ import { parseExpression } from '../../dsl/expression/parse.ts';
 import type { Node } from '../../dsl/expression/syntax.ts';
 import type { ToolStep } from '../../dsl/plan.ts';
 import type { ToolEffect } from '../../protocol/effects.ts';
-import { resolveArguments } from '../arguments.ts';
-import { runEffectStep } from '../attempts.ts';
-import { performEffect } from '../effect.ts';
-import type { Scope } from '../scope.ts';
+import type { Scope } from '../engine/engine.ts';
+import { resultOf } from '../engine/errors.ts';
+import { resolveArguments } from '../engine/scope.ts';
+import { runEffectStep } from './attempts.ts';
 
 const computed = new WeakMap<ToolStep, string[]>();
 
@@ -27,5 +27,5 @@ export function runTool(step: ToolStep, scope: Scope): Promise<Json> {
   const { values: args, secrets } = resolveArguments(step.args, scope);
   const effect: ToolEffect = { type: 'tool', name, args, secrets, schema, timeoutMs, idempotent, cwd, untrusted };
   effect.computed = computedArguments(step);
-  return runEffectStep(step, scope, (attempt) => performEffect(effect, attempt));
+  return runEffectStep(step, scope, (attempt) => attempt.engine.effect(effect, attempt).then(resultOf));
 }

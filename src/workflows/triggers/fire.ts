@@ -1,17 +1,27 @@
 /** Events and slots are workflows, so that they outlast any outage and a worker does the matching. */
 import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
 import { isMap } from '../../common/json.ts';
-import type { Fired, QanatEvent, Slot } from '../../protocol/triggers.ts';
+import type { Fired, QanatEvent, Slot, TriggerActivities } from '../../protocol/triggers.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
-import { deliver } from '../settle.ts';
-import { triggerActivities } from './activities.ts';
+import { Commands, HEARTBEAT_TIMEOUT_MS, RETRY_FOR_EVER, UNCOUNTED } from '../engine/commands.ts';
+import { deliver } from '../run/delivery.ts';
 
 /** Temporal ends the id of a scheduled workflow with its time, such as `2027-01-02T09:00:00Z`. */
 const TIME_CHARS = 20;
 const LATE_MS = 1000;
 
+export function triggerActivities(commands: Commands) {
+  const options = {
+    startToCloseTimeout: '1 day',
+    heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
+    retry: RETRY_FOR_EVER,
+  } as const;
+  return commands.activity<TriggerActivities>(options, UNCOUNTED);
+}
+
 export async function event(given: QanatEvent): Promise<Fired> {
-  return reported(await triggerActivities().fireEvent(owners(given)));
+  const commands = new Commands();
+  return deliverFailures(await triggerActivities(commands).fireEvent(requireSignedObject(given)), commands);
 }
 
 /**
@@ -19,21 +29,22 @@ export async function event(given: QanatEvent): Promise<Fired> {
  * since it can stay open for as long as its run, how overlap is skipped.
  */
 export async function scheduleSlot(given: Slot): Promise<Fired> {
-  const slot = owners(given);
-  const { latestSlot, fireSlot, untilClosed } = triggerActivities();
+  const slot = requireSignedObject(given);
+  const commands = new Commands();
+  const { latestSlot, fireSlot, untilClosed } = triggerActivities(commands);
   const first = workflowInfo().workflowId.slice(-TIME_CHARS);
   const due = Date.now() - Date.parse(first) < LATE_MS ? first : await latestSlot(first);
-  const { exclusive, ...fired } = await reported(await fireSlot(slot, due));
+  const { exclusive, ...fired } = await deliverFailures(await fireSlot(slot, due), commands);
   if (exclusive) for (const id of fired.run_ids) await untilClosed({ id });
   return fired;
 }
 
-async function reported<T extends Fired>(fired: T): Promise<T> {
-  for (const data of owners(fired).failures) await deliver({ status: 'error', data });
+async function deliverFailures<T extends Fired>(fired: T, commands: Commands): Promise<T> {
+  for (const data of requireSignedObject(fired).failures) await deliver({ status: 'error', data }, commands);
   return fired;
 }
 
-function owners<T>(value: T): T {
+function requireSignedObject<T>(value: T): T {
   if (isMap(value as unknown) && !isUnsigned(value)) return value;
   throw ApplicationFailure.nonRetryable("Triggers take only an object that the project's owner wrote.", 'denied');
 }

@@ -1,11 +1,11 @@
 /** `max_parallel_runs`. The queue watches its runs close, so even one that is terminated gives its place back. */
-import { CancellationScope, condition, continueAsNew, workflowInfo } from '@temporalio/workflow';
+import { CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { isMap } from '../../common/json.ts';
 import { JOIN_SIGNAL, type Ticket, TURN_SIGNAL } from '../../protocol/triggers.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
-import { hear, tell } from '../signals.ts';
-import type { Stop } from '../stop.ts';
-import { triggerActivities } from './activities.ts';
+import { Commands, UNCOUNTED } from '../engine/commands.ts';
+import type { Stop } from '../engine/stop.ts';
+import { triggerActivities } from './fire.ts';
 
 const MAX_EVENTS = 1_000;
 /** A ticket this old is part of a backlog, which workers take in any order: the rest get as long again to arrive. */
@@ -21,25 +21,28 @@ interface State {
 
 export async function runQueue(state?: State): Promise<void> {
   if (state !== undefined && (!isMap(state as unknown) || isUnsigned(state))) return;
+  const commands = new Commands();
   let rule = state?.rule ?? { limit: 0, at: 0 };
   const waiting = state?.waiting ?? [];
   const holding = new Set<string>();
   const known = new Set(waiting.map(([run]) => run));
   let isGathering = false;
-  let telling = 0;
+  let signalsInFlight = 0;
 
-  const call = (run: string) => {
-    telling++;
-    void tell(run, TURN_SIGNAL, {}).finally(() => telling--);
+  const giveTurn = (run: string) => {
+    signalsInFlight++;
+    void commands.signal(run, TURN_SIGNAL, {}).finally(() => signalsInFlight--);
   };
   const hold = (id: string) => {
     holding.add(id);
-    void CancellationScope.nonCancellable(() => triggerActivities().untilClosed({ id })).then(() => holding.delete(id));
+    void CancellationScope.nonCancellable(() => triggerActivities(commands).untilClosed({ id })).then(() =>
+      holding.delete(id),
+    );
   };
   for (const run of state?.holding ?? []) hold(run);
-  hear<Ticket>(JOIN_SIGNAL, ({ run, limit, at }) => {
+  commands.onSignal<Ticket>(JOIN_SIGNAL, ({ run, limit, at }) => {
     if (at >= rule.at) rule = { limit, at };
-    if (holding.has(run)) return call(run);
+    if (holding.has(run)) return giveTurn(run);
     if (known.has(run)) return;
     isGathering ||= waiting.length === 0 && Date.now() - at > BACKLOG_MS;
     known.add(run);
@@ -50,15 +53,16 @@ export async function runQueue(state?: State): Promise<void> {
   const isEmpty = () => waiting.length + holding.size === 0;
   const isFull = () => workflowInfo().historyLength >= MAX_EVENTS + 10 * holding.size;
   for (;;) {
-    await condition(() => (isFull() ? telling === 0 : hasRoom() || isEmpty()));
+    await commands.until(() => (isFull() ? signalsInFlight === 0 : hasRoom() || isEmpty()));
     if (isEmpty()) return;
-    if (isFull() && telling === 0) return continueAsNew<typeof runQueue>({ rule, holding: [...holding], waiting });
-    if (isGathering) await condition(() => false, BACKLOG_MS);
+    if (isFull() && signalsInFlight === 0)
+      return continueAsNew<typeof runQueue>({ rule, holding: [...holding], waiting });
+    if (isGathering) await commands.wait(() => false, BACKLOG_MS, 'Waits for the rest of a backlog');
     isGathering = false;
     for (const [run] of waiting.splice(0, Math.max(0, rule.limit - holding.size))) {
       known.delete(run);
       hold(run);
-      call(run);
+      giveTurn(run);
     }
   }
 }
@@ -67,15 +71,15 @@ export async function runQueue(state?: State): Promise<void> {
  * Whoever started the run has joined the queue for it, which keeps the order. It joins again in case they died first,
  * and now and then in case someone has terminated the queue.
  */
-export async function awaitTurn(ticket: Ticket, stop: Stop): Promise<void> {
+export async function awaitTurn(ticket: Ticket, stop: Stop, commands: Commands): Promise<void> {
   let hasTurn = false;
-  hear(TURN_SIGNAL, () => {
+  commands.onSignal(TURN_SIGNAL, () => {
     hasTurn = true;
   });
   const isOver = () => hasTurn || stop.requested;
   for (let pause = ASK_AGAIN_MS; !isOver(); pause *= 2) {
-    await triggerActivities().joinQueue(ticket);
-    await condition(isOver, pause);
+    await triggerActivities(commands).joinQueue(ticket);
+    await commands.wait(isOver, pause, 'Waits for its turn', UNCOUNTED);
   }
   stop.check();
 }

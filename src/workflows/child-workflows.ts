@@ -1,0 +1,51 @@
+/** The workflows that run some of a run's steps for their parent. Each name is a `ChildType`. */
+import type { Step } from '../dsl/plan.ts';
+import { type Packed, unpack } from '../protocol/pack.ts';
+import type { ChildInput, ChildReport } from './engine/children.ts';
+import type { Scope } from './engine/engine.ts';
+import { asQanatError, requireSigned } from './engine/errors.ts';
+import { checkResult, fitDropped } from './engine/scope.ts';
+import { toFailure, withEngine } from './engine/temporal-engine.ts';
+import { type WalkChunk, walkChunk } from './steps/dot/walk.ts';
+import { runEntries } from './steps/fan-out/fan-out.ts';
+import { runSlice } from './steps/fan-out/slice.ts';
+import { runFoldChunk } from './steps/fold.ts';
+import { type GraphChunk, runGraphChunk } from './steps/graph/graph.ts';
+import { resultOfStep } from './steps/run-step.ts';
+import { runSequenceChunk } from './steps/sequence.ts';
+
+export const sequence = childWorkflow(runSequenceChunk);
+export const fold = childWorkflow(runFoldChunk);
+export const fanOut = childWorkflow(runEntries);
+export const forEach = childWorkflow(runSlice);
+export const parallel = forEach;
+export const node = childWorkflow((step: Step, scope) => resultOfStep(step, scope));
+export const graph = childWorkflow<GraphChunk | WalkChunk, unknown>((chunk, scope) =>
+  chunk.step.kind === 'dot' ? walkChunk(chunk as WalkChunk, scope) : runGraphChunk(chunk as GraphChunk, scope),
+);
+
+function childWorkflow<Job, Result>(body: (job: Job, scope: Scope) => Promise<Result>) {
+  return (...packed: Packed<ChildInput<Job>>): Promise<ChildReport<Result>> =>
+    withEngine(async (engine, stop) => {
+      const input = unpack(packed.map(requireSigned) as typeof packed);
+      const { charter: config, thread: branch, ...rest } = input.scope;
+      const scope: Scope = { ...rest, config, branch, engine, stop, meter: engine.history.meter };
+      const { records, dispatcher } = engine;
+      const report = () => ({
+        thread: branch,
+        usage: records.usage,
+        traces: records.outlineWithin(config.context.maxValueBytes / 4),
+      });
+      dispatcher.saveRecordsOf(config.context);
+      try {
+        const result = await body(input.job, scope);
+        return checkResult({ result, ...report() }, scope, 'What these steps have made');
+      } catch (error) {
+        const failure = asQanatError(error);
+        fitDropped(scope);
+        throw toFailure(failure, { fault: failure.fault, done: records.share?.done, ...report() });
+      } finally {
+        await dispatcher.close();
+      }
+    });
+}

@@ -1,0 +1,97 @@
+/** Gives each effect its key, and adds its outcome to the step's record and branch. */
+import { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
+import { upgradeOutcome } from '../../protocol/format-1.ts';
+import { aside, digest, isReusing, noteOutcome } from './branch.ts';
+import type { Commands } from './commands.ts';
+import type { Dispatcher } from './dispatcher.ts';
+import type { Decision, Scope } from './engine.ts';
+import { errorOf } from './errors.ts';
+import type { RemoteEffects } from './remote.ts';
+import { checkValue } from './scope.ts';
+
+const MAX_STDINS = 8;
+
+export class Effects {
+  /** The digests of the large stdins that the run's journal holds, by their text. */
+  private readonly stdins = new Map<string, string>();
+
+  constructor(
+    private readonly commands: Commands,
+    private readonly dispatcher: Dispatcher,
+    private readonly remote: RemoteEffects,
+  ) {}
+
+  async perform(effect: Effect, scope: Scope, turn = ''): Promise<Outcome> {
+    const { config, branch, path } = scope;
+    const call = this.callFor(effect, scope, turn);
+    const stopListening = scope.stop.listen((now) => {
+      if (now && branch.workspace !== undefined) void this.remote.kill(config.context, branch.workspace, call.key);
+    });
+    const summary = `${config.name}: ${path} ${effect.type === 'tool' ? effect.name : effect.type}`;
+    const stored = await this.dispatcher.dispatch({ call, config, branch, summary }).finally(stopListening);
+    const outcome = upgradeOutcome(stored);
+
+    // The next effect of a portable run may go to another workspace.
+    if (outcome.stdin !== undefined && effect.type === 'shell' && !config.portable) {
+      if (this.stdins.size >= MAX_STDINS) this.stdins.clear();
+      this.stdins.set(effect.stdin, outcome.stdin);
+    }
+    addOutcome(outcome, scope);
+    if (outcome.fault?.kind === 'cancelled') throw errorOf(outcome);
+    return outcome;
+  }
+
+  /** Throws if the effect must not begin. */
+  callFor(effect: Effect, scope: Scope, turn: string): EffectCall {
+    scope.stop.check();
+    if (scope.config.real !== undefined && !scope.real) {
+      const message = 'This step has an effect, and the test neither stubs it nor lists it under `real`.';
+      throw new QanatError('denied', message, { reason: 'unstubbed' });
+    }
+    const { lineage, since, passes } = scope.branch;
+    const call: EffectCall = {
+      key: `${scope.path}#${scope.attempt}#${turn}`,
+      step: scope.path,
+      effect,
+      lineage,
+      since,
+    };
+    if (scope.label !== undefined) call.label = scope.label;
+    if (passes.length > 0) call.passes = [...passes];
+    if (effect.type === 'shell' && effect.stdin.length >= LARGE_STDIN) {
+      call.stdin = this.stdins.get(effect.stdin);
+      if (call.stdin !== undefined) call.effect = { ...effect, stdin: '' };
+    }
+    checkValue({ ...call.effect, stdin: undefined }, scope, "The step's input");
+    return call;
+  }
+
+  /**
+   * A decision is stored as an effect, so that a retry finds it as it finds any other. In a retry all that is reused
+   * ends at once, so timing would decide differently, and that could repeat effects that followed from the decision.
+   */
+  async decide(decision: Decision, value: Json, scope: Scope): Promise<void> {
+    // The value is part of the key, so the journal never returns a decision that a crash kept out of the history.
+    const { id, fault } = await this.exchange(decision, value, scope, `decide ${digest(JSON.stringify(value))}`);
+    if (fault !== undefined) scope.branch.passes.push(id);
+    await this.commands.endTask();
+  }
+
+  async recall(decision: Decision, scope: Scope): Promise<Json | undefined> {
+    if (!isReusing(scope.branch)) return undefined;
+    const { reused, result } = await this.exchange(decision, undefined, scope, 'recall');
+    return reused === undefined ? undefined : result;
+  }
+
+  private exchange(decision: Decision, value: Json | undefined, scope: Scope, turn: string): Promise<Outcome> {
+    const branch = aside(scope.branch, { reusing: value === undefined });
+    return this.perform({ type: 'decision', ...decision, value }, { ...scope, branch, real: true }, turn);
+  }
+}
+
+export function addOutcome(outcome: Outcome, scope: Scope): void {
+  noteOutcome(scope.branch, outcome);
+  scope.engine.records.addOutcome(outcome, scope);
+}

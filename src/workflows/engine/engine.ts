@@ -1,0 +1,119 @@
+/** All that a step can see and do. Steps use this interface, and never Temporal itself. */
+import type { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import type { Env } from '../../dsl/expression/compile.ts';
+import type { Pipelines, Step } from '../../dsl/plan.ts';
+import type { DecisionEffect, Effect, Outcome, RunContext } from '../../protocol/effects.ts';
+import type { Question } from '../../protocol/messages.ts';
+import type { StepPattern, Stub } from '../../protocol/request.ts';
+import type { BranchState } from './branch.ts';
+import type { HistoryUsage } from './history.ts';
+import type { Pool, Task } from './pool.ts';
+import type { Recorder, StepPlace } from './recorder.ts';
+import type { Stop } from './stop.ts';
+
+/** Each workflow has one engine, which owns all the state that its steps share. */
+export interface Engine {
+  readonly records: Recorder;
+  readonly history: HistoryUsage;
+
+  /**
+   * Performs an effect exactly once, whatever crashes, and gives its outcome, failed or not. `turn` tells apart the
+   * effects of a step that has several. Throws if the scope is stopped before the effect, or the effect is killed.
+   */
+  effect(effect: Effect, scope: Scope, turn?: string): Promise<Outcome>;
+  /** Waits for a person's answer. A retry reuses the answer that the earlier run got. */
+  ask(question: Omit<Question, 'step'>, scope: Scope, timeoutMs?: number): Promise<Json>;
+  /** Puts what timing decided into the history. Nothing may act on the decision before this returns. */
+  decide(decision: Decision, value: Json, scope: Scope): Promise<void>;
+  /** What the earlier run decided, if this is a retry that may still reuse it. */
+  recall(decision: Decision, scope: Scope): Promise<Json | undefined>;
+  /** Waits for the commands that began just before a crash, and that the stopped run has not asked for again. */
+  awaitOrphanedCommands(scope: Scope): Promise<void>;
+
+  /** Waits on a timer, holding no worker. It returns early if the scope is stopped. */
+  sleep(ms: number, scope: Scope, reason: string): Promise<unknown>;
+  /** Kills what `body` is doing after `ms`, and then throws the error that `expired` makes. */
+  withDeadline<T>(ms: number | undefined, scope: Scope, body: Body<T>, expired: () => QanatError): Promise<T>;
+  /** Waits until other steps of this workflow make `isMet` true. Gives false if `ms` passed first. */
+  until(isMet: () => boolean, ms?: number): Promise<unknown>;
+  /** Ends the workflow task, so that all that has happened is in the history. */
+  endTask(): Promise<unknown>;
+
+  /** Runs the tasks that `next` gives, `size` at a time. The first failure requests `stop`. */
+  pool(stop: Stop, size: number, next: () => Task | undefined): Pool;
+  /** Runs a loop here until the history is full, and the rest in child workflows, one after another. */
+  runInChunks<Job, Done, Result>(loop: ChunkedLoop<Job, Done, Result>, scope: Scope): Promise<Result>;
+  /** Runs steps in a child workflow. It always waits for the child: a stop is passed on, and the child ends by itself. */
+  runChild<Job, Result>(type: ChildType, child: Child<Job>): Promise<Result>;
+  newChildId(): string;
+  /** Signals one of this workflow's children, or with `parent` its parent, which then also gets the sender's `id`. */
+  signal(to: 'parent' | { child: string }, name: string, message: object): Promise<void>;
+  /** Gives the function that removes the handler. */
+  onSignal<T extends object>(name: string, handler: (message: T) => void): () => void;
+}
+
+/** What is the same for every step of a run, in all its workflows. */
+export interface RunConfig {
+  context: RunContext;
+  /** The pipeline that was launched. */
+  name: string;
+  pipelines: Pipelines;
+  workspaceTimeoutMs: number;
+  portable?: true;
+  /** In a retry: the step from which everything runs again. */
+  from?: string;
+  stubs?: Stub[];
+  /** In a test: the steps that may have real effects. */
+  real?: StepPattern[];
+}
+
+/**
+ * What one step can see. A nested step gets a copy with some fields replaced. `ctx` is changed in place, by the one
+ * sequence or fold that made it.
+ */
+export interface Scope extends Env, StepPlace {
+  engine: Engine;
+  config: RunConfig;
+  /** The `label` of the step, or else of the nearest step or loop item around it. */
+  label?: string;
+  /** The number of `for_each` steps around it. */
+  depth: number;
+  cwd?: string;
+  untrusted?: true;
+  /** A test lets it have real effects. */
+  real?: true;
+  branch: BranchState;
+  stop: Stop;
+}
+
+export type Body<T> = (scope: Scope) => Promise<T>;
+
+export type Decision = Pick<DecisionEffect, 'topic' | 'failure'>;
+
+/** The workflow types of child-workflows.ts. */
+export type ChildType = 'sequence' | 'fold' | 'fanOut' | 'forEach' | 'parallel' | 'graph' | 'node';
+
+export interface Child<Job> {
+  job: Job;
+  scope: Scope;
+  /** The steps that it runs. It is given only the stores and pipelines that they mention. */
+  steps: Step[];
+  /** What it does, for the Web UI. */
+  title: string;
+  id?: string;
+  /** The branch that its own is joined into, if not the one of `scope`. */
+  into?: BranchState;
+}
+
+/** A loop whose rounds may not fit into one history. A chunk is as many rounds as one workflow runs. */
+export interface ChunkedLoop<Job, Done, Result> {
+  /** The child workflow whose body is `advance`. */
+  type: ChildType;
+  whole: Job;
+  /** Runs rounds until the job is done or the history is full. */
+  advance(job: Job, scope: Scope): Promise<Done>;
+  /** Takes in what a chunk did, and gives the next chunk if the loop is not over. */
+  next(done: Done, wasChild: boolean): Child<Job> | undefined;
+  result(): Result;
+}

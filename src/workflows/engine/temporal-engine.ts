@@ -1,0 +1,141 @@
+/** The engine on Temporal, and what every workflow of a run does around it. */
+import {
+  ApplicationFailure,
+  CancellationScope,
+  defineQuery,
+  setCurrentDetails,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { QanatError } from '../../common/errors.ts';
+import { isMap } from '../../common/json.ts';
+import { clip } from '../../common/text.ts';
+import {
+  PROGRESS_QUERY,
+  type Progress,
+  type ProgressRequest,
+  STOP_SIGNAL,
+  type StopRequest,
+} from '../../protocol/messages.ts';
+import type { StepRecord } from '../../protocol/records.ts';
+import { Children } from './children.ts';
+import { Commands } from './commands.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { Effects } from './effects.ts';
+import type { Body, Engine, Scope } from './engine.ts';
+import { asQanatError } from './errors.ts';
+import { Pool } from './pool.ts';
+import { Questions } from './questions.ts';
+import { Recorder } from './recorder.ts';
+import { RemoteEffects } from './remote.ts';
+import { Stop } from './stop.ts';
+
+const DETAIL_LINES = 10;
+
+export class TemporalEngine implements Engine {
+  readonly commands = new Commands();
+  readonly history = this.commands.history;
+  readonly records: Recorder = new Recorder({ saveDue: () => this.dispatcher.saveSoon(), change: showInWebUi });
+  private readonly remote = new RemoteEffects(this.commands);
+  readonly dispatcher: Dispatcher = new Dispatcher(this.commands, this.remote, this.records);
+  private readonly effects = new Effects(this.commands, this.dispatcher, this.remote);
+  readonly questions = new Questions(this.commands, this.dispatcher, this.effects);
+  private readonly children = new Children(this.commands);
+
+  effect: Engine['effect'] = (...args) => this.effects.perform(...args);
+  ask: Engine['ask'] = (...args) => this.questions.ask(...args);
+  decide: Engine['decide'] = (...args) => this.effects.decide(...args);
+  recall: Engine['recall'] = (...args) => this.effects.recall(...args);
+  awaitOrphanedCommands: Engine['awaitOrphanedCommands'] = (scope) => this.remote.awaitOrphanedCommands(scope);
+  until: Engine['until'] = (...args) => this.commands.until(...args);
+  endTask: Engine['endTask'] = () => this.commands.endTask();
+  pool: Engine['pool'] = (...args) => new Pool(...args);
+  runInChunks: Engine['runInChunks'] = (...args) => this.children.runInChunks(...args);
+  runChild: Engine['runChild'] = (...args) => this.children.run(...args);
+  newChildId: Engine['newChildId'] = () => this.children.newId();
+  onSignal: Engine['onSignal'] = (...args) => this.commands.onSignal(...args);
+
+  signal(to: 'parent' | { child: string }, name: string, message: object): Promise<void> {
+    if (to !== 'parent') return this.commands.signal(to.child, name, message);
+    const { workflowId: id, parent } = workflowInfo();
+    return this.commands.signal(parent?.workflowId as string, name, { id, ...message });
+  }
+
+  sleep(ms: number, { config, path, stop }: Scope, reason: string): Promise<unknown> {
+    return this.commands.wait(() => stop.requested, ms, clip(`${config.name}: ${path} ${reason}`, 120));
+  }
+
+  withDeadline<T>(ms: number | undefined, scope: Scope, body: Body<T>, expired: () => QanatError): Promise<T> {
+    if (ms === undefined) return body(scope);
+    return scope.stop.within(async (stop) => {
+      let isLate = false;
+      const cancelDeadline = this.commands.startDeadline(ms, () => {
+        isLate = true;
+        stop.request(true);
+      });
+      try {
+        return await body({ ...scope, stop });
+      } catch (error) {
+        const { kind, details } = asQanatError(error);
+        if (!isLate || kind !== 'cancelled' || scope.stop.requested) throw error;
+        const failure = expired();
+        Object.assign(failure.details, { ...details, ...failure.details });
+        throw failure;
+      } finally {
+        cancelDeadline();
+      }
+    });
+  }
+
+  progress(request: ProgressRequest): Progress {
+    return { ...this.records.progress(request), children: [...this.children.open], questions: this.questions.list() };
+  }
+}
+
+/** Runs a workflow of a run. It answers the `progress` query, and turns Temporal's cancellation into a `Stop`. */
+export async function withEngine<T>(body: (engine: TemporalEngine, stop: Stop) => Promise<T>): Promise<T> {
+  const engine = new TemporalEngine();
+  const stop = new Stop();
+  CancellationScope.current().cancelRequested.catch(() => stop.request());
+  engine.onSignal<StopRequest>(STOP_SIGNAL, ({ now }) => stop.request(now === true));
+  setHandler(defineQuery<Progress, [ProgressRequest?]>(PROGRESS_QUERY), (request) =>
+    engine.progress(isMap(request) ? request : {}),
+  );
+  try {
+    return await CancellationScope.nonCancellable(() => body(engine, stop));
+  } catch (error) {
+    throw error instanceof QanatError ? toFailure(error, { error: error.fault }) : error;
+  }
+}
+
+/** The failure with which a workflow ends. Its type is the error's kind. */
+export function toFailure({ kind, message, details }: QanatError, detail: unknown): ApplicationFailure {
+  const place = details.step === undefined ? '' : `${details.step} (${details.file}:${details.line}): `;
+  const failure = ApplicationFailure.create({
+    type: kind,
+    message: place + message,
+    nonRetryable: true,
+    details: [detail],
+  });
+  failure.stack = '';
+  return failure;
+}
+
+/** Sets the workflow's current details, which add no event to its history. */
+function showInWebUi(running: Iterable<StepRecord>, share: Progress['share']): void {
+  const lines: string[] = [];
+  for (const { step, kind, items } of share ? [] : running) {
+    const count = items ? `: ${items.done} of ${items.total}, not counting open children` : '';
+    if (lines.push(`- ${asCode(step)} ${kind}${count}`) >= DETAIL_LINES) break;
+  }
+  // A run that another client started has no summary, so its pipeline is named here.
+  const { memo, workflowType } = workflowInfo();
+  const list =
+    lines.length > 0 ? `Running ${asCode(String(memo?.pipeline ?? workflowType))}:\n${lines.join('\n')}` : '';
+  setCurrentDetails(share ? `${asCode(share.step)}: ${share.done} done here` : list);
+}
+
+/** The Web UI reads details as Markdown. */
+function asCode(name: string): string {
+  return `\`${clip(name, 200).replace(/[`\r\n]/g, ' ')}\``;
+}

@@ -1,0 +1,122 @@
+import { allHandlersFinished, CancelledFailure, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { QanatError } from '../../common/errors.ts';
+import { isMap, type Json, own } from '../../common/json.ts';
+import { sizeOf } from '../../common/size.ts';
+import type { Pipeline } from '../../dsl/plan.ts';
+import type { Admission } from '../../protocol/activities.ts';
+import { upgradeFault } from '../../protocol/format-1.ts';
+import type { RunMemo } from '../../protocol/messages.ts';
+import type { RunRequest } from '../../protocol/request.ts';
+import { type Accounts, addSpend, type ClosedRun, NO_SPEND, type RunResult } from '../../protocol/result.ts';
+import { isUnsigned } from '../../protocol/unsigned.ts';
+import { openLedger } from '../budget/ledger.ts';
+import type { RunConfig, Scope } from '../engine/engine.ts';
+import { asQanatError } from '../engine/errors.ts';
+import { checkResult, checkValue, fitDropped } from '../engine/scope.ts';
+import type { Stop } from '../engine/stop.ts';
+import { type TemporalEngine, toFailure, withEngine } from '../engine/temporal-engine.ts';
+import { dotReport } from '../steps/dot/report.ts';
+import { runBody } from '../steps/pipeline.ts';
+import { awaitTurn } from '../triggers/queue.ts';
+import { admit } from './admission.ts';
+import { applyOnSettle, emitRunEvents } from './delivery.ts';
+
+const MAX_MEMO_BYTES = 256 * 1024;
+
+/** The interpreter. It returns the run's result, or fails with the error's kind as the failure's type. */
+export function runPipeline(given: RunRequest): Promise<RunResult> {
+  return withEngine(async (engine, stop) => {
+    const { commands } = engine;
+    // Admission decides what an unsigned or malformed request may do. Nothing here may act on one.
+    const request: RunRequest = isMap(given as unknown) && !isUnsigned(given) ? given : {};
+    const admission = await admit(given, commands);
+    const closed: ClosedRun =
+      'refusal' in admission
+        ? { status: 'error', data: { run_id: workflowInfo().workflowId, error: admission.refusal } }
+        : await interpret(request, admission, engine, stop);
+    await engine.dispatcher.close();
+    // The end of a test is no event.
+    if (request.real === undefined) await emitRunEvents(closed, request, admission.heard ?? [], commands);
+    await applyOnSettle(closed, request, commands);
+    await engine.until(allHandlersFinished);
+    if (closed.status === 'ok') return closed.data;
+    if (closed.status === 'error') throw toFailure(QanatError.from(closed.data.error), closed.data);
+    keepAccounts(closed.data);
+    throw new CancelledFailure('The run was cancelled.', [closed.data]);
+  });
+}
+
+async function interpret(
+  request: RunRequest,
+  admission: Admission,
+  engine: TemporalEngine,
+  stop: Stop,
+): Promise<ClosedRun> {
+  const { run: context, plan, workspace, workspaceTimeoutMs } = admission;
+  const pipeline = own(plan.pipelines, plan.entry) as Pipeline;
+  const config: RunConfig = {
+    context,
+    name: pipeline.name,
+    pipelines: plan.pipelines,
+    workspaceTimeoutMs,
+    portable: pipeline.portable,
+    from: request.reuse?.from,
+    stubs: request.stubs?.length ? request.stubs : undefined,
+    real: request.real,
+  };
+  const scope: Scope = {
+    engine,
+    config,
+    path: '',
+    attempt: '',
+    file: pipeline.file,
+    depth: 0,
+    ctx: { ...admission.input },
+    pipe: null,
+    run: { id: context.id, dir: admission.dir, trigger: request.trigger ?? { kind: 'manual' } },
+    branch: { workspace, since: request.reuse && 0, lineage: '', passes: [], dropped: [] },
+    meter: engine.history.meter,
+    stop,
+  };
+  if (workflowInfo().memo?.pipeline !== pipeline.name) upsertMemo({ pipeline: pipeline.name } satisfies RunMemo);
+  engine.questions.serve(config, workspace);
+  engine.dispatcher.saveRecordsOf(context);
+
+  const run_id = context.id;
+  try {
+    if (request.ticket) await awaitTurn({ ...request.ticket, run: run_id }, stop, engine.commands);
+    const closeLedger = await openLedger(context, engine.commands);
+    const output = await runBody(pipeline, scope).finally(closeLedger);
+    checkValue(output, scope, "The run's output");
+    for (const [name, value] of Object.entries(scope.ctx)) checkValue(value, scope, `The store "${name}"`);
+    const data = { run_id, output, named_stores: scope.ctx, ...accountsOf(scope), ...dotReport(scope, true) };
+    return { status: 'ok', data: checkResult(data, scope, "The run's result, with its stores and dropped items,") };
+  } catch (error) {
+    const { output, ...fault } = upgradeFault(asQanatError(error).fault);
+    fitDropped(scope);
+    if (fault.kind === 'cancelled') return { status: 'cancelled', data: { run_id, ...accountsOf(scope) } };
+    return {
+      status: 'error',
+      data: { run_id, error: fault, output, ...accountsOf(scope), ...dotReport(scope, false) },
+    };
+  }
+}
+
+function accountsOf({ engine, branch }: Scope): Required<Accounts> {
+  const { usage } = engine.records;
+  return { usage: { ...usage.reduce(addSpend, NO_SPEND), steps: byPath(usage) }, dropped: byPath(branch.dropped) };
+}
+
+/** Temporal's SDK drops the details of a cancellation. A memo is listed with every run, so it must stay small. */
+function keepAccounts({ usage, dropped = [] }: Accounts): void {
+  if (!usage || usage.steps.length + dropped.length === 0) return;
+  const whole = { usage, dropped };
+  const fits = sizeOf(whole as unknown as Json) <= MAX_MEMO_BYTES;
+  upsertMemo({ accounts: fits ? whole : { usage: { ...usage, steps: [] } } } satisfies RunMemo);
+}
+
+/** Sorts with indexes in the order of their numbers, so that a result does not depend on which step ended first. */
+function byPath<T extends { step: string }>(entries: T[]): T[] {
+  const keyed = entries.map((entry) => ({ entry, key: entry.step.replace(/\d+/g, (index) => index.padStart(8, '0')) }));
+  return keyed.sort((a, b) => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0)).map(({ entry }) => entry);
+}

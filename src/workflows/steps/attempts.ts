@@ -1,0 +1,55 @@
+/** The attempts that `retry` and `on_error: retry(N)` ask for. */
+import { isRecoverable, QanatError } from '../../common/errors.ts';
+import type { EffectStepBase, Retry } from '../../dsl/plan.ts';
+import { beforeAttempts, stopReusing } from '../engine/branch.ts';
+import type { Body, Scope } from '../engine/engine.ts';
+import { asQanatError, ReusedFailure } from '../engine/errors.ts';
+
+const MAX_DELAY_MS = 365 * 24 * 3600 * 1000;
+
+export function withoutDelay(attempts: number): Retry {
+  return { attempts, delayMs: 0, backoff: 'linear' };
+}
+
+/** Runs `body` until it succeeds or the attempts are used up. Each attempt has effects of its own. */
+export async function withAttempts<T>(
+  retry: Retry | undefined,
+  scope: Scope,
+  body: Body<T>,
+  mayRetry: (error: QanatError) => boolean = isWorthRetrying,
+): Promise<T> {
+  if (retry === undefined || retry.attempts <= 1) return body(scope);
+  const { engine, record, path } = scope;
+  const forgetAttempt = beforeAttempts(scope.branch);
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await body({ ...scope, attempt: `${scope.attempt}.${path.length}:${attempt}` });
+    } catch (error) {
+      const failure = asQanatError(error);
+      if (attempt >= retry.attempts || failure instanceof ReusedFailure || !mayRetry(failure)) throw error;
+      if (engine.history.isExhausted()) throw tooManyAttempts(attempt, failure);
+    }
+    forgetAttempt();
+    const factor = retry.backoff === 'linear' ? attempt : 2 ** Math.min(attempt - 1, 64);
+    if (retry.delayMs > 0) await engine.sleep(Math.min(retry.delayMs * factor, MAX_DELAY_MS), scope, 'waits to retry');
+    scope.stop.check();
+    // The attempts of a fan-out's entry are outside its step, which counts them as it begins.
+    if (record?.step === path) record.attempts++;
+  }
+}
+
+/** What tool, shell and agent steps share: `retry` and `reuse`. */
+export function runEffectStep<T>(step: EffectStepBase, scope: Scope, body: Body<T>): Promise<T> {
+  if (step.reuse === false) stopReusing(scope.branch);
+  return withAttempts(step.retry, scope, body);
+}
+
+function tooManyAttempts(attempts: number, { message, details }: QanatError): QanatError {
+  const limit = `After ${attempts} attempts, the step has reached the limit of what one workflow history holds.`;
+  const advice = 'Lower `max_parallel`, or repeat it in a `fold` with `until`, which has no such limit.';
+  return new QanatError('limit', `${limit} ${advice} The last attempt: ${message}`, details);
+}
+
+function isWorthRetrying({ kind }: QanatError): boolean {
+  return isRecoverable(kind) && kind !== 'rejected';
+}

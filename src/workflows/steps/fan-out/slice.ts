@@ -1,0 +1,74 @@
+/**
+ * A slice is a range of a fan-out that one child workflow runs, in the slots that its parent gives it. Once it has no
+ * entry left to start, it gives its free slots back, so that a slow entry holds up nothing but its own slot.
+ */
+import { fork, join } from '../../engine/branch.ts';
+import type { Scope } from '../../engine/engine.ts';
+import type { Task } from '../../engine/pool.ts';
+import { type EntryRange, entryScope, type RangeResult, runEntry, sizeChecker } from './entries.ts';
+
+/** `maxParallel` is the number of slots that it starts with. With `more`, other entries are waiting for slots. */
+export type Slice = EntryRange & { more: boolean };
+
+// Histories hold these messages, which call the slots `lanes`.
+/** To a slice: how many slots it has been given in all. */
+export const GRANT_SIGNAL = 'grant';
+export type Grant = { lanes: number };
+/** From a slice: it starts no more than the entries that it has `taken`, and has given back this many slots in all. */
+export const RELEASE_SIGNAL = 'release';
+export type Release = { taken: number; lanes: number };
+
+/** It stops taking entries when its history is this full, which leaves room for those in flight. */
+const MAX_FULLNESS = 0.7;
+const FIRST_RELEASE_MS = 100;
+const MAX_RELEASE_MS = 2000;
+
+export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
+  const { engine, config } = outer;
+  return outer.stop.within(async (stop) => {
+    const scope = { ...outer, stop };
+    const done: RangeResult = { results: [], drops: [] };
+    const origin = fork(scope.branch);
+    const checkSize = sizeChecker(scope);
+    /** In a portable run each slot chooses a workspace with its first effect, and later entries in the slot keep it. */
+    const freeWorkspaces: (string | undefined)[] = [];
+    let taken = 0;
+
+    const nextEntry = (): Task | undefined => {
+      if (taken === slice.entries.length || engine.history.isFull(MAX_FULLNESS)) return undefined;
+      const offset = taken++;
+      const branch = fork(origin, slice.do && JSON.stringify(slice.entries[offset]));
+      if (config.portable) branch.workspace = freeWorkspaces.pop();
+      if (slice.do && config.real) branch.firstCall = slice.first + offset;
+      return {
+        run: () => runEntry(slice, offset, entryScope(slice, offset, { ...scope, branch }), done),
+        succeeded() {
+          checkSize(done.results[offset]);
+          engine.records.countItems(scope, 1);
+        },
+        ended() {
+          join(scope.branch, branch);
+          if (config.portable) freeWorkspaces.push(branch.workspace);
+        },
+      };
+    };
+    const pool = engine.pool(stop, slice.maxParallel, nextEntry);
+    pool.fill();
+    engine.onSignal<Grant>(GRANT_SIGNAL, ({ lanes }) => {
+      pool.size = Math.max(pool.size, lanes);
+      pool.fill();
+    });
+
+    const freeSlots = () => pool.size - pool.running;
+    const areSlotsWanted = () => (slice.more || taken < slice.entries.length) && !stop.requested;
+    // It waits a little before each release, since it may be about to end anyway.
+    for (let released = 0, delayMs = FIRST_RELEASE_MS; !pool.isIdle; delayMs = Math.min(2 * delayMs, MAX_RELEASE_MS)) {
+      await engine.until(() => pool.isIdle || (freeSlots() > released && areSlotsWanted()));
+      if (pool.isIdle || (await engine.until(() => pool.isIdle, delayMs))) break;
+      released = freeSlots();
+      await engine.signal('parent', RELEASE_SIGNAL, { taken, lanes: released } satisfies Release);
+    }
+    pool.check(taken < slice.entries.length);
+    return done;
+  });
+}

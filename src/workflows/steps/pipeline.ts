@@ -1,0 +1,45 @@
+import { QanatError } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import type { Pipeline } from '../../dsl/plan.ts';
+import { aside } from '../engine/branch.ts';
+import type { Scope } from '../engine/engine.ts';
+import { asQanatError } from '../engine/errors.ts';
+import { runSequence } from './sequence.ts';
+
+/** Runs a pipeline's steps within its timeout, and then its `finally`. Outputs are written into `outer.ctx`. */
+export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
+  const { name, file, untrusted, timeoutMs, finally: cleanUp } = pipeline;
+  const { engine } = outer;
+  const scope = { ...outer, file, untrusted };
+  const runSteps = (inner: Scope) =>
+    runSequence('steps', pipeline.steps, inner).catch(async (error) => {
+      const failure = asQanatError(error);
+      if (inner.path === '' && inner.stop.requested) await engine.awaitOrphanedCommands(inner);
+      throw failure;
+    });
+  const expired = () =>
+    new QanatError('timeout', `The pipeline ${name} did not end within its timeout of ${(timeoutMs ?? 0) / 1000} s.`);
+  const steps = engine.withDeadline(timeoutMs, scope, runSteps, expired);
+  if (cleanUp === undefined) return steps;
+
+  const { output, failure } = await steps.then(
+    (output) => ({ output, failure: undefined }),
+    (error) => ({ output: null, failure: asQanatError(error) }),
+  );
+  const error = failure ? { kind: failure.kind, message: failure.message, step: failure.details.step ?? null } : null;
+  // Clean-up does not handle the failure, so a retry must still try the failed step again.
+  const branch = failure ? aside(scope.branch) : scope.branch;
+  try {
+    const ctx = { ...scope.ctx, error };
+    await scope.stop.duringCleanUp((stop) =>
+      runSequence('finally', cleanUp, { ...scope, ctx, pipe: output, branch, stop }),
+    );
+  } catch (second) {
+    if (failure === undefined) throw second;
+    const { message, details } = asQanatError(second);
+    const both = `${failure.message}\nThen ${details.step} failed too: ${message}`;
+    throw new QanatError(failure.kind, both, { reason: details.reason, ...failure.details });
+  }
+  if (failure) throw failure;
+  return output;
+}
