@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from '../dist/dsl/index.js';
-import { ECHO, echoes, fanOut, here, pipeline, range, SANDBOX_OFF } from './lab.js';
+import { CLI, ECHO, echoes, fanOut, here, pipeline, range, SANDBOX_OFF } from './lab.js';
 import { alternate, bound, compare, inLanes, median, medianTime, report, show, time } from './measure.js';
 
 async function modelConfig(lab, delayMs) {
@@ -152,6 +152,34 @@ export async function storedRuns(lab) {
   compare('`qanat runs` with 10,000 runs stored, against 100', times[1], times[0], '<= 1.5');
 }
 
+/** The time until a command's first output, which must match `expected`. The command is then ended. */
+function untilFirstOutput(lab, project, args, expected) {
+  const firstOutput = async () => {
+    const command = lab.spawn([CLI, ...args], { ...project.options, stdio: ['ignore', 'pipe', 'inherit'] });
+    const [line] = await Promise.race([once(createInterface(command.stdout), 'line'), once(command, 'close')]);
+    command.kill();
+    return String(line);
+  };
+  return medianTime(firstOutput, expected, 7);
+}
+
+async function reading(lab, project, count) {
+  const { run_id: id } = await project.result(fanOut(ECHO), { items: range(count) });
+  const run = `a closed run of ${count.toLocaleString('en')} items`;
+  const item = `steps[0].do[${count - 1}]`;
+  for (const [title, args, expected] of [
+    ['`qanat status`', ['status', id], / ok /],
+    ['`qanat status --step` of the last item', ['status', id, '--step', item], /shell, ok/],
+    ['`qanat logs`', ['logs', id], /^steps\[0\]\.do\[\d+\].* \| \d+$/],
+  ])
+    bound(
+      `${title} of ${run}, until it begins to print`,
+      await untilFirstOutput(lab, project, args, expected),
+      1000,
+      'ms',
+    );
+}
+
 export async function watching(lab) {
   const project = await lab.project(await lab.tunedServer(), { 'qanat.yaml': SANDBOX_OFF });
   const run = await project.qanat.start({ definition: fanOut(ECHO), input: { items: range(100_000) } });
@@ -166,4 +194,5 @@ export async function watching(lab) {
   );
   await run.cancel();
   report('from cancelling it to its end', show(await time(async () => (await run.result()).status, 'cancelled')));
+  await reading(lab, project, 100_000);
 }
