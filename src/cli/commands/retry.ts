@@ -25,7 +25,9 @@ export default {
   },
 } satisfies CliCommand<[string, LaunchOptions & { from?: string; set?: string[] }]>;
 
+/** A label may have `=` in it too, so the JSON starts at the first `=` that a JSON value can follow. */
 function readResult(pair: string): [string, Json] {
-  const [step, json] = splitPair(pair, '--set', 'STEP=JSON');
+  const [, label, value] = /^(.+?)=(\s*(?:[[{"].*|[-\d.eE+]+|true|false|null)\s*)$/s.exec(pair) ?? [];
+  const [step, json] = label && value ? [label, value] : splitPair(pair, '--set', 'STEP=JSON');
   return [step, readJson(json, `The result for ${step} (a text needs its double quotes)`)];
 }
