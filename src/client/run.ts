@@ -16,7 +16,7 @@ import { type LogLine, type LogOptions, lastLines, readLogs } from './inspect/lo
 import { ProgressReader, type RunProgress } from './inspect/progress.ts';
 import { waitForResult } from './inspect/result.ts';
 import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './inspect/runs.ts';
-import { isFullPath, withinAny } from './inspect/step-paths.ts';
+import { isFullPath, isInLoop, withinAny } from './inspect/step-paths.ts';
 import { type RunStep, withDuration } from './inspect/step-reducer.ts';
 import { readSteps, type StepSelection } from './inspect/steps.ts';
 import { readRequest } from './retry.ts';
@@ -224,17 +224,15 @@ export class Run {
     });
   }
 
-  /** The plan names the steps that have not started yet, and only the records know what a label was filled in with. */
+  /** The plan also names the steps that have not started yet. Only records know the items and the filled-in labels. */
   private async logFilter(name: string, follow?: boolean): Promise<(path: string) => boolean> {
     if (follow) await this.admitted();
     const { plan } = await this.definition();
     const isPlanned = isNameInPlan(name, plan);
-    const found = await this.steps({ step: name }).catch((error) => {
-      if (isPlanned && error instanceof QanatError && error.kind === 'invalid') return [];
-      throw error;
-    });
-    const [isFound, isNamed] = [withinAny(found.map(({ step }) => step)), withinNamed(name, plan)];
-    return (path) => isFound(path) || (isPlanned && isNamed(path));
+    // The plan cannot say how many items a loop had.
+    const mayBeMissing = isInLoop(name) && (await this.summary()).ended_at !== undefined;
+    if (isPlanned && !mayBeMissing) return withinNamed(name, plan);
+    return withinAny((await this.steps({ step: name, nested: isPlanned })).map(({ step }) => step));
   }
 
   private async queryProgress(): Promise<RunProgress | undefined> {

@@ -176,3 +176,20 @@ test('a result too large for a client loses whole fields, says so, and keeps the
   expect(item.data).not.toHaveProperty('output');
   expect(item.data.omitted.output).toEqual({ bytes: 12_000_002, preview: expect.stringMatching(/^"\\"/) });
 });
+
+test('pipeline_status gives the outline of a closed run, and the record of one step by its label', async () => {
+  const definition = `pipeline: shout
+steps:
+  - for_each:
+      items: [a, b]
+      on_error: abort
+      do: {transform: {label: "Shout {item}", value: "item + '!'"}}
+      collect: {transform: {value: pipe}}`;
+  const { run_id } = (await s.call('run_pipeline_inline', { definition })).data;
+  expect((await s.call('pipeline_status', { run_id })).data.steps).toMatchObject([
+    { step: 'steps[0]', state: 'ok', items: { done: 2, total: 2 } },
+    { step: 'steps[0].collect', state: 'ok' },
+  ]);
+  const { data } = await s.call('pipeline_status', { run_id, step: 'Shout b' });
+  expect(data).toMatchObject({ step: 'steps[0].do[1]', output: 'b!' });
+});

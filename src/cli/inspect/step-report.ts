@@ -3,6 +3,7 @@ import { formatConversation } from '../../client/inspect/conversation.ts';
 import { onlyStep } from '../../client/inspect/find-steps.ts';
 import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import type { Run } from '../../client/run.ts';
+import type { Fault } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { duration, spendText } from '../../render/layout.ts';
 import { bold, dim, indent, lines, red, type Text } from '../../render/text.ts';
@@ -44,16 +45,23 @@ function reportText(report: ReturnType<typeof reportOf>): Text {
   ];
   const shown = (title: string, value: Json | undefined) => valueText(title, value, 'add --json');
   const isLastReply = conversation !== undefined && output === conversation.at(-1)?.text;
-  // The message of a failed command quotes the end of what it wrote, which is shown whole above it.
-  const message = error && (output === undefined ? error.message : error.message.split('\n')[0]);
   return lines(
     [bold(step), named && `  ${label}`, `  ${facts.filter(Boolean).join(', ')}`, file && dim(`  ${file}:${line}`)],
     conversation ? indent(formatConversation(conversation)) : shown('input:', input),
-    !isLastReply && shown(clipped && stdout === undefined ? 'start of the output:' : 'output:', output),
-    (output !== undefined || !error?.message.includes(stderr?.trim() ?? '')) && shown('stderr:', stderr),
+    !isLastReply && shown(clipped && stdout === undefined ? 'start of the output:' : 'output:', output ?? stdout),
+    shown('stderr:', stderr),
     Boolean(code) && `exit code: ${code}`,
-    error && [red(`${error.kind}: `), error.step !== undefined && error.step !== step && `${error.step}: `, message],
+    error && [
+      red(`${error.kind}: `),
+      error.step !== undefined && error.step !== step && `${error.step}: `,
+      withoutStreams(error),
+    ],
     shown('files changed:', report.files_modified?.join('\n')),
     usage && dim(`Usage: ${spendText(usage) ?? 'none'}`),
   );
+}
+
+/** The message of a failed command quotes the end of its streams, and the report has shown those already. */
+function withoutStreams({ message, stdout, stderr }: Fault): string {
+  return message.replace(`\nEnd of stdout:\n${stdout}`, '').replace(`\nEnd of stderr:\n${stderr}`, '');
 }

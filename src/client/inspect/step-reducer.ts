@@ -25,20 +25,22 @@ export interface RunStep extends Omit<StepRecord, 'file' | 'line' | 'started'>, 
 
 type Draft = Omit<RunStep, 'duration_ms'>;
 
+interface Entry {
+  record?: StepRecord;
+  outcomes: Outcome[];
+}
+
 export class StepReducer {
-  private readonly steps = new Map<string, { record?: StepRecord; outcomes: Outcome[] }>();
+  private readonly steps = new Map<string, Entry>();
 
   constructor(private readonly isOpen: boolean) {}
 
-  /** Records come from several histories and queries, in any order. That of the latest start stands. */
+  /** Records come from several histories and queries, in any order. The newest one stands. */
   addRecord(record: StepRecord): void {
     const entry = this.entryOf(record.step);
-    const old = entry.record;
-    if (old === undefined || record.started > old.started) entry.record = record;
-    else if (record.started < old.started) return;
-    // A query leaves out the input and the output, so it must not replace a saved record.
-    else if (record.state === old.state) entry.record = { ...old, ...record };
-    else if (record.state !== 'running') entry.record = record;
+    const age = entry.record ? compareAge(record, entry.record) : 1;
+    // A query leaves out the input and the output, so it must not replace a saved record of the same moment.
+    if (age >= 0) entry.record = age > 0 ? record : { ...entry.record, ...record };
   }
 
   addOutcome({ log: _, ...outcome }: Outcome): void {
@@ -47,13 +49,14 @@ export class StepReducer {
 
   /** Whether `result` has a use for the run's plan. */
   get needsPlan(): boolean {
-    return [...this.steps.values()].some(({ record, outcomes }) => outcomes.length > 0 && (!record || record.clipped));
+    return [...this.steps.values()].some(needsDefinition);
   }
 
   /** @param now the time at which the run closed, or else the present. */
   result(now: number, find: FindDefinition = () => undefined): RunStep[] {
-    const steps = [...this.steps].map(([path, { record, outcomes }]): RunStep => {
-      const definition = outcomes.length > 0 && (!record || record.clipped) ? find(path, record?.file) : undefined;
+    const steps = [...this.steps].map(([path, entry]): RunStep => {
+      const { record, outcomes } = entry;
+      const definition = needsDefinition(entry) ? find(path, record?.file) : undefined;
       const step = withOutcomes(record ?? fromOutcomes(outcomes, definition), outcomes, definition?.step);
       // A run that was terminated had no chance to end its steps.
       const state = step.state === 'running' && !this.isOpen ? 'cancelled' : step.state;
@@ -67,6 +70,22 @@ export class StepReducer {
     this.steps.set(path, entry);
     return entry;
   }
+}
+
+/** Above 0 if `a` is the newer record of a step. A step that runs again in another workflow counts its attempts from 1. */
+function compareAge(a: StepRecord, b: StepRecord): number {
+  const follows = (later: StepRecord, { started, ended = Infinity }: StepRecord) =>
+    Number(later.started > started && later.started >= ended);
+  return (
+    follows(a, b) - follows(b, a) ||
+    a.attempts - b.attempts ||
+    Number(b.state === 'running') - Number(a.state === 'running')
+  );
+}
+
+function needsDefinition({ record, outcomes }: Entry): boolean {
+  if (outcomes.length === 0) return false;
+  return record === undefined || record.clipped === true || (record.state === 'ok' && record.output === undefined);
 }
 
 /** For a record that is shown as a worker has just given it. */
@@ -114,7 +133,7 @@ function withOutcomes(record: Draft, outcomes: Outcome[], definition?: Step): Dr
   if (conversation.length > 0) step.conversation = conversation;
   step.input ??= conversation[0]?.text ?? last.input;
   step.attempts = Math.max(step.attempts, new Set(outcomes.map((outcome) => keyParts(outcome).retries)).size);
-  const spends = outcomes.flatMap(({ spend }) => spend ?? []);
+  const spends = outcomes.flatMap(({ spend, reused }) => (reused === undefined && spend) || []);
   if (spends.length > 0) step.usage ??= spends.reduce(addSpend);
   const files = new Set(outcomes.flatMap((outcome) => outcome.files ?? []));
   if (files.size > 0) step.files ??= [...files];
