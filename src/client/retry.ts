@@ -5,9 +5,10 @@ import { namesAnyStep } from '../dsl/analysis/step-names.ts';
 import type { RunRequest, Stub } from '../protocol/request.ts';
 import { isUnsigned } from '../protocol/unsigned.ts';
 import { awaitAdmission } from './inspect/admission.ts';
-import { isNameInPlan } from './inspect/definitions.ts';
+import { definitionAt, definitionFinder, isNameInPlan } from './inspect/definitions.ts';
 import { matchSteps, noSuchStep, onePathFor } from './inspect/find-steps.ts';
 import { describeRun } from './inspect/runs.ts';
+import type { RunStep } from './inspect/step-reducer.ts';
 import { readSteps } from './inspect/steps.ts';
 import { decodePayload } from './payloads/read.ts';
 import { wasRefused } from './start.ts';
@@ -47,7 +48,11 @@ async function nameForRetry(client: Client, id: string, name: string): Promise<s
     if (namesAnyStep(name, plan)) throw noSuchStep(id, name, steps);
     return name;
   }
-  return onePathFor(name, found);
+  // A label still finds its step if the definition has changed, and a path may not. A workflow does not match items.
+  const find = definitionFinder(plan);
+  const hasLabel = ({ step, label, file }: RunStep) =>
+    label === name && definitionAt(find, step, file)?.step.label !== undefined;
+  return found.every((step) => step.named && hasLabel(step)) ? name : onePathFor(name, found);
 }
 
 export async function requestOf(client: Client, id: string): Promise<RunRequest> {

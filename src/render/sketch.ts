@@ -15,6 +15,7 @@ const MAX_EXPANDED = 300;
 const SHAPES: Partial<Record<Step['kind'], Shape>> = {
   ask: 'hexagon',
   match: 'diamond',
+  sleep: 'round',
   transform: 'round',
 };
 
@@ -123,6 +124,7 @@ function sketchStep(step: Step, place: Place): Span {
 }
 
 function subjectOf(step: Step): string {
+  if (step.label !== undefined) return labelOf(step);
   if (step.kind === 'transform') return step.value;
   if (step.kind === 'fold' || step.kind === 'for_each') return `over ${listOf(step.over)}`;
   const label = labelOf(step);

@@ -33,7 +33,7 @@ export async function exportRun(run: Run, folder: string): Promise<CommandOutput
     write('plan.json', plan);
     write('graph.dot', FORMATS.dot(picture));
     for (const step of steps) {
-      const { output, result: _result, stdout: _stdout, stderr, conversation, ...facts } = reportOf(step);
+      const { output, result: _result, stderr, conversation, ...facts } = reportOf(step);
       const own = join('steps', folderName(step.step));
       write(join(own, 'status.json'), facts);
       write(join(own, typeof output === 'string' ? 'output.txt' : 'output.json'), output);

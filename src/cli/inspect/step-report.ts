@@ -26,7 +26,6 @@ export function reportOf({ stdout, output, files, ...record }: RunStep) {
     ...record,
     output: stdout ?? output,
     result: stdout === undefined ? undefined : output,
-    stdout: stdout ?? record.error?.stdout,
     stderr: record.stderr ?? record.error?.stderr,
     files_modified: files,
   };
@@ -34,7 +33,7 @@ export function reportOf({ stdout, output, files, ...record }: RunStep) {
 
 function reportText(report: ReturnType<typeof reportOf>): Text {
   const { step, kind, label, named, file, line, state, duration_ms, reused, attempts, items } = report;
-  const { conversation, input, output, clipped, stdout, stderr, code, error, usage } = report;
+  const { conversation, input, output, result, clipped, stderr, code, error, usage } = report;
   const facts = [
     kind,
     state,
@@ -48,7 +47,8 @@ function reportText(report: ReturnType<typeof reportOf>): Text {
   return lines(
     [bold(step), named && `  ${label}`, `  ${facts.filter(Boolean).join(', ')}`, file && dim(`  ${file}:${line}`)],
     conversation ? indent(formatConversation(conversation)) : shown('input:', input),
-    !isLastReply && shown(clipped && stdout === undefined ? 'start of the output:' : 'output:', output ?? stdout),
+    !isLastReply &&
+      shown(clipped && result === undefined ? 'start of the output:' : 'output:', output ?? error?.stdout),
     shown('stderr:', stderr),
     Boolean(code) && `exit code: ${code}`,
     error && [

@@ -1,4 +1,5 @@
 import { plural } from '../../common/text.ts';
+import { itemLabel } from '../../dsl/analysis/label.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
 import { fit, spendText } from '../../render/layout.ts';
 import { dim, type Text, yellow } from '../../render/text.ts';
@@ -12,7 +13,9 @@ export function endingText({ status, data: { run_id, dropped = [], usage } }: Cl
   const files = [...new Set(usage?.steps.flatMap((step) => step.files_modified))];
   return [
     dropped.length > 0 && yellow(`Dropped ${plural(dropped.length, 'item')}:`),
-    ...listed(dropped.map(({ step, error }) => `${step}${error.label ? ` (${error.label})` : ''}: ${error.message}`)),
+    ...listed(
+      dropped.map(({ step, item, label = itemLabel(item), error }) => `${step} (${fit(label, 60)}): ${error.message}`),
+    ),
     files.length > 0 && `Agents changed ${plural(files.length, 'file')}:`,
     ...listed(files),
     spend && dim(`Usage: ${spend}`),

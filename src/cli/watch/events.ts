@@ -4,11 +4,10 @@ import { isInLoop, nest, type StepNode, withinAny } from '../../client/inspect/s
 import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import type { Run } from '../../client/run.ts';
 import { messageOf } from '../../common/errors.ts';
+import { STEP_KINDS } from '../../dsl/kinds.ts';
 import { render, type Text } from '../../render/text.ts';
 import { write } from '../output/streams.ts';
 import type { Watcher } from './watcher.ts';
-
-const EFFECT_KINDS = new Set(['shell', 'tool', 'agent', 'ask', 'node']);
 
 /**
  * For programs: one JSON line when a step starts and one when it ends, each once, and the start first. A worker's
@@ -91,7 +90,7 @@ export class EventWatcher implements Watcher {
   }
 }
 
-/** Whether a step has an effect or takes time, or holds one that does. */
-function doesWork({ record, children }: StepNode<RunStep>): boolean {
-  return EFFECT_KINDS.has(record.kind) || children.some(doesWork);
+/** Whether a step has an effect or takes time, or holds one that does. The work of a DOT node has no record of its own. */
+function doesWork({ record: { kind }, children }: StepNode<RunStep>): boolean {
+  return STEP_KINDS[kind].hasEffect || STEP_KINDS[kind].takesTime || kind === 'node' || children.some(doesWork);
 }

@@ -1,7 +1,12 @@
+/** Finds the steps of a run in its plan, which says what a record or an outcome does not. */
 import { own } from '../../common/json.ts';
-import { targetsOf } from '../../dsl/analysis/plan-facts.ts';
+import { asLabel, writtenLabel } from '../../dsl/analysis/label.ts';
+import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import { namesAnyStep, namesStep } from '../../dsl/analysis/step-names.ts';
+import { labelTemplateOf, targetsOf } from '../../dsl/analysis/walk.ts';
+import { type ChildStep, kindOf, listed } from '../../dsl/kinds.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
+import { templateReferences } from '../../dsl/template.ts';
 import { isWithin, pathsAround } from './step-paths.ts';
 
 export interface Definition {
@@ -9,58 +14,59 @@ export interface Definition {
   file: string;
 }
 
-/** Finds a step in a plan by its path. The cases of a `match` have the same paths, and `file` tells them apart. */
-export type FindDefinition = (path: string, file?: string) => Definition | undefined;
+/** The steps that a path may lead to. There may be several, because the cases of a `match` have the same paths. */
+export type FindDefinitions = (path: string) => Definition[];
 
-type Place = [segment: string, definition: Definition];
+type Child = ChildStep & Definition;
 
-export function definitionFinder({ entry, pipelines }: Plan): FindDefinition {
-  const inPipeline = (name: string): Place[] => {
+export function definitionFinder({ entry, pipelines }: Plan): FindDefinitions {
+  const inPipeline = (name: string): Child[] => {
     const { steps, finally: cleanUp = [], file } = own(pipelines, name) as Pipeline;
-    return [...listed('steps', steps), ...listed('finally', cleanUp)].map(([segment, step]) => [
-      segment,
-      { step, file },
-    ]);
+    return [...listed('steps', steps), ...listed('finally', cleanUp)].map((child) => ({ ...child, file }));
   };
-  const inStep = ({ step, file }: Definition): Place[] => [
-    ...childrenOf(step).map(([segment, child]): Place => [segment, { step: child, file }]),
+  const inStep = ({ step, file }: Definition): Child[] => [
+    ...kindOf(step)
+      .children(step)
+      .map((child) => ({ ...child, file })),
     ...[...new Set(targetsOf(step).map(({ pipeline }) => pipeline))].flatMap(inPipeline),
   ];
-  const search = (path: string, places: Place[]): Definition[] =>
-    places.flatMap(([segment, definition]) => {
-      if (!isWithin(path, segment)) return [];
-      return path === segment ? definition : search(path.slice(segment.length + 1), inStep(definition));
+  const search = (path: string, children: Child[]): Definition[] =>
+    children.flatMap((child) => {
+      if (child.segment === undefined || !isWithin(path, child.segment)) return [];
+      return path === child.segment ? child : search(path.slice(child.segment.length + 1), inStep(child));
     });
 
   const top = inPipeline(entry);
   const known = new Map<string, Definition[]>();
-  return (path, file) => {
+  return (path) => {
     const pattern = path.replace(/\.do\[\d+\]/g, '.do[*]');
-    if (!known.has(pattern)) known.set(pattern, search(pattern, top));
-    const found = known.get(pattern)?.filter((each) => file === undefined || each.file === file) ?? [];
-    return found.length === 1 ? found[0] : undefined;
+    const found = known.get(pattern) ?? search(pattern, top);
+    known.set(pattern, found);
+    return found;
   };
 }
 
-/** Whether `name` names a step of the plan, whatever data a run has. */
+/** Undefined unless exactly one step fits. The file of its record tells the cases of a `match` apart. */
+export function definitionAt(find: FindDefinitions, path: string, file?: string): Definition | undefined {
+  const found = find(path).filter((each) => file === undefined || each.file === file);
+  return found.length === 1 ? found[0] : undefined;
+}
+
+/** Whether `name` names a step of the plan whatever data a run has, so not by a label that is filled in. */
 export function isNameInPlan(name: string, plan: Plan): boolean {
-  return namesAnyStep(name, plan);
+  const copy = structuredClone(plan);
+  for (const { step } of walkPlan(copy))
+    if (templateReferences(labelTemplateOf(step) ?? '').length > 0) step.label = '';
+  return name !== '' && namesAnyStep(name, copy);
 }
 
 /** Whether a path is that of a step which the plan calls `name`, or is inside one. */
 export function withinNamed(name: string, plan: Plan): (path: string) => boolean {
   const find = definitionFinder(plan);
-  return (path) =>
-    [path, ...pathsAround(path)].some((each) => namesStep(name, { path: each, output: find(each)?.step.output }));
-}
-
-const listed = (key: string, steps: Step[]) => steps.map((step, index): [string, Step] => [`${key}[${index}]`, step]);
-
-function childrenOf(step: Step): [string, Step][] {
-  const places = step.kind === 'steps' ? listed('steps', step.steps) : [];
-  if ('do' in step) places.push(['do[*]', step.do]);
-  if ('branches' in step) for (const branch of step.branches) places.push([`branches.${branch.name}`, branch.do]);
-  if ('nodes' in step) for (const node of step.nodes) places.push([`nodes.${node.name}`, node.do]);
-  if ('collect' in step) places.push(['collect', step.collect]);
-  return places;
+  const isNamed = (path: string) =>
+    namesStep(name, { path }) ||
+    find(path).some(({ step }) =>
+      namesStep(name, { path, output: step.output, label: asLabel(writtenLabel(step) ?? '') }),
+    );
+  return (path) => [path, ...pathsAround(path)].some(isNamed);
 }

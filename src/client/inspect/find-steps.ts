@@ -84,7 +84,7 @@ export function noSuchStep(id: string, name: string, steps: StepName[]): QanatEr
   const advice = `\`qanat status ${shellWord(id)}\` shows the steps.`;
   return new QanatError(
     'invalid',
-    `Run ${id} has no step "${clip(name, 200)}".${suggestionsFor(name, steps)} ${rule} ${advice}`,
+    `Run ${id} has no record of a step "${clip(name, 200)}".${suggestionsFor(name, steps)} ${rule} ${advice}`,
   );
 }
 

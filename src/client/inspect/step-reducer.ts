@@ -8,7 +8,7 @@ import { type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
 import type { StepRecord } from '../../protocol/records.ts';
 import { addSpend } from '../../protocol/result.ts';
 import { type ConversationEntry, conversationOf } from './conversation.ts';
-import type { Definition, FindDefinition } from './definitions.ts';
+import { type Definition, definitionAt, type FindDefinitions } from './definitions.ts';
 import { inRunOrder } from './step-paths.ts';
 
 /** A step's record, with what its commands and model calls add to it. */
@@ -53,10 +53,10 @@ export class StepReducer {
   }
 
   /** @param now the time at which the run closed, or else the present. */
-  result(now: number, find: FindDefinition = () => undefined): RunStep[] {
+  result(now: number, find: FindDefinitions = () => []): RunStep[] {
     const steps = [...this.steps].map(([path, entry]): RunStep => {
       const { record, outcomes } = entry;
-      const definition = needsDefinition(entry) ? find(path, record?.file) : undefined;
+      const definition = needsDefinition(entry) ? definitionAt(find, path, record?.file) : undefined;
       const step = withOutcomes(record ?? fromOutcomes(outcomes, definition), outcomes, definition?.step);
       // A run that was terminated had no chance to end its steps.
       const state = step.state === 'running' && !this.isOpen ? 'cancelled' : step.state;
