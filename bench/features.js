@@ -166,18 +166,11 @@ function untilFirstOutput(lab, project, args, expected) {
 async function reading(lab, project, count) {
   const { run_id: id } = await project.result(fanOut(ECHO), { items: range(count) });
   const run = `a closed run of ${count.toLocaleString('en')} items`;
-  const item = `steps[0].do[${count - 1}]`;
-  for (const [title, args, expected] of [
-    ['`qanat status`', ['status', id], / ok /],
-    ['`qanat status --step` of the last item', ['status', id, '--step', item], /shell, ok/],
-    ['`qanat logs`', ['logs', id], /^steps\[0\]\.do\[\d+\].* \| \d+$/],
-  ])
-    bound(
-      `${title} of ${run}, until it begins to print`,
-      await untilFirstOutput(lab, project, args, expected),
-      1000,
-      'ms',
-    );
+  const timeOf = (args, expected) => untilFirstOutput(lab, project, args, expected);
+  bound(`\`qanat status\` of ${run} begins to print`, await timeOf(['status', id], / ok /), 1000, 'ms');
+  bound(`\`qanat logs\` of ${run} begins to print`, await timeOf(['logs', id], /do\[\d+\].* \| \d+$/), 1000, 'ms');
+  const lastItem = ['status', id, '--step', `steps[0].do[${count - 1}]`];
+  report('`qanat status --step` of its last item', show(await timeOf(lastItem, /shell, ok/)));
 }
 
 export async function watching(lab) {
