@@ -34,9 +34,10 @@ ${YAML_EXAMPLE}`;
 export const DETAILS = `More steps:
 steps: [STEP] (a sequence as one step)
 fail: {message: TEMPLATE}
+sleep: {for: 5m} (passes pipe on)
 ask: {prompt: TEMPLATE, choices?: [TEXT]} (a person answers; you cannot)
 graph: {nodes: {NAME: {do: STEP, needs?: [NAME], if?: EXPR}}, result?: EXPR} (a DAG; a node's result is the store of its name)
-More keys. Pipeline: description, inputs: FIELDS, timeout, finally: [STEP]. shell, tool, agent: timeout: 90s, retry: {attempts, delay}. shell: parse: text|lines|json|full, ok_exit: [CODE], env: {KEY: ARG}, stdin: ARG. agent: model. fold, for_each: items: [LITERAL] in place of over. fold: until: EXPR. for_each: max_parallel. parallel: on_error.
+More keys. Any step: label: TEMPLATE (its name in errors and status). Pipeline: description, inputs: FIELDS, timeout, finally: [STEP]. shell, tool, agent: timeout: 90s, retry: {attempts, delay}. shell: parse: text|lines|json|full, ok_exit: [CODE], env: {KEY: ARG}, stdin: ARG. agent: model. fold, for_each: items: [LITERAL] in place of over. fold: until: EXPR. for_each: max_parallel. parallel: on_error.
 More functions: parse_json(s), contains(string|list|map, v), split(s, sep), trim(s), keys(map), flatten(list), sort(list[, x -> key]), slice(string|list, from[, to]), chunk(list, n), merge(map, map). \`c and a or b\` chooses, if a is truthy.
 \`schema: NAME\` checks a result against another document of the same text, set off by a \`---\` line: \`schema: NAME\`, \`fields: FIELDS\`. FIELDS is {NAME: TYPE}; TYPE is {type: bool|string|number}, {type: enum, values: [...]}, {type: list, of: TYPE}, {type: object, fields: FIELDS} or {type: ref, schema: NAME}.
 Tools (arguments -> fields of the result): file__read(path) -> content; file__write(path, content); file__edit(path, old_string, new_string); file__delete(path); file__list(path) -> entries; file__glob(pattern) -> matches; file__grep(pattern, path?) -> matches; web__fetch(url) -> content; web__search(query) -> results; SERVER__TOOL for the project's MCP servers.
