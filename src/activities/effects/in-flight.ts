@@ -22,7 +22,7 @@ const PAGE_MS = 900;
  * Commands that run side by side could fill one history with their pages. So a workflow that has started this many
  * activities gets no more, and its commands' logs come with their outcomes. The SDK counts a workflow's activities in their ids.
  */
-const MAX_ACTIVITIES_WITH_PAGES = 0;
+const MAX_ACTIVITIES_WITH_PAGES = 1500;
 
 interface InFlightEffect {
   ended: Promise<Outcome>;
