@@ -1,7 +1,7 @@
 import type { Activities } from '../protocol/activities.ts';
 import { unpack } from '../protocol/pack.ts';
 import { ignoreErrno } from '../system/files.ts';
-import { admitAnywhere, admitQuickly, openJournal } from './admission/home-workspace.ts';
+import { admitAnywhere, admitQuickly, openJournal } from './admission/admit.ts';
 import type { InFlightEffects } from './effects/in-flight.ts';
 import { finishOrphanedCommands } from './effects/outcome.ts';
 import { execution, heartbeating, requireSigned } from './invocation.ts';

@@ -1,6 +1,11 @@
-/** Admission: the worker, not the client, decides whether a run may start and under which caps. */
+/**
+ * Admission: the worker, not the client, decides whether a run may start and under which caps. It also gives the run its
+ * home workspace, which is that of the worker that took the run's first workflow task.
+ */
 
-import { QanatError } from '../../common/errors.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isOutage } from '../../client/connection/errors.ts';
+import { messageOf, QanatError } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { checkSize } from '../../common/size.ts';
@@ -9,36 +14,113 @@ import { topSteps } from '../../dsl/analysis/walk.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
 import type { Config } from '../../project/config/schema.ts';
 import { checkFollower, planRequest } from '../../project/pipelines/plan-request.ts';
-import type { Admission } from '../../protocol/activities.ts';
+import { type Admission, type AdmissionResult, type Deferral, workspaceOfIdentity } from '../../protocol/activities.ts';
 import { HISTORY_FORMAT, type RunContext } from '../../protocol/effects.ts';
 import type { RunRequest } from '../../protocol/request.ts';
 import { RUN_EVENTS } from '../../protocol/triggers.ts';
-import { runFolder } from '../journal/journal.ts';
-import { checkModels } from '../model/check.ts';
+import type { Execution } from '../invocation.ts';
+import { Journal, runFolder } from '../journal/journal.ts';
+import { checkRetry } from '../reuse/take.ts';
 import type { Workspace } from '../workspace.ts';
-import { checkRequest, checkStepNames } from './check-request.ts';
+import { checkModels, checkRequest, checkStepNames } from './check-request.ts';
 import { catalogFor, catalogForTest, checkGrants } from './check-tools.ts';
 
-export async function admit(workspace: Workspace, given: unknown, id: string, journal: string): Promise<Admission> {
+const ADMISSION_FILE = 'admission';
+/** After this, a normal activity takes over, so that the workflow task can end. */
+const HAND_OVER_MS = 300;
+
+/** `first`: no workflow task of this run came before the one that asks, so none can have begun anything. */
+export async function admitQuickly(
+  workspace: Workspace,
+  request: RunRequest,
+  run: Execution,
+  first: boolean,
+): Promise<AdmissionResult | Deferral> {
+  const home = first ? workspace.id : await homeWorkspaceOf(workspace, run);
+  if (home !== workspace.id) return { deferTo: home };
+  return Promise.race([
+    admitOnce(workspace, request, run, home),
+    sleep(HAND_OVER_MS, { deferTo: home }, { ref: false }),
+  ]);
+}
+
+/** Any worker can do this. If the run's home is another workspace, its effects still go to that one. */
+export async function admitAnywhere(
+  workspace: Workspace,
+  request: RunRequest,
+  run: Execution,
+): Promise<AdmissionResult> {
+  return admitOnce(workspace, request, run, await homeWorkspaceOf(workspace, run));
+}
+
+/** The first admission that is saved in the journal is kept, since effects may have begun under it. */
+async function admitOnce(
+  workspace: Workspace,
+  request: RunRequest,
+  run: Execution,
+  home: string,
+): Promise<AdmissionResult> {
+  const journal = Journal.of(workspace.project.stateDir, run.journal);
+  const saved = () => journal.read(ADMISSION_FILE) as unknown as Admission | undefined;
+  try {
+    const earlier = journal.has(ADMISSION_FILE) ? saved() : undefined;
+    if (earlier !== undefined) return earlier;
+    const admission = { ...(await admit(workspace, request, run.id, run.journal)), workspace: home };
+    if (admission.run.reuses === undefined && !hasEffects(admission.plan)) return admission;
+    await openJournal(workspace, run);
+    if (admission.run.reuses !== undefined) await checkRetry(workspace, admission.run, request);
+    return journal.put(ADMISSION_FILE, JSON.stringify(admission)) ? admission : (saved() ?? admission);
+  } catch (error) {
+    // A server that is down is no reason to refuse a run.
+    if (isOutage(error)) throw error;
+    const refusal = error instanceof QanatError ? error.fault : { kind: 'setup' as const, message: messageOf(error) };
+    return { refusal, heard: subscribedEvents((await workspace.settings()).config) };
+  }
+}
+
+/**
+ * A journal is swept only after its run has closed. So if the run is still open after the folder was made, this worker has
+ * not woken late and made a second, empty journal.
+ */
+export async function openJournal({ project, server, client }: Workspace, { id, journal }: Execution): Promise<void> {
+  try {
+    await Journal.open(project.stateDir, journal, { id, server });
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const cause = code === 'ENOSPC' ? 'its disk is full' : message;
+    throw new QanatError('setup', `The worker cannot keep a journal in ${project.stateDir}: ${cause}.`);
+  }
+  const request = { namespace: client.options.namespace, execution: { workflowId: id, runId: journal } };
+  const { workflowExecutionInfo } = await client.workflowService.describeWorkflowExecution(request);
+  if (workflowExecutionInfo?.closeTime) throw new QanatError('setup', `The run ${id} has already closed.`);
+}
+
+async function homeWorkspaceOf({ client, id: own }: Workspace, { id, journal }: Execution): Promise<string> {
+  const { events } = await client.workflow.getHandle(id, journal).fetchHistory();
+  const started = events?.find((event) => event.workflowTaskStartedEventAttributes)?.workflowTaskStartedEventAttributes;
+  return workspaceOfIdentity(started?.identity ?? '') ?? own;
+}
+
+async function admit(workspace: Workspace, given: unknown, id: string, journal: string): Promise<Admission> {
   const { project, tools } = workspace;
-  const order = checkRequest(given);
+  const request = checkRequest(given);
   if (Buffer.byteLength(id) > LIMITS.workflowIdBytes) {
     throw new QanatError('invalid', `The workflow id is longer than the limit of ${LIMITS.workflowIdBytes} bytes.`);
   }
   const settings = await workspace.settings('strictly');
-  const catalog = order.real === undefined ? catalogFor : catalogForTest;
-  const { plan, input } = await planRequest(project, order, (draft) => catalog(draft, settings, tools));
-  const launcher = order.identity ?? 'default';
+  const catalog = request.real === undefined ? catalogFor : catalogForTest;
+  const { plan, input } = await planRequest(project, request, (draft) => catalog(draft, settings, tools));
+  const launcher = request.identity ?? 'default';
   await checkGrants(plan, launcher, settings, tools);
-  checkFollower(project, order);
-  checkStepNames(order, plan);
+  checkFollower(project, request);
+  checkStepNames(request, plan);
 
-  const caps = capsFor(order, settings.config);
+  const caps = capsFor(request, settings.config);
   const spawns = entrySteps(plan).reduce((sum, step) => sum + spawnRange(step, plan.pipelines).max, 0);
   // A test calls a model only where it says so, and then that step reports what is missing.
-  if (order.real === undefined) await checkModels(plan, launcher, settings, caps);
+  if (request.real === undefined) await checkModels(plan, launcher, settings, caps);
   const mayReachCap = spawns > (caps.spawns ?? Infinity) || (spawns > 0 && caps.costUsd !== undefined);
-  const except = (order.stubs ?? []).flatMap((stub) => ('step' in stub ? [stub.step] : []));
+  const except = (request.stubs ?? []).flatMap((stub) => ('step' in stub ? [stub.step] : []));
   const run: RunContext = {
     format: HISTORY_FORMAT,
     id,
@@ -46,7 +128,7 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
     launcher,
     secrets: secretsNamed(plan),
     maxValueBytes: (await workspace.sharesStorage()) ? LIMITS.valueBytes : LIMITS.inlineValueBytes,
-    reuses: order.reuse && { run: order.reuse.run, except },
+    reuses: request.reuse && { run: request.reuse.run, except },
     ledger: mayReachCap ? `${id}/ledger` : undefined,
     caps,
   };
@@ -64,7 +146,7 @@ export async function admit(workspace: Workspace, given: unknown, id: string, jo
   };
 }
 
-export function hasEffects(plan: Plan): boolean {
+function hasEffects(plan: Plan): boolean {
   return !entrySteps(plan).every((step) => isInstant(step, plan.pipelines));
 }
 
@@ -73,11 +155,11 @@ function entrySteps({ pipelines, entry }: Plan): Step[] {
 }
 
 /** Undefined when no trigger listens to the end of a run, which then costs the run nothing. */
-export function subscribedEvents({ triggers }: Config): string[] | undefined {
-  const heard = Object.values(RUN_EVENTS).filter((type) =>
+function subscribedEvents({ triggers }: Config): string[] | undefined {
+  const types = Object.values(RUN_EVENTS).filter((type) =>
     triggers.some(({ enabled, event }) => enabled && event === type),
   );
-  return heard.length > 0 ? heard : undefined;
+  return types.length > 0 ? types : undefined;
 }
 
 /** Only a pipeline that was launched by its registered name gets the caps set for that name. */

@@ -1,10 +1,16 @@
+/** The checks of admission for a request's shape, the steps that it names, and the models that its plan needs. */
 import { z } from 'zod';
 import { ERROR_KINDS, QanatError } from '../../common/errors.ts';
 import { isMap } from '../../common/json.ts';
+import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import { namesAnyStep } from '../../dsl/analysis/step-names.ts';
-import type { Plan } from '../../dsl/plan.ts';
+import type { Plan, Step } from '../../dsl/plan.ts';
+import type { Settings } from '../../project/settings.ts';
+import type { RunContext } from '../../protocol/effects.ts';
 import type { RunRequest } from '../../protocol/request.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
+import { factsOf, requirePrice } from '../model/prices.ts';
+import { type ModelChoice, resolveChain } from '../model/resolve.ts';
 
 const name = z.string().min(1);
 const map = z.custom(isMap, 'expected a JSON object');
@@ -13,13 +19,13 @@ const texts = map.refine(
   'expected texts',
 );
 const pattern = z.union([z.object({ step: name }), z.object({ tool: name })]);
-const standIn = z.union([
+const stubResult = z.union([
   z.object({ result: z.custom((value) => value !== undefined) }),
   z.object({ error: z.object({ kind: z.enum(ERROR_KINDS), message: z.string() }) }),
 ]);
-const calls = z.object({ calls: z.array(standIn).min(1) });
+const calls = z.object({ calls: z.array(stubResult).min(1) });
 
-const orderSchema = z
+const requestSchema = z
   .strictObject({
     pipeline: name,
     definition: z.string(),
@@ -34,7 +40,7 @@ const orderSchema = z
     trigger: z.looseObject({ kind: name }),
     ticket: z.strictObject({ run: name, queue: name, limit: z.int().min(1), at: z.number() }),
     reuse: z.strictObject({ run: name, from: name.optional() }),
-    stubs: z.array(pattern.and(z.object({ if: name.optional() })).and(standIn.or(calls))),
+    stubs: z.array(pattern.and(z.object({ if: name.optional() })).and(stubResult.or(calls))),
     real: z.array(pattern),
   } satisfies Record<keyof RunRequest, z.ZodType>)
   .partial()
@@ -42,25 +48,25 @@ const orderSchema = z
     error: 'expected either "pipeline" or "definition"',
   });
 
-/** Any client in any language may have written it. */
+/** A client in any language may have written it, so its shape is not known yet. */
 export function checkRequest(given: unknown): RunRequest {
-  const order = isUnsigned(given) ? given.$foreign : given;
-  const { error } = orderSchema.safeParse(order);
+  const request = isUnsigned(given) ? given.$foreign : given;
+  const { error } = requestSchema.safeParse(request);
   if (error !== undefined) {
     const problems = error.issues.map(({ path, message }) =>
       path.length > 0 ? `${path.join('.')}: ${message}` : message,
     );
     const form = 'runPipeline takes {"pipeline": NAME, "input": {...}} or {"definition": TEXT, "input": {...}}';
-    throw new QanatError('invalid', `The order is not valid (${problems.slice(0, 5).join('; ')}). ${form}.`);
+    throw new QanatError('invalid', `The request is not valid (${problems.slice(0, 5).join('; ')}). ${form}.`);
   }
-  if (isUnsigned(given) && Object.keys(order as RunRequest).some((key) => key !== 'pipeline' && key !== 'input')) {
+  if (isUnsigned(given) && Object.keys(request as RunRequest).some((key) => key !== 'pipeline' && key !== 'input')) {
     const rule = 'Other clients may give "pipeline" and "input", and nothing else.';
     throw new QanatError(
       'denied',
       `The embedded server takes definitions and options only from the project's owner. ${rule}`,
     );
   }
-  return { ...(order as RunRequest), input: (order as RunRequest).input ?? undefined };
+  return { ...(request as RunRequest), input: (request as RunRequest).input ?? undefined };
 }
 
 /** A `--from` or `--set` that names no step would quietly change nothing. */
@@ -69,8 +75,35 @@ export function checkStepNames({ reuse, stubs = [], real = [] }: RunRequest, pla
     reuse?.from,
     ...[...stubs, ...real].map((pattern) => ('step' in pattern ? pattern.step : undefined)),
   ];
-  const stray = patterns.find((pattern) => pattern !== undefined && !namesAnyStep(pattern, plan));
-  if (stray === undefined) return;
+  const unknown = patterns.find((pattern) => pattern !== undefined && !namesAnyStep(pattern, plan));
+  if (unknown === undefined) return;
   const rule = "Name a step by its path, such as steps[2].do[17], by its output, or by its node's name.";
-  throw new QanatError('invalid', `The pipeline has no step "${stray}". ${rule}`);
+  throw new QanatError('invalid', `The pipeline has no step "${unknown}". ${rule}`);
+}
+
+async function checkChoice(choice: ModelChoice, settings: Settings, caps: RunContext['caps']): Promise<void> {
+  const chain = resolveChain(choice, settings);
+  if (caps.costUsd !== undefined) for (const model of chain) requirePrice(model, await factsOf(model));
+}
+
+/** Throws `setup`, at the first step concerned, unless every model that the plan may call can be called. */
+export async function checkModels(
+  plan: Plan,
+  launcher: string,
+  settings: Settings,
+  caps: RunContext['caps'],
+): Promise<void> {
+  const implicit = new Set<Step>();
+  for (const { step, pipeline } of walkPlan(plan)) {
+    // A DOT node that is only named in an edge is an agent by default. It needs a model once it is reached.
+    const agent = step.kind === 'node' && 'brief' in step.work ? step.work.brief.agent : undefined;
+    if (agent?.prompt === '' && agent.model === undefined) implicit.add(agent);
+    if (step.kind !== 'agent' || implicit.has(step)) continue;
+    try {
+      await checkChoice({ identity: step.identity ?? launcher, model: step.model }, settings, caps);
+    } catch (error) {
+      if (!(error instanceof QanatError)) throw error;
+      throw QanatError.from({ ...error.fault, file: pipeline.file, line: step.at.line });
+    }
+  }
 }

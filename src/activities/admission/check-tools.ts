@@ -10,7 +10,7 @@ import { mayReach, type Named } from '../tools/names.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
 
 export interface GateOptions {
-  /** Start no MCP server, and take on trust any name that one of them might serve. */
+  /** Start no MCP server, and accept any name that one of them might serve. */
   offline?: boolean;
 }
 
@@ -65,7 +65,7 @@ export function grantRefusals(plan: Plan, launcher: string, settings: Settings, 
   const byName = (name: string) => toolbox.identify(settings, name);
 
   const agentRefusal = ({ identity = launcher, tools = [] }: AgentStep) => {
-    // A pattern asks for whatever is allowed. A name asks for that very tool, and must not quietly go without it.
+    // A pattern asks for whatever is allowed. A name asks for that exact tool, so it is an error if that is not allowed.
     const wanted = tools.filter((name) => !name.includes('*')).map(byName);
     return firstRefusal(wanted, [...launcherLayers, ...identityLayers(identity, settings, 'invalid')]);
   };
