@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
 import { join, posix } from 'node:path';
 import { parseSync } from '@swc/core';
-import { EXCEPTIONS, FORBIDDEN, LAYERS, RECURSION } from './import-rules.js';
+import { FORBIDDEN, LAYERS, RECURSION } from './import-rules.js';
 
 const root = process.argv[2] ?? 'src';
 const files = readdirSync(root, { recursive: true }).filter((file) => file.endsWith('.ts'));
@@ -51,7 +51,7 @@ function violationsOf(file) {
         (!rule.names || !names || names.some((name) => rule.names.includes(name))),
     );
     if (broken) return `${file} imports ${to}: ${broken.why}.`;
-    const isLater = !EXCEPTIONS.includes(`${file} imports ${to}`) && isLocal && LAYERS.indexOf(layerOf(to)) > rank;
+    const isLater = isLocal && LAYERS.indexOf(layerOf(to)) > rank;
     return isLater ? `${file} imports ${to}: ${layerOf(to)} comes after ${layerOf(file)} in LAYERS.` : [];
   });
 }

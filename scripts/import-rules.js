@@ -37,6 +37,25 @@ export const FORBIDDEN = [
     why: 'workflow code imports only common, dsl, protocol and @temporalio/workflow',
   },
   {
+    from: /^workflows\/steps\//,
+    to: /^@temporalio\//,
+    why: 'a step uses Temporal only through the engine',
+  },
+  {
+    from: /^(?!workflows\/engine\/commands\.ts$)/,
+    to: /^@temporalio\/workflow$/,
+    names: [
+      'proxyActivities',
+      'proxyLocalActivities',
+      'startChild',
+      'executeChild',
+      'sleep',
+      'condition',
+      'getExternalWorkflowHandle',
+    ],
+    why: 'only engine/commands.ts starts activities, timers, children and signals, so that it can count them',
+  },
+  {
     from: /^(?!workflows\/)/,
     to: /^workflows\//,
     why: 'workflow code runs only in the sandbox; put what is shared in protocol',
@@ -58,10 +77,8 @@ export const FORBIDDEN = [
 export const RECURSION = [
   { through: /^dsl\/plan\.ts$/, why: 'A step may be a graph, and the nodes of a graph hold steps.' },
   { through: /^dsl\/yaml\/reader\.ts$/, why: 'Steps hold steps, so reading a step reads steps.' },
-  { through: /^workflows\//, why: 'Steps hold steps, so running a step runs steps.' },
-  // These are not recursion, and are to be removed.
-  { through: /^(protocol\/model|activities\/(effects\/performer|shell\/launch))\.ts$/ },
+  { through: /^workflows\/steps\/run-step\.ts$/, why: 'Steps hold steps, so running a step runs steps.' },
+  // These two are cycles of types alone, and not recursion.
+  { through: /^protocol\/model\.ts$/, why: "A model call is an effect, and uses the types of an effect's grants." },
+  { through: /^activities\/effects\/performer\.ts$/, why: 'An effect is given the toolbox, and a tool its effect.' },
 ];
-
-/** Imports against the order that are still to be removed. */
-export const EXCEPTIONS = [];

@@ -22,6 +22,8 @@ test('imports that follow the order pass, and so does a cycle of real recursion'
   const files = {
     'cli/a.ts': "import '../client/a.ts'; import type { Worker } from '@temporalio/worker';",
     'client/a.ts': "import 'node:fs'; // import '../cli/a.ts';",
+    'workflows/engine/commands.ts': "import { sleep } from '@temporalio/workflow';",
+    'workflows/engine/history.ts': "import { workflowInfo } from '@temporalio/workflow';",
     'workflows/steps/run-step.ts': "import './fold.ts';",
     'workflows/steps/fold.ts': "import './run-step.ts';",
   };
@@ -37,6 +39,9 @@ test.each([
   ['dsl/a.ts', "import { readFileSync } from 'fs';", 'neither Node nor Temporal'],
   ['protocol/a.ts', "import type { Payload } from '@temporalio/common';", 'neither Node nor Temporal'],
   ['workflows/a.ts', "import { z } from 'zod';", 'workflow code imports only'],
+  ['workflows/steps/a.ts', "import type { Info } from '@temporalio/workflow';", 'only through the engine'],
+  ['workflows/engine/a.ts', "import { sleep as pause } from '@temporalio/workflow';", 'only engine/commands.ts'],
+  ['workflows/engine/a.ts', "import * as all from '@temporalio/workflow';", 'only engine/commands.ts'],
   ['cli/a.ts', "import '../workflows/b.ts';", 'only in the sandbox'],
   ['client/a.ts', "const { Worker } = require('@temporalio/worker');", 'native code'],
   ['client/a.ts', "import '@temporalio/common/lib/time';", 'temporal-internals.ts'],

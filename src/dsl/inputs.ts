@@ -3,7 +3,7 @@ import type { Unit } from './checks/unit.ts';
 import { toText } from './expression/values.ts';
 import type { InputField } from './plan.ts';
 import { schemaProblems } from './schema.ts';
-import { readData } from './yaml/data.ts';
+import { readData } from './yaml/documents.ts';
 
 /**
  * The stores that a launch starts with: `given`, then `typed` (text from a command line), then the defaults. What is
@@ -16,7 +16,7 @@ export function resolveInput(unit: Unit, given: JsonMap, typed?: Record<string, 
   for (const [name, text] of Object.entries(typed ?? {})) {
     const field = inputs && own(inputs, name);
     setOwn(input, name, field ? fromText(text, field) : text);
-    // A payload may carry more than is declared, but what a person typed and nothing reads is a slip.
+    // A payload may hold more than is declared, but an unknown name that a person typed is a mistake.
     if (inputs && !field)
       unit.error([pipeline, ['inputs'], 'key'], `There is no input '${name}'.`, [name, Object.keys(inputs)]);
   }

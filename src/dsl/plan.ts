@@ -1,5 +1,5 @@
 /**
- * The plan: what YAML and DOT both become, and what the interpreter walks. It is plain JSON and is pinned in the
+ * The plan: what YAML and DOT both become, and what the interpreter walks. It is plain JSON and is recorded in the
  * history of every run, so a field may be added here but never renamed or given a new meaning.
  */
 
@@ -32,13 +32,13 @@ export interface Schema {
 }
 
 export interface Retry {
-  /** Counts the first. */
+  /** Includes the first attempt. */
   attempts: number;
   delayMs: number;
   backoff: 'linear' | 'exponential';
 }
 
-/** `retry(N)` is N further attempts and then `abort`; plain `abort` is `retries: 0`. */
+/** `retry(N)` is N more attempts and then `abort`; plain `abort` is `retries: 0`. */
 export type OnError = 'continue' | { retries: number };
 
 export interface StepBase {

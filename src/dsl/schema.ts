@@ -6,17 +6,17 @@ import { describe } from './expression/values.ts';
 import { metered } from './expression/work.ts';
 import type { Field, FieldType, InputField } from './plan.ts';
 
-const MOST_PROBLEMS = 50;
+const MAX_PROBLEMS = 50;
 const validators = new WeakMap<object, z.ZodType>();
 
 /** What is wrong with a value: one line for each wrong field, starting with its path. Extra fields are no problem. */
 export function schemaProblems(fields: Record<string, Field>, value: Json): string[] {
   const issues = mapValidator(fields).safeParse(value).error?.issues ?? [];
-  const problems = issues.slice(0, MOST_PROBLEMS).map(({ path, message }) => {
+  const problems = issues.slice(0, MAX_PROBLEMS).map(({ path, message }) => {
     const where = path.map((part) => (typeof part === 'number' ? `[${part}]` : String(part))).join('');
     return where ? `${where.slice(1)}: ${message}` : message;
   });
-  if (issues.length > MOST_PROBLEMS) problems.push('and more');
+  if (issues.length > MAX_PROBLEMS) problems.push('and more');
   return problems;
 }
 
@@ -95,7 +95,7 @@ function validatorOf(field: FieldType): z.ZodType {
 /** Stops early: a report on each of a million wrong elements would take far more memory than the list. */
 function listValidator(element: z.ZodType): z.ZodType {
   return z.array(z.unknown(), expecting('a list')).superRefine((list, context) => {
-    for (let index = 0; index < list.length && context.issues.length <= MOST_PROBLEMS; index++) {
+    for (let index = 0; index < list.length && context.issues.length <= MAX_PROBLEMS; index++) {
       for (const { message, path } of element.safeParse(list[index]).error?.issues ?? []) {
         context.addIssue({ code: 'custom', message, path: [index, ...path] });
       }

@@ -7,7 +7,7 @@ import { walkPlan } from '../dsl/analysis/plan-facts.ts';
 import { namesAnyStep } from '../dsl/analysis/step-names.ts';
 import { Findings, refuseErrors } from '../dsl/load/findings.ts';
 import { Source } from '../dsl/load/source.ts';
-import { readDataNode } from '../dsl/yaml/data.ts';
+import { readDataNode } from '../dsl/yaml/documents.ts';
 import { descend, type YamlNode } from '../dsl/yaml/node.ts';
 import { checkShape } from '../dsl/yaml/shape.ts';
 import { expressionAt } from '../project/config/triggers.ts';

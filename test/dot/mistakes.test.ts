@@ -27,7 +27,7 @@ test.each([
   ['a; b', /^error 2:4 .*no edge leads to a, b/],
   ['f [handler=parallel, converge=jion]; f -> a -> join', /^error 2:31 There is no node 'jion'. Did you mean 'join'/],
   ['{node [handler=parallel, converge=z] f g}; f -> g -> a -> z', /^error 2:46 A branch is one node deep/],
-  ['h [handler=human]; h -> a [label=x]; h -> b', /^error 2:40 .*a label of its own/],
+  ['h [handler=human]; h -> a [label=x]; h -> b', /^error 2:40 .*a different label/],
   [String.raw`a [handler=shell, prompt="cat <<'E'\n{input}\nE"]`, /^error 2:38 .*here-document/],
   ['model_stylesheet="node:bb {model: x}"; b', /^error 2:24 .*no node 'bb'/],
   ['unmatched=last; a', /^error 2:11 /],

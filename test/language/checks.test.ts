@@ -191,8 +191,8 @@ describe('a definition sent over MCP', () => {
     expect(await sent(pipeline('main', 'shell: {command: env, env: {A: !secret KEY}}'))).toEqual(only(/^error at KEY/));
   });
 
-  test('may not stand in for what a registered pipeline calls', async () => {
+  test('may not replace what a registered pipeline calls', async () => {
     const files = { 'r.yaml': pipeline('reader', 'transform: {value: 1}') };
-    expect(await sent(pipeline('main', 'call: {pipeline: trusted}'), { files })).toEqual(only(/may not stand in/));
+    expect(await sent(pipeline('main', 'call: {pipeline: trusted}'), { files })).toEqual(only(/may not replace/));
   });
 });

@@ -26,7 +26,7 @@ describe('a mistake is reported once, where it is written', () => {
     [`shell: {command: !expr "'cat <<\\\\'E\\\\'\\\\n' + ctx.a + '\\\\nE'"}`, 'ctx.a', 'here-document'],
     ['tool: {name: t, args: {a: [1, !expr ctx.b]}}', 'ctx.b', 'cannot hold !expr'],
     ['tool: {name: t, args: {a: .inf}}', '.inf', 'not a finite number'],
-    ['tool: {name: run_pipeline_inline}', 'run_', 'Nest with a call step'],
+    ['tool: {name: run_pipeline_inline}', 'run_', 'Use a call step'],
     ['tool: {name: shell, args: {cmd: ls, command: ls}}', 'cmd', "Unknown key 'cmd'"],
     ['agent: {prompt: {ctx.a}}', '{ctx.a}', 'Put it in quotes'],
     ['agent: {prompt: "Look at {item.name}"}', 'item.name', "'item' exists only inside"],

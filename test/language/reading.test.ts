@@ -2,7 +2,7 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { stringify } from 'yaml';
 import { evaluate, parse } from '../../src/dsl/index.ts';
-import { readData } from '../../src/dsl/yaml/data.ts';
+import { readData } from '../../src/dsl/yaml/documents.ts';
 import { mistakesIn, pipeline, pointedAt } from './folder.ts';
 
 const stepOf = (step: string): any => parse(pipeline('main', step)).steps[0];
@@ -97,7 +97,7 @@ describe('limits', () => {
 
   test('steps nest 100 deep and no deeper', () => {
     expect(messagesOf(pipeline('main', nested(100)))).toEqual([]);
-    expect(messagesOf(pipeline('main', nested(101)))).toEqual(['Steps are past the nesting limit of 100.']);
+    expect(messagesOf(pipeline('main', nested(101)))).toEqual(['Steps are over the nesting limit of 100.']);
   });
 
   test.each(['[', '{a: ', '- ', '? '])('endless nesting with %j is refused by name', (opener) => {

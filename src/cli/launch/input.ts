@@ -53,7 +53,7 @@ function fromJson(text: string | undefined): JsonMap {
 
 async function fromFile(path: string | undefined): Promise<JsonMap> {
   if (path === undefined) return {};
-  const { readData } = await import('../../dsl/yaml/data.ts');
+  const { readData } = await import('../../dsl/yaml/documents.ts');
   const name = path === '-' ? 'stdin' : path;
   return asMap(readData(await readSource(path), name), `The input in ${name}`);
 }

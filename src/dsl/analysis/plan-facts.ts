@@ -2,8 +2,17 @@
 import { own, setOwn } from '../../common/json.ts';
 import { STEP_KINDS } from '../kinds.ts';
 import type { Pipeline, Pipelines, Plan, Step } from '../plan.ts';
-import { calledSteps, perPlan } from './per-plan.ts';
-import { allSteps, argumentsOf, childSteps, formulasOf, referencesOf, targetsOf, topSteps } from './walk.ts';
+import {
+  allSteps,
+  argumentsOf,
+  calledSteps,
+  childSteps,
+  formulasOf,
+  perPlan,
+  referencesOf,
+  targetsOf,
+  topSteps,
+} from './walk.ts';
 
 export { spawnRange } from './spawns.ts';
 export { childSteps, targetsOf } from './walk.ts';

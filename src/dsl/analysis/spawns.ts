@@ -1,7 +1,6 @@
 import { mostSpawns } from '../dot/work.ts';
 import type { Argument, OnError, Pipelines, Step } from '../plan.ts';
-import { calledSteps, perPlan } from './per-plan.ts';
-import { childSteps, targetsOf } from './walk.ts';
+import { calledSteps, childSteps, perPlan, targetsOf } from './walk.ts';
 
 interface SpawnRange {
   min: number;

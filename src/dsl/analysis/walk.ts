@@ -1,8 +1,9 @@
 /** The parts of any step, by the table of kinds. Every analysis and check walks a plan through these. */
+import { own } from '../../common/json.ts';
 import { parseExpression } from '../expression/parse.ts';
 import { type Reference, references } from '../expression/syntax.ts';
 import { expressions, type Formula, type Keyed, kindOf, template } from '../kinds.ts';
-import type { Argument, Pipeline, Secret, Step, Target, Template } from '../plan.ts';
+import type { Argument, Pipeline, Pipelines, Secret, Step, Target, Template } from '../plan.ts';
 import { templateReferences } from '../template.ts';
 
 export type { Formula };
@@ -54,4 +55,23 @@ export function formulasOf(step: Step): Formula[] {
 
 export function referencesOf({ source, isTemplate }: Formula): Reference[] {
   return isTemplate ? templateReferences(source) : references(parseExpression(source));
+}
+
+/**
+ * Remembers an answer that depends on what a step calls, without which pipelines that share callees would take
+ * exponential time. The same step may be in several plans, with other callees in each.
+ */
+export function perPlan<T>(answer: (step: Step, pipelines: Pipelines) => T): (step: Step, pipelines: Pipelines) => T {
+  const plans = new WeakMap<Pipelines, WeakMap<Step, T>>();
+  return (step, pipelines) => {
+    const known = plans.get(pipelines) ?? new WeakMap<Step, T>();
+    plans.set(pipelines, known);
+    if (!known.has(step)) known.set(step, answer(step, pipelines));
+    return known.get(step) as T;
+  };
+}
+
+export function calledSteps(target: Target, pipelines: Pipelines): Step[] {
+  const callee = own(pipelines, target.pipeline);
+  return callee ? topSteps(callee) : [];
 }

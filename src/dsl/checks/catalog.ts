@@ -1,4 +1,8 @@
-import type { JsonMap } from '../../common/json.ts';
+import { isMap, type Json, type JsonMap, own } from '../../common/json.ts';
+import { didYouMean, preview } from '../../common/text.ts';
+import type { AgentStep, Step, ToolStep } from '../plan.ts';
+import { isLaunchTool } from './launch-tools.ts';
+import type { Place, Unit } from './unit.ts';
 
 export interface ToolSignature {
   name: string;
@@ -7,11 +11,77 @@ export interface ToolSignature {
   inputSchema: JsonMap;
 }
 
-/** What exists outside a definition, for the static checks to hold its names against. */
+/** What exists outside a definition, so that the static checks can look up its names. */
 export interface Catalog {
   tools: readonly ToolSignature[];
-  /** True of a name that is not among `tools` and may yet exist, such as a tool of an MCP server that was not asked. */
+  /** True for a name that is not in `tools` but may exist, such as a tool of an MCP server that was not asked. */
   isUnchecked(tool: string): boolean;
   models: readonly string[];
   identities: readonly string[];
+}
+
+/** Checks that the tools, arguments, models and identities that a step names exist. */
+export function checkNames(step: Step, unit: Unit, catalog: Catalog): void {
+  if (step.kind === 'agent') checkAgent(step, unit, catalog);
+  if (step.kind !== 'tool' || step.name === '' || isLaunchTool(step.name)) return;
+  const tool = findTool(step.name, [step, ['name']], unit, catalog);
+  if (tool) checkArguments(step, tool.inputSchema, unit);
+}
+
+function checkAgent(step: AgentStep, unit: Unit, catalog: Catalog): void {
+  const { model, identity, tools = [] } = step;
+  const { models, identities } = catalog;
+  // A project with no model at all is not set up yet, which a launch reports with the lines to add.
+  const severity = models.length === 0 ? 'warning' : 'error';
+  if (model !== undefined && !models.includes(model))
+    unit.report(severity, [step, ['model']], `There is no model '${model}' in qanat.yaml.`, [model, models]);
+  if (identity !== undefined && identity !== 'default' && !identities.includes(identity))
+    unit.error([step, ['identity']], `There is no identity '${identity}' in qanat.yaml.`, [identity, identities]);
+  for (const [index, name] of tools.entries())
+    if (!name.includes('*')) findTool(name, [step, ['capabilities', 'tools', index]], unit, catalog);
+}
+
+function findTool(name: string, place: Place, unit: Unit, catalog: Catalog): ToolSignature | undefined {
+  const tool = catalog.tools.find((each) => each.name === name || each.aliases.includes(name));
+  if (tool || catalog.isUnchecked(name)) return tool;
+  const names = catalog.tools.flatMap((each) => [each.name, ...each.aliases]);
+  const hint = didYouMean(name, names) || ' `qanat list --tools` shows those that exist.';
+  unit.error(place, `Unknown tool '${name}'.${hint}`);
+  return undefined;
+}
+
+function checkArguments(step: ToolStep, schema: JsonMap, unit: Unit): void {
+  const properties = isMap(schema.properties) ? schema.properties : {};
+  const known = Object.keys(properties);
+  const isClosed = schema.additionalProperties === false && !schema.patternProperties;
+  const hints: string[] = [];
+  for (const [name, argument] of Object.entries(step.args)) {
+    const property = own(properties, name);
+    if (property === undefined) {
+      const hint = didYouMean(name, known);
+      hints.push(hint);
+      const message = `The tool ${step.name} has no argument '${name}'.${hint || ` It takes ${known.join(', ') || 'none'}.`}`;
+      if (isClosed || hint) unit.report(isClosed ? 'error' : 'warning', [step, ['args', name], 'key'], message);
+    } else if ('value' in argument && isMap(property)) {
+      const wanted = mismatch(argument.value, property);
+      if (wanted)
+        unit.error([step, ['args', name]], `'${name}' must be ${wanted}, not ${preview(argument.value, 60)}.`);
+    }
+  }
+  for (const name of Array.isArray(schema.required) ? schema.required.map(String) : []) {
+    const isMisspelt = isClosed && hints.some((hint) => hint.includes(`'${name}'`));
+    if (!Object.hasOwn(step.args, name) && !isMisspelt)
+      unit.error([step, ['args'], 'key'], `The tool ${step.name} needs the argument '${name}'.`);
+  }
+}
+
+/** What a literal should have been, by its type alone. The whole schema is applied when the tool is called. */
+function mismatch(value: Json, { type, enum: values }: JsonMap): string | undefined {
+  const actual = value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
+  const types = [type ?? []].flat();
+  const fits = types.length === 0 || types.includes(actual) || (types.includes('integer') && Number.isInteger(value));
+  if (!fits) return `of type ${types.join(' or ')}`;
+  if (Array.isArray(values) && typeof value !== 'object' && !values.includes(value))
+    return `one of ${values.join(', ')}`;
+  return undefined;
 }

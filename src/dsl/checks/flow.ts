@@ -1,9 +1,12 @@
+import { LIMITS } from '../../common/limits.ts';
 import { type Formula, formulasOf, referencesOf } from '../analysis/walk.ts';
+import { dagOf, inOrder } from '../graph/dag.ts';
+import { ancestorsOf, NodeSet } from '../graph/node-set.ts';
+import type { GraphNode, GraphStep } from '../graph/plan.ts';
+import { ERRORS } from '../graph/state.ts';
 import type { FoldStep, ForEachStep, Pipeline, Step } from '../plan.ts';
-import { flowOfGraph } from './graph-flow.ts';
-import { knowledgeOf } from './lookup.ts';
 import type { Reads } from './reads.ts';
-import { ANYTHING, inside, type Knowledge, type Scope } from './scope.ts';
+import { ANYTHING, Bindings, inside, type Knowledge, knowledgeOf, type Scope } from './scope.ts';
 
 const DROPPED: [string, Knowledge] = ['dropped', ANYTHING];
 
@@ -11,7 +14,7 @@ const DROPPED: [string, Knowledge] = ['dropped', ANYTHING];
 export class Flow {
   constructor(
     private readonly reads: Reads,
-    /** Is told of each call and match, and whether its targets are certain to run. */
+    /** Called for each call and match, with whether its targets are certain to run. */
     private readonly onCall: (step: Step, isCertain: boolean) => void,
   ) {}
 
@@ -89,12 +92,12 @@ export class Flow {
   }
 }
 
-/** True of what is evaluated in each round of its step, and not before them. */
+/** True for an expression that is evaluated in each round of its step, and not before them. */
 function isRepeated({ path: [key] }: Formula): boolean {
   return key === 'until';
 }
 
-/** True of what a graph evaluates over the stores of its nodes. */
+/** True for an expression that a graph evaluates over the stores of its nodes. */
 function isOfNodes({ path: [key] }: Formula): boolean {
   return key === 'nodes' || key === 'result';
 }
@@ -109,7 +112,59 @@ function roundOf(step: FoldStep | ForEachStep, scope: Scope, locals: [string, Kn
   const { over } = step;
   const list = 'expr' in over ? knowledgeOf(over.expr, scope) : ANYTHING;
   const isEmpty = 'expr' in over ? list.isEmptyList : Array.isArray(over.value) && over.value.length === 0;
-  const isSpared = step.kind === 'fold' ? step.maxItems === 0 : step.onError === 'continue';
+  const maySkip = step.kind === 'fold' ? step.maxItems === 0 : step.onError === 'continue';
   const item = { type: list.type?.type === 'list' ? list.type.of : undefined };
-  return inside(scope, [['item', item], ...locals], !isEmpty && !isSpared);
+  return inside(scope, [['item', item], ...locals], !isEmpty && !maySkip);
+}
+
+/** Walks the nodes of a graph, each in a scope that has what its ancestors write and nothing that other nodes do. */
+function flowOfGraph(step: GraphStep, scope: Scope, reads: Reads, walk: (step: Step, scope: Scope) => Knowledge) {
+  const { nodes } = step;
+  if (nodes.length > LIMITS.graphNodes) return;
+  const dag = dagOf(nodes);
+  const ancestors = ancestorsOf(dag);
+  const writers = new Map<string, NodeSet>();
+  const everyone = new NodeSet(nodes.length);
+  for (const [place, { name, into, continueOnFail }] of nodes.entries()) {
+    everyone.add(place);
+    for (const store of [name, into, continueOnFail && ERRORS]) {
+      if (store !== undefined) writers.set(store, (writers.get(store) ?? new NodeSet(nodes.length)).add(place));
+    }
+  }
+  const results = new Map<string, Knowledge>();
+
+  const seeing = (seen: NodeSet, reader?: GraphNode): Scope => ({
+    ...scope,
+    stores: new Bindings([], {
+      get: (name) => (writers.get(name)?.meets(seen) ? (results.get(name) ?? ANYTHING) : scope.stores.get(name)),
+      *names() {
+        yield* writers.keys();
+        yield* scope.stores.names();
+      },
+    }),
+    whyUnseen(name) {
+      // A node may read an input that has the name of a store that it writes.
+      const [writer] = name === reader?.name || name === reader?.into ? [] : (writers.get(name)?.without() ?? []);
+      if (writer === undefined || reader === undefined) return scope.whyUnseen?.(name);
+      return `No node that '${reader.name}' needs writes '${name}'. Add '${nodes[writer]?.name}' to its needs.`;
+    },
+  });
+
+  const certain = new Set<number>();
+  const mayEnd = nodes.some(({ end }) => end);
+  for (const place of inOrder(dag)) {
+    const node = nodes[place] as GraphNode;
+    const needs = dag.needs[place] ?? [];
+    // A misspelt need is already reported. Do not also report the stores that it would have given.
+    const seen = needs.length < node.needs.length ? everyone : (ancestors[place] as NodeSet);
+    const isReached = scope.isCertain && (needs.length === 0 || (!mayEnd && needs.some((need) => certain.has(need))));
+    const pipe =
+      node.needs.length === 0 ? scope.pipe : (node.needs.length === 1 && results.get(node.needs[0] ?? '')) || ANYTHING;
+    const own = { ...seeing(seen, node), pipe, isCertain: isReached };
+    if (node.if !== undefined) reads.check(step, { source: node.if, path: ['nodes', node.name, 'if'] }, own);
+    else if (isReached) certain.add(place);
+    const result = walk(node.do, { ...own, isCertain: certain.has(place) && !node.continueOnFail });
+    results.set(node.name, node.continueOnFail ? ANYTHING : result);
+  }
+  if (step.result !== undefined) reads.check(step, { source: step.result, path: ['result'] }, seeing(everyone));
 }

@@ -4,20 +4,23 @@ import type { Step } from '../plan.ts';
 import { isLaunchTool } from './launch-tools.ts';
 import type { Unit } from './unit.ts';
 
-/** Refuses what would let a run reach further than its launcher could. */
+/** Refuses anything that would give a run more rights than its launcher has. */
 export function checkGate(step: Step, unit: Unit, { units }: Program, launcher: string): void {
   if (step.kind === 'tool' && isLaunchTool(step.name))
-    unit.error([step, ['name']], `No tool may launch or delegate, as '${step.name}' would. Nest with a call step.`);
+    unit.error(
+      [step, ['name']],
+      `No tool may launch or delegate, as '${step.name}' would. Use a call step to run another pipeline.`,
+    );
 
   if (!unit.pipeline.untrusted) {
     for (const { pipeline, path } of targetsOf(step))
       if (units.get(pipeline)?.pipeline.untrusted)
-        unit.error([step, [...path, 'pipeline']], `A definition sent over MCP may not stand in for '${pipeline}'.`);
+        unit.error([step, [...path, 'pipeline']], `A definition sent over MCP may not replace '${pipeline}'.`);
     return;
   }
   for (const part of argumentsOf(step))
     if ('secret' in part) unit.error([step, part.path], 'A definition sent over MCP may not use !secret.');
-  // The callee is trusted to write and run what its relative paths name, so moving it would lend that trust out.
+  // The callee is trusted to write and run the files that its relative paths name. Another folder would misuse that.
   if (step.kind === 'call' && step.cwd)
     unit.error(
       [step, ['cwd']],

@@ -2,14 +2,13 @@ import type { Diagnostic } from '../../common/errors.ts';
 import { checkCommand } from '../command/check.ts';
 import { ordered } from '../load/findings.ts';
 import type { Program } from '../load/link.ts';
-import type { Catalog } from './catalog.ts';
+import { type Catalog, checkNames } from './catalog.ts';
 import { checkGate } from './gate.ts';
 import { lintStep, suggestStrict } from './lint.ts';
-import { checkNames } from './names.ts';
-import { checkScopes, type Launch } from './scopes.ts';
+import { checkStores, type Launch } from './stores.ts';
 
 interface CheckOptions extends Launch {
-  /** Without one, tools, models and identities are taken on trust. */
+  /** Without one, tools, models and identities are not checked. */
   catalog?: Catalog;
   /** The launcher's identity. */
   identity?: string;
@@ -25,13 +24,13 @@ export function checkProgram(program: Program, options: CheckOptions = {}): Diag
       if (step.kind === 'shell' && 'expr' in step.command)
         for (const { message, offset } of checkCommand(step.command.expr))
           unit.error([step, ['command'], offset], message);
-      // The advice below is in the keys of YAML.
+      // The warnings below name YAML keys, so they do not apply to DOT.
       if (unit.steps[0]?.kind === 'dot') continue;
       lintStep(step, unit);
-      // A matter of style is not to be brought up at every launch.
+      // Advice on style is given by `validate`, and not at every launch.
       if (!options.input) suggestStrict(step, unit);
     }
-  checkScopes(program, options);
+  checkStores(program, options);
   const read = [...program.definitions].flatMap(({ diagnostics }) => diagnostics);
   return ordered([...read, ...units.flatMap(({ findings }) => findings.list)]);
 }

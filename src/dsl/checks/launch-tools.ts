@@ -6,12 +6,12 @@ export const LAUNCH_TOOLS = {
   inlineAsync: 'run_pipeline_inline_async',
 } as const;
 
-/** Starts the name of a registered pipeline's tool. */
+/** The start of the name of a registered pipeline's tool. */
 export const PIPELINE_PREFIX = 'pipeline__';
 
 const LAUNCHES = new RegExp(`(^|__)(${LAUNCH_TOOLS.run}|${PIPELINE_PREFIX})|^(multi_agent__)?delegate`);
 
-/** True of a tool that starts a pipeline or hands work to another agent, also as a tool of some MCP server. */
+/** True for a tool that starts a pipeline or hands work to another agent, also as a tool of some MCP server. */
 export function isLaunchTool(name: string): boolean {
   return LAUNCHES.test(name);
 }

@@ -5,7 +5,7 @@ import type { Node } from '../expression/syntax.ts';
 import type { ShellStep, Step } from '../plan.ts';
 import type { Unit } from './unit.ts';
 
-/** `${pipe}` is the shell's own. */
+/** `${pipe}` is a shell variable, and does not match. */
 const REFERENCE = /(?<![$\\])\{(?:ctx(?:\.[\p{ID_Continue}.]+)|(?:pipe|item|acc)(?:\.[\p{ID_Continue}.]+)?)\}/u;
 const BARE_PATH = /^(?:ctx|pipe|item|acc)\.[\p{ID_Continue}.]+$/u;
 const JOINED_PATH =
@@ -14,7 +14,7 @@ const QUOTED = /'[^']*'|"[^"]*"/g;
 /** The third group is the rest of the line that opens it. */
 const HERE_DOCUMENT = /(?<!<)<<-?[ \t]*\\?(['"]?)(\w+)\1(.*)[\s\S]*?(?:^\t*\2$|(?![\s\S]))/gm;
 
-/** Warns of what is allowed and yet is seldom meant. */
+/** Warns about text that is valid but is usually a mistake. */
 export function lintStep(step: Step, unit: Unit): void {
   for (const part of argumentsOf(step)) {
     if (!('value' in part) || part.path[0] === 'items') continue;
@@ -38,7 +38,7 @@ export function suggestStrict(step: Step, unit: Unit): void {
   if (step.kind === 'shell' && hidesFailures(step))
     unit.warn(
       [step, ['command']],
-      "Only the last program of this command decides its exit code. With 'strict: true', any that fails does.",
+      "Only the last program of this command decides its exit code. With 'strict: true', the command fails if any program in it fails.",
     );
 }
 

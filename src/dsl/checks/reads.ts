@@ -4,12 +4,11 @@ import { type Formula, referencesOf } from '../analysis/walk.ts';
 import { parseExpression } from '../expression/parse.ts';
 import { type Name, type Node, operandsOf, type Reference } from '../expression/syntax.ts';
 import type { Step } from '../plan.ts';
-import { bareNames, resolve } from './lookup.ts';
-import type { Knowledge, Scope } from './scope.ts';
+import { bareNames, type Knowledge, resolve, type Scope } from './scope.ts';
 import type { Place, Unit } from './unit.ts';
 
-/** A search for a near miss looks at every name, so searches are counted to keep the checks linear. */
-const MAX_GUESSES = 300;
+/** A search for a similar name looks at every name, so their number is limited to keep the checks linear. */
+const MAX_SUGGESTIONS = 300;
 const NEARLY_A_REFERENCE = /(?<![\\$])\{ ?(\p{ID_Continue}+)(?:[ .[][^{}:\n]{0,60})?\}/gu;
 const LOOPS = new Map([
   ['item', "the 'do' of a for_each or a fold"],
@@ -23,7 +22,7 @@ export class Reads {
 
   constructor(
     private readonly unit: Unit,
-    /** Whether some caller hands the pipeline a store of this name. */
+    /** Whether some caller passes the pipeline a store of this name. */
     private readonly isPassed: (name: string) => boolean,
   ) {
     this.outputs = new Set(unit.steps.map((step) => step.output));
@@ -48,7 +47,7 @@ export class Reads {
     }
   }
 
-  /** Braces that are no reference stay as text, which is right for a JSON example and wrong for `{doc}`. */
+  /** Braces that are not a reference stay as text, which is right for a JSON example and wrong for `{doc}`. */
   private checkBraces(step: Step, formula: Formula, scope: Scope): void {
     const filled = new Set(referencesOf(formula).map(({ offset }) => offset - 1));
     for (const { 0: braces, 1: name = '', index } of formula.source.matchAll(NEARLY_A_REFERENCE)) {
@@ -74,10 +73,10 @@ export class Reads {
       const hint = name.length > 3 ? this.guess(name, names) : '';
       if (hint) unit.warn(place, `No earlier step sets '${name}', so it must be an input.${hint}`);
     } else {
-      const giver = scope.caller === undefined ? 'the input' : `the 'pass' in ${scope.caller}`;
-      let message = `Neither an earlier step nor ${giver} sets '${name}'.`;
+      const source = scope.caller === undefined ? 'the input' : `the 'pass' in ${scope.caller}`;
+      let message = `Neither an earlier step nor ${source} sets '${name}'.`;
       if (scope.locals.get(name)) message += ` Here it is not a store: write it without 'ctx.'.`;
-      else if (this.outputs.has(name)) message += ' The step that does comes later, or is nested in another.';
+      else if (this.outputs.has(name)) message += ' The step that sets it comes later, or is nested in another.';
       unit.report(scope.isCertain ? 'error' : 'warning', place, message, [name, names]);
     }
   }
@@ -98,7 +97,7 @@ export class Reads {
   }
 
   private guess(name: string, names: Iterable<string>): string {
-    return this.guesses++ < MAX_GUESSES ? didYouMean(name, names) : '';
+    return this.guesses++ < MAX_SUGGESTIONS ? didYouMean(name, names) : '';
   }
 }
 

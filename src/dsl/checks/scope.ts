@@ -1,3 +1,6 @@
+import { own } from '../../common/json.ts';
+import { parseExpression } from '../expression/parse.ts';
+import type { Name, Path } from '../expression/syntax.ts';
 import type { FieldType } from '../plan.ts';
 
 /** What is known of a value before the run. */
@@ -35,7 +38,7 @@ export class Bindings {
   }
 }
 
-/** What a step can see, as far as can be told before the run. */
+/** What a step can see, as far as is known before the run. */
 export interface Scope {
   stores: Bindings;
   /** `item`, `acc`, `dropped` and the names of branches: read bare, and not through `ctx`. */
@@ -47,7 +50,7 @@ export interface Scope {
   isCertain: boolean;
   /** The pipeline that called this one. */
   caller?: string;
-  /** Inside a graph: the mistake in reading a store that only nodes out of sight write. */
+  /** Inside a graph: the message for a store that is written only by nodes that this one does not need. */
   whyUnseen?(name: string): string | undefined;
 }
 
@@ -59,4 +62,32 @@ export function inside(scope: Scope, locals: [string, Knowledge][] = [], isCerta
     locals: new Bindings(locals, scope.locals),
     isCertain: scope.isCertain && isCertain,
   };
+}
+
+/** What is known of an expression's value. Something is known only if the expression is one path. */
+export function knowledgeOf(expression: string, scope: Scope): Knowledge {
+  const node = parseExpression(expression);
+  if (node.type === 'list' && node.operands.length === 0) return { isEmptyList: true };
+  if (node.type !== 'path') return ANYTHING;
+  const { known = ANYTHING, fields } = resolve(node, scope);
+  return fields.reduce<Knowledge>(
+    ({ type }, { name }) => ({ type: type?.type === 'object' ? own(type.fields, name) : undefined }),
+    known,
+  );
+}
+
+/** Splits a path into the name that is looked up and the fields below it. `known` is absent if nothing sets it. */
+export function resolve(path: Path, scope: Scope): { known?: Knowledge; root: Name; fields: Name[] } {
+  const { name, fields } = path;
+  if (name === 'ctx' && fields[0])
+    return { known: scope.stores.get(fields[0].name), root: fields[0], fields: fields.slice(1) };
+  if (name === 'ctx' || name === 'pipe') return { known: name === 'pipe' ? scope.pipe : ANYTHING, root: path, fields };
+  const known = scope.locals.get(name) ?? scope.stores.get(name) ?? (name === 'run' ? ANYTHING : undefined);
+  return { known, root: path, fields };
+}
+
+export function* bareNames({ locals, stores }: Scope): Iterable<string> {
+  yield* ['ctx', 'pipe', 'true', 'false', 'null'];
+  yield* locals.names();
+  yield* stores.names();
 }

@@ -28,7 +28,7 @@ export class AttributeReader {
     return this.attributes.get(name)?.value.text;
   }
 
-  /** As in Graphviz, an empty value takes a default back. */
+  /** As in Graphviz, an empty value cancels a default. */
   text(name: string): string | undefined {
     const text = this.raw(name);
     return text?.trim() ? text : undefined;
@@ -89,8 +89,8 @@ export class AttributeReader {
     }
   }
 
-  /** Graphviz has hundreds of attributes, which mean nothing to a run. Only one that looks like ours is a slip. */
-  warnOfSlips(known: readonly string[]): void {
+  /** Graphviz has hundreds of attributes, which mean nothing to a run. Only a misspelling of ours gets a warning. */
+  warnOfMisspellings(known: readonly string[]): void {
     for (const [name, { key }] of this.attributes) {
       const hint = known.includes(name) || LOOKALIKES.test(name) ? '' : didYouMean(name, known);
       if (hint) this.findings.add('warning', key.offset, `The attribute '${name}' is ignored.${hint}`);

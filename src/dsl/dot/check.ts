@@ -46,7 +46,7 @@ export function checkNode({ node, attributes, out }: ReadNode, nodes: Nodes): vo
   if ('converge' in work && !nodes.has(work.converge)) {
     const problem = work.converge
       ? `There is no node '${work.converge}'.`
-      : `The node '${name}' needs 'converge': the node to go on at.`;
+      : `The node '${name}' needs 'converge': the node that runs after its branches.`;
     findings.error(attributes.at('converge'), problem, [work.converge, nodes.keys()]);
   }
   if ((work.handler === 'codergen' || work.handler === 'dynamic_parallel') && !attributes.text('prompt')) {
@@ -78,7 +78,7 @@ export function checkNode({ node, attributes, out }: ReadNode, nodes: Nodes): vo
     if (work.handler === 'parallel') {
       const branch = nodes.get(edge.to)?.node.do.work;
       if (branch && 'converge' in branch)
-        findings.error(written.at(), `A branch is one node deep, so '${edge.to}' cannot fan out in turn.`);
+        findings.error(written.at(), `A branch is one node deep, so '${edge.to}' cannot fan out itself.`);
       if (edge.to === work.converge)
         warn(written.at(), `This edge makes '${edge.to}' a branch, so it runs beside the others and not after them.`);
       if (edge.condition)
@@ -87,7 +87,7 @@ export function checkNode({ node, attributes, out }: ReadNode, nodes: Nodes): vo
     if (work.handler === 'human' && work.ask.choices && (!edge.label || edge.condition || labels.has(edge.label))) {
       findings.error(
         written.at(),
-        `The edges of '${name}' are a person's choices: give each a label of its own and no condition.`,
+        `The edges of '${name}' are a person's choices: give each a different label and no condition.`,
       );
     }
     targets.add(edge.to);
@@ -95,7 +95,7 @@ export function checkNode({ node, attributes, out }: ReadNode, nodes: Nodes): vo
   }
 }
 
-/** Warns of the nodes that the token cannot get to, and that are no branch of one that it can. */
+/** Warns about the nodes that no path from the start reaches, not even as a branch. */
 export function checkReach(nodes: Nodes, start: string): void {
   const reached = new Set([start]);
   const branches = new Set<string>();

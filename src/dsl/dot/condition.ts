@@ -1,8 +1,9 @@
-/** The conditions of edges and gates. */
+/** The conditions of edges and gates, and the choice of an edge. */
 import { isMap, type Json, type JsonMap, own } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
+import { compile } from '../expression/compile.ts';
 import { toText } from '../expression/values.ts';
-import type { NodeOutcome } from './plan.ts';
+import type { DotEdge, DotNode, DotStep, NodeOutcome } from './plan.ts';
 import { Scanner } from './scanner.ts';
 
 type Atom =
@@ -87,4 +88,30 @@ export function holds(condition: Condition, outcome: NodeOutcome, context: JsonM
 function lookUp(context: JsonMap, key: string): Json | undefined {
   const path = Object.hasOwn(context, key) ? [key] : key.split('.');
   return path.reduce<Json | undefined>((value, field) => (isMap(value) ? own(value, field) : undefined), context);
+}
+
+type Routes = Pick<DotNode, 'edges' | 'suggestedNext'> & Pick<DotStep, 'unmatched'>;
+
+/** The node that follows an outcome, if any does. An edge whose condition is false takes no part in the later steps. */
+export function chooseNext({ edges, suggestedNext, unmatched }: Routes, outcome: NodeOutcome, context: JsonMap) {
+  const plain = edges.filter(({ condition }) => condition === undefined);
+  const met = edges.filter(({ condition }) => condition && holds(parseCondition(condition), outcome, context));
+  return (
+    firstTarget(heaviest(met)) ??
+    plain.find(({ to }) => to === suggestedNext)?.to ??
+    plain.find(({ label }) => label !== undefined && outcome.text.includes(label))?.to ??
+    firstTarget(heaviest(plain)) ??
+    (unmatched && firstTarget(edges))
+  );
+}
+
+function heaviest(edges: DotEdge[]): DotEdge[] {
+  const most = edges.reduce((weight, edge) => Math.max(weight, edge.weight), 0);
+  return edges.filter(({ weight }) => weight === most);
+}
+
+/** In the language's own order of strings, which is that of their bytes in UTF-8. */
+function firstTarget(edges: DotEdge[]): string | undefined {
+  const pipe = edges.map(({ to }) => to);
+  return pipe.length < 2 ? pipe[0] : (compile('sort(pipe)')({ ctx: {}, pipe, meter: { work: 0 } }) as string[])[0];
 }

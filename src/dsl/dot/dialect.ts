@@ -8,10 +8,10 @@ const KILROY = "kilroy's Attractor dialect";
 const FABRO = "Fabro's Attractor dialect";
 
 const NO_LOOPS = 'a graph has no loops: call it from a fold with until';
-const FRESH = "a node starts afresh, with its predecessors' text";
+const FRESH = 'a node starts a new conversation, with the text of the nodes before it';
 
 /** For each attribute, whose it is and what to write in its place. */
-const FOREIGN = new Map(
+const OTHER_ATTRIBUTES = new Map(
   (
     [
       [ATTRACTOR, 'goal', "put the goal in the prompts, or give it as the run's input"],
@@ -36,14 +36,14 @@ const FOREIGN = new Map(
 );
 
 /** Shapes that would be agents here, where no `handler` says otherwise. */
-const FOREIGN_SHAPES = new Map([
+const OTHER_SHAPES = new Map([
   ['tripleoctagon', { dialect: ATTRACTOR, instead: 'write handler=noop, and name the node in converge' }],
   ['house', { dialect: ATTRACTOR, instead: 'call the other pipeline from YAML' }],
   ['insulator', { dialect: FABRO, instead: 'write a shell node that sleeps' }],
 ]);
 
 /** The first use of each thing that belongs to another dialect. */
-export function foreignParts(graph: Digraph): { offset: number; message: string }[] {
+export function otherDialectUses(graph: Digraph): { offset: number; message: string }[] {
   const found = new Map<string, { offset: number; message: string }>();
   const note = (what: string, { offset }: Word, { dialect = ATTRACTOR, instead = '' }) => {
     const message = `${what} belongs to ${dialect}, which Qanat does not run. Here, ${instead}.`;
@@ -56,12 +56,12 @@ export function foreignParts(graph: Digraph): { offset: number; message: string 
 
   for (const { attributes } of [graph, ...graph.nodes.values(), ...graph.edges]) {
     for (const [name, { key }] of attributes) {
-      const foreign = FOREIGN.get(name);
-      if (foreign) note(`The attribute '${name}'`, key, foreign);
+      const other = OTHER_ATTRIBUTES.get(name);
+      if (other) note(`The attribute '${name}'`, key, other);
     }
     const shape = attributes.has('handler') ? undefined : attributes.get('shape')?.value;
-    const foreign = shape && FOREIGN_SHAPES.get(shape.text);
-    if (foreign) note(`The attribute 'shape=${shape.text}'`, shape, foreign);
+    const other = shape && OTHER_SHAPES.get(shape.text);
+    if (other) note(`The attribute 'shape=${shape.text}'`, shape, other);
   }
   for (const { from, attributes } of graph.edges) {
     const condition = matching(

@@ -27,7 +27,7 @@ export interface Digraph {
   edges: EdgeSyntax[];
 }
 
-/** A graph or a subgraph. One that is opened again by its name goes on where it left off. */
+/** A graph or a subgraph. One that is opened again by its name keeps its defaults and members. */
 export interface Block {
   parent?: Block;
   depth: number;
@@ -60,7 +60,7 @@ export class Builder {
   mention(block: Block, id: Word): void {
     if (!this.nodes.has(id.text)) {
       if (this.nodes.size === LIMITS.graphNodes)
-        this.scanner.fail(`the graph is past the limit of ${LIMITS.graphNodes} nodes`, id.offset);
+        this.scanner.fail(`the graph is over the limit of ${LIMITS.graphNodes} nodes`, id.offset);
       this.nodes.set(id.text, this.withDefaults({ id, attributes: new Map() }, block, 'node'));
     }
     for (let outer: Block | undefined = block; outer; outer = outer.parent) outer.members.add(id.text);

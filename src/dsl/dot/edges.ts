@@ -17,7 +17,7 @@ export interface ReadEdge {
 export function readEdge({ from, to, offset, attributes: written }: EdgeSyntax, findings: Findings): ReadEdge {
   const attributes = new AttributeReader(written, offset, findings);
   const weight = attributes.decimal('weight', 'a number above 0', (value) => value > 0) ?? 1;
-  attributes.warnOfSlips(EDGE_ATTRIBUTES);
+  attributes.warnOfMisspellings(EDGE_ATTRIBUTES);
   const edge = { to, label: attributes.raw('label'), condition: readCondition(attributes, 'condition'), weight };
   return { from, edge, attributes };
 }

@@ -39,14 +39,14 @@ const PLANNER_PROMPT = 'Split the request into tasks that do not overlap and can
 const WORKER_PROMPT = 'Research this part of the request, and report what you find with its sources:\n\n{task}';
 
 /** What the graph gives each of its nodes. */
-export interface Surroundings {
+export interface GraphDefaults {
   defaultModel?: string;
   stylesheet?: Stylesheet;
 }
 
-export function readNode(name: string, node: AttributeReader, edges: DotEdge[], graph: Surroundings): NodeStep {
+export function readNode(name: string, node: AttributeReader, edges: DotEdge[], graph: GraphDefaults): NodeStep {
   const at = node.findings.source.position(node.at());
-  // A misspelt handler has been reported, and one that asks for nothing stands in for it.
+  // A misspelt handler is already reported. Reading it as `noop` causes no further errors.
   const handler = node.text('handler')
     ? (node.oneOf('handler', HANDLERS) ?? 'noop')
     : (SHAPES.get(node.text('shape')) ?? 'codergen');
@@ -54,7 +54,7 @@ export function readNode(name: string, node: AttributeReader, edges: DotEdge[], 
   const label = node.text('label')?.replace(/^\\N$/, () => name) ?? name;
   const style = { model: graph.defaultModel, ...styleOf(graph.stylesheet, name, handler) };
   const work = readWork(handler, node, { at, label, style, edges, timeoutMs: node.duration('timeout_secs') });
-  node.warnOfSlips(NODE_ATTRIBUTES);
+  node.warnOfMisspellings(NODE_ATTRIBUTES);
   return {
     kind: 'node',
     at,
@@ -66,7 +66,7 @@ export function readNode(name: string, node: AttributeReader, edges: DotEdge[], 
   };
 }
 
-interface Terms {
+interface NodeContext {
   at: Position;
   label: string;
   style: Style;
@@ -74,8 +74,8 @@ interface Terms {
   timeoutMs?: number;
 }
 
-function readWork(handler: Handler, node: AttributeReader, terms: Terms): Work {
-  const { at, label, edges, timeoutMs, style } = terms;
+function readWork(handler: Handler, node: AttributeReader, context: NodeContext): Work {
+  const { at, label, edges, timeoutMs, style } = context;
   const prompt = node.text('prompt');
   const converge = node.text('converge')?.trim() ?? '';
   switch (handler) {
@@ -84,32 +84,37 @@ function readWork(handler: Handler, node: AttributeReader, terms: Terms): Work {
     case 'gate':
       return { handler, condition: prompt?.trim() === 'true' ? undefined : readCondition(node, 'prompt') };
     case 'shell':
-      return { handler, shell: readCommand(node, terms) };
+      return { handler, shell: readCommand(node, context) };
     case 'human': {
       const labels = edges.flatMap((edge) => edge.label || []);
       const ask = { at, prompt: prompt ?? label, choices: labels.length > 0 ? [...new Set(labels)] : undefined };
       return { handler, ask: { kind: 'ask', ...ask, timeoutMs: timeoutMs ?? HUMAN_TIMEOUT_MS } };
     }
     case 'codergen':
-      return { handler, brief: readBrief(node, terms, prompt ?? '', node.text('model')?.trim() ?? style.model) };
+      return { handler, brief: readAgentSpec(node, context, prompt ?? '', node.text('model')?.trim() ?? style.model) };
     case 'parallel':
       return { handler, converge };
     case 'dynamic_parallel': {
       const listed = node.list('model');
       const pool = listed?.length ? listed : [style.model];
-      const planner = readBrief(node, terms, prompt ?? PLANNER_PROMPT, node.text('planner_model')?.trim() ?? pool[0]);
+      const planner = readAgentSpec(
+        node,
+        context,
+        prompt ?? PLANNER_PROMPT,
+        node.text('planner_model')?.trim() ?? pool[0],
+      );
       planner.agent.tools = [];
       const given = node.text('worker_prompt') ?? WORKER_PROMPT;
       // Workers that were not told their task would all do the same.
       const workerPrompt = given.includes('{task}') ? given : `${given}\n\n{task}`;
       const maxTasks = node.integer('max_tasks', 1) ?? DEFAULT_MAX_TASKS;
-      const workers = pool.slice(0, maxTasks).map((model) => readBrief(node, terms, workerPrompt, model));
+      const workers = pool.slice(0, maxTasks).map((model) => readAgentSpec(node, context, workerPrompt, model));
       return { handler, converge, planner, workers, maxTasks };
     }
   }
 }
 
-function readCommand(node: AttributeReader, { at, timeoutMs = SHELL_TIMEOUT_MS }: Terms): ShellStep {
+function readCommand(node: AttributeReader, { at, timeoutMs = SHELL_TIMEOUT_MS }: NodeContext): ShellStep {
   const prompt = node.text('prompt');
   const parts = commandParts(prompt ?? '', (name) => (name === 'input' ? '' : undefined));
   for (const { offset, message } of checkParts(parts)) node.findings.error(node.at('prompt', offset), message);
@@ -117,10 +122,15 @@ function readCommand(node: AttributeReader, { at, timeoutMs = SHELL_TIMEOUT_MS }
   return { kind: 'shell', at, command, timeoutMs, parse: 'full', untrusted: prompt === undefined || undefined };
 }
 
-function readBrief(node: AttributeReader, { at, style, timeoutMs }: Terms, prompt: string, model?: string): AgentSpec {
+function readAgentSpec(
+  node: AttributeReader,
+  { at, style, timeoutMs }: NodeContext,
+  prompt: string,
+  model?: string,
+): AgentSpec {
   const listed = node.list('tools');
   for (const tool of listed?.filter((name) => WITHHELD_TOOLS.includes(name)) ?? []) {
-    node.findings.add('warning', node.at('tools'), `No node is handed the tool '${tool}'.`);
+    node.findings.add('warning', node.at('tools'), `A node cannot be given the tool '${tool}'.`);
   }
   const tools = listed?.filter((name) => !WITHHELD_TOOLS.includes(name));
   const agent: AgentStep = { kind: 'agent', at, prompt, model, tools, maxTurns: MAX_TURNS, timeoutMs };

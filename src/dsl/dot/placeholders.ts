@@ -7,7 +7,7 @@ import { toText } from '../expression/values.ts';
 export type Lookup = (name: string) => Json | undefined;
 
 const IN_TEXT = /\{([^\s{}]+)\}/g;
-/** `${name}` is the shell's own. */
+/** `${name}` is a shell variable, and does not match. */
 const IN_COMMAND = /(?<!\$)\{([^\s{}]+)\}/g;
 
 /** What was put in is not scanned again. */

@@ -9,7 +9,7 @@ export type Handler = (typeof HANDLERS)[number];
 /** From best to worst, which is how a gate ranks its predecessors. */
 export const STATUSES = ['pass', 'skipped', 'fail', 'error'] as const;
 
-/** How a node ended. `fail` is the work's own verdict; `error` means that the work could not be done. */
+/** How a node ended. `fail` means that the work ran and failed; `error` means that the work could not be done. */
 export type NodeOutcome = { status: (typeof STATUSES)[number]; text: string };
 
 /** The result of a node's step. */
@@ -50,19 +50,19 @@ export type Work =
   | { handler: 'human'; ask: AskStep }
   | { handler: 'codergen'; brief: AgentSpec; task?: string }
   | { handler: 'parallel'; converge: string }
-  /** Tasks are dealt to `workers` in turn: one for each model of the pool. */
+  /** `workers` has one entry for each model. They take the tasks in turn. */
   | { handler: 'dynamic_parallel'; converge: string; planner: AgentSpec; workers: AgentSpec[]; maxTasks: number }
   /** The first half of a `dynamic_parallel`, which is made when that is reached. */
   | { handler: 'planner'; brief: AgentSpec; maxTasks: number };
 
 export interface Deadline {
   ms: number;
-  /** Counts the first. Each has the whole time. */
+  /** Includes the first attempt. Each attempt has the whole time. */
   attempts: number;
   action: 'abort' | 'skip' | 'escalate';
 }
 
-/** A check from qanat.yaml, pinned when the run is admitted. */
+/** A check from qanat.yaml, recorded in the plan when the run is admitted. */
 export interface Validator {
   id: string;
   required: boolean;

@@ -5,13 +5,12 @@ import { type Definition, PLACE_OF_STEP, type Source } from '../load/source.ts';
 import type { Pipeline } from '../plan.ts';
 import { AttributeReader } from './attributes.ts';
 import { checkNode, checkReach, findStart, type ReadNode } from './check.ts';
-import { foreignParts } from './dialect.ts';
+import { otherDialectUses } from './dialect.ts';
 import type { Digraph } from './digraph.ts';
 import { type ReadEdge, readEdge } from './edges.ts';
-import { readNode, type Surroundings } from './node.ts';
+import { type GraphDefaults, readNode } from './node.ts';
 import type { DotNode, DotStep } from './plan.ts';
 import { DotSyntaxError } from './scanner.ts';
-import { unfence } from './source.ts';
 import { parseStylesheet } from './stylesheet.ts';
 import { parseDigraph } from './syntax.ts';
 
@@ -33,13 +32,13 @@ export function readDot(source: Source): Definition {
     return { ...unread, name: NAME_LINE.exec(source.text)?.[1] };
   }
   const name = graph.name || DEFAULT_NAME;
-  // By our rules such a file has many more mistakes, and none of them is the point.
-  const foreign = foreignParts(graph);
-  for (const { offset, message } of foreign) findings.error(offset, message);
-  if (foreign.length > 0) return { ...unread, name };
+  // A file in another dialect breaks many other rules too. Those errors would only hide this one.
+  const other = otherDialectUses(graph);
+  for (const { offset, message } of other) findings.error(offset, message);
+  if (other.length > 0) return { ...unread, name };
 
   const attributes = new AttributeReader(graph.attributes, graph.offset, findings);
-  attributes.warnOfSlips(GRAPH_ATTRIBUTES);
+  attributes.warnOfMisspellings(GRAPH_ATTRIBUTES);
   const nodes = readNodes(graph, findings, {
     defaultModel: attributes.text('default_model')?.trim(),
     stylesheet: attributes.parsed('model_stylesheet', (text) => parseStylesheet(text, graph.nodes)),
@@ -67,7 +66,7 @@ export function readDot(source: Source): Definition {
   return { ...unread, name, pipeline, locate: locator(nodes, attributes) };
 }
 
-function readNodes(graph: Digraph, findings: Findings, surroundings: Surroundings): Map<string, ReadNode> {
+function readNodes(graph: Digraph, findings: Findings, defaults: GraphDefaults): Map<string, ReadNode> {
   const edges = graph.edges.map((edge) => readEdge(edge, findings));
   const outgoing = new Map([...graph.nodes.keys()].map((name): [string, ReadEdge[]] => [name, []]));
   for (const edge of edges) outgoing.get(edge.from)?.push(edge);
@@ -82,7 +81,7 @@ function readNodes(graph: Digraph, findings: Findings, surroundings: Surrounding
       needs: [],
       sources: [],
       edges: leaving,
-      do: readNode(name, attributes, leaving, surroundings),
+      do: readNode(name, attributes, leaving, defaults),
       suggestedNext: attributes.text('suggested_next')?.trim(),
       goalGate: attributes.flag('goal_gate') || undefined,
     };
@@ -96,7 +95,7 @@ function readNodes(graph: Digraph, findings: Findings, surroundings: Surrounding
     const { work } = node.do;
     const converge = 'converge' in work ? nodes.get(work.converge)?.node : undefined;
     if (converge === undefined || converge.needs.includes(name)) continue;
-    // Where no edge brings it what the fan-out gathered, it is given that all the same.
+    // The converge node gets the fan-out's text even when no edge leads there.
     if (work.handler === 'dynamic_parallel' || converge.sources.length === 0) converge.sources.push(name);
     converge.needs = [...converge.needs, name];
   }
@@ -126,4 +125,27 @@ function locator(nodes: Map<string, ReadNode>, graph: AttributeReader): Definiti
     }
     return owner.at;
   };
+}
+
+const LEADING_FENCE = /^\s*(```|~~~)[^\n]*/;
+const TRAILING_FENCE = /(```|~~~)$/;
+const PREAMBLE = /\s+|(?:\/\/|#)[^\n]*|\/\*[\s\S]*?\*\//y;
+const HEAD = /(strict\s+)?(digraph(?![\w-]|\s*:)|graph\s+([\w"]+\s*)?\{|graph\{)/iy;
+
+/** The text without the code fence that models often put around it. Every offset stays the same. */
+function unfence(text: string): string {
+  if (!LEADING_FENCE.test(text)) return text;
+  return text
+    .replace(LEADING_FENCE, (fence) => fence.replace(/\S/g, ' '))
+    .trimEnd()
+    .replace(TRAILING_FENCE, '');
+}
+
+/** By the file's extension or, as a definition may come without a file, by its first word. */
+export function isDot({ text, file }: Source): boolean {
+  if (/\.dot$/i.test(file)) return true;
+  const bare = unfence(text);
+  HEAD.lastIndex = 0;
+  for (PREAMBLE.lastIndex = 0; PREAMBLE.test(bare); ) HEAD.lastIndex = PREAMBLE.lastIndex;
+  return HEAD.test(bare);
 }

@@ -24,7 +24,7 @@ const BARE = {
 };
 const ESCAPES: Record<string, string> = { n: '\n', t: '\t', '\\': '\\', '"': '"', '\n': '' };
 
-/** The words and marks of DOT, which its conditions and stylesheets share. It always rests on a token or at the end. */
+/** The words and marks of DOT, which its conditions and stylesheets share. Its offset is always at a token or the end. */
 export class Scanner {
   offset = 0;
 

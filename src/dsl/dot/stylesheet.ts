@@ -34,7 +34,7 @@ export function parseStylesheet(source: string, nodes: ReadonlyMap<string, unkno
   return sheet;
 }
 
-/** Each property comes from the most particular rule that sets it. */
+/** Each property comes from the most specific rule that sets it. */
 export function styleOf(sheet: Stylesheet | undefined, name: string, handler: Handler): Style {
   return { ...sheet?.get('*'), ...sheet?.get(`handler:${handler}`), ...sheet?.get(`node:${name}`) };
 }

@@ -12,7 +12,7 @@ export function stepsOfWork(work: Work): Step[] {
   return 'planner' in work ? [work.planner, ...work.workers].map(({ agent }) => agent) : [];
 }
 
-/** The kind by which a stub stands in for a node. A fan-out has none: its planner and its branches do. */
+/** The kind by which a stub matches a node. A fan-out has none: its planner and its branches do. */
 export function kindOfWork(work: Work): Step['kind'] | undefined {
   return 'converge' in work ? undefined : stepsOfWork(work)[0]?.kind;
 }

@@ -59,15 +59,15 @@ function checkWriters(nodes: GraphNode[], dag: Dag, findings: Findings, at: Loca
   for (const [place, node] of nodes.entries()) {
     if (node.into === undefined || node.reducer !== undefined) continue;
     const [all, earlier] = [writers.get(node.into), before[place]] as [NodeSet, NodeSet];
-    const [rival] = all.without(
+    const [concurrent] = all.without(
       new NodeSet(nodes.length)
         .add(place)
         .addAll(earlier)
         .addAll(after[place] as NodeSet),
     );
     const last = all.intersection(earlier).last();
-    if (rival !== undefined) {
-      const problem = `'${node.name}' and '${nodes[rival]?.name}' both write '${node.into}', and neither needs the other.`;
+    if (concurrent !== undefined) {
+      const problem = `'${node.name}' and '${nodes[concurrent]?.name}' both write '${node.into}', and neither needs the other.`;
       findings.error(at(node, 'into'), `${problem} Give this one a reducer: append, merge, sum or replace.`);
     } else if (last > place) {
       const problem = `Writes are merged in the order of declaration, so that of '${nodes[last]?.name}' comes after this one.`;

@@ -40,7 +40,7 @@ export function inOrder({ needs, followers }: Dag): number[] {
 export function findCycle(dag: Dag): number[] | undefined {
   const free = new Set(inOrder(dag));
   const isStuck = (node: number) => !free.has(node);
-  // A stuck node has a stuck need, so a walk along those must come round.
+  // A stuck node has a stuck need, so a walk along those must return to a node that it has visited.
   const walked = new Set<number>();
   let node = [...dag.needs.keys()].find(isStuck);
   for (; node !== undefined && !walked.has(node); node = dag.needs[node]?.find(isStuck)) walked.add(node);

@@ -5,7 +5,7 @@ import { typeName } from '../expression/values.ts';
 import { NodeSet } from './node-set.ts';
 import type { GraphNode, Reducer } from './plan.ts';
 
-/** The store that holds, by name, the errors of the nodes that `continue_on_fail` let pass. */
+/** The store that holds, by name, the errors of the nodes that `continue_on_fail` allowed to fail. */
 export const ERRORS = 'errors';
 
 /** What a store holds before anything is merged into it. */

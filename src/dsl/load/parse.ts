@@ -1,5 +1,4 @@
-import { readDot } from '../dot/read.ts';
-import { isDot } from '../dot/source.ts';
+import { isDot, readDot } from '../dot/read.ts';
 import { readYaml } from '../yaml/pipeline.ts';
 import { type Definition, Source } from './source.ts';
 

@@ -1,8 +1,7 @@
-import { cwd } from '../yaml/arguments.ts';
-import { effectKeys, effectOf } from '../yaml/effect-keys.ts';
 import { about, listOf, mapping, required } from '../yaml/forms.ts';
+import { effectKeys, effectOf } from '../yaml/shared-keys.ts';
 import { stepForm } from '../yaml/step-form.ts';
-import { integer, name, template } from '../yaml/values.ts';
+import { cwd, integer, name, template } from '../yaml/values.ts';
 
 export const agent = stepForm(
   'Asks a model, which may use tools',
@@ -10,7 +9,7 @@ export const agent = stepForm(
     prompt: template,
     identity: about(name, 'A name under identities in qanat.yaml'),
     model: about(name, 'A name under models in qanat.yaml'),
-    capabilities: about(mapping({ tools: required(listOf(name), []) }), 'The tools that it is handed'),
+    capabilities: about(mapping({ tools: required(listOf(name), []) }), 'The tools that it may use'),
     max_turns: about(integer(1), 'The most model calls that it may make'),
     cwd,
     ...effectKeys,

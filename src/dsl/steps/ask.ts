@@ -1,13 +1,13 @@
 import * as z from 'zod';
-import { schemaName } from '../yaml/effect-keys.ts';
 import { about, type Form, listOf } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
+import { schemaName } from '../yaml/shared-keys.ts';
 import { stepForm } from '../yaml/step-form.ts';
 import { duration, template, text } from '../yaml/values.ts';
 
 const DEFAULT_TIMEOUT_MS = 24 * 60 * 60 * 1000;
 
-const patience: Form<number | 'never'> = {
+const askTimeout: Form<number | 'never'> = {
   shape: () => z.union([duration.shape(), z.literal('never')]),
   read: (node, ...rest) => (node.value === 'never' && !node.tag ? 'never' : duration.read(node, ...rest)),
 };
@@ -18,7 +18,7 @@ export const ask = stepForm(
     prompt: template,
     choices: about(listOf(text, 1), 'The answers that are allowed'),
     schema: schemaName,
-    timeout: about(patience, 'How long to wait: 24h by default, or never'),
+    timeout: about(askTimeout, 'How long to wait: 24h by default, or never'),
   },
   ({ prompt, choices, schema, timeout = DEFAULT_TIMEOUT_MS }, node, reader) => {
     if (choices && schema)

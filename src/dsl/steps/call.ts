@@ -1,10 +1,9 @@
 import * as z from 'zod';
 import type { Expression } from '../plan.ts';
-import { cwd } from '../yaml/arguments.ts';
 import { about, type Form, listOf, recordOf, refine, required } from '../yaml/forms.ts';
 import { describe } from '../yaml/shape.ts';
 import { stepForm } from '../yaml/step-form.ts';
-import { expression, name } from '../yaml/values.ts';
+import { cwd, expression, name } from '../yaml/values.ts';
 
 const IDENTIFIER = /^[\p{ID_Start}_]\p{ID_Continue}*$/u;
 /** Bare, these would not read the store of that name. */

@@ -1,5 +1,5 @@
 import { about, required } from '../yaml/forms.ts';
-import { listKeys, listSource } from '../yaml/loop-keys.ts';
+import { listKeys, listSource } from '../yaml/shared-keys.ts';
 import { output, step, stepForm } from '../yaml/step-form.ts';
 import { expression, integer } from '../yaml/values.ts';
 

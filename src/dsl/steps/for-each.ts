@@ -1,6 +1,6 @@
 import { about, required } from '../yaml/forms.ts';
-import { ABORT, DEFAULT_MAX_PARALLEL, listKeys, listSource, maxParallel, onError } from '../yaml/loop-keys.ts';
 import { descend } from '../yaml/node.ts';
+import { ABORT, DEFAULT_MAX_PARALLEL, listKeys, listSource, maxParallel, onError } from '../yaml/shared-keys.ts';
 import { step, stepForm } from '../yaml/step-form.ts';
 import { integer } from '../yaml/values.ts';
 
@@ -10,7 +10,10 @@ export const forEach = stepForm(
     ...listKeys,
     max_parallel: maxParallel,
     on_error: required(onError, ABORT),
-    max_failures: about(integer(0), 'With on_error: continue, gives up beyond this many dropped items'),
+    max_failures: about(
+      integer(0),
+      'With on_error: continue, the step fails when more than this many items are dropped',
+    ),
     do: about(step, 'Runs for each item'),
     collect: about(step, 'Runs once, with the list of results as pipe'),
   },

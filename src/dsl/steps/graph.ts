@@ -2,14 +2,14 @@ import { z } from 'zod';
 import { checkGraph } from '../graph/check.ts';
 import { type GraphNode, REDUCERS } from '../graph/plan.ts';
 import { about, compact, entriesOf, listOf, literal, mapping, required } from '../yaml/forms.ts';
-import { DEFAULT_MAX_PARALLEL, maxParallel } from '../yaml/loop-keys.ts';
 import { descend } from '../yaml/node.ts';
+import { DEFAULT_MAX_PARALLEL, maxParallel } from '../yaml/shared-keys.ts';
 import { output, step, stepForm } from '../yaml/step-form.ts';
 import { expression, flag, text } from '../yaml/values.ts';
 
 const graphNode = mapping({
   do: about(step, 'What it runs'),
-  needs: about(listOf(text), 'The nodes that must settle first'),
+  needs: about(listOf(text), 'The nodes that must finish or be skipped first'),
   if: about(expression, 'Skips the node unless this expression is true'),
   join: about(literal(z.enum(['all', 'any'])), 'With any, it starts on the first of its needs that runs'),
   into: about(output, 'A store into which its result is merged'),

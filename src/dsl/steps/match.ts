@@ -8,7 +8,7 @@ const target = refine(mapping(targetKeys), ({ pipeline, pass = {} }) => ({ pipel
 export const match = stepForm(
   'Runs the pipeline that a value selects',
   {
-    on: about(required(expression, 'null'), 'An expression whose value is held against the labels'),
+    on: about(required(expression, 'null'), 'An expression whose value is compared with the labels'),
     cases: about(required(recordOf(target, 1), {}), 'Targets by label'),
     default: about(target, 'The target when no label matches'),
   },

@@ -1,5 +1,5 @@
 import { about, entriesOf, required } from '../yaml/forms.ts';
-import { ABORT, onError } from '../yaml/loop-keys.ts';
+import { ABORT, onError } from '../yaml/shared-keys.ts';
 import { step, stepForm } from '../yaml/step-form.ts';
 
 export const parallel = stepForm(

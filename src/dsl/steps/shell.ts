@@ -1,12 +1,11 @@
 import * as z from 'zod';
 import type { ShellStep } from '../plan.ts';
-import { command, cwd, environment, textArgument } from '../yaml/arguments.ts';
-import { effectKeys, effectOf, idempotent } from '../yaml/effect-keys.ts';
 import { about, listOf, literal } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
 import type { Reader } from '../yaml/reader.ts';
+import { effectKeys, effectOf, idempotent } from '../yaml/shared-keys.ts';
 import { stepForm } from '../yaml/step-form.ts';
-import { flag, integer } from '../yaml/values.ts';
+import { command, cwd, environment, flag, integer, textArgument } from '../yaml/values.ts';
 
 const DEFAULT_TIMEOUT_MS = 60_000;
 

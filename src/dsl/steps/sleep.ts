@@ -1,7 +1,7 @@
 import { type ReadTime, readSleepDuration, readSleepTime } from '../../common/duration.ts';
-import { textArgument } from '../yaml/arguments.ts';
 import { about, refine } from '../yaml/forms.ts';
 import { stepForm } from '../yaml/step-form.ts';
+import { textArgument } from '../yaml/values.ts';
 
 /** A literal is checked here, and the value of an `!expr` when the step runs. */
 const checkedBy = (read: (text: string) => ReadTime) =>

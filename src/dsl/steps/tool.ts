@@ -1,9 +1,8 @@
-import { argumentOrSecret, command } from '../yaml/arguments.ts';
-import { effectKeys, effectOf, idempotent } from '../yaml/effect-keys.ts';
 import { about, mapping, recordOf, required } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
+import { effectKeys, effectOf, idempotent } from '../yaml/shared-keys.ts';
 import { type StepForm, stepForm } from '../yaml/step-form.ts';
-import { duration, name } from '../yaml/values.ts';
+import { argumentOrSecret, command, duration, name } from '../yaml/values.ts';
 import { shellDefaults } from './shell.ts';
 
 const ABOUT = 'Calls a built-in tool, or a tool of an MCP server';
@@ -31,7 +30,7 @@ const shellTool = stepForm(
   ABOUT,
   {
     name: toolName,
-    args: required(mapping({ command, timeout: duration }), { command: command.standIn, timeout: undefined }),
+    args: required(mapping({ command, timeout: duration }), { command: command.placeholder, timeout: undefined }),
     idempotent,
     ...effectKeys,
   },

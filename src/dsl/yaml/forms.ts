@@ -1,4 +1,4 @@
-/** Forms say what may be written at one place of a definition. They read it, and give editors its JSON Schema. */
+/** A form describes one value of a YAML definition. It reads that value, and gives editors its JSON Schema. */
 import * as z from 'zod';
 import { nearest } from '../../common/text.ts';
 import type { YamlNode } from './node.ts';
@@ -12,18 +12,18 @@ export interface Form<T> {
   /** Gives undefined after reporting a mistake. `label` names the place in messages. */
   read(node: YamlNode, reader: Reader, label: string): T | undefined;
   /** Takes the place of a wrong or missing value, so that the mistakes after it are found too. */
-  standIn?: T;
+  placeholder?: T;
 }
 
-type RequiredForm<T> = Form<T> & { standIn: T };
+type RequiredForm<T> = Form<T> & { placeholder: T };
 
 type Keys = Record<string, Form<unknown>>;
 export type Values<K extends Keys> = {
   [Key in keyof K]: K[Key] extends RequiredForm<infer T> ? T : K[Key] extends Form<infer T> ? T | undefined : never;
 };
 
-export function required<T>(form: Form<T>, standIn: NoInfer<T>): RequiredForm<T> {
-  return { ...form, standIn };
+export function required<T>(form: Form<T>, placeholder: NoInfer<T>): RequiredForm<T> {
+  return { ...form, placeholder };
 }
 
 /** Adds the help that an editor shows. */
@@ -31,7 +31,7 @@ export function about<F extends Form<unknown>>(form: F, description: string): F 
   return { ...form, shape: () => form.shape().describe(description) };
 }
 
-/** Goes on from what a form has read. */
+/** Checks or converts the value that a form has read. */
 export function refine<T, U>(form: Form<T>, next: (value: T, ...at: Parameters<Form<T>['read']>) => U | undefined) {
   const read: Form<U>['read'] = (...at) => {
     const value = form.read(...at);
@@ -68,7 +68,7 @@ export function entriesOf<T>(value: Form<T>, least: 0 | 1 = 0): Form<[string, T]
       if (!node.entries) return reader.error(node, `${label} must be a mapping, not ${describe(node.value)}.`);
       if (node.entries.size < least) return reader.error(node, `${label} must not be empty.`);
       return [...node.entries]
-        .map(([key, entry]) => [key, value.read(entry.node, reader, `'${key}'`) ?? value.standIn])
+        .map(([key, entry]) => [key, value.read(entry.node, reader, `'${key}'`) ?? value.placeholder])
         .filter((entry): entry is [string, T] => entry[1] !== undefined);
     },
   };
@@ -81,7 +81,7 @@ export function recordOf<T>(value: Form<T>, least: 0 | 1 = 0): Form<Record<strin
 /** A mapping with fixed keys. `refused` has the message for each key that is known and not allowed. */
 export function mapping<K extends Keys>(keys: K, refused = new Map<string, string>()): Form<Values<K>> {
   const forms = new Map(Object.entries(keys));
-  const shapeOf = (form: Form<unknown>) => ('standIn' in form ? form.shape() : form.shape().optional());
+  const shapeOf = (form: Form<unknown>) => ('placeholder' in form ? form.shape() : form.shape().optional());
   return {
     shape: () => z.strictObject(Object.fromEntries([...forms].map(([key, form]) => [key, shapeOf(form)]))),
     read(node, reader, label) {
@@ -100,16 +100,16 @@ export function mapping<K extends Keys>(keys: K, refused = new Map<string, strin
         else if (!reader.findings.isFull()) {
           const message = entry.isBare ? `'${key}' is not a key. ${COMMA}` : unknownKey(key, label, [...forms.keys()]);
           reader.findings.error(entry.keyStart, refused.get(key) ?? message);
-          // One slip is one mistake: the key that was meant is not missing too, nor is the store that it sets.
+          // Report a misspelt key once. Do not also report the intended key, or the store that it sets, as missing.
           const [meant] = nearest(key, [...forms.keys()]);
           if (meant && !entries.has(meant)) values[meant] = meant === 'output' ? entry.node.text : undefined;
         }
       }
       for (const [key, form] of forms) {
-        if (!('standIn' in form)) continue;
+        if (!('placeholder' in form)) continue;
         if (!Object.hasOwn(values, key))
           reader.findings.error(node.keyStart ?? node.start, `The key '${key}' is missing from ${label}.`);
-        values[key] ??= form.standIn;
+        values[key] ??= form.placeholder;
       }
       return values as Values<K>;
     },

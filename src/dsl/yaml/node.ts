@@ -11,7 +11,7 @@ export interface YamlNode {
   keyStart?: number;
   /** Levels of lists and mappings, its own included. */
   depth: number;
-  /** A scalar as it was written, less quotes and escapes: `1.10` stays `1.10`. */
+  /** A scalar as it was written, without quotes and escapes: `1.10` stays `1.10`. */
   text?: string;
   style?: 'plain' | 'single' | 'double' | 'block';
   tag?: '!expr' | '!secret';
@@ -29,7 +29,7 @@ export interface YamlEntry {
   isBare?: boolean;
 }
 
-/** True of a key with nothing after it. */
+/** True for a key with nothing after it. */
 export function isBlank(node: YamlNode): boolean {
   return node.value === null && node.text === '';
 }
@@ -52,7 +52,7 @@ const ESCAPE = /\\(?:x(\w{2})|u(\w{4})|U(\w{8})|(.))/sy;
 
 /**
  * The offset in the source of the character at `index` in a scalar's text. Folding and indentation change only
- * whitespace, so the other characters of the two can be paired off in order.
+ * whitespace, so the other characters of the two can be matched in order.
  */
 export function offsetWithin(node: YamlNode, index: number, source: string): number {
   const { text = '', style } = node;

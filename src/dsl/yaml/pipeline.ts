@@ -3,10 +3,10 @@ import { Findings } from '../load/findings.ts';
 import { type Definition, PLACE_OF_STEP, type Source } from '../load/source.ts';
 import type { Pipeline } from '../plan.ts';
 import { readDocuments } from './documents.ts';
-import { inputField } from './fields.ts';
 import { about, compact, listOf, mapping, recordOf, required } from './forms.ts';
 import { descend, offsetWithin, type YamlNode } from './node.ts';
 import { Reader } from './reader.ts';
+import { inputField } from './schemas.ts';
 import { step, stepList } from './step-form.ts';
 import { duration, flag, name, text } from './values.ts';
 
@@ -45,10 +45,10 @@ export function readYaml(source: Source): Definition {
   const isSchema = (node: YamlNode) =>
     !isPipeline(node) && (node.entries?.has('schema') || node.entries?.has('fields'));
   const [main, ...further] = documents.filter(isPipeline);
-  const strays = documents.filter((node) => !isPipeline(node) && !isSchema(node));
-  for (const { start } of strays) findings.error(start, "A document must be a mapping with 'pipeline:' or 'schema:'.");
+  const unknown = documents.filter((node) => !isPipeline(node) && !isSchema(node));
+  for (const { start } of unknown) findings.error(start, "A document must be a mapping with 'pipeline:' or 'schema:'.");
   for (const { start } of further) findings.error(start, 'A file holds one pipeline. Move this one to its own file.');
-  if (!main && strays.length === 0) findings.error(0, "This file has no pipeline. It needs 'pipeline:' and 'steps:'.");
+  if (!main && unknown.length === 0) findings.error(0, "This file has no pipeline. It needs 'pipeline:' and 'steps:'.");
 
   const reader = new Reader(findings, main?.entries?.get('strict')?.node.value === true);
   reader.schemas.declare(documents.filter(isSchema));

@@ -58,7 +58,7 @@ export class Reader {
     if (node.items) return this.error(node, 'Expected one step, not a list. To run several, write steps: [ … ].');
     if (!head)
       return this.error(node, `A step must be a mapping such as {shell: {command: …}}, not ${describe(node.value)}.`);
-    if (this.depth > LIMITS.nesting) return this.error(node, `Steps are past the nesting limit of ${LIMITS.nesting}.`);
+    if (this.depth > LIMITS.nesting) return this.error(node, `Steps are over the nesting limit of ${LIMITS.nesting}.`);
 
     const [kind, entry] = head;
     const body = kind === 'steps' ? node : entry.node;
@@ -87,7 +87,7 @@ export class Reader {
     const advice = formOf(key)
       ? "A step has one kind: start the next with '- '."
       : `A step's keys go inside '${kind}'.`;
-    this.findings.error(offset, `'${key}' stands beside '${kind}'. ${advice}`);
+    this.findings.error(offset, `'${key}' is at the same level as '${kind}'. ${advice}`);
   }
 }
 

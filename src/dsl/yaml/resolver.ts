@@ -4,7 +4,7 @@ import { formatBytes, LIMITS } from '../../common/limits.ts';
 import type { Findings } from '../load/findings.ts';
 import type { YamlEntry, YamlNode } from './node.ts';
 
-export const TOO_DEEP = `Lists and mappings are nested past the limit of ${LIMITS.valueDepth} levels (steps have a nesting limit of ${LIMITS.nesting}).`;
+export const TOO_DEEP = `Lists and mappings are nested deeper than the limit of ${LIMITS.valueDepth} levels (steps have a nesting limit of ${LIMITS.nesting}).`;
 
 const STYLES = {
   PLAIN: 'plain',
@@ -14,7 +14,7 @@ const STYLES = {
   BLOCK_LITERAL: 'block',
 } as const;
 
-/** A mistake after which reading cannot go on. */
+/** A mistake after which reading cannot continue. */
 export class Unreadable extends Error {
   constructor(
     readonly offset: number,
@@ -29,7 +29,7 @@ export function byteLength(text: string): number {
 }
 
 /**
- * Turns the yaml package's nodes into ours. An alias shares its anchor's node and is charged what a copy would weigh,
+ * Turns the yaml package's nodes into ours. An alias shares its anchor's node and counts with the size of a copy,
  * so a file that expands without bound is refused in time that is linear in its text.
  */
 export class Resolver {
@@ -70,7 +70,7 @@ export class Resolver {
     node.text = source;
     node.style = STYLES[type ?? 'PLAIN'];
     if (tag === '!expr' || tag === '!secret') Object.assign(node, { tag, tagged: node });
-    // YAML would drop it in silence, and with it the negation of a command such as `! grep`.
+    // YAML would drop it without a warning, and with it the negation of a command such as `! grep`.
     if (tag === '!') this.findings.error(node.start, 'A lone ! is a YAML tag. Put quotes around the whole text.');
     if (typeof value === 'bigint') node.value = Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
     else if (typeof value !== 'number' || Number.isFinite(value)) node.value = value as Json;

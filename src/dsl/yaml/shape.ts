@@ -21,7 +21,7 @@ export function describe(value: unknown): string {
   return isMap(value) ? 'a mapping' : preview(value as Json, 60);
 }
 
-/** Holds a node against a zod shape, and reports each mistake where it is written. `label` names the node. */
+/** Checks a node against a zod shape, and reports each mistake where it is written. `label` names the node. */
 export function checkShape<T>(shape: z.ZodType<T>, node: YamlNode, findings: Findings, label: string): T | undefined {
   const result = shape.safeParse(node.value, { error: explain });
   for (const issue of result.error?.issues ?? []) {

@@ -5,12 +5,12 @@ import type { YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
 import { expression, filledText } from './values.ts';
 
-/** A step but for its position, which is that of the key that names its kind. */
+/** A step without its position, which is that of the key that names its kind. */
 type StepBody =
   Exclude<Step, { kind: 'dot' | 'node' }> extends infer S ? (S extends Step ? Omit<S, 'at'> : never) : never;
 export type StepForm = Form<StepBody>;
 
-/** Stands where a step could not be read. */
+/** The placeholder for a step that could not be read. */
 export const NO_STEP: Step = { kind: 'transform', value: 'null', at: { line: 1, column: 1 } };
 
 export const step = required<Step>(

@@ -1,10 +1,10 @@
-/** The forms of single values. */
+/** The forms of single values, and of arguments: values that are literal unless they have a tag. */
 import * as z from 'zod';
 import { parseDuration } from '../../common/duration.ts';
 import type { Json } from '../../common/json.ts';
-import type { Expression } from '../plan.ts';
-import { about, type Form, literal, refine, required } from './forms.ts';
-import { isBlank } from './node.ts';
+import type { Expression, Secret } from '../plan.ts';
+import { about, type Form, literal, recordOf, refine, required } from './forms.ts';
+import { descend, isBlank } from './node.ts';
 import { describe } from './shape.ts';
 
 /** A comment that was meant as one has a space after its `#`. `issue #12` has none. */
@@ -36,7 +36,7 @@ export const filledText = refine(text, (value, node, reader, label) =>
 
 export const template = about(required(filledText, ''), 'Text in which {ctx.a.b}, {pipe}, {item} and {acc} are filled');
 
-/** Its syntax is checked here, so whoever meets an expression in a plan may take it to parse. */
+/** Its syntax is checked here, so every expression in a plan is known to parse. */
 export const expression: Form<Expression> = {
   shape: scalar,
   read(node, reader, label) {
@@ -65,4 +65,52 @@ export const delay: Form<number> = {
 
 export const duration = refine(delay, (ms, node, reader, label) =>
   ms > 0 ? ms : reader.error(node, `${label} must be more than 0.`),
+);
+
+const VARIABLE = /^[A-Za-z_]\w*$/;
+const notVariable = (name: string) => `'${name}' is not the name of a variable, such as API_TOKEN.`;
+
+export const anyValue: Form<Json> = {
+  shape: () => z.unknown(),
+  read: (node, reader, label) => (reader.isUntagged(node, label) ? node.value : undefined),
+};
+
+function orExpression<T>(form: Form<T>): Form<{ value: T } | { expr: Expression }> {
+  const [literal, computed] = [refine(form, (value) => ({ value })), refine(expression, (expr) => ({ expr }))];
+  return {
+    shape: form.shape,
+    read: (node, ...rest) => (node.tag === '!expr' ? computed : literal).read(node, ...rest),
+  };
+}
+
+function orSecret<T>(form: Form<T>): Form<T | Secret> {
+  return {
+    shape: form.shape,
+    read(node, reader, label) {
+      if (node.tag !== '!secret') return form.read(node, reader, label);
+      const secret = node.text ?? '';
+      // What was written may be the secret itself, so the message does not repeat it.
+      if (VARIABLE.test(secret)) return { secret };
+      return reader.error(node, '!secret takes the name of a variable, such as API_TOKEN.');
+    },
+  };
+}
+
+export const textArgument = orExpression(text);
+export const argumentOrSecret = orSecret(orExpression(anyValue));
+
+export const command = about(
+  required(orExpression(filledText), { value: '' }),
+  'A literal command, or an !expr in which data stays text',
+);
+
+export const cwd = about(orExpression(filledText), 'The working folder, in the project or in run.dir');
+
+export const environment = about(
+  refine(recordOf(orSecret(textArgument)), (variables, node, reader) => {
+    for (const name of Object.keys(variables))
+      if (!VARIABLE.test(name)) reader.findings.error(descend(node, [name]).keyStart, notVariable(name));
+    return variables;
+  }),
+  'Variables of the command: each a literal, an !expr or a !secret',
 );

@@ -1,8 +1,7 @@
 import * as z from 'zod';
 import { STEP_FORMS } from '../../dsl/steps/index.ts';
-import { field } from '../../dsl/yaml/fields.ts';
 import { pipelineDocument } from '../../dsl/yaml/pipeline.ts';
-import { schemaDocument } from '../../dsl/yaml/schemas.ts';
+import { field, schemaDocument } from '../../dsl/yaml/schemas.ts';
 import { testFileSchema } from '../pipelines/test-file.ts';
 import { configSchema } from './schema.ts';
 

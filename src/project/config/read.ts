@@ -2,7 +2,7 @@ import type { Diagnostic } from '../../common/errors.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { Findings, refuseErrors } from '../../dsl/load/findings.ts';
 import { Source } from '../../dsl/load/source.ts';
-import { readDataNode } from '../../dsl/yaml/data.ts';
+import { readDataNode } from '../../dsl/yaml/documents.ts';
 import { descend, isBlank, type YamlNode } from '../../dsl/yaml/node.ts';
 import { checkShape } from '../../dsl/yaml/shape.ts';
 import { CONFIG_FILE } from '../file-names.ts';

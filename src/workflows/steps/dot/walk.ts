@@ -1,6 +1,7 @@
 /** A DOT pipeline: a loop that runs a node and chooses an edge. */
 import { QanatError } from '../../../common/errors.ts';
 import { type Json, own } from '../../../common/json.ts';
+import { chooseNext } from '../../../dsl/dot/condition.ts';
 import {
   type DotNode,
   type DotStep,
@@ -9,7 +10,6 @@ import {
   type NodeStep,
   STATUSES,
 } from '../../../dsl/dot/plan.ts';
-import { chooseNext } from '../../../dsl/dot/route.ts';
 import { toText } from '../../../dsl/expression/values.ts';
 import { dagOf } from '../../../dsl/graph/dag.ts';
 import { fork, join } from '../../engine/branch.ts';

@@ -18,7 +18,7 @@ export interface Launch {
 }
 
 /** Follows the stores from the entry's input through every call, and reports each read of one that nothing sets. */
-export function checkScopes({ plan, units }: Program, { input, isPassed = () => false }: Launch): void {
+export function checkStores({ plan, units }: Program, { input, isPassed = () => false }: Launch): void {
   const entry = units.get(plan.entry);
   if (!entry) return;
   const { inputs } = entry.pipeline;
