@@ -10,10 +10,10 @@ import { here } from '../../bench/lab.js';
 export async function openRelease(given) {
   const folder = resolve(given);
   const { connect } = await import(pathToFileURL(join(folder, 'dist/index.js')));
-  const revealing = [folder, here('..'), `${homedir()}/`, `@${hostname()}`];
-  const checkAnonymous = (text) => {
+  const revealing = [folder, here('..'), `${homedir()}/`, `@${hostname()}`].filter((each) => each !== '@localhost');
+  const checkAnonymous = (text, name = 'The recording') => {
     const found = revealing.find((each) => text.includes(each));
-    if (found) throw new Error(`The recording holds "${found}": ${text.substr(text.indexOf(found) - 100, 200)}`);
+    if (found) throw new Error(`${name} holds "${found}": ${text.substr(text.indexOf(found) - 100, 200)}`);
   };
   return { cli: join(folder, 'dist/cli/main.js'), connect, checkAnonymous };
 }
