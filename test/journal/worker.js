@@ -3,7 +3,7 @@
 import { appendFileSync, existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
-import { InFlightEffects } from '../../dist/activities/effects/in-flight.js';
+import { perform } from '../../dist/activities/effects/perform.js';
 import { createActivities } from '../../dist/activities/index.js';
 import { Journal } from '../../dist/activities/journal/journal.js';
 import { Liveness } from '../../dist/activities/process/liveness.js';
@@ -48,21 +48,14 @@ const run = {
   caps: {},
 };
 await Journal.open(project.stateDir, run.journal, { id: run.id, server: 'none' });
-const effects = new InFlightEffects(workspace);
 
-async function perform(step, effect) {
-  const call = { key: `${step}##`, step, effect, lineage: '' };
-  for (let logFrom; ; ) {
-    const answer = await effects.one({ run, call, logFrom });
-    if (!('next' in answer)) return answer;
-    logFrom = answer.next;
-  }
-}
-
-const kill = (step) => createActivities(workspace, effects).kill({ run, keys: [`${step}##`] });
+const keyOf = (step) => `${step}##`;
+const begin = (step, effect) =>
+  perform(workspace, { run, call: { key: keyOf(step), step, effect, lineage: '' } }, () => {});
+const kill = (step) => createActivities(workspace).kill({ run, keys: [keyOf(step)] });
 
 process.on('message', async ({ id, step, effect }) => {
-  process.send({ id, outcome: await (effect ? perform(step, effect) : kill(step)) });
+  process.send({ id, outcome: await (effect ? begin(step, effect) : kill(step)) });
 });
 process.on('disconnect', () => process.exit());
 process.send({ id: 0 });

@@ -41,6 +41,10 @@ export class WorkerProcess {
 
   constructor(readonly child: ChildProcess) {
     child.on('message', ({ id, outcome }: any) => this.waiting.get(id)?.(outcome));
+    // Tests end it only by a signal. An exit code means that it broke, and then no test should wait for it.
+    child.on('exit', (code) => {
+      if (code !== null) for (const resolve of this.waiting.values()) resolve(`The worker exited with ${code}.`);
+    });
   }
 
   /** Gives the outcome. The same step is the same effect, whichever worker is asked. */
