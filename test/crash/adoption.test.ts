@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
+import { httpServer } from '../support/http-server.ts';
 import { pipeline, project, type TestProject, until } from '../support/project.ts';
 
 /** Says that it has begun, and ends only when the test lets it. */
@@ -56,6 +57,28 @@ test('a command that died with its supervisor is in doubt until a retry is told 
   const settled = await (await p.qanat.retry(run.id, { set: { 'steps[0]': 7 } })).result();
   expect(settled).toMatchObject({ status: 'ok', data: { output: 8 } });
   expect(p.lines('log')).toEqual(['began']);
+});
+
+test('a writing tool call whose worker was killed is in doubt, whatever `retry` and `continue` say', async () => {
+  const site = await httpServer(() => {});
+  try {
+    const p = await project({ 'qanat.yaml': `web: {allow_private: ["${site.host}"]}` });
+    const post = `{tool: {name: web_fetch, args: {url: "${site.url}", body: order}, retry: {attempts: 3, delay: 0}}}`;
+    const run = await p.start(
+      pipeline(`  - parallel: {on_error: continue, branches: {post: ${post}}, collect: {transform: {value: post}}}`),
+    );
+    await until(() => site.requests.length > 0);
+    await p.killWorker();
+    p.startWorker();
+    const step = 'steps[0].branches.post';
+    expect(await run.result()).toMatchObject({ data: { error: { kind: 'in_doubt', step } } });
+    expect(await (await p.qanat.retry(run.id)).result()).toMatchObject({ data: { error: { kind: 'in_doubt', step } } });
+    const settled = await (await p.qanat.retry(run.id, { set: { [step]: 'sent' } })).result();
+    expect(settled).toMatchObject({ status: 'ok', data: { output: 'sent' } });
+    expect(site.requests.map(({ body }) => body)).toEqual(['order']);
+  } finally {
+    await site.close();
+  }
 });
 
 test('an idempotent command that died with its supervisor runs again, with the same idempotency key', async () => {

@@ -2,83 +2,25 @@
  * Kills real processes at seeded moments while pipelines run on an embedded server, and counts effects in a file.
  * `node test/crash/chaos.js [KILLS] [SEED]` prints a report; the tests call `chaos` for a short one.
  */
-import { execFile, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import {
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  readlinkSync,
-  realpathSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
-import { tmpdir } from 'node:os';
+import { appendFileSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { isDeepStrictEqual, promisify } from 'node:util';
+import { isDeepStrictEqual } from 'node:util';
+import { CLI, Lab, run } from '../../bench/lab.js';
+import { randomFrom } from '../histories/random-pipelines.js';
+import { startFakeModel } from '../histories/release.js';
+import { plan, projectFiles, turnOf } from './chaos-pipelines.js';
 
-const CLI = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const VICTIMS = [['worker'], ['worker'], ['worker'], ['server'], ['cli'], ['worker', 'server', 'cli']];
-const GROUPS = 12;
-const ROUNDS = 3;
-
-const effect = (name, pause = 0) =>
-  `{shell: {command: !expr "'echo ' + ${name} + ' >> effects; sleep ${pause}; echo ' + ${name}", parse: text}}`;
-const FILES = {
-  'main.yaml': `pipeline: main
-steps:
-  - fold:
-      over: ctx.rounds
-      init: "[]"
-      output: all
-      do:
-        steps:
-          - for_each:
-              over: map(ctx.groups, group -> item + '-' + group)
-              max_parallel: 4
-              on_error: abort
-              do: {call: {pipeline: group, pass: {name: item}}}
-              collect: ${effect("item + '-collect'")}
-              output: last
-          - transform: {value: "acc + [last]"}
-`,
-  'group.yaml': `pipeline: group
-steps:
-  - parallel:
-      branches:
-        quick:
-          fold:
-            items: [a, b, c, d, e, f, g, h]
-            init: "''"
-            do: ${effect("name + '-' + item")}
-            output: last
-        slow: ${effect("name + '-slow'", 0.25)}
-      collect: {match: {on: "quick == name + '-h' and slow == name + '-slow'", cases: {true: {pipeline: leaf, pass: [name]}}}}
-`,
-  'leaf.yaml': `pipeline: leaf\nsteps:\n  - ${effect("name + '-leaf'")}\n`,
-};
-
-function plan(run) {
-  const rounds = Array.from({ length: ROUNDS }, (_, round) => `${run}r${round}`);
-  const groups = Array.from({ length: GROUPS }, (_, group) => `g${group}`);
-  const ofGroup = (name) => [...'abcdefgh', 'slow', 'leaf'].map((end) => `${name}-${end}`);
-  const effects = rounds.flatMap((round) => [
-    `${round}-collect`,
-    ...groups.flatMap((group) => ofGroup(`${round}-${group}`)),
-  ]);
-  return { input: { rounds, groups }, effects, output: rounds.map((round) => `${round}-collect`) };
-}
-
-function random(seed) {
-  let state = seed;
-  return () => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return state / 2 ** 32;
-  };
-}
+/** How long the model and the site take to answer, so that some kills fall into a call. */
+const CALL_MS = 200;
+/** These counts of the report must be 0. The others are what the guarantees allow. */
+const FAULTS = ['repeats', 'losses', 'inDoubts', 'wrongResults', 'repeatedModelCalls'];
 
 /** The processes of this project's embedded pair, by what they are. */
 function pidsOf(root, kind) {
@@ -94,73 +36,145 @@ function pidsOf(root, kind) {
   });
 }
 
-export async function chaos({ kills, seed }) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), 'qanat-chaos-')));
-  mkdirSync(join(root, 'pipelines'));
-  for (const [name, text] of Object.entries(FILES)) writeFileSync(join(root, 'pipelines', name), text);
-  writeFileSync(join(root, 'effects'), '');
-  const options = { cwd: root, env: { ...process.env, TEMPORAL_ADDRESS: undefined, QANAT_TASK_QUEUE: undefined } };
-  const qanat = (...args) => promisify(execFile)(process.execPath, [CLI, ...args], options);
-  const effects = () => readFileSync(join(root, 'effects'), 'utf8').split('\n').filter(Boolean);
-  const next = random(seed);
-  const report = { kills: 0, runs: 0, effects: 0, repeats: 0, losses: 0, inDoubts: 0, wrongResults: 0 };
-  const expected = [];
+class Chaos {
+  report = {
+    kills: 0,
+    runs: 0,
+    effects: 0,
+    modelCalls: 0,
+    cutOffModelCalls: 0,
+    cutOffToolCalls: 0,
+    ...Object.fromEntries(FAULTS.map((name) => [name, 0])),
+  };
+  /** Goes up when a worker is killed and again when the next is up, so it is odd in between. */
+  #epoch = 0;
+  #epochOfCall = new Map();
 
-  try {
-    while (report.kills < kills) {
-      const id = `run${report.runs++}`;
-      const { input, effects: wanted, output } = plan(id);
-      expected.push(...wanted);
-      let result;
-      // The same id is the same run, so starting it again attaches to it.
-      const attach = () => {
-        const args = [CLI, 'run', 'main', '--id', id, '--json', '--input-json', JSON.stringify(input)];
-        const child = spawn(process.execPath, args, { ...options, stdio: ['ignore', 'pipe', 'ignore'] });
-        let stdout = '';
-        child.stdout.on('data', (text) => {
-          stdout += text;
-        });
-        once(child, 'close').then(([, signal]) => {
-          if (signal === null) result = JSON.parse(stdout);
-        });
-        return child;
-      };
-      const progress = async () => {
-        const before = effects().length;
-        while (result === undefined && effects().length === before) await sleep(10);
-      };
+  async open(lab, seed) {
+    this.random = randomFrom(seed);
+    const model = await startFakeModel({ delayMs: CALL_MS, respond: (request) => this.#callModel(request) });
+    lab.defer(model.close);
+    const site = createServer(async (request, response) => {
+      const name = await text(request).catch(() => '');
+      appendFileSync(join(this.root, 'effects'), `${name}\n`);
+      setTimeout(() => response.end(), CALL_MS);
+    });
+    await once(site.listen(0, '127.0.0.1'), 'listening');
+    lab.defer(() => site.close().closeAllConnections());
+    this.root = lab.folder(projectFiles(model.url, `127.0.0.1:${site.address().port}`));
+    this.options = {
+      cwd: this.root,
+      env: { ...process.env, TEMPORAL_ADDRESS: undefined, QANAT_TASK_QUEUE: undefined },
+    };
+    lab.defer(() => this.#qanat('down'));
+    lab.defer(() => this.cli?.kill('SIGKILL'));
+  }
 
-      let cli = attach();
-      await progress();
-      while (result === undefined && report.kills < kills) {
-        await sleep(next() * 1200);
-        if (result !== undefined) break;
-        const victims = VICTIMS[Math.floor(next() * VICTIMS.length)];
-        const pids = victims.flatMap((victim) => (victim === 'cli' ? [cli.pid] : pidsOf(root, victim)));
-        if (pids.length < victims.length) throw new Error(`Could not find the ${victims} to kill.`);
-        for (const pid of pids) process.kill(Number(pid), 'SIGKILL');
-        report.kills++;
-        if (victims.includes('cli')) cli = attach();
-        await qanat('up');
-        // Commands that were in flight end by themselves, which says nothing of the run.
-        await sleep(100);
-        await progress();
+  effects = () => readFileSync(join(this.root, 'effects'), 'utf8').split('\n').filter(Boolean);
+  #qanat = (...args) => run(process.execPath, [CLI, ...args], this.options);
+
+  /** A call may be made again only if its worker was killed since, and nothing has acted on its reply. */
+  #callModel(request) {
+    const { reply, effect } = turnOf(request);
+    const before = this.#epochOfCall.get(effect);
+    this.#epochOfCall.set(effect, this.#epoch);
+    const wasCutOff = (before !== this.#epoch || before % 2 === 1) && !this.effects().includes(effect);
+    this.report[before === undefined ? 'modelCalls' : wasCutOff ? 'cutOffModelCalls' : 'repeatedModelCalls']++;
+    return reply;
+  }
+
+  /** Takes one run to its end, through any retries, and kills until the report has `kills`. Gives its effects. */
+  async runOne(kills) {
+    const name = `run${this.report.runs++}`;
+    const { input, effects, output } = plan(name);
+    let command = ['run', 'main', '--input-json', JSON.stringify(input)];
+    for (let id = name; ; id += '+') {
+      const result = await this.#disturb(id, command, kills, input.rounds);
+      const { kind, step } = result.data.error ?? {};
+      const round = input.rounds[/^steps\[0\]\.do\[(\d+)\]\.steps\[3\]$/.exec(step)?.[1]];
+      if (kind === 'in_doubt' && round !== undefined) {
+        // As a user would: ask the site whether the POST arrived.
+        this.report.cutOffToolCalls++;
+        command = [
+          'retry',
+          id,
+          ...(this.effects().includes(`${round}-post`) ? ['--set', `${step}=null`] : ['--from', step]),
+        ];
+        continue;
       }
-      while (result === undefined) await sleep(50);
-      if (result.data.error?.kind === 'in_doubt') report.inDoubts++;
+      if (kind === 'in_doubt') this.report.inDoubts++;
       if (!isDeepStrictEqual(result.data.output, output)) {
-        report.wrongResults++;
+        this.report.wrongResults++;
         console.error(`${id}: ${JSON.stringify(result)}`);
       }
+      return effects;
     }
-    const done = new Set(effects());
-    report.effects = done.size;
-    report.repeats = effects().length - done.size;
-    report.losses = expected.filter((name) => !done.has(name)).length;
-    return report;
+  }
+
+  async #disturb(id, command, kills, rounds) {
+    let result;
+    // The same id is the same run, so starting it again attaches to it.
+    const attach = () => {
+      const args = [CLI, ...command, '--id', id, '--json'];
+      this.cli = spawn(process.execPath, args, { ...this.options, stdio: ['ignore', 'pipe', 'ignore'] });
+      Promise.all([text(this.cli.stdout), once(this.cli, 'close')]).then(([stdout, [, signal]]) => {
+        if (signal === null) result = JSON.parse(stdout);
+      });
+    };
+    const progress = async () => {
+      const before = this.effects().length;
+      while (result === undefined && this.effects().length === before) await sleep(10);
+    };
+
+    attach();
+    const answering = this.#answer(id, rounds, () => result !== undefined);
+    await progress();
+    while (result === undefined && this.report.kills < kills) {
+      await sleep(this.random() * 1200);
+      if (result !== undefined) break;
+      await this.#kill(VICTIMS[Math.floor(this.random() * VICTIMS.length)], attach);
+      // Commands that were in flight end by themselves, which says nothing of the run.
+      await sleep(100);
+      await progress();
+    }
+    await answering;
+    return result;
+  }
+
+  async #kill(victims, attach) {
+    const pids = victims.flatMap((victim) => (victim === 'cli' ? [this.cli.pid] : pidsOf(this.root, victim)));
+    if (pids.length < victims.length) throw new Error(`Could not find the ${victims} to kill.`);
+    const epochs = victims.includes('worker') ? 1 : 0;
+    for (const pid of pids) process.kill(Number(pid), 'SIGKILL');
+    this.#epoch += epochs;
+    this.report.kills++;
+    if (victims.includes('cli')) attach();
+    await this.#qanat('up');
+    this.#epoch += epochs;
+  }
+
+  /** An answer that comes too early, or into a crash, is refused, so it is given until the run has acted on it. */
+  async #answer(id, rounds, isOver) {
+    for (; !isOver(); await sleep(50)) {
+      const done = new Set(this.effects());
+      const round = rounds.findIndex((name) => done.has(`${name}-collect`) && !done.has(`${name}-right`));
+      if (round >= 0)
+        await this.#qanat('answer', id, 'right', '--step', `steps[0].do[${round}].steps[1]`).catch(() => {});
+    }
+  }
+}
+
+export async function chaos({ kills, seed }) {
+  const [lab, trial] = [new Lab(), new Chaos()];
+  try {
+    await trial.open(lab, seed);
+    const expected = [];
+    while (trial.report.kills < kills) expected.push(...(await trial.runOne(kills)));
+    const done = new Set(trial.effects());
+    const losses = expected.filter((name) => !done.has(name)).length;
+    return { ...trial.report, effects: done.size, repeats: trial.effects().length - done.size, losses };
   } finally {
-    await qanat('down');
-    rmSync(root, { recursive: true, force: true, maxRetries: 10 });
+    await lab.close();
   }
 }
 
@@ -168,5 +182,5 @@ if (process.argv[1] === fileURLToPath(import.meta.url)) {
   const [kills = 200, seed = 1] = process.argv.slice(2).map(Number);
   const report = await chaos({ kills, seed });
   console.log(JSON.stringify({ seed, ...report }, null, 2));
-  process.exitCode = report.repeats + report.losses + report.inDoubts + report.wrongResults > 0 ? 1 : 0;
+  process.exitCode = FAULTS.some((name) => report[name] > 0) ? 1 : 0;
 }
