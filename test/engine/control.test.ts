@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { readdirSync, rmSync } from 'node:fs';
 import { beforeAll, beforeEach, expect, test } from '@jest/globals';
 import { pipeline, project, type TestProject, until } from '../support/project.ts';
@@ -13,6 +14,9 @@ beforeEach(() => {
 });
 
 const WAIT = 'until [ -e go ]; do sleep 0.05; done';
+/** The command and all its children then hold a lock, which only their end releases. */
+const LOCK = 'exec 9>> lock; flock -s 9';
+const isAnyAlive = () => spawnSync('flock', ['--nonblock', p.path('lock'), 'true']).status !== 0;
 const CLEAN_UP = `finally:\n  - shell: {command: !expr "'echo clean-up ' + get(error, 'kind', 'none') + ' >> log'"}`;
 const nested = (command: string) => `  - parallel:
       branches:
@@ -43,21 +47,27 @@ test('a cancel lets the steps in flight end, begins no other in any child, and r
 });
 
 test('cancelling now ends whole process trees, also those that ignore SIGTERM or have left the session', async () => {
-  const stubborn = `(trap '' TERM; ${WAIT}; touch late) & setsid sh -c '${WAIT}; touch late' & echo began >> log; wait`;
+  const stubborn = `${LOCK}; (trap '' TERM; echo began >> log; ${WAIT}) & setsid sh -c 'echo began >> log; ${WAIT}' & wait`;
   const run = await p.start(pipeline(nested(stubborn), CLEAN_UP));
-  await until(() => p.lines('log').length === 2);
+  await until(() => p.lines('log').length === 4);
+  expect(isAnyAlive()).toBe(true);
   await run.cancel({ now: true });
   expect((await run.result()).status).toBe('cancelled');
-  expect(await p.output(pipeline('  - shell: {command: "touch go; sleep 0.5; ls", parse: lines}'))).not.toContain(
-    'late',
-  );
-  expect(p.lines('log')).toEqual(['began', 'began', 'clean-up cancelled']);
+  await until(() => !isAnyAlive());
+  expect(p.lines('log')).toEqual(['began', 'began', 'began', 'began', 'clean-up cancelled']);
 });
 
 test("a run's timeout kills what is running, is not swallowed by `continue`, and runs `finally`", async () => {
-  const { data } = await p.run(pipeline(nested(WAIT), `timeout: 1\n${CLEAN_UP}`));
-  expect(data.error).toMatchObject({ kind: 'timeout', message: expect.stringContaining('timeout of 1 s') });
-  expect(p.lines('log')).toEqual(['clean-up timeout']);
+  // No file can hold a timer back, so the timeout grows until it finds both commands running.
+  for (let seconds = 1; p.lines('log').length < 3; seconds *= 2) {
+    p.write({ log: '' });
+    const { data } = await p.run(
+      pipeline(nested(`${LOCK}; echo began >> log; ${WAIT}`), `timeout: ${seconds}\n${CLEAN_UP}`),
+    );
+    expect(data.error).toMatchObject({ kind: 'timeout', message: expect.stringContaining(`timeout of ${seconds} s`) });
+  }
+  await until(() => !isAnyAlive());
+  expect(p.lines('log')).toEqual(['began', 'began', 'clean-up timeout']);
 });
 
 test('`finally` sees no error after a success, and its own failure hides no other', async () => {
@@ -74,14 +84,21 @@ test('`finally` sees no error after a success, and its own failure hides no othe
 });
 
 test('a failed item lets its siblings in flight end, and no more begin', async () => {
-  const { data } = await p.run(
+  const run = await p.start(
     pipeline(`  - for_each:
-      items: ["until [ -e failed ]; do sleep 0.05; done; sleep 1; echo ended >> log", "touch failed; exit 1", "echo late >> log"]
+      items: ["touch began; ${WAIT}; echo ended >> log", "until [ -e began ]; do sleep 0.05; done; exit 1", "echo late >> log"]
       max_parallel: 2
       on_error: abort
       do: {shell: {command: sh, stdin: !expr item}}
       collect: {transform: {value: pipe}}`),
   );
+  // The first item ends only once the failure of the second is in the history.
+  await until(async () => {
+    for await (const { fault } of run.outcomes()) if (fault) return true;
+    return false;
+  });
+  p.write({ go: '' });
+  const { data } = (await run.result()) as any;
   expect(data.error).toMatchObject({ kind: 'shell', step: 'steps[0].do[1]', line: 8, code: 1 });
   expect(p.lines('log')).toEqual(['ended']);
 });
