@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import type { JsonMap } from '../common/json.ts';
 import { LIMITS } from '../common/limits.ts';
 import { checkSize } from '../common/size.ts';
+import type { Plan } from '../dsl/plan.ts';
 import type { Project } from '../project/project.ts';
 import type { RunRequest } from '../protocol/request.ts';
 import type { ClosedRun } from '../protocol/result.ts';
@@ -11,7 +12,7 @@ import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type EmitOptions, type Emitted, emit } from './emit.ts';
 import { AttachedNotes, acknowledge, readInbox } from './inbox.ts';
 import { listRuns, type RunFilter, type RunSummary } from './inspect/runs.ts';
-import { type RetryChanges, retryRequest } from './retry.ts';
+import { type RetryChanges, retryRequest, withChanges } from './retry.ts';
 import { Run } from './run.ts';
 import { checkRunId, launch, newRunId } from './start.ts';
 
@@ -74,10 +75,12 @@ export class Qanat {
 
   /** Starts a new run that takes over the finished effects of a closed one. Its file is read again if it is there. */
   async retry(id: string, { from, set, on_settle, ...options }: RetryOptions = {}): Promise<Run> {
-    await (await this.handle(id)).summary();
-    const request = await this.link.wait(({ client }) => retryRequest(client, id, { from, set }));
-    const onDisk = request.origin !== 'mcp' && request.file && existsSync(resolve(this.project.root, request.file));
-    return this.start({ ...(onDisk ? await this.withFile(request) : request), on_settle }, options);
+    checkRunId(id);
+    const old = await this.link.call(({ client }) => retryRequest(client, id));
+    const onDisk = old.origin !== 'mcp' && old.file && existsSync(resolve(this.project.root, old.file));
+    const retry = { ...(onDisk ? await this.withFile(old) : old), reuse: old.reuse, on_settle };
+    const plan = from !== undefined || Object.keys(set ?? {}).length > 0 ? await this.planOf(retry) : undefined;
+    return this.start(await this.link.wait(({ client }) => withChanges(client, retry, { from, set }, plan)), options);
   }
 
   /** Open runs first, then the most recently closed. */
@@ -125,6 +128,13 @@ export class Qanat {
       files: undefined,
       ...(await requestForFile(this.project, resolve(this.project.root, request.file))),
     };
+  }
+
+  /** Undefined if only a worker can know: it has a registry of its own, or will refuse the request. */
+  private async planOf(request: RunRequest): Promise<Plan | undefined> {
+    if (request.definition === undefined && !(await this.link.connected()).endpoint.signingKey) return undefined;
+    const { planRequest } = await import('../project/pipelines/plan-request.ts');
+    return (await planRequest(this.project, request, undefined, { anyInput: true }).catch(() => undefined))?.plan;
   }
 
   private async notes(): Promise<AttachedNotes> {

@@ -2,6 +2,7 @@ import type { Client } from '@temporalio/client';
 import { QanatError } from '../common/errors.ts';
 import { isMap, type Json, type JsonMap } from '../common/json.ts';
 import { namesAnyStep } from '../dsl/analysis/step-names.ts';
+import type { Plan } from '../dsl/plan.ts';
 import type { RunRequest, Stub } from '../protocol/request.ts';
 import { isUnsigned } from '../protocol/unsigned.ts';
 import { awaitAdmission } from './inspect/admission.ts';
@@ -20,36 +21,43 @@ export interface RetryChanges {
   set?: Record<string, Json>;
 }
 
-/** The request for a retry of a closed run. Its definition is still the old one. */
-export async function retryRequest(client: Client, id: string, changes: RetryChanges): Promise<RunRequest> {
+type Retry = RunRequest & Required<Pick<RunRequest, 'reuse'>>;
+
+/** The request for a retry of a closed run, without changes. Its definition is still the old one. */
+export async function retryRequest(client: Client, id: string): Promise<Retry> {
   if (!(await describeRun(client, id)).closeTime)
     throw new QanatError('invalid', `Run ${id} is still open. Wait for it with \`qanat attach\`, or cancel it first.`);
 
   // Where the result goes, and whether the run waits its turn, are chosen again for each launch.
   const { on_settle: _, ticket: _ticket, ...old } = await requestOf(client, id);
   // A retry that was refused holds no effects. Taking it for the source would do everything a second time.
-  const source = old.reuse && (await wasRefused(client, id)) ? old.reuse : { run: id };
-  const from = changes.from === undefined ? undefined : await nameForRetry(client, source.run, changes.from);
+  return { ...old, reuse: old.reuse && (await wasRefused(client, id)) ? old.reuse : { run: id } };
+}
+
+/** @param plan what the retry will run, if this client can know it. */
+export async function withChanges(client: Client, retry: Retry, changes: RetryChanges, plan?: Plan): Promise<Retry> {
+  const { run } = retry.reuse;
+  const from = changes.from === undefined ? undefined : await nameForRetry(client, run, changes.from, plan);
   const given: Stub[] = [];
   for (const [name, result] of Object.entries(changes.set ?? {}))
-    given.push({ step: await nameForRetry(client, source.run, name), result });
-  const kept = (old.stubs ?? []).filter((stub) => !('step' in stub && stub.step === from));
-  return { ...old, reuse: { run: source.run, from: from ?? source.from }, stubs: [...given, ...kept] };
+    given.push({ step: await nameForRetry(client, run, name, plan), result });
+  const kept = (retry.stubs ?? []).filter((stub) => !('step' in stub && stub.step === from));
+  return { ...retry, reuse: { run, from: from ?? retry.reuse.from }, stubs: [...given, ...kept] };
 }
 
 /** A workflow understands the names in a definition. Any other name that a view shows becomes a path of the old run. */
-async function nameForRetry(client: Client, id: string, name: string): Promise<string> {
-  const plan = (await awaitAdmission(client, id))?.plan;
-  if (plan === undefined || isNameInPlan(name, plan)) return name;
+async function nameForRetry(client: Client, id: string, name: string, newPlan?: Plan): Promise<string> {
+  const oldPlan = (await awaitAdmission(client, id))?.plan;
+  if (oldPlan === undefined || [newPlan, oldPlan].some((plan) => plan && isNameInPlan(name, plan))) return name;
   const steps = await readSteps(client, id);
   const found = matchSteps(name, steps);
   if (found.length === 0) {
-    // The definition may have gained the step since, and admission checks that. It cannot check a label with data in it.
-    if (namesAnyStep(name, plan)) throw noSuchStep(id, name, steps);
+    // The worker's definition may have gained the step, and admission checks that. It cannot check a filled-in label.
+    if (newPlan || namesAnyStep(name, oldPlan)) throw noSuchStep(id, name, steps);
     return name;
   }
   // A label still finds its step if the definition has changed, and a path may not. A workflow does not match items.
-  const find = definitionFinder(plan);
+  const find = definitionFinder(oldPlan);
   const hasLabel = ({ step, label, file }: RunStep) =>
     label === name && definitionAt(find, step, file)?.step.label !== undefined;
   return found.every((step) => step.named && hasLabel(step)) ? name : onePathFor(name, found);

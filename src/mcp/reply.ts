@@ -5,13 +5,13 @@ import type { ClosedRun } from '../protocol/result.ts';
 import { jsonBytes } from '../system/hash.ts';
 
 /**
- * The SDK's clients hang up on a message over 10 MiB. A reply is in it twice, and escaping the copy that is text can
+ * The SDK's clients disconnect on a message over 10 MiB. A reply is in it twice, and escaping the copy that is text can
  * double that one.
  */
 export const REPLY_BYTES = 3 * 1024 * 1024;
 const PREVIEW_CHARS = 2000;
 
-/** The contract's object. */
+/** The same object as `--json` prints. */
 export interface ToolReply {
   status: ClosedRun['status'] | 'started' | 'running' | 'waiting';
   data: object;

@@ -8,7 +8,7 @@ import { type Planned, type PlanOptions, planRequest } from '../project/pipeline
 import type { RunRequest } from '../protocol/request.ts';
 import type { Caller } from './caller.ts';
 
-/** All that a caller has a say in. */
+/** The only parts of a request that a caller may choose. */
 export interface LaunchArguments {
   name?: string;
   definition?: string;

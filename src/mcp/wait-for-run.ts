@@ -39,7 +39,7 @@ export async function waitForRun(run: Run, call: Call): Promise<ToolReply> {
 async function question(run: Run, signal: AbortSignal): Promise<ToolReply> {
   for (let pause = POLL_MS; ; pause = Math.min(2 * pause, SLOWEST_POLL_MS)) {
     await sleep(pause, undefined, { signal });
-    // `run.result()` waits out an outage, and so does this.
+    // `run.result()` keeps waiting through an outage, and so does this.
     const { status, questions } = (await run.summary().catch(() => undefined)) ?? {};
     if (status !== 'waiting') continue;
     const notice =
@@ -62,7 +62,7 @@ async function reportProgress(run: Run, report: (message: string) => void, signa
         said.set(step, line);
       }
   } catch {
-    // The call goes on without its commentary.
+    // The call goes on without progress reports.
   }
 }
 

@@ -1,6 +1,6 @@
 import stringWidth from 'string-width';
 import type { Spend } from '../protocol/result.ts';
-import { dim, harmless, render, type Text } from './text.ts';
+import { dim, escapeControls, render, type Text } from './text.ts';
 
 const graphemes = new Intl.Segmenter();
 
@@ -9,7 +9,7 @@ export const widthOf = (text: Text): number => stringWidth(render(text));
 /** Text on one line, cut to at most this many columns. */
 export function fit(text: string, columns: number): string {
   // No terminal is so wide that a longer text could fit.
-  const line = harmless(text.slice(0, 2000).replace(/\s+/g, ' ').trim());
+  const line = escapeControls(text.slice(0, 2000).replace(/\s+/g, ' ').trim());
   if (stringWidth(line) <= columns) return line;
   let kept = '';
   let room = columns - 1;

@@ -1,5 +1,5 @@
 /**
- * Text on its way to a stream. Style is structure, and strings are always made harmless when rendered, so the only
+ * Text on its way to a stream. Style is structure, and control characters in strings are always escaped, so the only
  * escape sequences that reach a terminal are the ones made here.
  */
 export type Text = string | undefined | false | Text[] | { style: Style; text: Text } | { exact: string };
@@ -23,9 +23,9 @@ export const exact = (text: string): Text => ({ exact: text });
 /** Without a stream, gives plain text. */
 export function render(text: Text, stream?: NodeJS.WriteStream): string {
   if (!text) return '';
-  if (typeof text === 'string') return harmless(text);
+  if (typeof text === 'string') return escapeControls(text);
   if (Array.isArray(text)) return text.map((part) => render(part, stream)).join('');
-  if ('exact' in text) return stream?.isTTY ? harmless(text.exact) : text.exact;
+  if ('exact' in text) return stream?.isTTY ? escapeControls(text.exact) : text.exact;
   const [on, off] = STYLES[text.style];
   const inner = render(text.text, stream);
   return stream?.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb'
@@ -33,8 +33,8 @@ export function render(text: Text, stream?: NodeJS.WriteStream): string {
     : inner;
 }
 
-/** Spells out control characters, in the way that keeps JSON valid. */
-export function harmless(text: string): string {
+/** Escapes control characters as JSON does, so JSON stays valid. */
+export function escapeControls(text: string): string {
   return text.replace(/\r(?=\n)|[^\P{Cc}\n\t]/gu, (character, at: number) =>
     character === '\r' && text[at + 1] === '\n' ? '' : `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );

@@ -133,6 +133,16 @@ describe('with a worker', () => {
     await expect(p.qanat.retry(id, { from: 'peel plum' })).rejects.toMatchObject({ kind: 'invalid' });
   });
 
+  test("a retry's path is one of the file as it is now, and a misspelt name gets a suggestion", async () => {
+    const steps = `  - steps: [{transform: {value: "1", output: total}}, {transform: {value: "2"}}]`;
+    p.write({ 'grows.yaml': pipeline(steps) });
+    const { run_id: id } = (await p.run({ file: 'grows.yaml' })).data;
+    await expect(p.qanat.retry(id, { from: 'totl' })).rejects.toThrow("Did you mean 'total'?");
+    p.write({ 'grows.yaml': pipeline(`${steps}\n  - transform: {value: "3"}`) });
+    const retry = await p.qanat.retry(id, { set: { 'steps[1]': 'given' } });
+    expect(await retry.result()).toMatchObject({ data: { output: 'given' } });
+  });
+
   test('a question is answered by the name of its item, and an ambiguous name is refused', async () => {
     const run = await p.start(
       pipeline(`  - for_each:

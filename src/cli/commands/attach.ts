@@ -10,7 +10,7 @@ export default {
     const run = await qanat.handle(id);
     await run.summary();
     const output = await followRun(qanat, async () => run, options);
-    // Where a lost result goes was result when the run was started.
+    // The command that started the run chose where a lost result goes.
     return { ...output, after: async (received) => (received ? output.after?.(received) : undefined) };
   },
 } satisfies CliCommand<[string, WatchOptions]>;

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from '../../connect.ts';
 import type { CliCommand } from '../command.ts';
 
-/** How long to wait, so as to say that the run has stopped and not only that it will. */
+/** A short wait, so that the answer can often say that the run has stopped. */
 const WAIT_MS = { boundary: 1_000, now: 10_000 };
 
 export default {

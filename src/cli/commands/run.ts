@@ -31,7 +31,7 @@ export default {
     if (request.file !== undefined) {
       const { planRequest } = await import('../../project/pipelines/plan-request.ts');
       const { warnings } = await planRequest(project, request).catch(async (error) => {
-        // Tools are slow to load, so a sound file leaves them to the worker. A broken one gets all its mistakes at once.
+        // Tools are slow to load, so they are loaded only for a broken file, to report all its mistakes at once.
         await planRequest(project, request, (await import('../launch/catalog.ts')).offlineCatalog(project));
         throw error;
       });

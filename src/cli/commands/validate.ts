@@ -16,7 +16,7 @@ export default {
   declare: (command) => command.argument('[pipelines...]', 'files, folders or names; by default all of pipelines/'),
   async run(targets) {
     const project = findProject();
-    // The settings' schema takes as long to load as all the rest, so a project without them is spared it.
+    // The settings' schema takes as long to load as all the rest, so it is loaded only if the project has settings.
     const config = existsSync(join(project.root, CONFIG_FILE)) ? (await project.settings()).config : undefined;
     const { files, diagnostics } = await validatePipelines(project, targets, offlineCatalog(project));
     // A broken pipeline would be reported again for each of its triggers.

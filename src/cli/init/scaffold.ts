@@ -17,7 +17,7 @@ const EDITOR_SETTINGS = `${JSON.stringify({ 'yaml.customTags': ['!expr', '!secre
 /** Paths from the project's root. */
 export type Changes = Record<'created' | 'updated' | 'kept', string[]>;
 
-/** Writes what the project lacks. All that can be refused is worked out before the first file is written. */
+/** Writes what the project lacks. Every check is made before the first file is written. */
 export function scaffold(project: Project, template?: string): Changes {
   const changes: Changes = { created: [], updated: [], kept: [] };
   const pathOf = (file: string) => join(project.root, file);

@@ -21,7 +21,7 @@ export function declareInput(command: Command): Command {
     .option('--input-file <file>', 'the input, from a JSON or YAML file; - is stdin');
 }
 
-/** The input that the options give. `-i` wins over `--input-json`, and that over `--input-file`. */
+/** The input that the options give. `-i` wins over `--input-json`, which wins over `--input-file`. */
 export async function readInput(options: InputOptions): Promise<Pick<RunRequest, 'input' | 'input_text'>> {
   const input = { ...(await fromFile(options.inputFile)), ...fromJson(options.inputJson) };
   const texts: Record<string, string> = {};

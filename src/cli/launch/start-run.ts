@@ -36,7 +36,7 @@ export function declareLaunch(command: Command): Command {
 
 export async function launch(qanat: Qanat, options: LaunchOptions, start: Start): Promise<CommandOutput> {
   const { id, detach, onSettle } = options;
-  // What keeps this from being found out is for the run to report.
+  // If this check fails, the run reports the cause.
   if (!options.events) await noticeSandbox(qanat).catch(() => {});
   const begin = async (on_settle: string | undefined) => {
     const run = await start({ id, on_settle, attached: on_settle === undefined });
@@ -59,7 +59,7 @@ export async function launch(qanat: Qanat, options: LaunchOptions, start: Start)
 
 async function absentWorker({ link }: Qanat): Promise<'no worker'> {
   await sleep(POLLER_CHECK_MS);
-  // The embedded worker is known to be on its way.
+  // The embedded worker has been started, and may only be slow.
   if ((await link.connected()).endpoint.signingKey) return sleep(ADMISSION_MS, 'no worker');
   const { hasPoller } = await import('../../client/inspect/runs.ts');
   return sleep((await link.call(hasPoller)) ? NO_WORKER_AFTER_MS - POLLER_CHECK_MS : 0, 'no worker');

@@ -55,7 +55,7 @@ export async function deliver(output: CommandOutput, json: boolean): Promise<num
   if (output.exit !== undefined) return output.exit;
   if (status === 'cancelled') return EXIT_CANCELLED;
   if (!error) return 0;
-  // Only a run that was admitted has accounts.
+  // Only a run that was admitted has `usage`.
   const nothingRan = REFUSALS.includes(error.kind) && !('usage' in data && data.usage);
   return EXIT_CODES[nothingRan ? 'invalid' : error.kind] ?? 1;
 }

@@ -1,6 +1,6 @@
 import type { Diagnostic } from '../../common/errors.ts';
 import { widthOf } from '../../render/layout.ts';
-import { bold, dim, harmless, lines, red, type Text, yellow } from '../../render/text.ts';
+import { bold, dim, escapeControls, lines, red, type Text, yellow } from '../../render/text.ts';
 
 /** Characters that are kept on each side of the caret in a long line. */
 const MARGIN = 50;
@@ -26,4 +26,4 @@ export function diagnosticText(diagnostic: Diagnostic): Text {
 }
 
 /** A tab's width is up to the terminal, and would put the caret anywhere. */
-const shown = (characters: string[]) => harmless(characters.join('')).replaceAll('\t', '    ');
+const shown = (characters: string[]) => escapeControls(characters.join('')).replaceAll('\t', '    ');

@@ -7,7 +7,7 @@ import { retryAdvice } from './fault.ts';
 
 const MAX_LISTED = 10;
 
-/** What there is to say of a closed run beside its result or error: what it dropped, spent and changed. */
+/** What a closed run dropped, spent and changed. It is shown beside its result or error. */
 export function endingText({ status, data: { run_id, dropped = [], usage } }: ClosedRun): Text[] {
   const spend = usage && spendText(usage);
   const files = [...new Set(usage?.steps.flatMap((step) => step.files_modified))];

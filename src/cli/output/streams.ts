@@ -1,6 +1,6 @@
 import { render, type Text } from '../../render/text.ts';
 
-// A reader that has gone away is no error of ours. `write` reports it to the caller that cares.
+// A closed pipe is not an error here. `write` reports it to the caller that cares.
 for (const stream of [process.stdout, process.stderr]) stream.on('error', () => {});
 
 /** Resolves once all of the text, and all before it, has left this process; or with the reason why it cannot. */

@@ -38,7 +38,7 @@ export function treeLines(
     const lastLine = running && lastLines?.get(record.step);
     return [
       [margin, stepText(record, name, columns - margin.length - 1, now)],
-      ...(running && record.items ? [below(`${bar(record.items)} ${paceText(record, now)}`)] : []),
+      ...(running && record.items ? [below(`${bar(record.items)} ${rateText(record, now)}`)] : []),
       ...(lastLine ? [below(`│ ${lastLine}`)] : []),
       ...(folded && record.state === 'ok' ? [] : children.flatMap((child) => draw(child, depth + 1, folded))),
     ];
@@ -65,7 +65,7 @@ export function stepText(record: RunStep, name: string, columns: number, now = D
 }
 
 /** How far a loop is, how fast it goes and how long it will take. */
-export function paceText({ items, started = Infinity }: RunStep, now = Date.now()): string {
+export function rateText({ items, started = Infinity }: RunStep, now = Date.now()): string {
   const { done = 0, total = 0 } = items ?? {};
   const count = `${done.toLocaleString('en')}/${total.toLocaleString('en')}`;
   if (done === 0 || now <= started) return count;

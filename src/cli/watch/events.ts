@@ -44,7 +44,7 @@ export class EventWatcher implements Watcher {
 
   private async report({ steps, active, questions }: Omit<RunProgress, 'spend'>): Promise<void> {
     const items = await this.itemsOfEndedLoops(steps);
-    // An outage must not end the wait for the result. The next reading makes up for this one.
+    // An outage must not end the wait for the result. The next report reads the items again.
     if (items === undefined) return;
     // The items come first, because a loop's `collect` follows them.
     const paths = new Set(items.map(({ step }) => step));

@@ -13,7 +13,7 @@ import type { Watcher } from './watcher.ts';
 
 const REDRAW_MS = 200;
 
-/** For a terminal: a tree that is redrawn in place, and that gives way to a question. */
+/** For a terminal: a tree that is redrawn in place, and that is hidden while a question is asked. */
 export class LiveWatcher implements Watcher {
   private readonly screen = createLogUpdate(process.stderr, { showCursor: true });
   private readonly clock = setInterval(() => this.draw(), REDRAW_MS);

@@ -2,29 +2,29 @@ import type { RunProgress } from '../../client/inspect/progress.ts';
 import type { Run } from '../../client/run.ts';
 import { logPrinter } from '../output/logs.ts';
 import { say, write } from '../output/streams.ts';
-import { paceText, stepText } from '../output/tree.ts';
+import { rateText, stepText } from '../output/tree.ts';
 import { questionText } from './questions.ts';
 import type { Watcher } from './watcher.ts';
 
 const COLUMNS = 140;
-const PACE_EVERY_MS = 5_000;
+const RATE_EVERY_MS = 5_000;
 
-/** For logs and pipes: a line whenever a step is seen in a new state, and now and then the pace of each loop. */
+/** For logs and pipes: a line whenever a step is seen in a new state, and every few seconds the speed of each loop. */
 export class PlainWatcher implements Watcher {
   readonly notify = say;
   readonly log = logPrinter((text) => write(process.stderr, text));
   private readonly states = new Map<string, string>();
   private asked = new Set<string>();
-  private paced = Date.now();
+  private rateShownAt = Date.now();
 
   constructor(private readonly run: Run) {}
 
   show({ steps, questions }: Pick<RunProgress, 'steps' | 'questions'>): void {
-    const due = Date.now() - this.paced >= PACE_EVERY_MS;
-    if (due) this.paced = Date.now();
+    const due = Date.now() - this.rateShownAt >= RATE_EVERY_MS;
+    if (due) this.rateShownAt = Date.now();
     for (const record of steps) {
       if (this.states.get(record.step) !== record.state) say(stepText(record, record.step, COLUMNS));
-      else if (due && record.items && record.state === 'running') say(`  ${record.step} ${paceText(record)}`);
+      else if (due && record.items && record.state === 'running') say(`  ${record.step} ${rateText(record)}`);
       this.states.set(record.step, record.state);
     }
     for (const question of questions) if (!this.asked.has(question.step)) say(questionText(question, this.run.id));

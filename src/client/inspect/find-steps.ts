@@ -1,9 +1,10 @@
 /** From what a person typed as a STEP to the steps of a run. Every command that takes a STEP comes here. */
 import { QanatError } from '../../common/errors.ts';
+import { LIMITS } from '../../common/limits.ts';
 import { clip, didYouMean, plural, shellWord } from '../../common/text.ts';
 import { namesStep } from '../../dsl/analysis/step-names.ts';
 import type { StepRecord } from '../../protocol/records.ts';
-import { isFullPath, pathsAround, withinAny } from './step-paths.ts';
+import { isFullPath, isInLoop, pathsAround, withinAny } from './step-paths.ts';
 import type { RunStep } from './step-reducer.ts';
 import type { StepSelection } from './steps.ts';
 
@@ -80,7 +81,9 @@ export function onePathFor(name: string, found: StepName[]): string {
 }
 
 export function noSuchStep(id: string, name: string, steps: StepName[]): QanatError {
-  const rule = "Name a step by its path, its output, its node's name or its label.";
+  const rule = isInLoop(name)
+    ? `A loop without effects records only its first ${LIMITS.recordedRounds} rounds and the ones that fail.`
+    : "Name a step by its path, its output, its node's name or its label.";
   const advice = `\`qanat status ${shellWord(id)}\` shows the steps.`;
   return new QanatError(
     'invalid',

@@ -11,7 +11,7 @@ import {
   WorkflowFailedError,
 } from '../sdk.ts';
 
-/** Waits until a run has closed, and says how, whichever of Temporal's ways to close it was. */
+/** Waits until a run has closed, and gives its result, in whichever way Temporal closed it. */
 export async function waitForResult(client: Client, id: string): Promise<ClosedRun> {
   try {
     return { status: 'ok', data: (await client.workflow.result(id)) as RunResult };

@@ -1,4 +1,4 @@
-/** The tools that look after runs. None of them answers a question: that is for a person. */
+/** The tools that show and stop runs, and read the inbox. None of them answers a question: that is for a person. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as z from 'zod';
 import { onlyStep } from '../../client/inspect/find-steps.ts';
@@ -6,7 +6,7 @@ import { jsonBytes } from '../../system/hash.ts';
 import { fit, REPLY_BYTES } from '../reply.ts';
 import { fixedTool } from '../tool.ts';
 
-/** How long to wait, so as to say that the run has stopped and not only that it will. */
+/** A short wait, so that the answer can often say that the run has stopped. */
 const WAIT_MS = 2_000;
 
 const STEPS_BYTES = REPLY_BYTES / 8;
