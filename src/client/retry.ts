@@ -7,8 +7,9 @@ import type { RunRequest, Stub } from '../protocol/request.ts';
 import { isUnsigned } from '../protocol/unsigned.ts';
 import { awaitAdmission } from './inspect/admission.ts';
 import { definitionAt, definitionFinder, isNameInPlan } from './inspect/definitions.ts';
-import { matchSteps, noSuchStep, onePathFor } from './inspect/find-steps.ts';
+import { matchSteps, noSuchStep, onePathFor, suggestionsFor } from './inspect/find-steps.ts';
 import { describeRun } from './inspect/runs.ts';
+import { isFullPath } from './inspect/step-paths.ts';
 import type { RunStep } from './inspect/step-reducer.ts';
 import { readSteps } from './inspect/steps.ts';
 import { decodePayload } from './payloads/read.ts';
@@ -52,8 +53,9 @@ async function nameForRetry(client: Client, id: string, name: string, newPlan?: 
   const steps = await readSteps(client, id);
   const found = matchSteps(name, steps);
   if (found.length === 0) {
-    // The worker's definition may have gained the step, and admission checks that. It cannot check a filled-in label.
-    if (newPlan || namesAnyStep(name, oldPlan)) throw noSuchStep(id, name, steps);
+    // Admission refuses a name that the pipeline lacks. But it cannot check a filled-in label, or suggest one.
+    const isMisspelt = newPlan !== undefined && !isFullPath(name) && suggestionsFor(name, steps) !== '';
+    if (isMisspelt || namesAnyStep(name, newPlan ?? oldPlan)) throw noSuchStep(id, name, steps);
     return name;
   }
   // A label still finds its step if the definition has changed, and a path may not. A workflow does not match items.

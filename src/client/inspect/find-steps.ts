@@ -91,7 +91,7 @@ export function noSuchStep(id: string, name: string, steps: StepName[]): QanatEr
   );
 }
 
-function suggestionsFor(name: string, steps: StepName[]): string {
+export function suggestionsFor(name: string, steps: StepName[]): string {
   const names = steps.flatMap(({ step, store, label, named }) => [
     step,
     store,
