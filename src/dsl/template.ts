@@ -50,8 +50,12 @@ export function couldRender(source: string, text: string): boolean {
     literals.push(typeof piece === 'string' ? `${literals.pop()}${piece}` : '');
   const [first = '', last] = [literals.shift(), literals.pop()];
   if (last === undefined) return text === first;
-  let end = text.startsWith(first) ? first.length : Infinity;
-  for (const literal of literals)
-    end = text.includes(literal, end) ? text.indexOf(literal, end) + literal.length : Infinity;
+  if (!text.startsWith(first)) return false;
+  let end = first.length;
+  for (const literal of literals) {
+    const at = text.indexOf(literal, end);
+    if (at < 0) return false;
+    end = at + literal.length;
+  }
   return text.endsWith(last) && end <= text.length - last.length;
 }

@@ -83,10 +83,13 @@ test('a failure lets a command in flight finish, and begins nothing after it', a
 });
 
 test('no more than max_parallel nodes run at a time', async () => {
-  const nodes = [1, 2, 3, 4, 5].map((n) => `\n    n${n}: {${shell('echo + >> width; sleep 0.2; echo - >> width')}}`);
+  // No node ends until two have started, so a graph that ran them one by one would hang.
+  const command =
+    'echo + >> width; until [ $(grep -c + width) -ge 2 ]; do sleep 0.05; done; sleep 0.1; echo - >> width';
+  const nodes = [1, 2, 3, 4, 5].map((n) => `\n    n${n}: {${shell(command)}}`);
   await site.output(graph(nodes.join(''), 'max_parallel: 2'));
   let open = 0;
-  expect(Math.max(...site.lines('width').map((mark) => (mark === '+' ? ++open : --open)))).toBeLessThanOrEqual(2);
+  expect(Math.max(...site.lines('width').map((mark) => (mark === '+' ? ++open : --open)))).toBe(2);
 });
 
 test('a question in one node holds up no other', async () => {

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { type Dag, dagOf, findCycle, inOrder } from '../../src/dsl/graph/dag.ts';
 import { ancestorsOf, NodeSet } from '../../src/dsl/graph/node-set.ts';
 import type { GraphNode } from '../../src/dsl/graph/plan.ts';
-import { advance, roots, type Settlement, type Tally } from '../../src/dsl/graph/schedule.ts';
+import { advance, type EndedNode, roots, type Tally } from '../../src/dsl/graph/schedule.ts';
 import { GraphState } from '../../src/dsl/graph/state.ts';
 
 const SEEDED = { seed: 5, numRuns: 200 };
@@ -26,7 +26,7 @@ const graphs = fc
   .chain((nodes) => fc.shuffledSubarray(nodes, { minLength: nodes.length }));
 
 /** Runs a schedule to its end, with `timing` deciding which running node finishes next. */
-function play(dag: Dag, choice: (node: number) => Settlement['chose'], timing: number[]) {
+function play(dag: Dag, choice: (node: number) => EndedNode['chose'], timing: number[]) {
   const tallies = new Map<number, Tally>();
   const running = roots(dag);
   const log = running.map((node) => `start ${node}`);
@@ -46,21 +46,17 @@ function play(dag: Dag, choice: (node: number) => Settlement['chose'], timing: n
   return log;
 }
 
-const choices = (dag: Dag, dice: number[]) => (node: number) => {
-  const options = ['all' as const, 'all' as const, 'none' as const, ...dag.followers[node]!];
-  return options[pick(dice, node) % options.length]!;
-};
+const choices = (dice: number[]) => (node: number) => (pick(dice, node) % 3 === 0 ? 'none' : 'all');
 
 test('whatever the timing, a node starts once if a need chose it, and is skipped once if none did', () => {
   fc.assert(
     fc.property(graphs, numbers, numbers, (nodes, dice, timing) => {
       const dag = dagOf(nodes);
-      const choice = choices(dag, dice);
+      const choice = choices(dice);
       const starts = new Set<number>();
       for (const node of inOrder(dag)) {
         const needs = dag.needs[node]!;
-        if (!needs.length || needs.some((need) => starts.has(need) && ['all', node].includes(choice(need))))
-          starts.add(node);
+        if (!needs.length || needs.some((need) => starts.has(need) && choice(need) === 'all')) starts.add(node);
       }
       const expected = nodes.map((_, node) => `${starts.has(node) ? 'start' : 'skip'} ${node}`);
       expect(
@@ -77,15 +73,14 @@ test('a node waits for all its needs, and with join: any for the first that chos
   fc.assert(
     fc.property(graphs, numbers, numbers, (nodes, dice, timing) => {
       const dag = dagOf(nodes);
-      const choice = choices(dag, dice);
+      const choice = choices(dice);
       const log = play(dag, choice, timing);
       for (const [node, needs] of dag.needs.entries()) {
         const start = log.indexOf(`start ${node}`);
         if (start < 0 || !needs.length) continue;
         const over = needs.filter((need) => log.indexOf(`over ${need}`) < start);
         if (!dag.eager[node]) expect(over).toEqual(needs);
-        else
-          expect(over.filter((n) => log.includes(`start ${n}`) && ['all', node].includes(choice(n)))).toHaveLength(1);
+        else expect(over.filter((n) => log.includes(`start ${n}`) && choice(n) === 'all')).toHaveLength(1);
       }
     }),
     SEEDED,
