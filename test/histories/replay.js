@@ -87,6 +87,11 @@ function recordedFacts({ events }, type, stored) {
       event.workflowExecutionFailedEventAttributes?.failure.applicationFailureInfo.details;
     if (end && !['ledger', 'inboxItem', 'event', 'scheduleSlot', 'runQueue'].includes(type)) facts.end = endFacts(read(end));
   }
+  // What DOT branches hand to their parent has changed its form. The parent's replay shows that it still reads the old one.
+  if (type === 'parallel' && facts.end) {
+    const { job } = read(events[0].workflowExecutionStartedEventAttributes.input);
+    if (job.entries[0].do.kind === 'node') facts.end.results = undefined;
+  }
   return facts;
 }
 
