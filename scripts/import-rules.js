@@ -78,7 +78,4 @@ export const RECURSION = [
   { through: /^dsl\/plan\.ts$/, why: 'A step may be a graph, and the nodes of a graph hold steps.' },
   { through: /^dsl\/yaml\/reader\.ts$/, why: 'Steps hold steps, so reading a step reads steps.' },
   { through: /^workflows\/steps\/run-step\.ts$/, why: 'Steps hold steps, so running a step runs steps.' },
-  // These two are cycles of types alone, and not recursion.
-  { through: /^protocol\/model\.ts$/, why: "A model call is an effect, and uses the types of an effect's grants." },
-  { through: /^activities\/effects\/performer\.ts$/, why: 'An effect is given the toolbox, and a tool its effect.' },
 ];

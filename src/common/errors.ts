@@ -28,6 +28,7 @@ export const ERROR_KINDS = [
   'limit',
   'rejected',
   'in_doubt',
+  'stale',
   'cancelled',
 ] as const;
 
@@ -92,7 +93,7 @@ export class QanatError extends Error {
 
 /** False of the kinds that no retry and no `continue` may swallow. */
 export function isRecoverable(kind: ErrorKind): boolean {
-  return !['invalid', 'setup', 'denied', 'limit', 'in_doubt', 'cancelled'].includes(kind);
+  return !['invalid', 'setup', 'denied', 'limit', 'in_doubt', 'stale', 'cancelled'].includes(kind);
 }
 
 export function messageOf(error: unknown): string {

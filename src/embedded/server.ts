@@ -29,6 +29,8 @@ const DYNAMIC_CONFIG = {
   'history.transferProcessorMaxPollRPS': 10_000,
   'history.timerProcessorMaxPollRPS': 10_000,
   'history.visibilityProcessorMaxPollRPS': 10_000,
+  // Or else `qanat clean` waits many seconds for a run that has just closed.
+  'history.transferProcessorEnsureCloseBeforeDelete': false,
   'history.timerProcessorMaxTimeShift': '100ms',
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,

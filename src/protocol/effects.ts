@@ -4,7 +4,7 @@ import type { Json, JsonMap } from '../common/json.ts';
 import type { ParseMode, Schema } from '../dsl/plan.ts';
 import type { Log } from './logs.ts';
 import type { Question } from './messages.ts';
-import type { ModelEffect } from './model.ts';
+import type { Message } from './model.ts';
 import type { Spend } from './result.ts';
 
 export const HISTORY_FORMAT = 2;
@@ -74,6 +74,29 @@ export interface ToolEffect extends EffectBase {
   /** Set when a model made the call. */
   grant?: Grant;
   idempotent?: true;
+}
+
+/** One call of a model. Its result is a `Reply`. */
+export interface ModelEffect extends EffectBase {
+  type: 'model';
+  grant: Grant;
+  model?: string;
+  /** Follows the identity's instructions. */
+  system?: string[];
+  /** Counts from 1. */
+  turn: number;
+  /** The `digest` of the reply before. */
+  after?: string;
+  /** What was said since. */
+  messages: Message[];
+  /** All that `after` stands for. It is sent only after a fault with the reason `conversation_unknown`. */
+  earlier?: Message[];
+  maxTurns?: number;
+  maxOutputTokens?: number;
+  contextWindow?: number;
+  temperature?: number;
+  /** The model is not asked again if this reply does not fit the schema. */
+  lastChance?: true;
 }
 
 /** Checks and records an answer, so that a retry need not ask again. Without `answer` it only looks for one to reuse. */

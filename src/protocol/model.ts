@@ -1,7 +1,6 @@
 /** A conversation with a model, in no provider's format. It is recorded in history, so fields are only ever added. */
 import { isMap, type Json, type JsonMap } from '../common/json.ts';
 import { parseJson } from '../common/parse-json.ts';
-import type { EffectBase, Grant } from './effects.ts';
 
 /** What a provider attached to a part and wants back in later turns, such as a thought signature. */
 export type ProviderData = Record<string, Record<string, Json>>;
@@ -22,29 +21,6 @@ type UserMessage = { role: 'user'; text: string[] };
 export type AssistantMessage = { role: 'assistant'; model: string; parts: Part[] };
 export type ToolMessage = { role: 'tool'; id: string; tool: string; text: string; failed?: true };
 export type Message = UserMessage | AssistantMessage | ToolMessage;
-
-/** One call of a model. Its result is a `Reply`. */
-export interface ModelEffect extends EffectBase {
-  type: 'model';
-  grant: Grant;
-  model?: string;
-  /** Follows the identity's instructions. */
-  system?: string[];
-  /** Counts from 1. */
-  turn: number;
-  /** The `digest` of the reply before. */
-  after?: string;
-  /** What was said since. */
-  messages: Message[];
-  /** All that `after` stands for. It is sent only after a fault with the reason `conversation_unknown`. */
-  earlier?: Message[];
-  maxTurns?: number;
-  maxOutputTokens?: number;
-  contextWindow?: number;
-  temperature?: number;
-  /** The model is not asked again if this reply does not fit the schema. */
-  lastChance?: true;
-}
 
 export type Reply = {
   message: AssistantMessage;

@@ -1,12 +1,14 @@
 /** Drives the model performer as the journal does, so that each provider's package is tested without a run. */
 import { tmpdir } from 'node:os';
-import type { Done, EffectContext } from '../../src/activities/effects/performer.ts';
+import type { EffectContext } from '../../src/activities/effects/performer.ts';
+import type { Done } from '../../src/activities/effects/work.ts';
 import { modelPerformer } from '../../src/activities/model/performer.ts';
 import { Toolbox } from '../../src/activities/tools/toolbox.ts';
 import type { Json } from '../../src/common/json.ts';
 import type { Schema } from '../../src/dsl/plan.ts';
 import { configSchema } from '../../src/project/config/schema.ts';
-import type { Message, ModelEffect, Reply } from '../../src/protocol/model.ts';
+import type { ModelEffect } from '../../src/protocol/effects.ts';
+import type { Message, Reply } from '../../src/protocol/model.ts';
 
 const KEYS = {
   ANTHROPIC_API_KEY: 'key-anthropic',

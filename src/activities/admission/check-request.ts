@@ -77,7 +77,7 @@ export function checkStepNames({ reuse, stubs = [], real = [] }: RunRequest, pla
   ];
   const unknown = patterns.find((pattern) => pattern !== undefined && !namesAnyStep(pattern, plan));
   if (unknown === undefined) return;
-  const rule = "Name a step by its path, such as steps[2].do[17], by its output, or by its node's name.";
+  const rule = "Name a step by its path, such as steps[2].do[17], by its output, by its node's name or by its label.";
   throw new QanatError('invalid', `The pipeline has no step "${unknown}". ${rule}`);
 }
 

@@ -4,7 +4,8 @@ import type { Json } from '../../common/json.ts';
 import type { Schema } from '../../dsl/plan.ts';
 import { schemaProblems } from '../../dsl/schema.ts';
 import type { AnswerEffect, DecisionEffect, ValidationEffect } from '../../protocol/effects.ts';
-import type { Performer, Work } from './performer.ts';
+import type { Performer } from './performer.ts';
+import type { Work } from './work.ts';
 
 export const answerPerformer: Performer<AnswerEffect> = {
   input: ({ question: { prompt, choices } }) => ({ prompt, choices }) as Json,

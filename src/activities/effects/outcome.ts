@@ -10,7 +10,8 @@ import { Journal } from '../journal/journal.ts';
 import { inDoubt } from '../journal/once.ts';
 import { mask, secretValues } from '../secrets.ts';
 import type { Workspace } from '../workspace.ts';
-import type { Done, Performer, Work } from './performer.ts';
+import type { Performer } from './performer.ts';
+import type { Done, Work } from './work.ts';
 
 /** A message travels inside a Temporal event, where storage cannot take it. There is room for the ends of two streams. */
 const MESSAGE_CHARS = 9000;

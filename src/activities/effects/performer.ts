@@ -4,10 +4,10 @@ import type { Json } from '../../common/json.ts';
 import type { Schema } from '../../dsl/plan.ts';
 import { schemaProblems } from '../../dsl/schema.ts';
 import type { Settings } from '../../project/settings.ts';
-import type { CommandResult, Effect, Outcome, RunContext } from '../../protocol/effects.ts';
-import type { Spend } from '../../protocol/result.ts';
+import type { Effect, Outcome, RunContext } from '../../protocol/effects.ts';
 import { sha256 } from '../../system/hash.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
+import type { Work } from './work.ts';
 
 /** The run and the project in which an effect is performed. */
 export interface EffectContext {
@@ -28,29 +28,6 @@ export interface EffectContext {
   /** Small notes that effects of one run leave for each other in its journal. A run that moves loses them. */
   notes: { read(name: string): Json | undefined; write(name: string, note: Json): void };
 }
-
-export interface Done {
-  result: Json;
-  spend?: Spend;
-  files?: string[];
-}
-
-/** A process as it is to be started, sandbox included. It gets no variable but those in `env`. */
-export interface Command {
-  argv: string[];
-  env: Record<string, string>;
-  cwd: string;
-  stdin: string;
-  timeoutMs: number;
-}
-
-export type Work = {
-  /**
-   * What may be done when it was begun and its outcome is unknown. `never`: it fails as `in_doubt`. `safe`: it runs
-   * again. `free`: it only reads and costs nothing, so the journal gets only its outcome.
-   */
-  repeat: 'never' | 'safe' | 'free';
-} & ({ run(): Promise<Done> } | { command: Command; finish(result: CommandResult): Done });
 
 /**
  * One type of effect. Its caller, `perform`, makes sure that the work is done once, is timed, can be killed, stays under

@@ -1,6 +1,6 @@
 import { QanatError } from '../../common/errors.ts';
 import type { CommandResult, RunContext } from '../../protocol/effects.ts';
-import type { Done } from '../effects/performer.ts';
+import type { Done } from '../effects/work.ts';
 import type { Liveness } from '../process/liveness.ts';
 import type { SupervisorPool } from '../process/supervisor-pool.ts';
 import type { Entry, Journal } from './journal.ts';

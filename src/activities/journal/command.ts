@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, QanatError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { ignoreErrno } from '../../system/files.ts';
-import type { Command } from '../effects/performer.ts';
+import type { Command } from '../effects/work.ts';
 import type { CommandLog } from '../logs/command-log.ts';
 import { killTree } from '../process/kill-tree.ts';
 import { type Runner, Spool } from '../process/spool.ts';

@@ -5,7 +5,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { QanatError } from '../../common/errors.ts';
 import { shellWord } from '../../common/text.ts';
-import type { Done, Work } from '../effects/performer.ts';
+import type { Done, Work } from '../effects/work.ts';
 import {
   type Attempt,
   type AttemptResult,

@@ -1,6 +1,5 @@
 /** Turns the caps of a run into charges to its ledger. */
-import type { Outcome } from '../../protocol/effects.ts';
-import type { ModelEffect } from '../../protocol/model.ts';
+import type { ModelEffect, Outcome } from '../../protocol/effects.ts';
 import type { EffectContext } from '../effects/performer.ts';
 import { charge, sendCost } from './budget-client.ts';
 import { type ModelFacts, requirePrice } from './prices.ts';

@@ -1,6 +1,7 @@
 /** The worker's copy of a conversation: one note a turn, each pointing at the one before. */
 import { QanatError } from '../../common/errors.ts';
-import type { AssistantMessage, Message, ModelEffect } from '../../protocol/model.ts';
+import type { ModelEffect } from '../../protocol/effects.ts';
+import type { AssistantMessage, Message } from '../../protocol/model.ts';
 import { sha256 } from '../../system/hash.ts';
 import type { EffectContext } from '../effects/performer.ts';
 

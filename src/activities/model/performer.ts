@@ -1,9 +1,11 @@
 import { QanatError } from '../../common/errors.ts';
 import { type Json, own } from '../../common/json.ts';
 import { clip, plural } from '../../common/text.ts';
-import { type AssistantMessage, type ModelEffect, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
+import type { ModelEffect } from '../../protocol/effects.ts';
+import { type AssistantMessage, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
 import type { Spend } from '../../protocol/result.ts';
-import type { Done, EffectContext, Performer } from '../effects/performer.ts';
+import type { EffectContext, Performer } from '../effects/performer.ts';
+import type { Done } from '../effects/work.ts';
 import { toolsForAgent } from '../tools/grants.ts';
 import { reportCost } from './budget.ts';
 import type { ModelResponse } from './call.ts';

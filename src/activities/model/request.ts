@@ -1,5 +1,6 @@
 import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
-import type { Message, ModelEffect } from '../../protocol/model.ts';
+import type { ModelEffect } from '../../protocol/effects.ts';
+import type { Message } from '../../protocol/model.ts';
 import { jsonBytes } from '../../system/hash.ts';
 import type { ModelFacts } from './prices.ts';
 import { PROVIDERS } from './providers.ts';

@@ -14,7 +14,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { QanatError } from '../../common/errors.ts';
 import { LIMITS } from '../../common/limits.ts';
-import type { Command } from '../effects/performer.ts';
+import type { Command } from '../effects/work.ts';
 import type { Liveness } from './liveness.ts';
 import { endMark, type Runner, removeSpool } from './spool.ts';
 

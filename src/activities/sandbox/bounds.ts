@@ -5,7 +5,6 @@ import { join, relative, resolve } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { EffectBase } from '../../protocol/effects.ts';
-import type { EffectContext } from '../effects/performer.ts';
 import { foldersBetween, isWithin, realPath } from './paths.ts';
 
 /** Where an effect takes place. Every path has its symlinks resolved. */
@@ -32,7 +31,7 @@ export function isInProject(path: string, { root, runDir }: Pick<Bounds, 'root' 
 
 export function boundsOf(
   effect: EffectBase,
-  { root, runDir, settings }: EffectContext,
+  { root, runDir, settings }: Pick<Bounds, 'root' | 'runDir' | 'settings'>,
   kind: 'shell' | 'tool',
 ): Bounds {
   const bounds = { root, runDir, cwd: root, untrusted: effect.untrusted === true, settings };

@@ -1,7 +1,7 @@
 import { QanatError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import type { CommandResult } from '../../protocol/effects.ts';
-import type { Command } from '../effects/performer.ts';
+import type { Command } from '../effects/work.ts';
 import type { Bounds } from '../sandbox/bounds.ts';
 import { confine } from '../sandbox/confine.ts';
 import { sandboxHint } from '../sandbox/hint.ts';

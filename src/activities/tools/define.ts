@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { messageOf, QanatError } from '../../common/errors.ts';
 import type { Json, JsonMap } from '../../common/json.ts';
-import type { Work } from '../effects/performer.ts';
+import type { Work } from '../effects/work.ts';
 import type { Bounds } from '../sandbox/bounds.ts';
 
 /** What a tool is told about one call of it. */

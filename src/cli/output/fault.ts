@@ -4,9 +4,10 @@ import { clip, shellWord } from '../../common/text.ts';
 import { PIPELINE_EXTENSION } from '../../project/file-names.ts';
 import { findProject } from '../../project/project.ts';
 import { fit } from '../../render/layout.ts';
-import { bold, dim, indent, lines, red, type Text } from '../../render/text.ts';
+import { bold, dim, lines, red, type Text } from '../../render/text.ts';
 import { readTextFile } from '../../system/files.ts';
 import { diagnosticText } from './diagnostics.ts';
+import { quotedOutput } from './logs.ts';
 
 const MAX_LABEL_COLUMNS = 80;
 /** A message that has this much of the end of a stream quotes that stream already. */
@@ -29,7 +30,7 @@ export function faultText(fault: Fault, runId?: string): Text {
       kind === 'timeout' && advice,
     );
 
-  const section = (title: string, body = ''): Text => body.trim() !== '' && lines(dim(title), indent(body));
+  const section = (title: string, body = ''): Text => body.trim() !== '' && lines(dim(title), quotedOutput(body));
   const unlessQuoted = (stream = '') => (message.includes(stream.trim().slice(-QUOTE_CHARS)) ? '' : stream);
   return lines(
     [
@@ -37,7 +38,7 @@ export function faultText(fault: Fault, runId?: string): Text {
       bold(`${step}${label ? ` (${fit(label, MAX_LABEL_COLUMNS)})` : ''} failed (${kind})`),
       place && ` at ${place}`,
     ],
-    indent(message),
+    quotedOutput(message),
     sourceOf(fault),
     section('input:', input),
     section('end of stdout:', unlessQuoted(stdout)),

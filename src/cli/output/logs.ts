@@ -1,6 +1,6 @@
 import type { LogLine } from '../../client/inspect/logs.ts';
 import { clip } from '../../common/text.ts';
-import { dim, type Text } from '../../render/text.ts';
+import { dim, indent, type Text } from '../../render/text.ts';
 
 const LABEL_CHARS = 40;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with ESC.
@@ -20,6 +20,11 @@ export function logPrinter<T>(write: (text: Text) => T): (line: LogLine) => T {
     const rows = plain(text).match(/[^\r\n]+/g) ?? [''];
     return write(rows.map((row) => [prefix, row, '\n']));
   };
+}
+
+/** A command's output as an error quotes it, where a line may start with it. GitHub obeys `::command` after any indent. */
+export function quotedOutput(text: string): string {
+  return indent(plain(text).replace(/^(\s*)::/gm, '$1| ::'));
 }
 
 function plain(text: string): string {

@@ -3,6 +3,7 @@ import type { Client } from '@temporalio/client';
 import { QanatError } from '../../common/errors.ts';
 import type { Admission, AdmissionResult, Deferral } from '../../protocol/activities.ts';
 import { readPayload } from '../payloads/read.ts';
+import { activityResultOf } from '../temporal-internals.ts';
 import { describeRun } from './runs.ts';
 
 export type AdmittedRun = Pick<Admission, 'plan' | 'input'>;
@@ -28,9 +29,7 @@ async function readAdmission(client: Client, id: string, waitNewEvent: boolean):
     const request = { namespace, execution: { workflowId: id }, waitNewEvent, nextPageToken };
     const page = await client.workflowService.getWorkflowExecutionHistory(request);
     for (const event of page.history?.events ?? []) {
-      const result =
-        event.markerRecordedEventAttributes?.details?.result ?? event.activityTaskCompletedEventAttributes?.result;
-      const answer = await readPayload<AdmissionResult | Deferral>(client, result?.payloads?.[0]);
+      const answer = await readPayload<AdmissionResult | Deferral>(client, activityResultOf(event));
       if (answer && !('deferTo' in answer)) return 'plan' in answer ? answer : undefined;
     }
     nextPageToken = page.nextPageToken;

@@ -5,10 +5,9 @@ import { clip } from '../../common/text.ts';
 import { toText } from '../../dsl/expression/values.ts';
 import type { AgentStep } from '../../dsl/plan.ts';
 import { renderTemplate } from '../../dsl/template.ts';
-import type { Outcome, ToolEffect } from '../../protocol/effects.ts';
+import type { ModelEffect, Outcome, ToolEffect } from '../../protocol/effects.ts';
 import {
   type Message,
-  type ModelEffect,
   type Reply,
   type ToolCall,
   type ToolMessage,

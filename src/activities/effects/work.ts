@@ -1,0 +1,27 @@
+/** What a performer or a tool gives the journal to do. */
+import type { Json } from '../../common/json.ts';
+import type { CommandResult } from '../../protocol/effects.ts';
+import type { Spend } from '../../protocol/result.ts';
+
+export interface Done {
+  result: Json;
+  spend?: Spend;
+  files?: string[];
+}
+
+/** A process as it is to be started, sandbox included. It gets no variable but those in `env`. */
+export interface Command {
+  argv: string[];
+  env: Record<string, string>;
+  cwd: string;
+  stdin: string;
+  timeoutMs: number;
+}
+
+export type Work = {
+  /**
+   * What may be done when it was begun and its outcome is unknown. `never`: it fails as `in_doubt`. `safe`: it runs
+   * again. `free`: it only reads and costs nothing, so the journal gets only its outcome.
+   */
+  repeat: 'never' | 'safe' | 'free';
+} & ({ run(): Promise<Done> } | { command: Command; finish(result: CommandResult): Done });
