@@ -9,9 +9,14 @@ export interface Done {
   files?: string[];
 }
 
-/** A process as it is to be started, sandbox included. It gets no variable but those in `env`. */
+/** A process as it is to be started. It gets no variable but those in `env`. */
 export interface Command {
   argv: string[];
+  /**
+   * The start of a command line, such as `bwrap ... --`, under which its supervisor runs. Commands with the same one
+   * share supervisors. It must show the real pids, and let the supervisor write in `supervisorFolders`.
+   */
+  sandbox?: string[];
   env: Record<string, string>;
   cwd: string;
   stdin: string;

@@ -45,7 +45,7 @@ export async function runCommand(attempt: Attempt, work: CommandWork): Promise<A
 
   // After a reboot a missing `go` proves nothing, since it was never synced.
   if (command !== undefined && liveness.sharesBoot(entry.owner) && !journal.has(go)) {
-    const supervisor = pool.take();
+    const supervisor = pool.take(command.sandbox);
     let offered: Runner;
     try {
       offered = supervisor.offer({ command, go: journal.path(go), stdinFile, tag: `${run.journal}/${name}` });

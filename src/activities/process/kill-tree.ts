@@ -16,7 +16,9 @@ export async function killTree(supervisor: number): Promise<void> {
   const targets = { pids: new Set<number>(), groups: new Set<number>() };
   const survivors = (): number[] => {
     // The supervisor's own group is itself and its two `cat`s.
-    const others = processTable().filter(({ group }) => group !== supervisor);
+    const table = processTable();
+    const own = table.find(({ pid }) => pid === supervisor)?.group;
+    const others = table.filter(({ group }) => group !== own);
     for (let known = -1; known !== targets.pids.size; ) {
       known = targets.pids.size;
       for (const { pid, parent, group, session } of others) {

@@ -11,12 +11,11 @@ export class SupervisorPool {
 
   constructor(private readonly liveness: Liveness) {}
 
-  take(): Supervisor {
-    for (let next = this.idle.pop(); next !== undefined; next = this.idle.pop()) {
-      if (next.state === 'ready') return next;
-      next.retire();
-    }
-    return new Supervisor(this.liveness);
+  take(sandbox: string[] = []): Supervisor {
+    const at = this.idle.findLastIndex(
+      (next) => next.state === 'ready' && next.sandbox.join('\0') === sandbox.join('\0'),
+    );
+    return at < 0 ? new Supervisor(this.liveness, sandbox) : (this.idle.splice(at, 1)[0] as Supervisor);
   }
 
   /** Takes back a supervisor whose spool nobody needs any more. */

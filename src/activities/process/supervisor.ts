@@ -15,7 +15,7 @@ import { createInterface } from 'node:readline';
 import { QanatError } from '../../common/errors.ts';
 import { LIMITS } from '../../common/limits.ts';
 import type { Command } from '../effects/work.ts';
-import type { Liveness } from './liveness.ts';
+import { type Liveness, processesFolder } from './liveness.ts';
 import { endMark, type Runner, removeSpool } from './spool.ts';
 
 /** A `cat` is told all the FIFOs it will ever read when it starts. */
@@ -43,6 +43,13 @@ exec 6>o0 7>e0
 set -C
 `;
 
+/** The folders in which a supervisor must be able to write. They exist afterwards, so that a sandbox can mount them. */
+export function supervisorFolders(stateDir: string): string[] {
+  const folders = [processesFolder(stateDir), join(stateDir, 'journal')];
+  for (const folder of folders) fs.mkdirSync(folder, { recursive: true });
+  return folders;
+}
+
 interface Job {
   command: Command;
   /** The file whose exclusive creation lets the command run. */
@@ -64,7 +71,10 @@ export class Supervisor {
   private readonly shell: ChildProcessByStdio<Socket, Socket, null>;
   private readonly files: { stdin: number; stdout: number; stderr: number };
 
-  constructor(liveness: Liveness) {
+  constructor(
+    liveness: Liveness,
+    readonly sandbox: string[],
+  ) {
     this.id = `${liveness.id}.${randomBytes(8).toString('hex')}`;
     this.dir = liveness.dirOf(this.id);
     fs.mkdirSync(this.dir);
@@ -72,7 +82,8 @@ export class Supervisor {
     this.files = { stdin: open('stdin'), stdout: open('stdout'), stderr: open('stderr') };
     // The system's folders come first: PATH may name one in the project, where sandboxed code can put programs.
     const env = { PATH: `/usr/bin:/bin:${process.env.PATH}` };
-    this.shell = spawn('/bin/sh', [], {
+    const [program, ...args] = [...sandbox, '/bin/sh'];
+    this.shell = spawn(program as string, args, {
       cwd: this.dir,
       env,
       detached: true,
@@ -86,7 +97,7 @@ export class Supervisor {
     for (const source of [this.shell, this.shell.stdin, lines]) source.on('error', () => enter('dead'));
     lines.on('close', () => enter('dead'));
     for (const handle of [this.shell, this.shell.stdin, this.shell.stdout]) handle.unref();
-    this.shell.stdin.write(PRELUDE);
+    this.shell.stdin.write(`cd ${quote(this.dir)} || exit${PRELUDE}`);
   }
 
   get isSpent(): boolean {
@@ -102,7 +113,7 @@ export class Supervisor {
     const runner = { id: this.id, pid: this.shell.pid as number, timeoutMs: command.timeoutMs, stdout, stderr };
     const pair = ++this.commands % 2;
     this.state = 'running';
-    this.shell.stdin.write(`if printf %s ${quote(JSON.stringify(runner))} >${quote(go)}; then
+    this.shell.stdin.write(`if printf '%s,"pid":%s}' ${quote(JSON.stringify({ ...runner, pid: undefined }).slice(0, -1))} $$ >${quote(go)}; then
 (set -- $setsid ${argv}; cd ${quote(command.cwd)} || exit 126; unset PATH OLDPWD; ${env.length > 0 ? `export ${env.join(' ')};` : ''} exec "$@") <${quote(stdinFile ?? 'stdin')} >&6 2>&7 6>&- 7>&- 8>&-
 printf '%s%s %s\\n' ${endMark(this.id)} $? ${tag} >&6; printf %s ${endMark(this.id)} >&7
 exec 6>&- 7>&-; exec 6>o${pair} 7>e${pair}; echo ready
