@@ -27,12 +27,12 @@ import {
   WorkflowUpdateRPCTimeoutOrCancelledError,
 } from './sdk.ts';
 
-type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions'>;
+type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions' | 'dropped'>;
 
 /** A run at one moment. An open run has `progress` only if a worker answered. */
 export type RunStatus =
   | (ClosedRun & { data: Times })
-  | { status: 'running' | 'waiting'; data: Omit<RunSummary, 'status'> & { progress?: RunProgress } };
+  | { status: 'running' | 'waiting'; data: Omit<RunSummary, 'status' | 'dropped'> & { progress?: RunProgress } };
 
 export interface FollowOptions {
   /** The least time between two queries. 1000 unless given; a busy worker is asked less often. */
@@ -106,7 +106,7 @@ export class Run {
   }
 
   async status(): Promise<RunStatus> {
-    const { status, ...summary } = await this.summary();
+    const { status, dropped: _, ...summary } = await this.summary();
     if (status !== 'running' && status !== 'waiting') {
       const result = await this.result();
       return { ...result, data: { ...summary, ...result.data } } as RunStatus;

@@ -50,6 +50,8 @@ export interface RunMemo {
   questions?: Question[];
   /** What a cancelled run had spent and dropped. */
   accounts?: Accounts;
+  /** How many items a closed run dropped. Absent if none, and in format 1. */
+  dropped?: number;
 }
 
 export interface ProgressRequest {

@@ -84,6 +84,26 @@ test('the inbox keeps a result until it is acknowledged', async () => {
   expect(await p.qanat.inbox()).toEqual([]);
 });
 
+test('a run that dropped items says so in every list, and deliver_failure delivers it', async () => {
+  const definition = pipeline(`  - for_each:
+      over: ctx.items
+      on_error: continue
+      do: {transform: {value: "1 / item"}}
+      collect: {transform: {value: pipe}}`);
+  const run = (id: string, items: number[]) =>
+    p.qanat.run({ definition, input: { items }, on_settle: 'deliver_failure' }, { id });
+  await run('whole', [1, 2]);
+  await run('partial', [0, 1, 0]);
+
+  expect(await until(() => inInbox('partial'))).toMatchObject({ status: 'ok' });
+  expect(await inInbox('whole')).toBeUndefined();
+  await until(async () => (await p.qanat.runs({ status: 'ok' })).some(({ run_id }) => run_id === 'partial'));
+  const counts = (await json('runs')).data.runs.map(({ run_id, dropped }: any) => [run_id, dropped]);
+  expect(Object.fromEntries(counts)).toMatchObject({ partial: 2, whole: undefined });
+  for (const args of [['runs'], ['inbox', '--ack-all'], ['status', 'partial']])
+    expect((await p.cli(args)).stdout).toMatch(/^partial +ok, 2 dropped /m);
+});
+
 test('status and runs show a question, a wrong answer is refused, and each answer has the type it needs', async () => {
   const run = await p.qanat.start({ file: 'asks.yaml' }, { id: 'asks' });
   await until(async () => (await p.qanat.runs({ status: 'waiting' })).length > 0);

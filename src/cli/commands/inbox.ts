@@ -37,5 +37,5 @@ export default {
 
 function row({ status, data }: ClosedRun): Text[] {
   const result = status === 'error' ? data.error.message : status === 'ok' ? preview(data.output, 200) : '';
-  return [data.run_id, stateText(status), fit(result, 100)];
+  return [data.run_id, stateText(status, data.dropped?.length), fit(result, 100)];
 }

@@ -40,7 +40,7 @@ export default {
       [
         bold(id),
         '  ',
-        stateText(now.status),
+        stateText(now.status, 'dropped' in now.data ? now.data.dropped?.length : 0),
         dim(`  ${pipeline ?? ''}, started ${localTime(started_at)}, ${timeTaken(now.data)}`),
       ],
       run.url && dim(run.url),

@@ -8,7 +8,9 @@ const MAX_VALUE_CHARS = 20_000;
 const MAX_VALUE_LINES = 200;
 const COLOURS = { running: cyan, waiting: yellow, ok: green, error: red, cancelled: yellow };
 
-export const stateText = (state: RunState): Text => COLOURS[state](state);
+export function stateText(state: RunState, dropped = 0): Text {
+  return [COLOURS[state](state), dropped > 0 && yellow(`, ${dropped.toLocaleString('en')} dropped`)];
+}
 
 export function localTime(iso: string): string {
   const time = new Date(iso);

@@ -18,6 +18,8 @@ export interface RunSummary {
   ended_at?: string;
   /** While it is `waiting`: the first few, clipped. */
   questions?: Question[];
+  /** How many items it dropped, if it has ended and dropped any. */
+  dropped?: number;
 }
 
 export interface RunFilter {
@@ -99,7 +101,7 @@ export async function describeRun(client: Client, id: string): Promise<WorkflowE
 }
 
 export function summarise(info: Omit<WorkflowExecutionInfo, 'raw'>): RunSummary {
-  const { pipeline, questions } = (info.memo ?? {}) as RunMemo;
+  const { pipeline, questions, dropped } = (info.memo ?? {}) as RunMemo;
   const waiting = !info.closeTime && Array.isArray(questions) && questions.length > 0;
   return {
     run_id: info.workflowId,
@@ -108,6 +110,7 @@ export function summarise(info: Omit<WorkflowExecutionInfo, 'raw'>): RunSummary 
     started_at: info.startTime.toISOString(),
     ...(info.closeTime && { ended_at: info.closeTime.toISOString() }),
     ...(waiting && { questions }),
+    ...(typeof dropped === 'number' && { dropped }),
   };
 }
 

@@ -15,10 +15,16 @@ import {
 import { isUnsigned } from '../../protocol/unsigned.ts';
 import { Commands } from '../engine/commands.ts';
 
-/** Does what the request's `on_settle` says. */
-export async function applyOnSettle(closed: ClosedRun, request: RunRequest, commands: Commands): Promise<void> {
+/** Does what the request's `on_settle` says. A run that ended `ok` but `dropped` items counts as a failure here. */
+export async function applyOnSettle(
+  closed: ClosedRun,
+  request: RunRequest,
+  commands: Commands,
+  dropped: number,
+): Promise<void> {
   const { on_settle: target = 'drop', identity } = request;
-  if (target === 'drop' || (target === DELIVER_FAILURE && closed.status !== 'error')) return;
+  const hasFailed = closed.status === 'error' || (closed.status === 'ok' && dropped > 0);
+  if (target === 'drop' || (target === DELIVER_FAILURE && !hasFailed)) return;
   const depth = depthAfter(request);
   // A run that was refused at admission has no usage. It must not start another run, and its error must not be lost.
   const wasRefused = closed.data.usage === undefined;

@@ -35,9 +35,12 @@ export function runPipeline(given: RunRequest): Promise<RunResult> {
         ? { status: 'error', data: { run_id: workflowInfo().workflowId, error: admission.refusal } }
         : await interpret(request, admission, engine, stop);
     await engine.dispatcher.close();
+    // Format 1 told nobody of dropped items, and its histories must replay.
+    const dropped = 'run' in admission && admission.run.format ? (closed.data.dropped?.length ?? 0) : 0;
+    if (dropped > 0) upsertMemo({ dropped } satisfies RunMemo);
     // The end of a test is no event.
     if (request.real === undefined) await emitRunEvents(closed, request, admission.heard ?? [], commands);
-    await applyOnSettle(closed, request, commands);
+    await applyOnSettle(closed, request, commands, dropped);
     await engine.until(allHandlersFinished);
     if (closed.status === 'ok') return closed.data;
     if (closed.status === 'error') throw toFailure(QanatError.from(closed.data.error), closed.data);
