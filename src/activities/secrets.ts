@@ -47,6 +47,9 @@ function variables(config: Config): { keys: string[]; passed: string[] } {
   return known;
 }
 
+/** The variables that hold keys, as far as qanat.yaml and their names tell. */
+export const keyNames = (config: Config): string[] => variables(config).keys;
+
 /** The values to mask in a run whose `!secret`s have these names: those, and every key that the worker knows of. */
 export function secretValues({ config, env }: Settings, names: readonly string[]): string[] {
   const { keys, passed } = variables(config);
