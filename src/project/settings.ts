@@ -1,10 +1,10 @@
-import { existsSync, statSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { join, resolve } from 'node:path';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { QanatError } from '../common/errors.ts';
 import { readTextFile } from '../system/files.ts';
 import { readConfig } from './config/read.ts';
 import type { Config } from './config/schema.ts';
+import { readEnvFile } from './env-file.ts';
 import { CONFIG_FILE } from './file-names.ts';
 
 /** A worker's settings: qanat.yaml, and the variables of its process and of its env file. */
@@ -20,7 +20,10 @@ export function settingsReader(root: string, variables: Settings['env']): () => 
     const text = configText(root);
     if (last?.text !== text) last = { text, config: readConfig(text) };
     const set = Object.entries(variables).filter(([, value]) => value !== undefined);
-    return { config: last.config, env: { ...readEnvFile(root, last.config.env_file), ...Object.fromEntries(set) } };
+    return {
+      config: last.config,
+      env: { ...readEnvFile(root, last.config.env_file, variables), ...Object.fromEntries(set) },
+    };
   };
 }
 
@@ -29,12 +32,4 @@ function configText(root: string): string {
   if (existsSync(path)) return readTextFile(path, CONFIG_FILE, 'setup');
   if (!existsSync(join(root, 'qanat.yml'))) return '';
   throw new QanatError('setup', `Qanat does not read qanat.yml. Rename it to ${CONFIG_FILE}.`);
-}
-
-function readEnvFile(root: string, name: string): Record<string, string> {
-  const path = resolve(root, name);
-  // A folder named .env is a Python virtual environment.
-  if (!existsSync(path) || statSync(path).isDirectory()) return {};
-  const { parse } = createRequire(import.meta.url)('dotenv') as typeof import('dotenv');
-  return parse(readTextFile(path, name, 'setup'));
 }
