@@ -2,7 +2,7 @@
 import type { Fault } from '../common/errors.ts';
 import type { Json, JsonMap } from '../common/json.ts';
 import type { ParseMode, Schema } from '../dsl/plan.ts';
-import type { Log } from './logs.ts';
+import type { Log, Stream } from './logs.ts';
 import type { Question } from './messages.ts';
 import type { Message } from './model.ts';
 import type { Spend } from './result.ts';
@@ -61,7 +61,13 @@ export interface ShellEffect extends EffectBase {
   idempotent?: true;
 }
 
-export type CommandResult = { code: number; stdout: string; stderr: string };
+export type CommandResult = {
+  code: number;
+  stdout: string;
+  stderr: string;
+  /** In base64, the streams that are not plain UTF-8, so that a retry can decode them with another `encoding`. */
+  bytes?: Partial<Record<Stream, string>>;
+};
 
 export interface ToolEffect extends EffectBase {
   type: 'tool';

@@ -3,6 +3,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import type { CommandResult } from '../../protocol/effects.ts';
 import { ignoreErrno } from '../../system/files.ts';
+import { commandResult } from '../shell/streams.ts';
 
 const FIFOS = ['o0', 'o1', 'e0', 'e1'];
 
@@ -33,9 +34,7 @@ export class Spool {
   result(): CommandResult | undefined {
     const [out, err] = [this.stdout.advance(), this.stderr.advance()];
     const [, code] = /^(\d+) \S+\n/.exec(out && err ? this.stdout.afterMark() : '') ?? [];
-    return code === undefined
-      ? undefined
-      : { code: Number(code), stdout: this.stdout.content().toString(), stderr: this.stderr.content().toString() };
+    return code === undefined ? undefined : commandResult(Number(code), this.output());
   }
 
   /** The larger of the two streams, up to its mark. */

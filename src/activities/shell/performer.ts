@@ -34,7 +34,7 @@ export const shellPerformer: Performer<ShellEffect> = {
     return {
       repeat: effect.idempotent ? 'safe' : 'never',
       command,
-      finish(result) {
+      finish({ bytes, ...result }) {
         const stderr = mask(result.stderr, secretValues(settings, run.secrets));
         return { result: explain({ ...result, stderr: effect.parse === 'full' ? stderr : endOf(stderr) }) };
       },

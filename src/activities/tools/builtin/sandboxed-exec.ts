@@ -20,7 +20,7 @@ export const sandboxedExec = checkedTool(
     return {
       repeat: 'never',
       command,
-      finish(result) {
+      finish({ bytes, ...result }) {
         const { code, ...output } = explain(result);
         return { result: { returncode: code, ...output } };
       },
