@@ -6,16 +6,20 @@ import { tooDeep } from './size.ts';
 const { isArray } = Array;
 const { isFinite: isFiniteNumber, isSafeInteger } = Number;
 
-/** Sixteen digits or more that are not part of a fraction or an exponent, and are not in the place of a key. */
-const LONG_INTEGER = /(?<![\w.+-])-?[1-9]\d{15}\d*(?![\d.eE]|\s*:)/g;
+/** A number with sixteen digits or more, or a very small one, that is not in the place of a key. */
+const LONG_NUMBER =
+  /(?<![\w.+-])-?(?=[\d.]{16}|[\d.]+[eE]-\d{3})(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?(?![\d.eE]|\s*:)/g;
 const BACKSLASH = 0x5c;
+/** No program needs more digits to write a double. */
+const DOUBLE_DIGITS = 17;
 
 /**
- * Reads JSON without losing a digit: an integer too long for a double becomes the string of its digits.
+ * Reads JSON without losing a digit: a number too long for a double becomes the string of its digits.
  *
+ * @param roundsDecimals as the runs of format 1 do. They keep only the digits of integers.
  * @throws `invalid` for text that is not JSON or holds a number that is not finite, `limit` for too deep a value.
  */
-export function parseJson(text: string): Json {
+export function parseJson(text: string, roundsDecimals = false): Json {
   const json = text.startsWith('\ufeff') ? text.slice(1) : text;
   let value: Json;
   try {
@@ -23,19 +27,37 @@ export function parseJson(text: string): Json {
   } catch (cause) {
     throw new QanatError('invalid', messageOf(cause), {}, { cause });
   }
-  // Most documents have no such integer, and are read once.
-  return someNumber(value, mayHaveLostDigits, 0) ? parseExactly(json) : value;
+  const exact = quoteLongNumbers(json, roundsDecimals);
+  // Most documents have no such number, and are read once.
+  if (exact.length !== json.length) value = JSON.parse(exact);
+  checkNumbersAndDepth(value, 0);
+  return value;
 }
 
-/** Puts quotes around each integer of a JSON text that a double cannot hold. Strings are left as they are. */
-export function quoteLongIntegers(text: string): string {
+/** Whether a double loses digits of a decimal number that is written this way. */
+export function losesDigits(written: string): boolean {
+  const value = Number(written);
+  if (/^-?\d+$/.test(written)) return !isSafeInteger(value);
+  if (!isFiniteNumber(value) || String(value) === written) return false;
+  const digits = significantDigits(written);
+  if (digits === significantDigits(String(value))) return false;
+  return digits.length > DOUBLE_DIGITS || digits !== significantDigits(value.toPrecision(digits.length));
+}
+
+function significantDigits(written: string): string {
+  return /[1-9](?:\d*[1-9])?/.exec(written.replace(/[eE].*|\./g, ''))?.[0] ?? '';
+}
+
+/** Puts quotes around each number of a JSON text that a double cannot hold. Strings are left as they are. */
+export function quoteLongNumbers(text: string, roundsDecimals = false): string {
   let quote = text.indexOf('"');
   let inString = false;
-  return text.replace(LONG_INTEGER, (digits: string, offset: number) => {
+  return text.replace(LONG_NUMBER, (digits: string, offset: number) => {
     for (; quote !== -1 && quote < offset; quote = text.indexOf('"', quote + 1)) {
       if (!isEscaped(text, quote)) inString = !inString;
     }
-    return inString || isSafeInteger(+digits) ? digits : `"${digits}"`;
+    if (inString || (roundsDecimals && /[.eE]/.test(digits))) return digits;
+    return losesDigits(digits) ? `"${digits}"` : digits;
   });
 }
 
@@ -45,22 +67,11 @@ function isEscaped(text: string, offset: number): boolean {
   return (offset - start) % 2 === 1;
 }
 
-function parseExactly(json: string): Json {
-  const value: Json = JSON.parse(quoteLongIntegers(json));
-  if (someNumber(value, (number) => !isFiniteNumber(number), 0)) {
+function checkNumbersAndDepth(value: Json, depth: number): void {
+  if (typeof value === 'number' && !isFiniteNumber(value))
     throw new QanatError('invalid', 'A number in the JSON is too large to be finite');
-  }
-  return value;
-}
-
-function mayHaveLostDigits(number: number): boolean {
-  return number >= 2 ** 53 || number <= -(2 ** 53);
-}
-
-function someNumber(value: Json, test: (number: number) => boolean, depth: number): boolean {
-  if (typeof value !== 'object' || value === null) return typeof value === 'number' && test(value);
+  if (typeof value !== 'object' || value === null) return;
   if (depth >= LIMITS.valueDepth) throw tooDeep();
-  if (isArray(value)) return value.some((element) => someNumber(element, test, depth + 1));
-  for (const key in value) if (someNumber(value[key] as Json, test, depth + 1)) return true;
-  return false;
+  if (isArray(value)) for (const element of value) checkNumbersAndDepth(element, depth + 1);
+  else for (const key in value) checkNumbersAndDepth(value[key] as Json, depth + 1);
 }

@@ -2,7 +2,7 @@ import { Transform } from 'node:stream';
 import type { JSONRPCMessage, RequestId } from '@modelcontextprotocol/server';
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
 import { LIMITS } from '../common/limits.ts';
-import { quoteLongIntegers } from '../common/parse-json.ts';
+import { quoteLongNumbers } from '../common/parse-json.ts';
 
 /** Room for an input that is over its limit, so that it is refused by name and does not end the connection. */
 const MESSAGE_BYTES = 3 * LIMITS.valueBytes;
@@ -16,7 +16,7 @@ export class StdioTransport extends StdioServerTransport {
   readonly gone: AbortSignal = this.ending.signal;
 
   constructor() {
-    super(process.stdin.pipe(keepLongIntegers()), process.stdout, { maxBufferSize: MESSAGE_BYTES });
+    super(process.stdin.pipe(keepLongNumbers()), process.stdout, { maxBufferSize: MESSAGE_BYTES });
   }
 
   /** Whether the answer to a request is written before its `signal` aborts. */
@@ -40,8 +40,8 @@ export class StdioTransport extends StdioServerTransport {
   }
 }
 
-/** The SDK reads messages with `JSON.parse`, which would round a long integer in an input. */
-function keepLongIntegers(): Transform {
+/** The SDK reads messages with `JSON.parse`, which would round a long number in an input. */
+function keepLongNumbers(): Transform {
   let pending: Buffer[] = [];
   let bytes = 0;
   return new Transform({
@@ -50,7 +50,12 @@ function keepLongIntegers(): Transform {
       const end = bytes > MESSAGE_BYTES ? chunk.length : chunk.lastIndexOf(NEWLINE) + 1;
       if (end > 0) {
         const lines = Buffer.concat([...pending, chunk.subarray(0, end)]).toString();
-        this.push(lines.split('\n').map(quoteLongIntegers).join('\n'));
+        this.push(
+          lines
+            .split('\n')
+            .map((line) => quoteLongNumbers(line))
+            .join('\n'),
+        );
         pending = [];
         bytes = chunk.length - end;
       }

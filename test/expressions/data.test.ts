@@ -5,7 +5,9 @@ import type { Json } from '../../src/common/json.ts';
 import { parseJson } from '../../src/common/parse-json.ts';
 import { clip, didYouMean, nearest, preview } from '../../src/common/text.ts';
 import { decodeOutput } from '../../src/dsl/command/output.ts';
+import { compile, evaluate } from '../../src/dsl/expression/compile.ts';
 import type { ParseMode } from '../../src/dsl/plan.ts';
+import { readData } from '../../src/dsl/yaml/documents.ts';
 
 describe('JSON', () => {
   test('an integer too long for a double becomes its digits, whatever strings stand around it', () => {
@@ -20,10 +22,30 @@ describe('JSON', () => {
     );
   });
 
-  test('fractions and exponents stay numbers', () => {
-    expect(parseJson('[0.12345678901234567890, 10000000000000000000.0, 1e21]')).toEqual([
-      0.12345678901234568, 1e19, 1e21,
-    ]);
+  test('a double stays a number, however a program writes it', () => {
+    fc.assert(
+      fc.property(fc.double({ noNaN: true, noDefaultInfinity: true }), (n) => {
+        fc.pre(n !== 0);
+        expect(parseJson(`[${n.toExponential()}, ${n.toExponential(16)}]`)).toEqual([n, n]);
+      }),
+      { seed: 7, numRuns: 300 },
+    );
+    expect(parseJson('[10000000000000000000.0, 1e21, 0.000000000000000000, 2.50]')).toEqual([1e19, 1e21, 0, 2.5]);
+  });
+
+  test.each(['1204.123456789012345678', '-0.100000000000000005', '9007199254740993.0', '1e-400'])(
+    'the decimal %s keeps its digits, in JSON, YAML and parse_json',
+    (digits) => {
+      expect(parseJson(`{"a": ${digits}}`)).toEqual({ a: digits });
+      expect(readData(`a: ${digits}`, 'input')).toEqual({ a: digits });
+      expect(evaluate('parse_json(pipe)', { pipe: `[${digits}]` })).toEqual([digits]);
+    },
+  );
+
+  test('a run of format 1 decodes numbers as it did', () => {
+    const env = { ctx: {}, pipe: '[0.12345678901234567890]', meter: { work: 0 }, config: { context: {} } };
+    expect(compile('parse_json(pipe)')(env)).toEqual([0.12345678901234568]);
+    expect(decodeOutput({ code: 0, stdout: '2.10\n', stderr: '' }, 'auto', true)).toBe(2.1);
   });
 
   test('__proto__ is an ordinary key', () => {
@@ -45,6 +67,12 @@ describe("a command's output", () => {
     ['auto', '  42\n', 42],
     ['auto', '1e999\n', '1e999\n'],
     ['auto', '007\n', '007\n'],
+    ['auto', '2.10\n', '2.10\n'],
+    ['auto', '4821e07\n', '4821e07\n'],
+    ['auto', '-0', '-0'],
+    ['auto', '-2.5\n', -2.5],
+    ['auto', '[2.10]', [2.1]],
+    ['json', '2.10\n', 2.1],
     ['auto', '', ''],
     ['text', '42\n\n', '42\n'],
     ['text', 'a\r\n', 'a'],

@@ -1,5 +1,5 @@
 import type { LanguageModelV3, SharedV3ProviderOptions } from '@ai-sdk/provider';
-import { quoteLongIntegers } from '../../common/parse-json.ts';
+import { quoteLongNumbers } from '../../common/parse-json.ts';
 import type { Model } from './resolve.ts';
 
 /** Replies are not streamed, and a long one takes more than the five minutes that `fetch` would wait. */
@@ -71,8 +71,8 @@ async function createFetch(): Promise<typeof fetch> {
     const response = await undici.fetch(String(url), { ...(init as object), dispatcher });
     const { status, statusText, ok } = response;
     const text = await response.text();
-    // Anthropic and Google send arguments as JSON objects, in which the package would round a long integer.
-    return new Response((ok ? quoteLongIntegers(text) : text) || null, {
+    // Anthropic and Google send arguments as JSON objects, in which the package would round a long number.
+    return new Response((ok ? quoteLongNumbers(text) : text) || null, {
       status,
       statusText,
       headers: [...response.headers],

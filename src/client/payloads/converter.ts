@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
-import { quoteLongIntegers } from '../../common/parse-json.ts';
+import { quoteLongNumbers } from '../../common/parse-json.ts';
 import type { Project } from '../../project/project.ts';
 import { openState } from '../../project/state.ts';
 import { packageFile } from '../../system/installation.ts';
@@ -91,14 +91,14 @@ export function signingCodec(key: string | undefined): PayloadCodec {
   };
 }
 
-/** Another client's JSON, in which an integer may be longer than a JavaScript number holds. */
+/** Another client's JSON, in which a number may have more digits than a double holds. */
 function jsonOf({ encoding, body }: ParsedPayload): string | undefined {
   if (encoding !== JSON_ENCODING) return undefined;
   const text = new TextDecoder().decode(body);
   try {
     // It must be one whole value, or it could close the wrapper that it is put in.
     JSON.parse(text);
-    return quoteLongIntegers(text);
+    return quoteLongNumbers(text);
   } catch {
     return undefined;
   }

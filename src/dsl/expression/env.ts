@@ -16,7 +16,12 @@ export interface Env {
   run?: JsonMap;
   /** Each evaluation adds its work: about one unit a node or an element. */
   meter: { work: number };
+  /** Of the run, if there is one. */
+  config?: { context: { format?: number } };
 }
+
+/** A run of format 1 rounds the numbers that it decodes, and must do so again when it is replayed. */
+export const isFormat1 = ({ config }: Env): boolean => config !== undefined && config.context.format === undefined;
 
 export type Evaluator = (env: Env) => Json;
 

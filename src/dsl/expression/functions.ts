@@ -1,6 +1,7 @@
 import type { Json, JsonMap } from '../../common/json.ts';
 import { chargeList, finite } from './arithmetic.ts';
 import { chargeKeys, equals, sortBy } from './compare.ts';
+import { type Env, isFormat1 } from './env.ts';
 import { join, readJson, sliceText, split, str, trim } from './text-functions.ts';
 import { expectInteger, expectList, expectMap, expectString, isTruthy, mismatch } from './values.ts';
 import { charge, chargeSearch, chargeText } from './work.ts';
@@ -13,7 +14,7 @@ export interface PlainFunction {
   usage: string;
   /** The numbers of arguments that it takes. */
   arity: number[];
-  run: (first: Json, second: Json, third: Json | undefined) => Json;
+  run: (first: Json, second: Json, third: Json | undefined, env: Env) => Json;
 }
 
 /** The functions whose arguments are all values. Each charges for work that grows with them. */
@@ -25,7 +26,7 @@ export const FUNCTIONS: Record<string, PlainFunction> = {
   join: { usage: 'join(list, separator)', arity: [2], run: join },
   keys: { usage: 'keys(map)', arity: [1], run: (map) => keysOf(expectMap('keys()', map)) },
   merge: { usage: 'merge(map, map)', arity: [2], run: merge },
-  parse_json: { usage: 'parse_json(string)', arity: [1], run: readJson },
+  parse_json: { usage: 'parse_json(string)', arity: [1], run: (text, _, __, env) => readJson(text, isFormat1(env)) },
   slice: { usage: 'slice(string|list, from[, to])', arity: [2, 3], run: slice },
   sort: { usage: 'sort(list[, x -> key])', arity: [1], run: sort },
   split: { usage: 'split(string, separator)', arity: [2], run: split },

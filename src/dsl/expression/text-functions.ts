@@ -17,11 +17,11 @@ export function str(value: Json): string {
   return toText(value);
 }
 
-export function readJson(value: Json): Json {
+export function readJson(value: Json, roundsDecimals = false): Json {
   const text = expectString('parse_json()', value);
   charge(8 + (text.length >> 1));
   try {
-    return parseJson(text);
+    return parseJson(text, roundsDecimals);
   } catch (error) {
     if (!(error instanceof QanatError) || error.kind !== 'invalid') throw error;
     throw new QanatError('expression', `parse_json() needs JSON, but got ${preview(text, 60)}. ${error.message}.`);

@@ -1,6 +1,7 @@
 import { type Alias, isAlias, isScalar, isSeq, type ParsedNode, type Scalar, type YAMLMap } from 'yaml';
 import { type Json, type JsonMap, setOwn } from '../../common/json.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
+import { losesDigits } from '../../common/parse-json.ts';
 import type { Findings } from '../load/findings.ts';
 import type { YamlEntry, YamlNode } from './node.ts';
 
@@ -73,6 +74,7 @@ export class Resolver {
     // YAML would drop it without a warning, and with it the negation of a command such as `! grep`.
     if (tag === '!') this.findings.error(node.start, 'A lone ! is a YAML tag. Put quotes around the whole text.');
     if (typeof value === 'bigint') node.value = Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
+    else if (typeof value === 'number' && losesDigits(source)) node.value = source;
     else if (typeof value !== 'number' || Number.isFinite(value)) node.value = value as Json;
     else this.findings.error(node.start, `${source} is not a finite number. If it is text, put it in quotes.`);
   }

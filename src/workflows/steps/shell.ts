@@ -1,6 +1,7 @@
 import type { Json } from '../../common/json.ts';
 import { buildCommand } from '../../dsl/command/build.ts';
 import { decodeOutput } from '../../dsl/command/output.ts';
+import { isFormat1 } from '../../dsl/expression/env.ts';
 import { toText } from '../../dsl/expression/values.ts';
 import type { ShellStep } from '../../dsl/plan.ts';
 import type { CommandResult, ShellEffect } from '../../protocol/effects.ts';
@@ -21,7 +22,11 @@ export function runShell(step: ShellStep, scope: Scope): Promise<Json> {
   const built = 'expr' in command ? buildCommand(command.expr, scope) : { script: command.value };
   const effect = shellEffect(step, built, stdinOf(step, scope), scope);
   return runEffectStep(step, scope, async (attempt) =>
-    decodeOutput((await attempt.engine.effect(effect, attempt).then(resultOf)) as CommandResult, parse),
+    decodeOutput(
+      (await attempt.engine.effect(effect, attempt).then(resultOf)) as CommandResult,
+      parse,
+      isFormat1(scope),
+    ),
   );
 }
 
