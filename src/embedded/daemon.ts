@@ -11,8 +11,8 @@ import { tryLock } from '../system/lock.ts';
 import { markOf } from '../system/processes.ts';
 import { type Handover, installedBuild, type Request } from './control.ts';
 import { log, rotateLog } from './log.ts';
+import { updateRecord } from './project-server.ts';
 import { EmbeddedRuntime } from './runtime.ts';
-import { updateRecord } from './server.ts';
 import { Variables } from './variables.ts';
 import type { Watchdog } from './watchdog.ts';
 

@@ -12,7 +12,7 @@ import { endProcess, isRunning, type ProcessMark } from '../system/processes.ts'
 import { checkAddress } from '../triggers/listener.ts';
 import { ensureEmbedded, installTemporal, retire, type StartOptions } from './endpoint.ts';
 import { logFile } from './log.ts';
-import { STOP_TIMEOUT_MS, stopServer } from './server.ts';
+import { STOP_TIMEOUT_MS, stopServer } from './project-server.ts';
 
 interface UpOptions extends StartOptions {
   /** Run the daemon in this process, and return only when a signal or `down` has stopped it. */

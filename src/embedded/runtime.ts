@@ -4,9 +4,8 @@ import { messageOf, QanatError } from '../common/errors.ts';
 import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
 import { readServerRecord, type ServerRecord } from '../project/state.ts';
-import { isRunning } from '../system/processes.ts';
 import { log } from './log.ts';
-import { DRAIN_MS, ensureServer, stopServer } from './server.ts';
+import { DRAIN_MS, ensureServer, isServing, stopServer } from './project-server.ts';
 import type { Service } from './service.ts';
 
 /** How often the server may crash while a worker is starting. */
@@ -84,19 +83,19 @@ export class EmbeddedRuntime {
 
   /** Keeps the server up meanwhile. Undefined if a crash of the server made the start fail. */
   async #startService(endpoint: Endpoint): Promise<Service | undefined> {
-    const first = this.#record?.server;
+    const first = this.#record;
     const starting = import('./service.ts').then(({ startService }) => startService(this.project, endpoint));
     const settled = Promise.allSettled([starting]);
     while (!(await Promise.race([settled, sleep(100)])))
       if (!this.#hasServer) this.#record = await ensureServer(this.project, this.env, () => {});
     return starting.catch((error) => {
-      if ((first && isRunning(first)) || ++this.#crashes > MAX_CRASHES) throw error;
+      if (isServing(first) || ++this.#crashes > MAX_CRASHES) throw error;
       return undefined;
     });
   }
 
   get #hasServer(): boolean {
-    return Boolean(this.#record?.server && isRunning(this.#record.server));
+    return isServing(this.#record);
   }
 
   async #stopService(): Promise<void> {

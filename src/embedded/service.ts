@@ -7,7 +7,8 @@ import type { Config } from '../project/config/schema.ts';
 import type { Project } from '../project/project.ts';
 import { INBOX_WORKFLOW_TYPE } from '../protocol/messages.ts';
 import { createWorker, installRuntime, log } from '../worker/index.ts';
-import { NAMESPACE_REFRESH_MS, updateRecord } from './server.ts';
+import { updateRecord } from './project-server.ts';
+import { NAMESPACE_REFRESH_MS } from './server.ts';
 
 const CALL_TIMEOUT_MS = 10_000;
 /** A worker that hands over to another finishes its steps, however slow. `down` sets its own, shorter, limit. */

@@ -51,8 +51,12 @@ export interface ServerRecord {
   uiPort: number;
   /** The id of its namespace, which shows whether a given connection leads to this server. */
   namespaceId?: string;
-  /** Both are absent after a clean stop. */
+  /** The project's folder when the server started. */
+  startedIn?: string;
+  /** All three are absent after a clean stop. */
   server?: ProcessMark;
+  /** Only a server in a private network has one. */
+  forwarder?: ProcessMark;
   daemon?: ProcessMark;
 }
 

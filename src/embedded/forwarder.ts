@@ -1,0 +1,76 @@
+/**
+ * The only way into the server's private network. This process runs there, as the server's parent, and holds two ports
+ * of the machine's own network. It passes on the connections of the project's owner, and ends when the server does.
+ */
+import { spawn } from 'node:child_process';
+import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
+import { connect, type Server, type Socket } from 'node:net';
+import { pipeline } from 'node:stream';
+import { peerUid } from '../system/peers.ts';
+import type { ForwarderMessage, ForwarderReply } from './private-network.ts';
+
+const LOOPBACK = '127.0.0.1';
+const LOCAL_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
+
+const tables = process.argv.slice(2).map(Number);
+const webUi = createServer(forwardRequest);
+
+process.on('message', (message: ForwarderMessage, listener: Server) => {
+  if (message.type === 'start') return startServer(message.argv);
+  const { port } = message;
+  // Too many connections at once are no reason to end.
+  listener.on('error', () => {});
+  listener.on('connection', (socket) => {
+    socket.on('error', () => {}).setNoDelay();
+    if (!isOwners(socket)) socket.destroy();
+    else if (message.type === 'ui') webUi.emit('connection', socket);
+    else forwardConnection(socket, port);
+  });
+});
+// Without a server there is nothing to wait for.
+process.on('disconnect', process.exit);
+process.send?.('ready', () => {});
+
+function startServer([program, ...args]: string[]): void {
+  process.removeAllListeners('disconnect');
+  const server = spawn(program as string, args, { stdio: 'inherit' }).on('exit', () => process.exit());
+  process.send?.({ server: server.pid as number, forwarder: process.pid } satisfies ForwarderReply, () => {});
+}
+
+/** Root can read the database anyway. */
+function isOwners(socket: Socket): boolean {
+  const uid = peerUid(socket, tables);
+  return uid === process.geteuid?.() || uid === 0;
+}
+
+/** This port speaks only HTTP/2 without TLS, which no browser does, so no web page can use it. */
+function forwardConnection(client: Socket, port: number): void {
+  const server = connect({ host: LOOPBACK, port, noDelay: true }).on('error', () => {});
+  client.pipe(server).on('close', () => client.destroySoon());
+  server.pipe(client).on('close', () => server.destroySoon());
+}
+
+function forwardRequest(incoming: IncomingMessage, outgoing: ServerResponse): void {
+  if (isFromAnotherSite(incoming)) {
+    outgoing.writeHead(403, { 'content-type': 'text/plain' }).end('Open the address that `qanat up` prints.\n');
+    return;
+  }
+  const { method, url: path, headers, socket } = incoming;
+  const inner = request({ host: LOOPBACK, port: socket.localPort, method, path, headers }, (reply) => {
+    outgoing.writeHead(reply.statusCode as number, { ...reply.headers, 'x-frame-options': 'SAMEORIGIN' });
+    pipeline(reply, outgoing, () => {});
+  });
+  incoming.pipe(inner).on('error', () => outgoing.destroy());
+  outgoing.on('close', () => outgoing.writableFinished || inner.destroy());
+}
+
+/**
+ * The owner's browser also sends the requests of other sites' pages. `Host` shows a site whose name was pointed at
+ * 127.0.0.1. A link is let through, since the page that has it cannot read the reply.
+ */
+function isFromAnotherSite({ method, headers }: IncomingMessage): boolean {
+  const { host = '', origin = `http://${host}`, 'sec-fetch-site': site = 'none' } = headers;
+  if (!LOCAL_HOST.test(host) || origin !== `http://${host}`) return true;
+  const isLink = method === 'GET' && headers['sec-fetch-dest'] === 'document';
+  return site !== 'none' && site !== 'same-origin' && !isLink;
+}
