@@ -16,6 +16,8 @@ export interface RunContext {
   id: string;
   /** Names the run's journal and scratch folder. Unlike `id`, it is never used twice. */
   journal: string;
+  /** In a retry: the first run of its chain, whose `run.id` and scratch folder it has, and how many runs came before. */
+  chain?: { id: string; journal: string; generation: number };
   /** The launcher's identity. */
   launcher: string;
   /** The names of the `!secret`s anywhere in the run. Their values are masked in every result. */

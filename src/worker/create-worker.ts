@@ -5,6 +5,7 @@ import { NativeConnection, Runtime, type WorkerOptions as TemporalOptions, Worke
 import { InFlightEffects } from '../activities/effects/in-flight.ts';
 import { createActivities } from '../activities/index.ts';
 import { Sweeper } from '../activities/journal/sweep.ts';
+import { ScratchSweeper } from '../activities/scratch.ts';
 import type { Tool } from '../activities/tools/define.ts';
 import { Toolbox } from '../activities/tools/toolbox.ts';
 import { type Endpoint, externalEndpoint, routingFrom } from '../client/connection/endpoint.ts';
@@ -109,6 +110,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   const run = async () => {
     const sweeper = new Sweeper(workspace);
     void runPeriodically('Sweeping journals', SWEEP_MS, stopping.signal, () => sweeper.sweep());
+    const scratch = new ScratchSweeper(workspace);
+    void runPeriodically('Sweeping scratch folders', SWEEP_MS, stopping.signal, () => scratch.sweep());
     void runPeriodically('Collecting values', COLLECT_MS, stopping.signal, () =>
       collectValues(client, endpoint, project),
     );

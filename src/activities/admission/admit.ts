@@ -21,6 +21,7 @@ import { RUN_EVENTS } from '../../protocol/triggers.ts';
 import type { Execution } from '../invocation.ts';
 import { Journal, runFolder } from '../journal/journal.ts';
 import { checkRetry } from '../reuse/take.ts';
+import { ownScratch, scratchIdOf } from '../scratch.ts';
 import type { Workspace } from '../workspace.ts';
 import { checkModels, checkRequest, checkStepNames } from './check-request.ts';
 import { catalogFor, catalogForTest, checkGrants } from './check-tools.ts';
@@ -82,9 +83,14 @@ async function admitOnce(
  * A journal is swept only after its run has closed. So if the run is still open after the folder was made, this worker has
  * not woken late and made a second, empty journal.
  */
-export async function openJournal({ project, server, client }: Workspace, { id, journal }: Execution): Promise<void> {
+export async function openJournal(
+  { project, server, client }: Workspace,
+  run: Execution & Pick<RunContext, 'chain'>,
+): Promise<void> {
+  const { id, journal } = run;
   try {
     await Journal.open(project.stateDir, journal, { id, server });
+    ownScratch(project.stateDir, scratchIdOf(run), { id, journal, server });
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     const cause = code === 'ENOSPC' ? 'its disk is full' : message;

@@ -11,6 +11,7 @@ import { Journal, nameOf, runFolder } from '../journal/journal.ts';
 import { failing, inDoubt, once } from '../journal/once.ts';
 import { CommandLog } from '../logs/command-log.ts';
 import { takeEarlier } from '../reuse/take.ts';
+import { scratchIdOf } from '../scratch.ts';
 import { mask, secretLines, secretValues } from '../secrets.ts';
 import { shellPerformer } from '../shell/performer.ts';
 import { toolPerformer } from '../tools/performer.ts';
@@ -95,7 +96,7 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
   const context: EffectContext = {
     run,
     root: project.root,
-    runDir: runFolder(project.stateDir, run.journal),
+    runDir: runFolder(project.stateDir, scratchIdOf(run)),
     settings: await workspace.settings(),
     tools,
     client,

@@ -8,7 +8,7 @@ import { ignoreErrno } from '../../system/files.ts';
 import { workerOf } from '../process/liveness.ts';
 import { lastTag, type Runner, removeSpool } from '../process/spool.ts';
 import type { Workspace } from '../workspace.ts';
-import { Journal, journalsFolder, nameOf, scratchFolder, unrecordedFolder } from './journal.ts';
+import { Journal, journalsFolder, nameOf, unrecordedFolder } from './journal.ts';
 
 /** A folder that changed this recently is in use, or is still being made. */
 const QUIET_MS = 2000;
@@ -38,10 +38,6 @@ export class Sweeper {
       if (idleMs < QUIET_MS || Date.now() < (this.due.get(journal.dir) ?? 0)) continue;
       this.due.set(journal.dir, Date.now() + (open ? Math.min(idleMs / 4, MAX_PAUSE_MS) : UNRECORDED_PAUSE_MS));
       await (open ? this.sweepJournal(id, journal) : this.sweepUnrecorded(id, journal));
-    }
-    for (const id of list(join(stateDir, 'scratch'))) {
-      const scratch = scratchFolder(stateDir, id);
-      if (!Journal.of(stateDir, id).has('.')) await remove(scratch);
     }
     this.sweepProcesses();
   }
