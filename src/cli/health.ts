@@ -84,7 +84,7 @@ async function checkSandbox(settings: Settings, { root }: Project): Promise<Find
   const sandbox = await findSandbox(settings.env, root);
   if (sandbox.kind !== 'none') return ok(`${sandbox.kind}, ${sandbox.program}`);
   const advice = await sandboxWarning(settings, root);
-  return advice ? warning(advice) : error(`shell.sandbox is required, but ${sandbox.reason}. Install bubblewrap.`);
+  return advice ? warning(advice) : error(`shell.sandbox is required, but ${sandbox.reason}. ${sandbox.advice}.`);
 }
 
 /** Only a real request shows that the address, the key and the model's name are all right. */

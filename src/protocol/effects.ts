@@ -44,6 +44,10 @@ export interface EffectBase {
   schema?: Schema;
   /** It stems from a model, from data or from a definition sent over MCP. */
   untrusted?: true;
+  /** The place of a step before it in which a model or untrusted code may write. A command with this is untrusted. */
+  afterWrite?: string;
+  /** It stems from a definition sent over MCP that may not write in the project. */
+  runDirOnly?: true;
 }
 
 /** Its result is a `CommandResult`. */

@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, readFileSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
-import { sandboxWarning } from '../../src/activities/sandbox/confine.ts';
+import { confine, sandboxWarning } from '../../src/activities/sandbox/confine.ts';
 import { bench, fault, removeBenches } from '../support/effects.ts';
 import { httpServer } from '../support/http-server.ts';
 
@@ -10,7 +11,7 @@ afterAll(removeBenches);
 const fetchScript = (url: string) => `node -e 'fetch("${url}").then((r) => r.text()).then(console.log)'`;
 
 describe.each([
-  ['under /tmp', { under: '/tmp' }],
+  ['beside the home folder', { under: '/var/tmp' }],
   ['in the home folder', { under: '/var/tmp', at: 'home/code/project' }],
 ])("an operator's command, in a project %s,", (_where, place) => {
   test('writes in the project and in run.dir, and nowhere else', async () => {
@@ -22,9 +23,36 @@ describe.each([
     expect([p.has('../beside.txt'), existsSync(join(p.home, 'dotfile'))]).toEqual([false, false]);
   });
 
-  test('sees nothing of .qanat/ or of the env file', async () => {
-    const p = await bench({ ...place, files: { '.qanat/key': 'canary', '.env': 'TOKEN=canary' } });
-    expect((await p.sh('grep -r canary . ; find . -name key', { okExit: 'any' })).stdout).toBe('');
+  test('is refused the key, the server and the values in .qanat/', async () => {
+    const names = ['.qanat/key', '.qanat/server/db', '.qanat/values/a', '.qanat/daemon/socket'];
+    const p = await bench({ ...place, files: Object.fromEntries(names.map((name) => [name, 'canary'])) });
+    for (const script of [...names.map((name) => `cat ${name}`), 'ls .qanat/server/', 'echo x > .qanat/new'])
+      await expect(p.sh(script)).rejects.toMatchObject(fault('shell', 'out of .qanat/'));
+  });
+
+  test('can walk the project without an error, and meets no journal or cache', async () => {
+    const names = ['.qanat/key', '.qanat/journal/a/plan', '.qanat/cache/entry', 'mine.txt'];
+    const p = await bench({ ...place, files: Object.fromEntries(names.map((name) => [name, 'canary'])) });
+    const script = 'grep -rl canary .; find . -name plan; tar cf - . | tar xOf - | grep -o canary';
+    expect((await p.sh(script, { strict: true })).stdout).toBe('./mine.txt\ncanary\n');
+    await expect(p.sh('rm -rf .qanat')).rejects.toMatchObject(fault('shell', 'out of .qanat/'));
+    expect(names.map(p.has)).toEqual([true, true, true, true]);
+  });
+
+  test('reads, packs and commits the real env file', async () => {
+    const p = await bench({ ...place, files: { '.env': 'A=real\n' } });
+    const script = `. ./.env; echo $A; tar cf - .env | tar xOf -
+      git init -q; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm first; git show HEAD:.env`;
+    expect((await p.sh(script, { strict: true })).stdout).toBe('real\nA=real\nA=real\n');
+  });
+
+  test('is told of shell.writable, also by a program that does not say why it could not write', async () => {
+    const p = await bench(place);
+    execFileSync('git', ['init', '-q', '--bare', join(p.base, 'remote.git')]);
+    await p.sh('git init -q; git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m first');
+    const push = p.sh('git push "$TO" HEAD', { env: { TO: join(p.base, 'remote.git') } });
+    await expect(push).rejects.toMatchObject(fault('shell', 'shell.writable'));
+    await expect(p.sh('touch ~/x 2>/dev/null')).rejects.toMatchObject(fault('shell', 'shell.writable'));
   });
 
   test('writes where shell.writable allows', async () => {
@@ -35,22 +63,48 @@ describe.each([
   });
 });
 
-test('/tmp lasts between the steps of a run, and no one else sees it', async () => {
-  const [p, other] = [await bench(), await bench()];
-  const name = `/tmp/note-${process.pid}`;
-  await p.sh(`echo kept > ${name}`);
-  expect((await p.sh(`cat ${name}`)).stdout).toBe('kept\n');
-  await expect(other.sh(`cat ${name}`)).rejects.toMatchObject(fault('shell', 'private to the run'));
-  expect(existsSync(name)).toBe(false);
+test.each(['/tmp', '/dev/shm'])('%s is the real one', async (folder) => {
+  const p = await bench({ under: '/var/tmp', files: { 'data.csv': 'only copy' } });
+  const shared = (await bench({ under: folder })).base;
+  await p.sh(`mv data.csv '${shared}'`);
+  expect(readFileSync(join(shared, 'data.csv'), 'utf8')).toBe('only copy');
+});
+
+test.each(['auto', 'off'])("with sandbox: %s, $TMPDIR is the run's own and lasts between steps", async (sandbox) => {
+  const p = await bench({ config: { shell: { sandbox } }, env: { TMPDIR: '/tmp' } });
+  await p.sh('echo kept > "$TMPDIR/note"');
+  expect((await p.sh('cat "$TMPDIR/note"')).stdout).toBe('kept\n');
+  expect(readFileSync(join(p.runDir, '../tmp/note'), 'utf8')).toBe('kept\n');
+});
+
+test('all runs share one sandbox, until a folder that it mounts is made again', async () => {
+  const p = await bench();
+  const sandboxOf = async (run: string) => {
+    const runDir = join(p.root, '.qanat/scratch', run, 'dir');
+    return (await confine(['true'], { ...p.context, runDir, cwd: runDir, untrusted: false })).sandbox;
+  };
+  const first = await sandboxOf('a');
+  expect(first?.at(-1)).toBe('--');
+  expect(await sandboxOf('b')).toEqual(first);
+  renameSync(join(p.root, '.qanat/cache'), join(p.base, 'old'));
+  expect(await sandboxOf('b')).not.toEqual(first);
 });
 
 test('a folder named .env is no env file, and stays in sight', async () => {
   expect((await (await bench({ files: { '.env/bin/python': '' } })).sh('ls .env/bin')).stdout).toBe('python\n');
 });
 
-test('a command has no capabilities and sees no other process', async () => {
-  const { stdout } = await (await bench()).sh('grep CapEff /proc/self/status; ls -d /proc/[0-9]* | wc -l');
-  expect(stdout).toMatch(/^CapEff:\s0+\n[1-5]\n$/);
+test('a command has no capabilities', async () => {
+  expect((await (await bench()).sh('grep CapEff /proc/self/status')).stdout).toMatch(/^CapEff:\s0+\n$/);
+});
+
+test('process ids are real, so one step can end what another has started', async () => {
+  const p = await bench();
+  const pid = Number((await p.sh('sleep 60 >/dev/null 2>&1 & echo $!')).stdout);
+  const commandLine = `tr -d '\\0' < /proc/${pid}/cmdline`;
+  await p.sh(`until [ "$(${commandLine})" = sleep60 ]; do sleep 0.05; done`);
+  expect(readFileSync(`/proc/${pid}/comm`, 'utf8')).toBe('sleep\n');
+  await p.sh(`kill ${pid} && while [ -n "$(${commandLine})" ]; do sleep 0.05; done`);
 });
 
 test('a child in the background outlives its step', async () => {
@@ -93,9 +147,9 @@ test.each(['auto', 'off'])(
 );
 
 describe('where bubblewrap does not work', () => {
-  async function broken(sandbox: string) {
+  async function broken(sandbox: string, words = 'no namespaces') {
     const p = await bench({ config: { shell: { sandbox } } });
-    p.write('../bin/bwrap', '#!/bin/sh\necho "no namespaces" >&2; exit 1\n', 0o755);
+    p.write('../bin/bwrap', `#!/bin/sh\necho "${words}" >&2; exit 1\n`, 0o755);
     p.configure({ shell: { sandbox } }, { PATH: `${p.base}/bin:/usr/bin:/bin` });
     return p;
   }
@@ -107,6 +161,14 @@ describe('where bubblewrap does not work', () => {
     await expect(p.sh('touch x', { untrusted: true })).rejects.toMatchObject(fault('denied', 'only in a sandbox'));
   });
 
+  test.each([
+    'bwrap: setting up uid map: Permission denied',
+    'bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted',
+  ])('after "%s", the warning has the commands for AppArmor', async (words) => {
+    const p = await broken('auto', words);
+    expect(await sandboxWarning(p.context.settings, p.root)).toContain('sudo apparmor_parser -r');
+  });
+
   test('required is a set-up fault', async () => {
     await expect((await broken('required')).sh('true')).rejects.toMatchObject(fault('setup', 'no namespaces'));
   });
@@ -114,7 +176,7 @@ describe('where bubblewrap does not work', () => {
 
 test('a sandbox that fails to start is not taken for an exit code of the command', async () => {
   const p = await bench();
-  await expect(p.sh('true', { strict: true, env: { PATH: '/nowhere' }, okExit: [0, 1] })).rejects.toMatchObject(
-    fault('setup', 'bash'),
-  );
+  p.write('../bin/bwrap', '#!/bin/sh\ncase "$*" in *--chdir*) echo "bwrap: no mount" >&2; exit 1; esac\n', 0o755);
+  p.configure({}, { PATH: `${p.base}/bin:/usr/bin:/bin` });
+  await expect(p.sh('true', { untrusted: true, okExit: [0, 1] })).rejects.toMatchObject(fault('setup', 'no mount'));
 });

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
-import { afterAll, expect, test } from '@jest/globals';
+import { existsSync, readdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { afterAll, describe, expect, test } from '@jest/globals';
 import { bench, fault, removeBenches } from '../support/effects.ts';
 
 afterAll(removeBenches);
@@ -104,7 +105,7 @@ test("the step's variables reach the command, but not the programs that set up i
 test("it does not share the operator's cache", async () => {
   const p = await bench();
   await p.sh('echo canary > "$XDG_CACHE_HOME/entry"');
-  expect((await p.sh('cat /var/cache/entry ~/.cache/entry', untrusted)).stdout).toBe('');
+  expect((await p.sh('cat .qanat/cache/entry ~/.cache/entry', untrusted)).stdout).toBe('');
 });
 
 test('with the sandbox off it is denied, whether a model, data or an MCP definition is its source', async () => {
@@ -115,4 +116,89 @@ test('with the sandbox off it is denied, whether a model, data or an MCP definit
     await expect(p.tool('shell', { command: 'touch x' }, source)).rejects.toMatchObject(fault('denied'));
   }
   expect(p.has('x')).toBe(false);
+});
+
+test("its /tmp is private, and it shares $TMPDIR with the run's other commands", async () => {
+  const p = await bench();
+  const name = `/tmp/note-${process.pid}`;
+  await p.sh('echo given > "$TMPDIR/a"');
+  await p.sh(`cp "$TMPDIR/a" ${name}`, { untrusted: true });
+  expect((await p.sh(`cat ${name}`, untrusted)).stdout).toBe('given\n');
+  expect(existsSync(name)).toBe(false);
+});
+
+test('reading a hidden file is an error, not an empty text', async () => {
+  const p = await bench({ files: { '.env': 'A=1' } });
+  await expect(p.sh('. ./.env', { untrusted: true })).rejects.toMatchObject(fault('shell', 'hides .env*'));
+});
+
+test('its git never commits a hidden file as changed, and leaves no mark on one', async () => {
+  const hidden = ['.env', 'a b/.env.example', '.envs/prod', '.env.mine'];
+  const p = await bench({ files: Object.fromEntries([...hidden, 'a.txt'].map((name) => [name, 'A=1\n'])) });
+  const commit = '-c user.name=t -c user.email=t@example.com commit -qam next';
+  for (const args of ['init -q', 'add -A', commit, 'update-index --skip-worktree .env.mine'])
+    git(p.root, ...args.split(' '));
+  p.write('.env.local', 'B=2');
+  const scripts = [
+    `echo b > a.txt; git ${commit}`,
+    `echo c > a.txt; git add -A; git ${commit}; git stash -q; git reset -q --hard`,
+  ];
+  for (const script of scripts) {
+    await p.sh(script, { untrusted: true, strict: true });
+    expect(git(p.root, 'show', '--format=', '--name-only')).toBe('a.txt\n');
+  }
+  expect(git(p.root, 'ls-files', '-t').match(/^S .*/gm)).toEqual(['S .env.mine']);
+  expect(git(p.root, 'status', '--short')).toBe('?? .env.local\n');
+});
+
+describe.each([
+  ['a folder', '.githooks', '.githooks/pre-commit', true],
+  ['a folder that does not exist yet', 'tools/git/hooks', 'tools/git/hooks/pre-commit', false],
+  ["husky's folder", '.husky/_', '.husky/pre-commit', true],
+])('where core.hooksPath names %s,', (_what, hooksPath, hook, exists) => {
+  test.each(['.', 'vendor/lib', '.qanat/scratch/journal/dir/clone'])('no hook can be written in %s', async (at) => {
+    const p = await bench({ files: { [`${at}/${exists ? hook : 'README'}`]: '' } });
+    git(p.root, 'init', '-q', at);
+    git(p.root, '-C', at, 'config', 'core.hooksPath', hooksPath);
+    const script = attempts(
+      `mkdir -p ${dirname(hook)} && echo x > ${hook}`,
+      `mv ${hook.split('/')[0]} moved`,
+      'touch a',
+    );
+    expect((await p.sh(script, { ...untrusted, cwd: at })).stdout).toBe('touch a\n');
+    const write = p.tool('file__write', { path: `${at}/${hook}`, content: 'x' }, { untrusted: true });
+    await expect(write).rejects.toMatchObject(fault('denied', "git's hooks"));
+  });
+});
+
+test("nor can it change a linked hook, a file that git's config includes, or an MCP server's script", async () => {
+  const paths = ['scripts/check', 'shared.gitconfig', 'hooks/pre-push', 'server.js'];
+  const p = await bench({
+    files: { ...Object.fromEntries(paths.map((path) => [path, ''])), '../home/.gitconfig': '[core]\nhooksPath=hooks' },
+    config: { mcp_servers: { own: { command: 'node', args: ['server.js', '.'] } } },
+  });
+  git(p.root, 'init', '-q');
+  git(p.root, 'config', 'include.path', '../shared.gitconfig');
+  p.link('.git/hooks/pre-commit', '../../scripts/check');
+  expect((await p.sh(attempts(...paths.map((path) => `echo x > ${path}`), 'touch a'), untrusted)).stdout).toBe(
+    'touch a\n',
+  );
+  for (const path of paths)
+    await expect(p.tool('file__write', { path, content: 'x' }, { untrusted: true })).rejects.toMatchObject(
+      fault('denied'),
+    );
+});
+
+test('with only run.dir to write in, it changes nothing in the project', async () => {
+  const p = await bench({ files: { 'a.txt': 'a', 'app/.env': 'canary' } });
+  git(p.root, 'init', '-q');
+  const only = { ...untrusted, runDirOnly: true } as const;
+  const script = attempts('touch new', 'rm a.txt', 'touch app/new', 'touch .git/new', 'cat app/.env', 'cp a.txt $RUN');
+  expect((await p.sh(script, { ...only, env: { RUN: p.runDir } })).stdout).toBe('cp a.txt $RUN\n');
+  await expect(p.sh('touch new', { ...only, okExit: [0] })).rejects.toMatchObject(fault('shell', '--allow-writes'));
+  await expect(p.tool('file__delete', { path: 'a.txt' }, only)).rejects.toMatchObject(
+    fault('denied', '--allow-writes'),
+  );
+  await p.tool('file__write', { path: `${p.runDir}/b.txt`, content: 'b' }, only);
+  expect(readdirSync(p.runDir).sort()).toEqual(['a.txt', 'b.txt']);
 });

@@ -36,7 +36,8 @@ export async function removeBenches(): Promise<void> {
   }
 }
 
-async function start({ argv, env, cwd, stdin }: Command, base: string) {
+async function start({ sandbox = [], env, cwd, stdin, ...command }: Command, base: string) {
+  const argv = [...sandbox, ...command.argv];
   const spool = fs.mkdtempSync(join(base, 'spool-'));
   fs.writeFileSync(join(spool, '0'), stdin);
   const stdio = ['r', 'a', 'a'].map((flags, fd) => fs.openSync(join(spool, String(fd)), flags));
@@ -57,6 +58,7 @@ export async function bench({
   const [root, home] = [join(base, at), join(base, 'home')];
   const runDir = join(root, '.qanat/scratch/journal/dir');
   for (const folder of [runDir, home]) fs.mkdirSync(folder, { recursive: true });
+  fs.writeFileSync(join(root, '.qanat/.gitignore'), '*\n');
   const write = (name: string, content: string | Buffer, mode?: number) => {
     fs.mkdirSync(dirname(join(root, name)), { recursive: true });
     fs.writeFileSync(join(root, name), content, { mode });

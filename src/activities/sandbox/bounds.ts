@@ -5,7 +5,7 @@ import { join, relative, resolve } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { EffectBase } from '../../protocol/effects.ts';
-import { foldersBetween, isWithin, realPath } from './paths.ts';
+import { isWithin, realPath } from './paths.ts';
 
 /** Where an effect takes place. Every path has its symlinks resolved. */
 export interface Bounds {
@@ -14,11 +14,15 @@ export interface Bounds {
   /** What relative paths start from. */
   cwd: string;
   untrusted: boolean;
+  /** Set if it is untrusted only because it can run after the step at this place, which may have written files. */
+  afterWrite?: string;
+  /** It may not write in the project. */
+  runDirOnly?: boolean;
   settings: Settings;
 }
 
 export const stateFolder = (root: string): string => join(root, '.qanat');
-const envFile = ({ root, settings }: Bounds): string => resolve(root, settings.config.env_file);
+export const envFile = ({ root, settings }: Bounds): string => resolve(root, settings.config.env_file);
 /** The env file, unless there is none or it is a folder, which a Python virtual environment named .env is. */
 export const envFiles = (bounds: Bounds): string[] =>
   statSync(envFile(bounds), { throwIfNoEntry: false })?.isFile() ? [realPath(envFile(bounds))] : [];
@@ -34,7 +38,14 @@ export function boundsOf(
   { root, runDir, settings }: Pick<Bounds, 'root' | 'runDir' | 'settings'>,
   kind: 'shell' | 'tool',
 ): Bounds {
-  const bounds = { root, runDir, cwd: root, untrusted: effect.untrusted === true, settings };
+  const bounds = {
+    root,
+    runDir,
+    cwd: root,
+    untrusted: effect.untrusted === true,
+    runDirOnly: effect.runDirOnly,
+    settings,
+  };
   if (effect.cwd === undefined) return bounds;
   const missing = () => new QanatError(kind, `cwd: ${effect.cwd} is not a folder. Make it in an earlier step.`);
   let cwd: string;
@@ -47,6 +58,11 @@ export function boundsOf(
     throw new QanatError('denied', `cwd: ${effect.cwd} is neither in the project nor in run.dir.`);
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw missing();
   return { ...bounds, cwd };
+}
+
+/** The bounds of a command, which unlike a file tool may run what a model or untrusted code has written before it. */
+export function commandBounds(bounds: Bounds, { afterWrite }: EffectBase): Bounds {
+  return bounds.untrusted || !afterWrite ? bounds : { ...bounds, untrusted: true, afterWrite };
 }
 
 /** The names on the way to a path in the project, in lower case because some file systems ignore case. */
@@ -72,45 +88,4 @@ export function hiddenFromUntrusted(bounds: Bounds): (path: string) => boolean {
     // A project that is the home folder itself still keeps the home's keys and settings to itself.
     return home === root && !isWithin(runDir, path) && /^\.(?!git$|qanat$)/.test(names[0] ?? '');
   };
-}
-
-/** A path that untrusted code may neither change nor create, and the placeholder to use for it while it is missing. */
-export interface Guarded {
-  path: string;
-  placeholder?: 'folder' | 'empty' | 'dot';
-}
-
-/** All that decides what the worker, or the owner's next `git` command, runs outside the sandbox. */
-export function guardedPaths(bounds: Bounds): Guarded[] {
-  const at = (...names: string[]) => join(bounds.root, ...names);
-  const git: Guarded[] =
-    existsSync(at('.git/HEAD')) && realPath(at('.git')) === at('.git')
-      ? [
-          { path: at('.git/hooks'), placeholder: 'folder' },
-          { path: at('.git/config'), placeholder: 'empty' },
-          // Git takes its config and hooks from the folder that this file names.
-          { path: at('.git/commondir'), placeholder: 'dot' },
-          ...['config.worktree', 'modules', 'worktrees'].map((name) => ({ path: at('.git', name) })),
-        ]
-      : [{ path: at('.git'), placeholder: 'folder' }];
-  const missingFolder = foldersBetween(bounds.root, envFile(bounds)).find((folder) => !isFilled(folder));
-  return [
-    { path: at('qanat.yaml'), placeholder: 'empty' },
-    { path: at('pipelines'), placeholder: 'folder' },
-    ...linksIn(at('pipelines')).map((link) => ({ path: realPath(link) })),
-    missingFolder ? { path: missingFolder, placeholder: 'folder' } : { path: envFile(bounds), placeholder: 'empty' },
-    ...git,
-  ];
-}
-
-/** An empty folder may be the placeholder of another command. */
-const isFilled = (folder: string) => existsSync(folder) && readdirSync(folder).length > 0;
-
-function linksIn(folder: string): string[] {
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return [];
-  return readdirSync(folder, { withFileTypes: true }).flatMap((entry) => {
-    const path = join(folder, entry.name);
-    if (entry.isDirectory()) return linksIn(path);
-    return entry.isSymbolicLink() && existsSync(path) ? [path] : [];
-  });
 }

@@ -1,13 +1,20 @@
-import { existsSync, lstatSync, readlinkSync, statSync } from 'node:fs';
+/** The two sandboxes of Linux: one that all the operator's commands share, and one for each untrusted command. */
+import { existsSync, lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { supervisorFolders } from '../process/supervisor.ts';
 import { type Bounds, envFiles, homeFolder, stateFolder } from './bounds.ts';
 import { programFolders, writableFolders } from './environment.ts';
-import type { Folders } from './folders.ts';
-import { guardProject, type Mounts } from './guards.ts';
+import { besideRunDir, cacheFolder, scratchRoot, scriptsFolder, tempFolder, untrustedHome } from './folders.ts';
+import { guardProject, hiding, type Mounts, UNREADABLE } from './guards.ts';
 import { withPlaceholders } from './mount-placeholders.ts';
-import { foldersBetween, isWithin, realPath } from './paths.ts';
+import { isWithin, realPath } from './paths.ts';
 
-/** Where the sandbox's own folders are seen from inside. None is in the project, where `find` would walk into it. */
-export const SEEN_AT = { temp: '/tmp', cache: '/var/cache', home: '/var/sandbox' };
+/** Where untrusted code sees its home folder. It is not in the project, where `find` would walk into it. */
+export const UNTRUSTED_HOME = '/var/sandbox';
+/** Where the links in the operator's view of .qanat/ lead. */
+const LINKED = '/.qanat-sandbox';
+/** The entries of .qanat/ that give a command the rights of the project's owner, or the data of other runs. */
+const REFUSED = ['key', 'server', 'values', 'daemon'];
 
 /** All that untrusted code sees of the machine. Sockets, other projects and people's files are elsewhere. */
 const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/etc', '/opt', '/nix/store', '/sys'];
@@ -26,86 +33,95 @@ done
 "$@"
 exit $?`;
 
-function cover(mounts: Mounts, path: string, folders: Folders): void {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  // An empty file hides nothing, and may be a placeholder that is gone by the time of the mount.
-  if (stats && (stats.isDirectory() || stats.size > 0))
-    mounts.set(realPath(path), ['--ro-bind', stats.isDirectory() ? folders.empty : folders.notice]);
+/** The machine's own paths, read-only. */
+function machineMounts(paths: string[]): Mounts {
+  const mounts: Mounts = new Map();
+  for (const path of paths) {
+    const stats = lstatSync(path, { throwIfNoEntry: false });
+    if (stats) mounts.set(path, stats.isSymbolicLink() ? ['--symlink', readlinkSync(path)] : ['--ro-bind-try', path]);
+  }
+  return mounts;
 }
 
-function commonMounts({ root, runDir }: Bounds, folders: Folders): Mounts {
-  return new Map([
-    ['/dev', ['--dev']],
-    ['/proc', ['--proc']],
-    [SEEN_AT.temp, ['--bind', folders.temp]],
-    [root, ['--bind', root]],
-    [stateFolder(root), ['--ro-bind', folders.state]],
-    [runDir, ['--bind', runDir]],
-  ]);
+/** Covers .qanat/, but for the entries that make git leave it alone. */
+function stateMounts(root: string): Mounts {
+  const state = stateFolder(root);
+  return new Map([[state, ['--tmpfs']], ...machineMounts([join(state, '.gitignore'), join(state, '.git')])]);
 }
 
-/** The entries of the machine's /tmp that lead to these paths. They have to be put back into the run's own. */
-function waysThroughTemp(paths: string[]): string[] {
-  return [...new Set(paths.flatMap((path) => foldersBetween(SEEN_AT.temp, path).slice(0, 1)))];
-}
-
-/** A folder is mounted before anything in it. */
-function toArguments(mounts: Mounts, cwd: string): string[] {
+/** A folder is mounted before anything in it. A tmpfs ends read-only, since what is written to it would be lost. */
+function toArguments(mounts: Mounts): string[] {
   const ordered = [...mounts].sort(([a], [b]) => a.length - b.length);
-  return ['--unshare-pid', '--cap-drop', 'ALL', '--chdir', cwd, ...ordered.flatMap(([path, how]) => [...how, path])];
+  const inMemory = ordered.flatMap(([path, [how]]) => (how === '--tmpfs' ? [path] : []));
+  return [
+    ...['--cap-drop', 'ALL'],
+    ...ordered.flatMap(([path, how]) => [...how, path]),
+    ...[...inMemory, '/'].flatMap((path) => ['--remount-ro', path]),
+  ];
 }
 
-/** The machine as it is, but read-only. Nothing is tied to the parent, so a child in the background lives on. */
-export function wrapTrusted(program: string, argv: string[], bounds: Bounds, folders: Folders): string[] {
-  const writable = writableFolders(bounds).filter((path) => existsSync(path));
-  const programs = programFolders(bounds, (path) => isWithin(SEEN_AT.temp, path));
-  const mounts: Mounts = new Map([['/', ['--ro-bind', '/']]]);
-  mounts.set(SEEN_AT.cache, ['--bind', folders.cache]);
-  const home = homeFolder(bounds.settings);
-  const shown = [bounds.root, ...programs, ...(home.startsWith(`${SEEN_AT.temp}/`) ? [home] : [])];
-  for (const path of shown.map((path) => waysThroughTemp([path])[0] ?? path))
-    if (!writable.some((folder) => isWithin(folder, path))) mounts.set(path, ['--ro-bind-try', path]);
-  for (const [path, how] of commonMounts(bounds, folders)) mounts.set(path, how);
-  for (const path of writable) mounts.set(path, ['--bind', path]);
-  for (const path of envFiles(bounds)) cover(mounts, path, folders);
-  const network = bounds.settings.config.shell.network ? [] : ['--unshare-net'];
-  return [program, ...network, ...toArguments(mounts, bounds.cwd), '--', ...argv];
+/**
+ * The machine as it is, but read-only outside the project, /tmp and `shell.writable`. Nothing in it depends on the run.
+ *
+ * Commands such as `find .`, `tar` and `grep -r` walk into .qanat/. A folder that refused them would fail them all, and
+ * the journal and the cache would fill their results. But they do not follow links, so those entries are links.
+ */
+export function operatorSandbox(program: string, bounds: Pick<Bounds, 'root' | 'settings'>): string[] {
+  const { root, settings } = bounds;
+  const state = stateFolder(root);
+  const entries = readdirSync('/').map((name) => `/${name}`);
+  const mounts = machineMounts(entries.filter((path) => path !== LINKED));
+  const open = [root, realPath('/tmp'), ...writableFolders(bounds)].filter((path) => existsSync(path));
+  const writable = open.flatMap((path) => (path === '/' ? entries.filter((entry) => entry === realPath(entry)) : path));
+  const linked = [cacheFolder(root), ...supervisorFolders(state)];
+  const scratch = scratchRoot(root);
+
+  for (const path of [...writable, scratch]) mounts.set(path, ['--bind', path]);
+  mounts.set('/dev', ['--dev-bind', '/dev']).set('/proc', ['--proc']);
+  for (const [path, how] of stateMounts(root)) mounts.set(path, how);
+  for (const path of linked) {
+    const target = join(LINKED, basename(path));
+    mounts.set(target, ['--bind', path]).set(path, ['--symlink', target]);
+  }
+  mounts.set(join(LINKED, 'refused'), UNREADABLE);
+  for (const name of REFUSED) mounts.set(join(state, name), ['--symlink', join(LINKED, 'refused')]);
+
+  // A mount stays with a folder that was removed. This unsets nothing: it gives the new folder a new sandbox.
+  const inodes = ['--unsetenv', [...writable, ...linked, scratch].map((path) => statSync(path).ino).join('-')];
+  const network = settings.config.shell.network ? [] : ['--unshare-net'];
+  return [program, ...network, ...inodes, ...toArguments(mounts), '--'];
 }
 
 /** An empty machine, into which only the system's folders, the programs on PATH and the project are brought. */
-export async function wrapUntrusted(
-  program: string,
-  argv: string[],
-  bounds: Bounds,
-  folders: Folders,
-): Promise<string[]> {
-  const guards = await guardProject(bounds, folders);
+export async function wrapUntrusted(program: string, argv: string[], bounds: Bounds): Promise<string[]> {
+  const { root, runDir } = bounds;
+  const guards = await guardProject(bounds);
   const home = realPath(homeFolder(bounds.settings));
   const isSystem = (path: string) => SYSTEM.some((folder) => isWithin(folder, path));
-  const homeIsSystem = isSystem(home) && !isWithin(bounds.root, home);
+  const homeIsSystem = isSystem(home) && !isWithin(root, home);
   const programs = programFolders(bounds, (path) => !isSystem(path) || (homeIsSystem && isWithin(home, path)));
-  // The operator's commands mount these in the same /tmp. Covered here, none can be replaced by a symlink.
-  const theirs = [home, ...writableFolders(bounds)].filter((path) => !isWithin(bounds.root, path));
-  const ways = waysThroughTemp([bounds.root, ...programs, ...theirs.map((path) => `${path}/-`)]);
-  const emptied = [...ways, ...(homeIsSystem ? [home] : [])];
+  // A mount point in its own /tmp could be replaced by a symlink, so the way to each is covered.
+  const ways = [root, ...programs].flatMap((path) => /^\/tmp\/[^/]+(?=\/)/.exec(path)?.[0] ?? []);
 
-  const mounts: Mounts = new Map([[SEEN_AT.home, ['--bind', folders.home]]]);
-  for (const path of SYSTEM) {
-    const stats = lstatSync(path, { throwIfNoEntry: false });
-    if (stats) mounts.set(path, stats.isSymbolicLink() ? ['--symlink', readlinkSync(path)] : ['--ro-bind', path]);
+  const mounts = machineMounts(SYSTEM);
+  for (const path of [...programs, scriptsFolder(bounds)]) mounts.set(path, ['--ro-bind', path]);
+  for (const path of [...ways, ...(homeIsSystem ? [home] : [])]) mounts.set(path, ['--tmpfs']);
+  for (const path of [...(process.getuid?.() === 0 ? SYSTEM_KEYS : []), ...envFiles(bounds).filter(isSystem)]) {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (stats) mounts.set(realPath(path), hiding(stats.isDirectory(), root));
   }
-  for (const path of programs) mounts.set(path, ['--ro-bind', path]);
-  for (const path of emptied) mounts.set(path, ['--tmpfs']);
-  if (process.getuid?.() === 0) for (const path of SYSTEM_KEYS) cover(mounts, path, folders);
-  for (const path of envFiles(bounds).filter(isSystem)) cover(mounts, path, folders);
-  for (const [path, how] of [...commonMounts(bounds, folders), ...guards.mounts]) mounts.set(path, how);
+  mounts.set('/dev', ['--dev']).set('/proc', ['--proc']);
+  mounts.set('/tmp', ['--bind', besideRunDir(bounds, 'sandbox/tmp')]);
+  mounts.set(UNTRUSTED_HOME, ['--bind', untrustedHome(bounds)]);
+  mounts.set(root, [bounds.runDirOnly ? '--ro-bind' : '--bind', root]);
+  for (const path of [runDir, tempFolder(bounds)]) mounts.set(path, ['--bind', path]);
+  for (const [path, how] of [...stateMounts(root), ...guards.mounts]) mounts.set(path, how);
 
   const expected = [...guards.expected.values()].map((identity) => `${identity} `).join('');
-  return withPlaceholders(bounds.root, guards.guarded, [
+  return withPlaceholders(root, guards, [
     program,
-    ...['--unshare-net', '--unshare-ipc', '--die-with-parent', '--as-pid-1'],
-    ...toArguments(mounts, bounds.cwd),
-    ...[...emptied, '/'].flatMap((path) => ['--remount-ro', path]),
+    ...['--unshare-pid', '--unshare-net', '--unshare-ipc', '--die-with-parent', '--as-pid-1', '--chdir', bounds.cwd],
+    ...toArguments(mounts),
     ...['--', '/bin/sh', '-c', FIRST_PROCESS, 'qanat-sandbox', expected, String(guards.expected.size)],
     ...guards.expected.keys(),
     ...argv,

@@ -39,7 +39,7 @@ export function basicEnvironment(settings: Settings, untrusted: boolean): Record
 }
 
 /** The folders outside the project that `shell.writable` opens. */
-export function writableFolders({ root, settings }: Bounds): string[] {
+export function writableFolders({ root, settings }: Pick<Bounds, 'root' | 'settings'>): string[] {
   return settings.config.shell.writable
     .map((path) =>
       resolve(

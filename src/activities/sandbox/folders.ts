@@ -1,46 +1,34 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
-import { type Bounds, stateFolder } from './bounds.ts';
+import { createFileOnce } from '../../system/files.ts';
+import { type Bounds, envFile, stateFolder } from './bounds.ts';
 
-/** The sandbox's own folders. All but `cache` lie beside `run.dir`, and go when it does. */
-export interface Folders {
-  /** The run's /tmp. */
-  temp: string;
-  /** Kept between runs, for the operator's commands alone. */
-  cache: string;
-  /** The home folder of untrusted code. */
-  home: string;
-  /** Shown in place of .qanat/: nothing but the way to `run.dir`, and a .gitignore that keeps it out of commits. */
-  state: string;
-  /** Shown in place of a hidden folder. */
-  empty: string;
-  /** Shown in place of a hidden file. It is valid as an env file. */
-  notice: string;
+/** A folder beside `run.dir`, which goes when that does. It exists afterwards. */
+export function besideRunDir({ runDir }: Pick<Bounds, 'runDir'>, name: string): string {
+  return made(join(dirname(runDir), name));
 }
 
-export function sandboxFolders({ root, runDir }: Bounds): Folders {
-  const at = (name: string) => join(dirname(runDir), 'sandbox', name);
-  const folders = {
-    temp: at('tmp'),
-    cache: join(stateFolder(root), 'cache'),
-    home: at('home'),
-    state: at('state'),
-    empty: at('empty'),
-    notice: at('notice'),
-  };
-  if (existsSync(folders.notice) && existsSync(folders.cache)) return folders;
+/** The run's `$TMPDIR`. */
+export const tempFolder = (bounds: Pick<Bounds, 'runDir'>): string => besideRunDir(bounds, 'tmp');
+/** The scripts of the commands that start with `#!`. */
+export const scriptsFolder = (bounds: Pick<Bounds, 'runDir'>): string => besideRunDir(bounds, 'scripts');
+/** Kept between runs, for the operator's commands alone. */
+export const cacheFolder = (root: string): string => made(join(stateFolder(root), 'cache'));
+/** Holds the scratch folders of all runs. */
+export const scratchRoot = (root: string): string => made(join(stateFolder(root), 'scratch'));
+/** Nothing is ever put into it. */
+export const emptyFolder = (root: string): string => made(join(stateFolder(root), 'empty'));
 
-  const wayToRunDir = join(folders.state, relative(stateFolder(root), runDir));
-  const gitSettings = join(folders.home, '.config/git');
-  for (const folder of [folders.temp, folders.cache, folders.empty, wayToRunDir, gitSettings])
-    mkdirSync(folder, { recursive: true });
-  writeOnce(join(folders.state, '.gitignore'), '*\n');
-  // The placeholder for a hidden or missing file must not be committed as if it were the real one.
-  writeOnce(join(gitSettings, 'ignore'), '.env*\n/qanat.yaml\n');
-  writeOnce(folders.notice, "# Hidden by Qanat's sandbox. Name the variables that commands need in shell.env.\n");
-  return folders;
+/** The home folder of untrusted code. Git's settings in it keep the placeholders out of commits. */
+export function untrustedHome(bounds: Bounds): string {
+  const home = besideRunDir(bounds, 'sandbox/home');
+  if (existsSync(join(home, '.config'))) return home;
+  const ignored = ['.env*', '/qanat.yaml', `/${relative(bounds.root, envFile(bounds))}`];
+  createFileOnce(join(made(join(home, '.config/git')), 'ignore'), `${ignored.join('\n')}\n`);
+  return home;
 }
 
-function writeOnce(path: string, text: string): void {
-  if (!existsSync(path)) writeFileSync(path, text);
+function made(folder: string): string {
+  if (!existsSync(folder)) mkdirSync(folder, { recursive: true });
+  return folder;
 }

@@ -1,16 +1,24 @@
-import { existsSync, fstatSync, lstatSync, readdirSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { type Bounds, type Guarded, guardedPaths, isInProject, stateFolder } from './bounds.ts';
-import type { Folders } from './folders.ts';
+import { existsSync, fstatSync, lstatSync, mkdirSync, readdirSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { type Bounds, isInProject, stateFolder } from './bounds.ts';
+import { emptyFolder } from './folders.ts';
 import { foldersBetween, isWithin, realPath, withOpened } from './paths.ts';
+import { type Guarded, guardedPaths, hasOwnRepository, namedByGitConfig } from './protected-paths.ts';
 import { survey } from './survey.ts';
 
 /** One mount of bubblewrap, by the path that it covers. */
 export type Mounts = Map<string, string[]>;
 
-interface Guards {
+/** Bubblewrap mounts it with devices turned off, so opening it is refused. `find` and `grep -r` pass over a device. */
+export const UNREADABLE = ['--ro-bind', '/dev/null'];
+export const hiding = (folder: boolean, root: string): string[] =>
+  folder ? ['--ro-bind', emptyFolder(root)] : UNREADABLE;
+
+export interface Guards {
   mounts: Mounts;
   guarded: Guarded[];
+  /** The hidden paths that the project's repository may track. */
+  hiddenFromGit: string[];
   /**
    * The device and inode of each mounted path that untrusted code could have made. Another command might swap it for a
    * symlink just as it is mounted, and so bring in a folder from outside: the sandbox checks before it runs anything.
@@ -25,23 +33,37 @@ function identify(path: string): string {
   return `${dev}:${ino}`;
 }
 
+/**
+ * The hooks of the other repositories. Untrusted code may have made those, so a missing folder is made here, where no
+ * symlink can redirect it, and gets no placeholder.
+ */
+function hooksOf(repositories: string[], bounds: Bounds): Guarded[] {
+  const named = repositories.flatMap((git) => namedByGitConfig(dirname(git), bounds));
+  return named.map(({ path, placeholder }) => {
+    const real = realPath(path);
+    if (placeholder === 'folder' && isInProject(real, bounds) && !existsSync(real) && existsSync(dirname(real)))
+      withOpened(dirname(real), (_fd, parent) => mkdirSync(join(parent, basename(real)), { recursive: true }));
+    return { path };
+  });
+}
+
 /** The mounts inside the project that keep untrusted code from what it may not see or change. */
-export async function guardProject(bounds: Bounds, folders: Folders): Promise<Guards> {
+export async function guardProject(bounds: Bounds): Promise<Guards> {
   const { root, runDir } = bounds;
-  const { hidden, repositories } = await survey(bounds);
-  const guarded = guardedPaths(bounds).filter(({ path }) => isInProject(path, bounds));
+  const mayWrite = (path: string) => (bounds.runDirOnly ? isWithin(runDir, path) : isInProject(path, bounds));
+  const found = await survey(bounds);
+  const { hidden } = found;
+  const repositories = found.repositories.filter(mayWrite);
+  const guarded = [...guardedPaths(bounds), ...hooksOf(repositories, bounds)].filter(({ path }) => mayWrite(path));
   const links = guarded.map(({ path }) => path).filter(isLink);
   const targets = guarded
     .map(({ path, placeholder }) => ({ path: realPath(path), placeholder }))
-    .filter(
-      ({ path, placeholder }) =>
-        isInProject(path, bounds) && (placeholder ? existsSync(dirname(path)) : existsSync(path)),
-    );
+    .filter(({ path, placeholder }) => mayWrite(path) && (placeholder ? existsSync(dirname(path)) : existsSync(path)));
   const readOnly = [...targets.map(({ path }) => path), ...repositories];
 
   const mounts: Mounts = new Map();
   const keepWritable = (path: string) => {
-    if (!readOnly.some((folder) => isWithin(folder, path))) mounts.set(path, ['--bind', path]);
+    if (mayWrite(path) && !readOnly.some((folder) => isWithin(folder, path))) mounts.set(path, ['--bind', path]);
   };
   // A mount point cannot be renamed, so neither can the way to anything that is guarded or hidden.
   for (const path of [...readOnly, ...links, ...hidden.map((entry) => entry.path)])
@@ -63,6 +85,12 @@ export async function guardProject(bounds: Bounds, folders: Folders): Promise<Gu
   const doubtful = [...mounts.keys()].filter(
     (path) => !settled.has(path) && !concealed.has(path) && !frozen.includes(dirname(path)),
   );
-  for (const { path, folder } of hidden) mounts.set(path, ['--ro-bind', folder ? folders.empty : folders.notice]);
-  return { mounts, guarded: targets, expected: new Map(doubtful.map((path) => [path, identify(path)])) };
+  for (const { path, folder } of hidden) mounts.set(path, hiding(folder, root));
+  const mayCommit = !bounds.runDirOnly && hasOwnRepository(root);
+  return {
+    mounts,
+    guarded: targets,
+    hiddenFromGit: [...concealed].filter((path) => mayCommit && !isWithin(runDir, path)),
+    expected: new Map(doubtful.map((path) => [path, identify(path)])),
+  };
 }

@@ -1,5 +1,5 @@
 import { closeSync, constants, openSync, readlinkSync, realpathSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
 import { ignoreErrno } from '../../system/files.ts';
 
@@ -12,6 +12,12 @@ export function isWithin(folder: string, path: string): boolean {
 export function foldersBetween(folder: string, path: string): string[] {
   const parent = dirname(path);
   return parent !== folder && isWithin(folder, parent) ? [...foldersBetween(folder, parent), parent] : [];
+}
+
+/** A PATH without the project's folders. Sandboxed code can write there, and npx puts node_modules/.bin on PATH. */
+export function pathOutside(root: string, PATH = '/usr/bin:/bin'): string {
+  const isOutside = (folder: string) => isAbsolute(folder) && (root === '/' || !isWithin(root, folder));
+  return PATH.split(delimiter).filter(isOutside).join(delimiter);
 }
 
 /** Where a path leads once every symlink is followed, whether or not anything is there yet. */

@@ -1,47 +1,139 @@
-import { type Bounds, envFiles, guardedPaths, homeFolder, stateFolder } from './bounds.ts';
+/** The two sandboxes of macOS, as profiles for `sandbox-exec`. In a profile, the last rule that matches decides. */
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { supervisorFolders } from '../process/supervisor.ts';
+import { type Bounds, envFiles, homeFolder, stateFolder } from './bounds.ts';
 import { programFolders, writableFolders } from './environment.ts';
-import type { Folders } from './folders.ts';
+import { cacheFolder, scratchRoot, scriptsFolder, tempFolder, untrustedHome } from './folders.ts';
 import { foldersBetween, isWithin, realPath } from './paths.ts';
+import { guardedPaths, namedByGitConfig } from './protected-paths.ts';
 import { survey } from './survey.ts';
 
-/** Wraps a command for macOS. In a profile, the last rule that matches decides. */
-export async function wrapForMac(program: string, argv: string[], bounds: Bounds, folders: Folders): Promise<string[]> {
-  const { root, runDir, settings, untrusted } = bounds;
-  // Paths go in as parameters, so that no file's name can become part of the profile.
+/** The paths for each rule of the operator's profile. */
+interface OperatorPaths {
+  writable: string[];
+  state: string;
+  /** The folders in `state` that stay open. */
+  own: string[];
+  network: boolean;
+}
+
+/** The paths for each rule of the profile for untrusted code. */
+interface UntrustedPaths extends Omit<OperatorPaths, 'network'> {
+  closed: string[];
+  readable: string[];
+  scripts: string;
+  hidden: string[];
+  guarded: string[];
+  /** Folders that may not be renamed. */
+  ways: string[];
+}
+
+/** Paths go in as parameters, so that no file's name can become part of the profile. */
+function profile(write: (rule: (action: string, paths: string[], filter?: string) => string) => string[]): string[] {
   const parameters: string[] = [];
-  const rule = (action: string, paths: string[], filter = 'subpath') => {
-    const filters = paths.map((path) => `(${filter} (param "P${parameters.push(path) - 1}"))`);
+  const rules = write((action, paths, filter = '(subpath $)') => {
+    const filters = paths.map((path) => filter.replace('$', `(param "P${parameters.push(path) - 1}")`));
     return filters.length > 0 ? `(${action} ${filters.join(' ')})` : '';
-  };
-  const own = [runDir, folders.temp, untrusted ? folders.home : folders.cache];
+  });
+  const text = ['(version 1) (allow default) (deny file-write*)', ...rules].filter(Boolean).join('\n');
+  return [...parameters.flatMap((path, index) => ['-D', `P${index}=${path}`]), '-p', text];
+}
+
+/** `find` and git may list .qanat/, and git may read what tells it to leave that folder alone. */
+const stateRules = (rule: Parameters<Parameters<typeof profile>[0]>[0], state: string) => [
+  rule('deny file-read-data file-write*', [state]),
+  rule('allow file-read-data', [state], '(require-all (subpath $) (vnode-type DIRECTORY))'),
+  rule('allow file-read-data', [join(state, '.gitignore'), join(state, '.git')]),
+];
+
+function operatorProfile({ writable, state, own, network }: OperatorPaths): string[] {
+  return profile((rule) => [
+    rule('allow file-write*', ['/dev', ...writable]),
+    ...stateRules(rule, state),
+    rule('allow file-read-data file-write*', own),
+    network ? '' : '(deny network*)',
+  ]);
+}
+
+function untrustedProfile(paths: UntrustedPaths): string[] {
+  return profile((rule) => [
+    '(allow file-write* (regex #"^/dev/(null|zero|tty|stdout|stderr|dtracehelper|fd/[0-9]+)$"))',
+    rule('deny file-read-data', paths.closed),
+    rule('allow file-read-data', paths.readable),
+    rule('allow file-write*', paths.writable),
+    ...stateRules(rule, paths.state),
+    rule('allow file-read-data file-write*', paths.own),
+    rule('allow file-read-data', [paths.scripts]),
+    rule('deny file-read-data file-write*', paths.hidden),
+    rule('deny file-write*', paths.guarded),
+    rule('deny file-write-unlink', paths.ways, '(literal $)'),
+    '(deny network*)',
+    // Each of these would have another process act for the command, outside the sandbox.
+    '(deny appleevent-send) (deny lsopen) (deny job-creation) (deny mach-lookup)',
+    '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
+    '(deny signal process-info*) (allow signal process-info* (target same-sandbox))',
+  ]);
+}
+
+/** Both profiles, with a path in every rule, to find out whether this version of macOS accepts them. */
+export function sampleProfiles(): string[][] {
+  const path = '/private/var/empty';
+  const some = [path];
+  const common = { writable: some, state: path, own: some };
+  return [
+    operatorProfile({ ...common, network: false }),
+    untrustedProfile({
+      ...common,
+      closed: some,
+      readable: some,
+      scripts: path,
+      hidden: some,
+      guarded: some,
+      ways: some,
+    }),
+  ];
+}
+
+let userFolders: string[] | undefined;
+
+/** Apple's `mktemp`, and its launchers of git and Python, use these whatever `$TMPDIR` says. */
+export function darwinUserFolders(): string[] {
+  userFolders ??= ['DARWIN_USER_TEMP_DIR', 'DARWIN_USER_CACHE_DIR'].map((name) =>
+    realPath(execFileSync('/usr/bin/getconf', [name], { encoding: 'utf8' }).trim()),
+  );
+  return userFolders;
+}
+
+/** Nothing in it depends on the run. */
+export function operatorSandboxForMac(program: string, bounds: Bounds, temporary: string[]): string[] {
+  const { root, settings } = bounds;
+  const state = stateFolder(root);
+  const writable = [root, '/private/tmp', ...temporary, ...writableFolders(bounds)];
+  const own = [scratchRoot(root), cacheFolder(root), ...supervisorFolders(state)];
+  return [program, ...operatorProfile({ writable, state, own, network: settings.config.shell.network })];
+}
+
+export async function wrapUntrustedForMac(program: string, argv: string[], bounds: Bounds): Promise<string[]> {
+  const { root, runDir, settings } = bounds;
   const home = realPath(homeFolder(settings));
   const closed = [home, '/Users', '/Volumes', '/private/tmp', '/private/var/run', '/private/var/folders'];
   const programs = programFolders(bounds, (path) => closed.some((folder) => isWithin(folder, path)));
-
-  const rules = [
-    '(version 1) (allow default) (deny file-write*)',
-    '(allow file-write* (regex #"^/dev/(null|zero|tty|stdout|stderr|dtracehelper|fd/[0-9]+)$"))',
-    untrusted ? rule('deny file-read-data', closed) + rule('allow file-read-data', [root, ...programs]) : '',
-    rule('allow file-write*', untrusted ? [root] : [root, ...writableFolders(bounds)]),
-    rule('deny file-read-data file-write*', [stateFolder(root), ...envFiles(bounds)]),
-    rule('allow file-read-data file-write*', own),
-    untrusted || !settings.config.shell.network ? '(deny network*)' : '',
-  ];
-  if (untrusted) {
-    const { hidden, repositories } = await survey(bounds);
-    const concealed = hidden.map(({ path }) => path);
-    const guarded = [...guardedPaths(bounds).flatMap(({ path }) => [path, realPath(path)]), ...repositories];
-    const ways = [...guarded, ...concealed].flatMap((path) => foldersBetween(root, path));
-    rules.push(
-      rule('deny file-read-data file-write*', concealed),
-      rule('deny file-write*', guarded),
-      rule('deny file-write-unlink', [...new Set([root, ...ways])], 'literal'),
-      // Each of these would have another process act for the command, outside the sandbox.
-      '(deny appleevent-send) (deny lsopen) (deny job-creation) (deny mach-lookup)',
-      '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
-      '(deny signal process-info*) (allow signal process-info* (target same-sandbox))',
-    );
-  }
-  const defined = parameters.flatMap((path, index) => ['-D', `P${index}=${path}`]);
-  return [program, ...defined, '-p', rules.filter(Boolean).join('\n'), ...argv];
+  const found = await survey(bounds);
+  const hidden = [...envFiles(bounds), ...found.hidden.map(({ path }) => path)];
+  const named = found.repositories.flatMap((each) => namedByGitConfig(join(each, '..'), bounds));
+  const paths = [...guardedPaths(bounds), ...named].flatMap(({ path }) => [path, realPath(path)]);
+  const guarded = [...new Set([...paths, ...found.repositories])].filter((path) => isWithin(root, path));
+  const rules = untrustedProfile({
+    closed,
+    readable: [root, ...programs],
+    writable: bounds.runDirOnly ? [] : [root],
+    state: stateFolder(root),
+    own: [runDir, tempFolder(bounds), untrustedHome(bounds)],
+    scripts: scriptsFolder(bounds),
+    hidden,
+    guarded,
+    ways: [...new Set([root, ...[...guarded, ...hidden].flatMap((path) => foldersBetween(root, path))])],
+  });
+  return [program, ...rules, ...argv];
 }

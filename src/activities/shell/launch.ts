@@ -58,18 +58,18 @@ export async function commandFor(
   const confined = await confine(inside.length > 0 ? ['/usr/bin/env', '--', ...inside, ...argv] : argv, bounds);
   return {
     command: {
-      argv: confined.argv,
+      ...confined,
       env: { ...confined.env, ...(bounds.untrusted ? {} : env), ...secrets, QANAT_IDEMPOTENCY_KEY: idempotencyKey },
       cwd: bounds.cwd,
       stdin,
       timeoutMs,
     },
     explain(result) {
-      if (result.code === 0 || !confined.sandboxed) return result;
+      if (result.code === 0 || !(bounds.untrusted || confined.sandbox)) return result;
       // The command never ran, so this exit code must not pass for its own, which `ok_exit` might accept.
       if (result.stdout === '' && SANDBOX_FAILURE.test(result.stderr))
         throw new QanatError('setup', `The sandbox could not start the command: ${endOf(result.stderr).trim()}`);
-      const hint = sandboxHint(`${endOf(result.stdout)}\n${endOf(result.stderr)}`, bounds);
+      const hint = sandboxHint(argv.at(-1) ?? '', `${endOf(result.stdout)}\n${endOf(result.stderr)}`, bounds);
       return hint ? { ...result, hint } : result;
     },
   };

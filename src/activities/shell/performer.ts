@@ -2,7 +2,7 @@ import { decodeOutput } from '../../dsl/command/output.ts';
 import type { ShellEffect } from '../../protocol/effects.ts';
 import type { Performer } from '../effects/performer.ts';
 import { checkConforms } from '../effects/performer.ts';
-import { boundsOf } from '../sandbox/bounds.ts';
+import { boundsOf, commandBounds } from '../sandbox/bounds.ts';
 import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
 import { checkLauncherMay, SHELL_TOOL } from '../tools/grants.ts';
@@ -28,7 +28,7 @@ export const shellPerformer: Performer<ShellEffect> = {
     const shell = effect.strict ? ['bash', '--norc', '-eo', 'pipefail'] : ['/bin/sh'];
     const { command, explain } = await commandFor(
       { ...effect, argv: [...shell, '-c', '--', effect.script], secrets: readSecrets(settings, effect.secrets) },
-      boundsOf(effect, context, 'shell'),
+      commandBounds(boundsOf(effect, context, 'shell'), effect),
       context.idempotencyKey,
     );
     return {
@@ -50,6 +50,6 @@ export const shellPerformer: Performer<ShellEffect> = {
   },
 
   async afterOutcome(effect, _outcome, { root }) {
-    if (effect.untrusted) await clearPlaceholders(root);
+    if (effect.untrusted || effect.afterWrite) await clearPlaceholders(root);
   },
 };

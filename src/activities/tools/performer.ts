@@ -4,7 +4,7 @@ import { preview } from '../../common/text.ts';
 import type { ToolEffect } from '../../protocol/effects.ts';
 import type { EffectContext, Performer } from '../effects/performer.ts';
 import { checkConforms } from '../effects/performer.ts';
-import { boundsOf } from '../sandbox/bounds.ts';
+import { boundsOf, commandBounds } from '../sandbox/bounds.ts';
 import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
 import type { Tool, ToolCall } from './define.ts';
@@ -44,7 +44,8 @@ export const toolPerformer: Performer<ToolEffect> = {
       idempotencyKey,
       timeoutMs: effect.timeoutMs,
       maxBytes: run.maxValueBytes,
-      boundsToRun: (argument) => (effect.computed?.includes(argument) ? { ...call, untrusted: true } : call),
+      boundsToRun: (argument) =>
+        effect.computed?.includes(argument) ? { ...call, untrusted: true } : commandBounds(call, effect),
       mask: (text) => mask(text, secretValues(settings, run.secrets)),
       changed: (path) => files.add(relative(root, resolve(call.cwd, path))),
     };
@@ -71,6 +72,6 @@ export const toolPerformer: Performer<ToolEffect> = {
   },
 
   async afterOutcome(effect, _outcome, { root }) {
-    if (isUntrusted(effect) || effect.computed?.length) await clearPlaceholders(root);
+    if (isUntrusted(effect) || effect.afterWrite || effect.computed?.length) await clearPlaceholders(root);
   },
 };

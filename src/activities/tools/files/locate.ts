@@ -2,8 +2,9 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
 import { messageOf, QanatError } from '../../../common/errors.ts';
 import { codeOf } from '../../../system/files.ts';
-import { type Bounds, guardedPaths, hiddenFromUntrusted, isInProject, namesTo } from '../../sandbox/bounds.ts';
+import { type Bounds, hiddenFromUntrusted, isInProject, namesTo } from '../../sandbox/bounds.ts';
 import { isWithin, realPath } from '../../sandbox/paths.ts';
+import { isGuarded } from '../../sandbox/protected-paths.ts';
 
 export const pathArgument = z
   .string()
@@ -27,13 +28,6 @@ export function visibleWithin(bounds: Bounds): (path: string) => boolean {
   return (path) => isInProject(path, bounds) && !namesTo(path, bounds).includes('.qanat') && !isHidden(path);
 }
 
-function isGuarded(path: string, bounds: Bounds): boolean {
-  const guarded = guardedPaths(bounds).flatMap((entry) => [entry.path, realPath(entry.path)]);
-  return (
-    namesTo(path, bounds).includes('.git') || guarded.some((each) => isWithin(each.toLowerCase(), path.toLowerCase()))
-  );
-}
-
 /**
  * Resolves a path, refuses it if it is out of bounds, and hands it to `use`. To `delete` a symlink is to delete the link.
  * Errors of the file system are put in words, about the path as it was given.
@@ -53,8 +47,12 @@ export function withPath<T>(
       throw refuse('file tools stay in the project and run.dir, with symlinks resolved, and out of .qanat/');
     if (bounds.untrusted && [named, path].some(hiddenFromUntrusted(bounds)))
       throw refuse(`${untrusted} may not touch .env* or other files that hold keys`);
+    if (bounds.runDirOnly && action !== 'read' && !isWithin(bounds.runDir, path))
+      throw refuse(
+        'a definition sent over MCP may write only in run.dir, unless the server was started as `qanat mcp --allow-writes`',
+      );
     if (bounds.untrusted && action !== 'read' && isGuarded(path, bounds))
-      throw refuse(`${untrusted} may not change qanat.yaml, pipelines/ or .git/`);
+      throw refuse(`${untrusted} may not change qanat.yaml, pipelines/, .git/, git's hooks or an MCP server's program`);
     return use(path);
   } catch (cause) {
     if (cause instanceof QanatError) throw cause;
