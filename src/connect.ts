@@ -1,15 +1,14 @@
 import type { ConnectionLike } from '@temporalio/client';
-import { type Endpoint, embeddedEndpoint, routingFrom } from './client/connection/endpoint.ts';
+import { type Endpoint, routingFrom } from './client/connection/endpoint.ts';
 import { openClient } from './client/connection/open.ts';
-import { type Connector, type OpenConnection, ReconnectingClient } from './client/connection/reconnecting-client.ts';
+import { type Connector, ReconnectingClient } from './client/connection/reconnecting-client.ts';
 import { dataConverter } from './client/payloads/converter.ts';
 import { Qanat } from './client/qanat.ts';
 import { Client } from './client/sdk.ts';
 import { QanatError } from './common/errors.ts';
 import { resolveEndpoint } from './embedded/endpoint.ts';
+import { ServerMonitor } from './embedded/monitor.ts';
 import { findProject, type Project } from './project/project.ts';
-import { readServerRecord } from './project/state.ts';
-import { isRunning } from './system/processes.ts';
 
 export interface ConnectOptions {
   /** A folder of the project. By default, the current one. */
@@ -67,6 +66,7 @@ function callersConnection(connection: ConnectionLike, project: Project, options
 }
 
 function ownConnection(project: Project, options: ConnectOptions): Connector {
+  const monitor = new ServerMonitor(project);
   return {
     async open() {
       const env = variablesFor(options);
@@ -79,13 +79,6 @@ function ownConnection(project: Project, options: ConnectOptions): Connector {
       const client = await openClient(endpoint, project);
       return { client, endpoint, close: () => client.connection.close() };
     },
-    check: (connection) => (connection.endpoint.signingKey ? checkEmbedded(project, connection) : 'up'),
+    check: ({ endpoint }) => (endpoint.signingKey ? monitor.check(endpoint) : 'up'),
   };
-}
-
-/** The daemon restarts the server by itself, so only the daemon needs to be running. */
-function checkEmbedded(project: Project, { endpoint }: OpenConnection): 'up' | 'stopped' | 'lost' {
-  const record = readServerRecord(project);
-  if (!record?.daemon) return 'stopped';
-  return isRunning(record.daemon) && embeddedEndpoint(project, record).address === endpoint.address ? 'up' : 'lost';
 }

@@ -10,10 +10,10 @@ import { hasPoller } from '../client/inspect/runs.ts';
 import { plural } from '../common/text.ts';
 import { connect } from '../connect.ts';
 import { embeddedStatus } from '../embedded/lifecycle.ts';
+import { findServerProgram } from '../embedded/server-version.ts';
 import { listPipelines } from '../project/pipelines/registry.ts';
 import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
-import { findTemporal } from '../system/programs/find.ts';
 import { say } from './output/streams.ts';
 
 export interface Finding {
@@ -65,7 +65,9 @@ async function checkExternal(): Promise<Finding> {
 }
 
 async function checkEmbedded(project: Project): Promise<Finding> {
-  const binary = await findTemporal(process.env, () => say('Installing the Temporal server into your cache.'));
+  const binary = await findServerProgram(project, process.env, () =>
+    say('Installing the Temporal server into your cache.'),
+  );
   const { server, worker, log } = embeddedStatus(project);
   if (server && worker) return ok(`Embedded, at ${server.address}; the Web UI is ${server.uiUrl}`);
   if (server || worker)

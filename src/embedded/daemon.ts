@@ -1,3 +1,4 @@
+import { realpathSync } from 'node:fs';
 import type { Server, Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Endpoint } from '../client/connection/endpoint.ts';
@@ -5,8 +6,10 @@ import { messageOf, QanatError } from '../common/errors.ts';
 import { checkTriggers } from '../project/config/check-triggers.ts';
 import type { Config } from '../project/config/schema.ts';
 import { lockFolder, receive } from '../project/daemon-socket.ts';
+import { protectFromGitClean } from '../project/git-clean.ts';
 import { findProject, type Project } from '../project/project.ts';
 import { readServerRecord } from '../project/state.ts';
+import { ignoreErrno } from '../system/files.ts';
 import { tryLock } from '../system/lock.ts';
 import { markOf } from '../system/processes.ts';
 import { type Handover, installedBuild, type Request } from './control.ts';
@@ -20,10 +23,14 @@ const TICK_MS = 250;
 /** The longest pause between two checks for open runs, while no command is connected. */
 const IDLE_CHECK_MS = 30_000;
 
+/** Undefined if it was deleted. `process.cwd()` remembers its first answer. */
+const workingFolder = () => ignoreErrno(['ENOENT'], () => realpathSync.native('.'));
+
 /** Holds the project's lock, answers commands, and decides when to restart or stop the server and the worker. */
 export class Daemon {
   readonly project: Project;
   readonly #build = installedBuild();
+  readonly #startedIn = workingFolder();
   readonly #variables: Variables;
   readonly #runtime: EmbeddedRuntime;
   readonly #clients = new Set<Socket>();
@@ -70,7 +77,7 @@ export class Daemon {
   async watch(watchdog?: Watchdog): Promise<void> {
     this.#watchdog = watchdog;
     watchdog?.remember(this.#handover);
-    while (!this.#stopping) {
+    while (this.#hasFolder() && !this.#stopping) {
       if (this.#runtime.failure) throw this.#runtime.failure;
       await this.#tick().catch((error) => {
         log(messageOf(error));
@@ -79,8 +86,8 @@ export class Daemon {
       await sleep(TICK_MS);
     }
     watchdog?.dismiss();
-    log(`Stopping: ${this.#stopping.why}`);
-    await (this.#stopping.retired ? this.#runtime.drain() : this.#runtime.stop());
+    log(`Stopping: ${this.#stopping?.why}`);
+    await (this.#stopping?.retired ? this.#runtime.drain() : this.#runtime.stop());
     this.#unlock();
   }
 
@@ -88,11 +95,21 @@ export class Daemon {
     return { variables: this.#variables.values, pinned: this.#keepAlive };
   }
 
+  /** Throws if the project has moved. The watchdog has moved with it, and starts the next daemon in the new place. */
+  #hasFolder(): boolean {
+    if (readServerRecord(this.project)?.daemon?.pid === process.pid) return true;
+    const now = workingFolder();
+    if (!this.#stopping && now !== undefined && now !== this.#startedIn)
+      throw new QanatError(
+        'setup',
+        `${this.project.root} was moved. Its runs go on when Qanat starts in the new folder.`,
+      );
+    this.#stopping ??= { why: 'the state folder is gone' };
+    return false;
+  }
+
   async #tick(): Promise<void> {
-    if (readServerRecord(this.project)?.daemon?.pid !== process.pid) {
-      this.#stopping ??= { why: 'the state folder is gone' };
-      return;
-    }
+    protectFromGitClean(this.project);
     rotateLog(this.project);
     const { service } = await this.#runtime.ensure();
     if (this.#keepAlive || this.#clients.size > 0) return;

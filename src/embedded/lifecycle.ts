@@ -6,11 +6,11 @@ import { type Endpoint, embeddedEndpoint } from '../client/connection/endpoint.t
 import { QanatError } from '../common/errors.ts';
 import { lockFolder } from '../project/daemon-socket.ts';
 import type { Project } from '../project/project.ts';
-import { openState, readServerRecord } from '../project/state.ts';
+import { readServerRecord } from '../project/state.ts';
 import { tryLock } from '../system/lock.ts';
 import { endProcess, isRunning, type ProcessMark } from '../system/processes.ts';
 import { checkAddress } from '../triggers/listener.ts';
-import { ensureEmbedded, installTemporal, retire, type StartOptions } from './endpoint.ts';
+import { ensureEmbedded, installServer, prepareState, retire, type StartOptions } from './endpoint.ts';
 import { logFile } from './log.ts';
 import { STOP_TIMEOUT_MS, stopServer } from './project-server.ts';
 
@@ -38,8 +38,8 @@ export async function up(project: Project, options: UpOptions = {}): Promise<End
     options.onReady?.(endpoint);
     return endpoint;
   }
-  openState(project);
-  await installTemporal(options);
+  prepareState(project, options);
+  await installServer(project, options);
   const { Daemon } = await import('./daemon.ts');
   let variables = {};
   for (;;) {

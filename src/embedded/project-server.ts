@@ -6,16 +6,15 @@ import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
 import { readServerRecord, type ServerRecord, writeServerRecord } from '../project/state.ts';
 import { endProcess, isRunning } from '../system/processes.ts';
-import { findTemporal } from '../system/programs/find.ts';
 import { logFile } from './log.ts';
 import { DATABASE_FILE, freePort, startServer, untilListening } from './server.ts';
+import { findServerProgram, serverFolder } from './server-version.ts';
 
 /** How long steps in flight have to finish when the worker is stopped. */
 export const DRAIN_MS = 10_000;
 const SERVER_GRACE_MS = 3_000;
 export const STOP_TIMEOUT_MS = DRAIN_MS + SERVER_GRACE_MS + 2_000;
 
-const serverFolder = ({ stateDir }: Project) => join(stateDir, 'server');
 /** A server that dies while it makes its tables leaves a database that cannot be opened. It holds no run yet. */
 const unfinishedMark = (project: Project) => join(serverFolder(project), 'unfinished');
 
@@ -43,7 +42,7 @@ export async function ensureServer(
   if (record?.server && record.startedIn === project.root && isServing(record)) {
     await untilListening(record.server, [record.port], logFile(project));
   } else {
-    const [binary, bubblewrap] = await Promise.all([findTemporal(env), workingBubblewrap(project, env)]);
+    const [binary, bubblewrap] = await Promise.all([findServerProgram(project, env), workingBubblewrap(project, env)]);
     const start = () => startRecorded(project, { binary, bubblewrap }, meanwhile);
     // Ports are picked before they are bound, so another process can take one first.
     record = await start().catch(start);
@@ -71,7 +70,7 @@ async function startRecorded(
   if (!existsSync(join(folder, DATABASE_FILE))) writeFileSync(unfinishedMark(project), '');
 
   const [port, uiPort] = await Promise.all([freePort(last?.port), freePort(last?.uiPort)]);
-  let record: ServerRecord = { port, uiPort, startedIn: project.root };
+  let record: ServerRecord = { port, uiPort, startedIn: project.root, program: programs.binary };
   const onSpawn = (processes: Partial<ServerRecord>) => {
     record = updateRecord(project, { ...record, ...processes });
     meanwhile();
@@ -80,9 +79,10 @@ async function startRecorded(
   return record;
 }
 
-/** `known` is used if the record is gone, as when the project's folder was removed. */
+/** `known` is used if the record is gone or is another daemon's, as when the state folder was removed or replaced. */
 export async function stopServer(project: Project, known?: ServerRecord): Promise<void> {
-  const record = readServerRecord(project);
+  const found = readServerRecord(project);
+  const record = known && found?.daemon?.pid !== process.pid ? undefined : found;
   await endProcesses(record ?? known);
   if (record) updateRecord(project, { server: undefined, forwarder: undefined, daemon: undefined });
 }

@@ -7,10 +7,13 @@ import type { Config } from '../project/config/schema.ts';
 import type { Project } from '../project/project.ts';
 import { INBOX_WORKFLOW_TYPE } from '../protocol/messages.ts';
 import { createWorker, installRuntime, log } from '../worker/index.ts';
+import { endCopiedRuns } from './copied-runs.ts';
 import { updateRecord } from './project-server.ts';
 import { NAMESPACE_REFRESH_MS } from './server.ts';
+import { checkDatabase } from './server-version.ts';
 
 const CALL_TIMEOUT_MS = 10_000;
+const PROBE_TIMEOUT_MS = 3_000;
 /** A worker that hands over to another finishes its steps, however slow. `down` sets its own, shorter, limit. */
 const DRAIN_MS = 6 * 3600_000;
 
@@ -34,7 +37,9 @@ export async function startService(project: Project, endpoint: Endpoint): Promis
   const { config } = await project.settings();
   const client = await openClient(endpoint, project);
   const { namespaceInfo } = await client.workflowService.describeNamespace({ namespace: endpoint.namespace });
-  updateRecord(project, { namespaceId: namespaceInfo?.id ?? undefined });
+  const { program } = updateRecord(project, { namespaceId: namespaceInfo?.id ?? undefined });
+  await checkDatabase(project, program as string, await loadsTaskQueue(client, endpoint));
+  await endCopiedRuns(project, client);
   let retained: { days: number; applied: Promise<void> } | undefined;
 
   async function refresh({ history_days: days }: Config): Promise<void> {
@@ -70,6 +75,12 @@ export async function startService(project: Project, endpoint: Endpoint): Promis
       await running;
     },
   };
+}
+
+/** A server whose database has the tables of another version starts, and fails only here. */
+function loadsTaskQueue(client: Client, { namespace, taskQueue: name }: Endpoint): Promise<boolean> {
+  const describe = () => client.workflowService.describeTaskQueue({ namespace, taskQueue: { name } });
+  return client.withDeadline(Date.now() + PROBE_TIMEOUT_MS, describe).then(Boolean, () => false);
 }
 
 /** A run keeps the retention under which it closed, so this waits until the whole server knows the new one. */

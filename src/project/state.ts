@@ -3,8 +3,10 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { messageOf, QanatError } from '../common/errors.ts';
-import { createFileOnce, replaceFile } from '../system/files.ts';
+import { createFileOnce, diskFullError, ignoreErrno, isDiskFull, replaceFile } from '../system/files.ts';
 import type { ProcessMark } from '../system/processes.ts';
+import { protectFromGitClean } from './git-clean.ts';
+import { recordLocation } from './location.ts';
 import type { Project } from './project.ts';
 
 type State = Pick<Project, 'stateDir'>;
@@ -13,9 +15,11 @@ type State = Pick<Project, 'stateDir'>;
 const STATE_FORMAT = 1;
 
 /** Makes `.qanat/` if it is missing. Any number of processes may do so at once, and all get the same workspace id. */
-export function openState({ stateDir }: State): { workspace: string } {
+export function openState(project: State): { workspace: string } {
+  const { stateDir } = project;
   try {
-    mkdirSync(stateDir, { recursive: true, mode: 0o700 });
+    // Not the project's folder too: it may have been moved since this process began.
+    ignoreErrno(['EEXIST'], () => mkdirSync(stateDir, { mode: 0o700 }));
     if (statSync(stateDir).mode & 0o077) chmodSync(stateDir, 0o700);
     readOrCreate(join(stateDir, '.gitignore'), () => '*');
     const format = readOrCreate(join(stateDir, 'format'), () => String(STATE_FORMAT));
@@ -25,9 +29,12 @@ export function openState({ stateDir }: State): { workspace: string } {
         `${stateDir} has format ${JSON.stringify(format)}, and this Qanat reads format ${STATE_FORMAT}. ` +
           'A newer Qanat wrote it. Upgrade Qanat.',
       );
+    recordLocation(project);
+    protectFromGitClean(project);
     return { workspace: readOrCreate(join(stateDir, 'workspace'), () => randomBytes(8).toString('hex')) };
   } catch (error) {
     if (error instanceof QanatError) throw error;
+    if (isDiskFull(error)) throw diskFullError(stateDir);
     const message = `Cannot keep state in ${stateDir}: ${messageOf(error)}. The project's folder must be writable.`;
     throw new QanatError('setup', message, {}, { cause: error });
   }
@@ -53,6 +60,8 @@ export interface ServerRecord {
   namespaceId?: string;
   /** The project's folder when the server started. */
   startedIn?: string;
+  /** The Temporal CLI that it runs. */
+  program?: string;
   /** All three are absent after a clean stop. */
   server?: ProcessMark;
   /** Only a server in a private network has one. */

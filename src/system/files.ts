@@ -13,6 +13,12 @@ const CAUSES: Record<string, string> = {
 /** The code of a system error, such as `ENOENT`. */
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
 
+export const isDiskFull = (error: unknown): boolean => ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '');
+
+export function diskFullError(path: string): QanatError {
+  return new QanatError('setup', `The disk that holds ${path} is full. Free some space and try again.`);
+}
+
 /** Gives `undefined` where `operation` fails with one of these codes. */
 export function ignoreErrno<T>(codes: string[], operation: () => T): T | undefined {
   try {

@@ -1,7 +1,9 @@
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ignoreErrno } from './files.ts';
+
+const REMEMBER_START_MS = 5_000;
 
 /** Identifies a process. The start time tells it from a later process with the same pid. */
 export interface ProcessMark {
@@ -15,8 +17,7 @@ export function markOf(pid: number): ProcessMark {
 
 /** False for a zombie, and for another process that has been given the same pid. */
 export function isRunning({ pid, started }: ProcessMark): boolean {
-  const now = startOf(pid);
-  return now !== undefined && now === started;
+  return startOf(pid) === started;
 }
 
 /** Asks a process to end, kills it after `graceMs`, and waits until it is gone. */
@@ -33,12 +34,10 @@ function signal(target: ProcessMark, name: NodeJS.Signals): void {
   if (isRunning(target)) ignoreErrno(['ESRCH'], () => process.kill(target.pid, name));
 }
 
+/** Undefined if there is no such process. Failing to find that out is an error, and no proof of a death. */
 function startOf(pid: number): string | undefined {
-  try {
-    return process.platform === 'linux' ? startFromProc(pid) : startFromPs(pid);
-  } catch {
-    return undefined;
-  }
+  if (process.platform !== 'linux') return rememberedStart(pid);
+  return ignoreErrno(['ENOENT', 'ESRCH', 'EACCES', 'EPERM'], () => startFromProc(pid));
 }
 
 function startFromProc(pid: number): string | undefined {
@@ -50,8 +49,21 @@ function startFromProc(pid: number): string | undefined {
   return `${readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()}+${ticksSinceBoot}`;
 }
 
-function startFromPs(pid: number): string | undefined {
+const starts = new Map<number, { started?: string; at: number }>();
+
+/** Running `ps` blocks this process, so its answer is kept for a while. No pid is used again that quickly. */
+function rememberedStart(pid: number): string | undefined {
+  // A process of another user is none of Qanat's.
+  if (!ignoreErrno(['ESRCH', 'EPERM'], () => process.kill(pid, 0))) return void starts.delete(pid);
+  const known = starts.get(pid);
+  if (known && Date.now() - known.at < REMEMBER_START_MS) return known.started;
   const options = { encoding: 'utf8', env: { LC_ALL: 'C', TZ: 'UTC' } } as const;
-  const line = execFileSync('/bin/ps', ['-o', 'state=', '-o', 'lstart=', '-p', String(pid)], options).trim();
-  return line.startsWith('Z') ? undefined : line.replace(/^\S+\s+/, '');
+  const { error, signal, stdout } = spawnSync('/bin/ps', ['-o', 'state=', '-o', 'lstart=', '-p', String(pid)], options);
+  if (error || signal) {
+    if (known) return known.started;
+    throw error ?? new Error(`/bin/ps was ended by ${signal}.`);
+  }
+  const started = /^[^Z\s]\S*\s+(.+)/.exec(stdout.trim())?.[1];
+  starts.set(pid, { started, at: Date.now() });
+  return started;
 }

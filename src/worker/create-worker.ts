@@ -17,6 +17,7 @@ import { findProject, type Project } from '../project/project.ts';
 import { workerIdentity, workspaceQueue } from '../protocol/activities.ts';
 import { triggerActivities } from '../triggers/activities.ts';
 import { openTriggers, type TriggerOptions } from '../triggers/service.ts';
+import { MoveGuard } from './moved-project.ts';
 import { InterpreterWorker } from './temporal-internals.ts';
 import { openWorkspace } from './workspace.ts';
 
@@ -83,16 +84,17 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     : undefined;
   const stopping = new AbortController();
   const flights = new InFlightEffects(workspace);
+  const moves = new MoveGuard(project, () => shutdown());
   const shared = {
     ...TUNING,
     connection,
     namespace,
     identity: workerIdentity(`${process.pid}@${hostname()}`, id),
     dataConverter: converter,
-    activities: {
+    activities: moves.guard({
       ...createActivities(workspace, flights),
       ...triggerActivities(workspace, { client, endpoint }, stopping.signal),
-    },
+    }),
     shutdownGraceTime: drainMs,
   };
   const workflowBundle = { codePath: fileURLToPath(new URL('./workflow-bundle.js', import.meta.url)) };
@@ -127,6 +129,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     await tools.close();
     if (options.connection === undefined) await connection.close();
     await Promise.all(running);
+    if (moves.failure) throw moves.failure;
   };
   return {
     run,

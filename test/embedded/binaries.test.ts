@@ -44,7 +44,7 @@ test.each([
   const found = await Promise.all([findTemporal(env), findTemporal(env), findTemporal(env)]);
   found.push(await findTemporal({ HOME: home }));
   expect(new Set(found)).toEqual(new Set([join(home, '.cache/qanat/programs/temporal/bin/temporal')]));
-  expect(calls()).toEqual([expect.stringMatching(/--channel conda-forge temporalio-cli$/)]);
+  expect(calls()).toEqual([expect.stringMatching(/--channel conda-forge temporalio-cli=\d+\.\d+\.\d+$/)]);
 });
 
 test("Temporal's own download is used when conda fails", async () => {

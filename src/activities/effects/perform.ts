@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { clip, shellWord } from '../../common/text.ts';
+import { withCurrentPaths } from '../../project/location.ts';
 import type { RemoteCall } from '../../protocol/activities.ts';
 import { type Effect, type EffectCall, keyParts, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
 import { codeOf } from '../../system/files.ts';
@@ -109,7 +110,8 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     },
   };
   const secrets = secretValues(context.settings, run.secrets);
-  return { ...request, workspace, journal, name: nameOf(call.key), performer, effect, base, context, secrets, abort };
+  const job = { ...request, workspace, journal, name: nameOf(call.key), performer, base, context, secrets, abort };
+  return { ...job, effect: ['shell', 'tool'].includes(effect.type) ? withCurrentPaths(effect, project) : effect };
 }
 
 async function performerOf({ type }: Effect): Promise<Performer<Effect>> {

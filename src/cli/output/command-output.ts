@@ -2,6 +2,7 @@ import { type ErrorKind, type Fault, messageOf, QanatError } from '../../common/
 import type { Json } from '../../common/json.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
 import { exact, type Text } from '../../render/text.ts';
+import { diskFullError, isDiskFull } from '../../system/files.ts';
 import { say, write } from './streams.ts';
 
 /** What a command has to say. With `--json`, `status` and `data` are the object on stdout. */
@@ -29,9 +30,10 @@ export function resultText(output: Json): Text {
 
 export function failure(error: unknown): CommandOutput {
   if (process.env.QANAT_DEBUG) console.error(error);
+  const known = isDiskFull(error) ? diskFullError((error as NodeJS.ErrnoException).path ?? process.cwd()) : error;
   const fault: Fault =
-    error instanceof QanatError
-      ? error.fault
+    known instanceof QanatError
+      ? known.fault
       : { kind: 'setup', message: `${messageOf(error)}\nThis was not expected. QANAT_DEBUG=1 shows where it arose.` };
   return { status: 'error', data: { error: fault } };
 }

@@ -18,12 +18,15 @@ export interface OpenConnection {
 export interface Connector {
   /** Connects. On the embedded server, it first starts whatever is not running. */
   open(): Promise<OpenConnection>;
-  /**
-   * `stopped`: the server was stopped on purpose. A new request starts it again, but a waiting one does not.
-   * `lost`: it crashed or has moved, so the connection must be opened again.
-   */
-  check?(connection: OpenConnection): 'up' | 'stopped' | 'lost';
+  check?(connection: OpenConnection): ServerState;
 }
+
+/**
+ * `stopped`: the server was stopped on purpose. A new request starts it again, but a waiting one does not.
+ * `lost`: it crashed or has moved, so the connection must be opened again.
+ * An error: its runs are gone. A new request starts a new server, and a waiting one fails.
+ */
+export type ServerState = 'up' | 'stopped' | 'lost' | QanatError;
 
 type Request<T> = (connection: OpenConnection) => Promise<T>;
 
@@ -103,10 +106,13 @@ export class ReconnectingClient {
     // The SDK adds a listener for each poll of a long wait and removes none, so Node would warn after some minutes.
     setMaxListeners(Infinity, done.signal);
     const lost = async (): Promise<never> => {
+      let state: ServerState | undefined;
       do {
         await sleep(WATCH_INTERVAL_MS, undefined, { signal: done.signal });
         this.closed.throwIfAborted();
-      } while (this.current === opening && this.connector.check?.(connection) !== 'lost');
+        state = this.connector.check?.(connection);
+        if (state instanceof QanatError) throw state;
+      } while (this.current === opening && state !== 'lost');
       await this.disconnect(opening);
       throw new Reconnect();
     };

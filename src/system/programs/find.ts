@@ -13,7 +13,9 @@ import {
   type Variables,
 } from './cache.ts';
 
-const TEMPORAL_DOWNLOAD = `https://temporal.download/cli/archive/latest?platform=${process.platform}&arch=${ARCHITECTURE}`;
+/** The release that Qanat installs and is tested with, and the version of the server in it. */
+export const PINNED_TEMPORAL = { cli: '1.7.0', server: '1.31' };
+const TEMPORAL_DOWNLOAD = `https://temporal.download/cli/archive/v${PINNED_TEMPORAL.cli}?platform=${process.platform}&arch=${ARCHITECTURE}`;
 const RETRY_BUBBLEWRAP_MS = 24 * 60 * 60_000;
 
 /** The Temporal CLI, which holds the embedded server. `onInstall` is called before the wait for a download. */
@@ -27,12 +29,14 @@ export async function findTemporal(env: Variables, onInstall?: () => void): Prom
       `QANAT_TEMPORAL_BIN is ${chosen}, which is not a program. Set it to the path of the Temporal CLI (temporal), or unset it.`,
     );
   }
-  const found = findOnPath('temporal', env) ?? findInCache('temporal', env);
-  if (found) return found;
+  return findOnPath('temporal', env) ?? findInCache('temporal', env) ?? installTemporal(env, onInstall);
+}
+
+export async function installTemporal(env: Variables, onInstall?: () => void): Promise<string> {
   onInstall?.();
   try {
-    const installers = [...condaInstallers('temporalio-cli', env), archiveInstaller(TEMPORAL_DOWNLOAD, 'temporal')];
-    return await fillCache('temporal', installers, env);
+    const fromConda = condaInstallers(`temporalio-cli=${PINNED_TEMPORAL.cli}`, env);
+    return await fillCache('temporal', [...fromConda, archiveInstaller(TEMPORAL_DOWNLOAD, 'temporal')], env);
   } catch (error) {
     throw new QanatError(
       'setup',

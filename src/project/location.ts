@@ -1,0 +1,58 @@
+/** Where a project is and where it was, so that a project that has moved can be told from a copy. */
+import { readFileSync, rmSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { ignoreErrno, replaceFile } from '../system/files.ts';
+import { sha256 } from '../system/hash.ts';
+import type { Project } from './project.ts';
+
+type State = Pick<Project, 'stateDir'>;
+
+const UNREADABLE = ['ENOENT', 'ENOTDIR', 'EACCES', 'EPERM'];
+
+const read = (folder: string, name: string) => ignoreErrno(UNREADABLE, () => readFileSync(join(folder, name), 'utf8'));
+
+/** Every path that the state folder has had, the latest last. */
+const pathsOf = ({ stateDir }: State): string[] => JSON.parse(read(stateDir, 'paths.json') ?? '[]');
+
+/** Tells a folder from another that later has its path. Undefined if there is none. */
+export function folderIdentity(path: string): string | undefined {
+  const stats = ignoreErrno(UNREADABLE, () => statSync(path, { bigint: true }));
+  return stats && `${stats.dev}:${stats.ino}`;
+}
+
+/**
+ * Records the state folder's path. It is a copy if another folder at its last path still has its workspace id.
+ * A copy gets an id of its own, and every process that finds this at once computes the same one.
+ */
+export function recordLocation(project: State): void {
+  const { stateDir } = project;
+  const paths = pathsOf(project);
+  const last = paths.at(-1);
+  if (last === stateDir) return;
+  const workspace = read(stateDir, 'workspace');
+  const own = folderIdentity(stateDir);
+  if (last && workspace && read(last, 'workspace') === workspace && folderIdentity(last) !== own) {
+    replaceFile(join(stateDir, 'copied'), dirname(last));
+    replaceFile(join(stateDir, 'workspace'), `${sha256(`${workspace} ${stateDir} ${own}`).slice(0, 16)}\n`);
+  }
+  replaceFile(join(stateDir, 'paths.json'), JSON.stringify([...paths.filter((path) => path !== stateDir), stateDir]));
+}
+
+/** The original's folder, for as long as this copy's database may have the original's open runs. */
+export const copiedFrom = ({ stateDir }: State): string | undefined => read(stateDir, 'copied');
+
+export const forgetOriginal = ({ stateDir }: State): void => rmSync(join(stateDir, 'copied'), { force: true });
+
+const relocations = new WeakMap<State, RegExp | undefined>();
+
+/** A run keeps the `run.dir` that it began with. This gives a value in which such paths lead to where that folder is now. */
+export function withCurrentPaths<T>(value: T, project: State): T {
+  const inJson = (stateDir: string) => JSON.stringify(`${stateDir}/scratch/`).slice(1, -1);
+  if (!relocations.has(project)) {
+    const paths = pathsOf(project).map((path) => inJson(path).replace(/[^\w/]/g, '\\$&'));
+    // The current path is among them, or an earlier one could match its end.
+    relocations.set(project, paths.length > 1 ? new RegExp(paths.join('|'), 'g') : undefined);
+  }
+  const pattern = relocations.get(project);
+  return pattern ? JSON.parse(JSON.stringify(value).replace(pattern, () => inJson(project.stateDir))) : value;
+}
