@@ -23,7 +23,7 @@ export function createActivities(workspace: Workspace, effects: InFlightEffects)
     async kill(...args) {
       const [{ run, keys }] = requireSigned(args);
       const journal = Journal.of(workspace.project.stateDir, run.journal);
-      for (const key of keys) ignoreErrno(['ENOENT'], () => journal.put(`${nameOf(key)}.kill`, ''));
+      for (const key of keys) ignoreErrno(['ENOENT'], () => journal.kill(nameOf(key)));
     },
 
     async strays(...args) {

@@ -12,7 +12,7 @@ import type { Project } from './project.ts';
 type State = Pick<Project, 'stateDir'>;
 
 /** The layout of `.qanat/`. Raise it with any change that an older Qanat would misread. */
-const STATE_FORMAT = 1;
+const STATE_FORMAT = 2;
 
 /** Makes `.qanat/` if it is missing. Any number of processes may do so at once, and all get the same workspace id. */
 export function openState(project: State): { workspace: string } {
@@ -23,7 +23,9 @@ export function openState(project: State): { workspace: string } {
     if (statSync(stateDir).mode & 0o077) chmodSync(stateDir, 0o700);
     readOrCreate(join(stateDir, '.gitignore'), () => '*');
     const format = readOrCreate(join(stateDir, 'format'), () => String(STATE_FORMAT));
-    if (format !== String(STATE_FORMAT))
+    // All that format 1 stored is still read. The new number keeps an older Qanat out.
+    if (format === '1') replaceFile(join(stateDir, 'format'), `${STATE_FORMAT}\n`);
+    else if (format !== String(STATE_FORMAT))
       throw new QanatError(
         'setup',
         `${stateDir} has format ${JSON.stringify(format)}, and this Qanat reads format ${STATE_FORMAT}. ` +

@@ -1,6 +1,7 @@
 import { Client } from '@temporalio/client';
 import { type DataConverter, tsToMs } from '@temporalio/common';
-import type { NativeConnection } from '@temporalio/worker';
+import { type NativeConnection, Runtime } from '@temporalio/worker';
+import { awaitOlderWorkers } from '../activities/journal/format-1.ts';
 import { Liveness } from '../activities/process/liveness.ts';
 import { SupervisorPool } from '../activities/process/supervisor-pool.ts';
 import type { Toolbox } from '../activities/tools/toolbox.ts';
@@ -41,6 +42,7 @@ export async function openWorkspace(
   const client = new Client({ connection, namespace: given.namespace, dataConverter: converter });
   const peers = new PeerDetector(client, given.taskQueue, id);
   const liveness = new Liveness(project.stateDir);
+  await awaitOlderWorkers(liveness, (message) => Runtime.instance().logger.warn(message));
   const workspace: Workspace = {
     id,
     project,

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
+import { Journal } from '../../src/activities/journal/journal.ts';
 import { httpServer } from '../support/http-server.ts';
 import { pipeline, project, type TestProject, until } from '../support/project.ts';
 
@@ -11,9 +12,9 @@ const journals = (p: TestProject) => readdirSync(p.path('.qanat/journal'));
 /** As a reboot or a container's restart would. */
 async function killEverything(p: TestProject) {
   await p.killWorker();
-  const folder = `.qanat/journal/${journals(p)[0]}`;
-  const go = readdirSync(p.path(folder)).find((name) => name.endsWith('.go'));
-  const supervisor = JSON.parse(p.read(`${folder}/${go}`)).pid;
+  const journal = Journal.of(p.path('.qanat'), journals(p)[0]!);
+  const [[name, round]] = [...journal.effects()] as [[string, number]];
+  const supervisor = journal.entry(name, round)!.runner!.pid;
   const family = (pid: number): number[] => {
     try {
       const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean);

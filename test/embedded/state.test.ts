@@ -38,7 +38,7 @@ test('processes that open a new project at once agree on its workspace, and anot
 });
 
 test('a state folder of a newer format is refused', () => {
-  expect(() => openState(findProject(scratchFolder({ '.qanat/format': '2\n' })))).toThrow(/format "2".*Upgrade/);
+  expect(() => openState(findProject(scratchFolder({ '.qanat/format': '3\n' })))).toThrow(/format "3".*Upgrade/);
 });
 
 test('a file in the place of the state folder is a set-up error', () => {

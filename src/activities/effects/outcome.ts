@@ -5,8 +5,8 @@ import { checkSize } from '../../common/size.ts';
 import { clip } from '../../common/text.ts';
 import type { Effect, Outcome, RunContext } from '../../protocol/effects.ts';
 import type { AttemptResult } from '../journal/attempt.ts';
-import { runCommand } from '../journal/command.ts';
-import { Journal } from '../journal/journal.ts';
+import { watchCommand } from '../journal/command.ts';
+import { Journal, subjectOf } from '../journal/journal.ts';
 import { inDoubt } from '../journal/once.ts';
 import { mask, secretValues } from '../secrets.ts';
 import type { Workspace } from '../workspace.ts';
@@ -84,15 +84,14 @@ export async function finishOrphanedCommands(workspace: Workspace, run: RunConte
 
   const finish = async ([name, round]: [string, number]) => {
     const entry = journal.entry(name, round);
-    if (entry === undefined || !journal.has(`${name}.${round}.go`)) return;
-    if (now) journal.put(`${name}.kill`, '');
-    const attempt = await runCommand({ run, journal, liveness, pool, name, round, entry }, { secrets });
+    if (entry?.via !== 'command') return;
+    if (now) journal.kill(name);
+    const attempt = await watchCommand({ run, journal, liveness, pool, name, round, entry }, { secrets });
     if ('unknown' in attempt) return;
-    const { key, step, type, print, lineage } = entry;
-    const base: Outcome = { key, step, type, print, lineage, id: name, input: '', ms: Date.now() - entry.at };
+    const base: Outcome = { id: name, input: '', ...subjectOf(entry), ms: Date.now() - entry.at };
     saveOutcome(journal, name, { ...base, ...mask(resultOrFault(attempt, undefined, run, base), secrets) }, attempt);
   };
-  await Promise.all([...journal.effects()].filter(([name]) => !journal.has(`${name}.done`)).map(finish));
+  await Promise.all([...journal.effects()].filter(([name]) => !journal.isDone(name)).map(finish));
 }
 
 function faultOf(error: unknown, type: Effect['type']): Fault {

@@ -106,7 +106,7 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     signal: abort.signal,
     notes: {
       read: (note) => journal.read(`${nameOf(note)}.note`),
-      write: (note, value) => journal.replace(`${nameOf(note)}.note`, JSON.stringify(value)),
+      write: (note, value) => void journal.add(`${nameOf(note)}.note`, value),
     },
   };
   const secrets = secretValues(context.settings, run.secrets);
@@ -197,8 +197,7 @@ function journalFault(error: unknown, { journal, name, run, call }: Job): Fault 
   if (!journal.has('.')) return inDoubt(`its journal (${journal.dir}) is gone`, run, call.step).fault;
   const full = codeOf(error) === 'ENOSPC';
   const cause = full ? `the disk that holds ${journal.dir} is full` : `the journal failed (${messageOf(error)})`;
-  const unsafe = journal.has(`${name}.0.go`) && journal.entry(name, 0)?.repeat === 'never';
-  if (unsafe) return inDoubt(cause, run, call.step).fault;
+  if (journal.mayHaveHappened(name)) return inDoubt(cause, run, call.step).fault;
   return {
     kind: 'setup',
     message: `The step could not be run, because ${cause}. Fix that, then run \`qanat retry ${shellWord(run.id)}\`.`,

@@ -25,7 +25,7 @@ export interface EffectContext {
   idempotencyKey: string;
   /** Aborts when the effect is killed or its `timeoutMs` is over. */
   signal: AbortSignal;
-  /** Small notes that effects of one run leave for each other in its journal. A run that moves loses them. */
+  /** Notes that effects of one run leave for each other in its journal. A note never changes. A run that moves loses them. */
   notes: { read(name: string): Json | undefined; write(name: string, note: Json): void };
 }
 

@@ -1,7 +1,9 @@
 import { QanatError } from '../../common/errors.ts';
 import type { CommandResult, RunContext } from '../../protocol/effects.ts';
+import { ignoreErrno } from '../../system/files.ts';
 import type { Done } from '../effects/work.ts';
 import type { Liveness } from '../process/liveness.ts';
+import { closeSupervisor, mayHaveStarted } from '../process/runner.ts';
 import type { SupervisorPool } from '../process/supervisor-pool.ts';
 import type { Entry, Journal } from './journal.ts';
 
@@ -29,13 +31,24 @@ export function pollDelay(polls: number): number {
   return Math.min(100, 2 ** (polls + 1));
 }
 
-export function isKilled({ journal, name }: Pick<Attempt, 'journal' | 'name'>): boolean {
-  return journal.has(`${name}.kill`);
+/** Another worker has recorded the outcome or withdrawn the entry, or the run is over and its journal gone. */
+export function isObsolete({ journal, name, round }: Attempt): boolean {
+  return journal.isDone(name) || journal.isWithdrawn(name, round) || !journal.has('.');
 }
 
-/** Another worker has recorded the outcome, or the run is over and its journal gone. */
-export function isObsolete({ journal, name }: Attempt): boolean {
-  return journal.has(`${name}.done`) || !journal.has('.');
+/** Makes sure that the entry's command never starts, and records that. False if it may have started. */
+export function withdrawCommand(attempt: Pick<Attempt, 'journal' | 'liveness' | 'name' | 'round' | 'entry'>): boolean {
+  const { journal, liveness, name, round, entry } = attempt;
+  // A supervisor's files are never synced, so they prove nothing after a reboot, or on another machine.
+  if (entry.via !== 'command' || !liveness.sharesBoot(entry.owner)) return false;
+  if (entry.runner !== undefined) {
+    const dir = liveness.dirOf(entry.runner.id);
+    if (mayHaveStarted(dir, entry.runner)) return false;
+    closeSupervisor(dir);
+    if (mayHaveStarted(dir, entry.runner)) return false;
+  }
+  ignoreErrno(['ENOENT'], () => journal.withdraw(name, round));
+  return true;
 }
 
 export function killedError(): QanatError {

@@ -1,30 +1,29 @@
-/** Runs a command: offers it to a supervisor, unless one has it already, and watches that supervisor's spool. */
-import { statfsSync, statSync } from 'node:fs';
+/** Runs a command: gives it to a supervisor, unless another worker has, and watches that supervisor's spool. */
+import { statfsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Fault, QanatError } from '../../common/errors.ts';
+import { type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
-import { ignoreErrno } from '../../system/files.ts';
+import { codeOf, ignoreErrno } from '../../system/files.ts';
 import type { Command } from '../effects/work.ts';
 import type { CommandLog } from '../logs/command-log.ts';
 import { killTree } from '../process/kill-tree.ts';
-import { type Runner, Spool } from '../process/spool.ts';
-import type { Supervisor } from '../process/supervisor.ts';
+import { closeSupervisor, mayHaveStarted, type Runner, setStartTime, startTime } from '../process/runner.ts';
+import { Spool } from '../process/spool.ts';
+import type { StagedCommand, Supervisor } from '../process/supervisor.ts';
 import { LogMask } from '../secrets.ts';
 import { withOutput } from '../shell/exit.ts';
 import {
   type Attempt,
   type AttemptResult,
-  isKilled,
   isObsolete,
   killedError,
   pollDelay,
   timeoutError,
+  withdrawCommand,
 } from './attempt.ts';
+import type { Journal } from './journal.ts';
 
-export interface CommandWork {
-  /** Absent when this worker could not prepare it, and can only watch. */
-  command?: Command;
-  stdinFile?: string;
+export interface CommandWatcher {
   /** What its output must not show. */
   secrets: string[];
   /** Is given the output as it comes. */
@@ -36,92 +35,125 @@ const LAST_POLLS = 5;
 const LOW_DISK_BYTES = 1024 * 1024;
 /** A command is given this long before the first poll, so a quick one needs none. */
 const QUIET_MS = 100;
+/** How long another worker is given to start a command that it has begun. It grows with each round, for slow disks. */
+const START_MS = 1000;
 
-export async function runCommand(attempt: Attempt, work: CommandWork): Promise<AttemptResult> {
-  const { journal, liveness, pool, name, round, entry, run } = attempt;
-  const go = `${name}.${round}.go`;
-  const { command, stdinFile, log } = work;
-  log?.begin(round);
-
-  // After a reboot a missing `go` proves nothing, since it was never synced.
-  if (command !== undefined && liveness.sharesBoot(entry.owner) && !journal.has(go)) {
-    const supervisor = pool.take(command.sandbox);
-    let offered: Runner;
-    try {
-      offered = supervisor.offer({ command, go: journal.path(go), stdinFile, tag: `${run.journal}/${name}` });
-    } catch (error) {
-      supervisor.retire();
-      throw error;
-    }
-    await nextChange(supervisor, QUIET_MS);
-    const spool = new Spool(supervisor.dir, offered);
-    const quick = supervisor.state === 'ready' ? spool.result() : undefined;
-    if (quick) log?.exited(spool.output());
-    const result = quick ? { result: quick } : await watch(attempt, work, go, supervisor);
-    return { ...result, recorded: () => pool.giveBack(supervisor) };
+/** Finds the command a supervisor. This comes before its entry, which names that supervisor. */
+export async function stageCommand(
+  { pool, run, journal, name }: Omit<Attempt, 'round' | 'entry'>,
+  command: Command,
+  stdinFile?: string,
+): Promise<StagedCommand> {
+  let supervisor: Supervisor | undefined;
+  try {
+    supervisor = await pool.take(command.sandbox);
+    return supervisor.stage({ command, stdinFile, tag: `${run.journal}/${name}` });
+  } catch (error) {
+    supervisor?.retire();
+    if (error instanceof QanatError || !journal.has('.')) throw error;
+    throw notStarted(journal, `${command.sandbox ? 'its sandbox' : 'its supervisor'} failed: ${messageOf(error)}`);
   }
-  return watch(attempt, work, go);
 }
 
-async function watch(attempt: Attempt, work: CommandWork, go: string, own?: Supervisor): Promise<AttemptResult> {
-  const { journal, liveness, name, round } = attempt;
-  const reasonFile = `${name}.${round}.verdict`;
-  let runner: ReturnType<typeof runnerOf>;
-  let killReason: QanatError | undefined;
-  let misses = 0;
-  const killed = (reason: QanatError) => ({ error: explainKill(reason, runner?.spool, work) });
+/** For the worker whose entry the journal holds. */
+export async function runCommand(
+  attempt: Attempt,
+  watcher: CommandWatcher,
+  { supervisor, runner, start }: StagedCommand,
+): Promise<AttemptResult> {
+  start();
+  await nextChange(supervisor, QUIET_MS);
+  const spool = new Spool(supervisor.dir, runner);
+  const quick = supervisor.state === 'ready' ? spool.result() : undefined;
+  if (quick) watcher.log?.exited(spool.output());
+  const result = quick ? { result: quick } : await watchCommand(attempt, watcher, supervisor);
+  return { ...result, recorded: () => attempt.pool.giveBack(supervisor) };
+}
 
-  for (let polls = 0; ; polls++) {
-    runner ??= runnerOf(attempt, go);
-    const result = runner?.spool.result();
+/** Waits for the command's end, and kills it if it must be. Any number of workers may do so at once. */
+export async function watchCommand(
+  attempt: Attempt,
+  watcher: CommandWatcher,
+  own?: Supervisor,
+): Promise<AttemptResult> {
+  const { journal, liveness, name, round, entry } = attempt;
+  const { runner } = entry;
+  if (runner === undefined) return withdrawn(attempt) ?? lostCommand(journal);
+  const dir = liveness.dirOf(runner.id);
+  const spool = new Spool(dir, runner);
+  const runningMs = stopwatch(attempt, dir);
+  const verdict = `${name}.${round}.verdict`;
+  let killReason: QanatError | undefined;
+  const killed = (reason: QanatError) => ({ error: explainKill(reason, spool, watcher) });
+
+  for (let polls = 0, misses = 0; ; polls++) {
+    const result = spool.result();
     // This comes before the log takes anything: once the outcome is saved, the spool may hold another command's output.
     if (isObsolete(attempt)) return { unknown: 'its journal is gone' };
-    if (runner !== undefined) work.log?.read(runner.spool.output());
-    if (journal.has(reasonFile)) killReason ??= QanatError.from(journal.read(reasonFile) as unknown as Fault);
+    watcher.log?.read(spool.output());
+    if (journal.has(verdict)) killReason ??= QanatError.from(journal.read(verdict) as unknown as Fault);
     if (result !== undefined) return killReason ? killed(killReason) : { result };
 
-    misses = isRunning(attempt, runner?.id, own) ? 0 : misses + 1;
-    if (misses > LAST_POLLS) return killReason ? killed(killReason) : lostCommand(attempt, runner);
-    if (runner !== undefined) {
-      const reason = reasonToKill(attempt, runner);
-      if (reason !== undefined && misses === 0 && liveness.sharesPids(runner.id)) {
-        // Every watcher must know why the command exits, even one that comes after this worker has died.
-        ignoreErrno(['ENOSPC', 'ENOENT'], () => journal.put(reasonFile, JSON.stringify(reason.fault)));
-        killReason ??= reason;
-        await killTree(runner.pid);
-      }
-      if (reason?.kind === 'limit') return killed(reason);
+    misses = liveness.isAlive(runner.id) ? 0 : misses + 1;
+    const hasStarted = mayHaveStarted(dir, runner);
+    const isLate = own === undefined && liveness.clock.since(entry.at) > START_MS * (round + 1);
+    const withdrawal = !hasStarted && (misses > 0 || isLate) ? withdrawn(attempt) : undefined;
+    if (withdrawal !== undefined) return withdrawal;
+    if (misses > LAST_POLLS) return killReason ? killed(killReason) : lostCommand(journal);
+
+    const reason = hasStarted ? reasonToKill(attempt, spool, runningMs(), runner) : undefined;
+    if (reason !== undefined && misses === 0 && liveness.sharesPids(runner.id)) {
+      // Every watcher must know why the command exits, even one that comes after this worker has died.
+      ignoreErrno(['ENOSPC', 'ENOENT'], () => journal.add(verdict, reason.fault));
+      killReason ??= reason;
+      // Its worker may have given the supervisor the next command by now, or may do so during the kill.
+      if (closeSupervisor(dir) === runner.number) await killTree(runner);
     }
+    if (reason?.kind === 'limit') return killed(reason);
     await (misses > 0 ? sleep(QUIET_MS) : nextChange(own, pollDelay(polls)));
   }
 }
 
+export function notStarted(journal: Journal, cause: string): QanatError {
+  const reason = isFull(journal) ? `the disk that holds ${journal.dir} is full` : cause;
+  return new QanatError('setup', `The command could not be started, because ${reason}.`);
+}
+
+/** Tells how long the command has been running, without the time in which the machine slept. */
+function stopwatch({ liveness, entry }: Attempt, dir: string): () => number {
+  let start: number | undefined;
+  let savedPauseMs = 0;
+  return () => {
+    start ??= Math.max(entry.at, startTime(dir));
+    const ms = liveness.clock.since(start);
+    const pauseMs = Date.now() - start - ms;
+    if (pauseMs > savedPauseMs + 1000) {
+      setStartTime(dir, start + pauseMs);
+      savedPauseMs = pauseMs;
+    }
+    return ms;
+  };
+}
+
+/** The end of an attempt whose command will never start, if that can be made sure. */
+function withdrawn(attempt: Attempt): AttemptResult | undefined {
+  try {
+    return withdrawCommand(attempt) ? { unknown: 'it was never started' } : undefined;
+  } catch (error) {
+    if (codeOf(error) !== 'ENOSPC') throw error;
+    return { error: notStarted(attempt.journal, 'the disk is full') };
+  }
+}
+
 /** A cancel is no failure of the command, so only the other reasons get the end of its output. */
-function explainKill(reason: QanatError, spool: Spool | undefined, { secrets }: CommandWork): QanatError {
-  if (spool === undefined || reason.kind === 'cancelled') return reason;
+function explainKill(reason: QanatError, spool: Spool, { secrets }: CommandWatcher): QanatError {
+  if (reason.kind === 'cancelled') return reason;
   const mask = new LogMask(secrets);
   const { stdout, stderr } = spool.output();
   return withOutput(reason, { stdout: mask.unfinished(stdout.toString()), stderr: mask.unfinished(stderr.toString()) });
 }
 
-/** Whether a supervisor is running the command, or is about to. */
-function isRunning({ liveness, entry }: Attempt, runner: string | undefined, own: Supervisor | undefined): boolean {
-  if (runner !== undefined) return liveness.isAlive(runner);
-  if (own !== undefined) return own.state === 'running';
-  return !liveness.sharesBoot(entry.owner) && liveness.isAlive(entry.owner);
-}
-
-function runnerOf({ journal, liveness }: Attempt, go: string) {
-  const runner = journal.read(go) as Runner | undefined;
-  if (runner === undefined) return undefined;
-  const since = statSync(journal.path(go), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-  return { ...runner, since, spool: new Spool(liveness.dirOf(runner.id), runner) };
-}
-
-function reasonToKill(
-  attempt: Attempt,
-  { since, spool, timeoutMs }: Runner & { since: number; spool: Spool },
-): QanatError | undefined {
+function reasonToKill(attempt: Attempt, spool: Spool, runningMs: number, { timeoutMs }: Runner) {
   if (spool.bytes > LIMITS.valueBytes) {
     const limit = formatBytes(LIMITS.valueBytes);
     return new QanatError(
@@ -129,19 +161,19 @@ function reasonToKill(
       `The command wrote more than ${limit}, the limit for one value. Have it write to a file.`,
     );
   }
-  if (isKilled(attempt)) return killedError();
-  if (Date.now() - since < timeoutMs) return undefined;
-  return timeoutError('The command', timeoutMs);
+  if (attempt.journal.isKilled(attempt.name)) return killedError();
+  return runningMs < timeoutMs ? undefined : timeoutError('The command', timeoutMs);
 }
 
-function lostCommand({ journal, liveness, entry }: Attempt, runner: unknown): AttemptResult {
-  const { bavail, bsize } = statfsSync(journal.dir);
-  const full = bavail * bsize < LOW_DISK_BYTES;
-  if (runner === undefined && liveness.sharesBoot(entry.owner)) {
-    const cause = full ? `the disk that holds ${journal.dir} is full` : 'no supervisor would take it';
-    return { error: new QanatError('setup', `The command could not be started: ${cause}.`) };
-  }
-  return { unknown: full ? 'the disk filled up before its output was saved' : 'its supervisor died with it' };
+function lostCommand(journal: Journal): AttemptResult {
+  return {
+    unknown: isFull(journal) ? 'the disk filled up before its output was saved' : 'its supervisor died with it',
+  };
+}
+
+function isFull({ dir }: Journal): boolean {
+  const { bavail, bsize } = statfsSync(dir);
+  return bavail * bsize < LOW_DISK_BYTES;
 }
 
 /** Waits for the supervisor's state to change, but no longer than `ms`. */

@@ -6,54 +6,75 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { QanatError } from '../../common/errors.ts';
 import { shellWord } from '../../common/text.ts';
 import type { Done, Work } from '../effects/work.ts';
-import {
-  type Attempt,
-  type AttemptResult,
-  isKilled,
-  isObsolete,
-  killedError,
-  pollDelay,
-  timeoutError,
-} from './attempt.ts';
-import { type CommandWork, runCommand } from './command.ts';
-import type { Entry } from './journal.ts';
+import type { StagedCommand } from '../process/supervisor.ts';
+import { type Attempt, type AttemptResult, isObsolete, killedError, pollDelay, timeoutError } from './attempt.ts';
+import { type CommandWatcher, notStarted, runCommand, stageCommand, watchCommand } from './command.ts';
+import type { Entry, Subject } from './journal.ts';
 
 const KILL_POLL_MS = 100;
+const MAX_WITHDRAWALS = 10;
 
-interface Task extends Omit<Attempt, 'round' | 'entry'>, Omit<CommandWork, 'command'> {
-  /** What the entry says of the effect. */
-  subject: Omit<Entry, 'owner' | 'via' | 'repeat' | 'at'>;
+interface Task extends Omit<Attempt, 'round' | 'entry'>, CommandWatcher {
+  subject: Subject;
   work: Work;
+  /** A file to read instead of the command's own `stdin`. */
+  stdinFile?: string;
   abort: AbortController;
   timeoutMs?: number;
 }
 
-/** Begins the work, or waits for the attempt that has begun already. Only work that is safe to repeat gets another round. */
+/**
+ * Begins the work, or waits for the attempt that has begun already. There is another round only if the work is safe to
+ * repeat, or if it is certain that it never started.
+ */
 export async function once(task: Task): Promise<AttemptResult> {
-  const { journal, liveness, name, abort, timeoutMs } = task;
-  if (task.work.repeat === 'free' && 'run' in task.work) return makeCall(task, task.work.run, abort, timeoutMs);
+  const { journal, name } = task;
+  if (task.work.repeat === 'free' && 'run' in task.work) return makeCall(task, task.work.run);
 
-  for (let round = 0; ; round++) {
-    const work: Work = isKilled(task) ? failing(killedError()) : task.work;
-    const mine: Entry = {
-      ...task.subject,
-      owner: liveness.id,
-      via: 'command' in work ? 'command' : 'call',
-      repeat: work.repeat === 'never' ? 'never' : 'safe',
-      at: Date.now(),
-    };
-    const entry = await journal.begin(name, round, mine);
-    const attempt: Attempt = { ...task, round, entry };
-    const command = 'command' in task.work ? task.work.command : undefined;
+  for (let round = 0, withdrawals = 0; ; round++) {
+    let { work } = task;
+    if (withdrawals >= MAX_WITHDRAWALS) work = failing(notStarted(journal, 'no supervisor would take it'));
+    if (journal.isKilled(name)) work = failing(killedError());
+    task.log?.begin(round - withdrawals);
+    const result = (await begin(task, round, work)) ?? (await follow(task, round));
 
-    let result: AttemptResult;
-    if (entry.via === 'command') result = await runCommand(attempt, { ...task, command });
-    else if (entry === mine && 'run' in work) result = await makeCall(task, work.run, abort, timeoutMs);
-    else result = await awaitCall(attempt);
-
-    if (!('unknown' in result) || entry.repeat === 'never' || journal.has(`${name}.done`)) return result;
+    if (!('unknown' in result) || journal.isDone(name)) return result;
+    if (journal.isWithdrawn(name, round)) withdrawals++;
+    else if (journal.entry(name, round)?.repeat !== 'safe') return result;
     result.recorded?.();
   }
+}
+
+/** Does the work, unless another worker is first to write the round's entry. */
+async function begin(task: Task, round: number, work: Work): Promise<AttemptResult | undefined> {
+  const { journal, liveness, pool, name } = task;
+  if (journal.entry(name, round) !== undefined) return undefined;
+  const repeat = work.repeat === 'never' ? 'never' : 'safe';
+  const entry: Entry = { ...task.subject, owner: liveness.id, via: 'call', repeat, at: Date.now() };
+  if ('run' in work) return (await journal.begin(name, round, entry)) ? makeCall(task, work.run) : undefined;
+
+  let staged: StagedCommand;
+  try {
+    staged = await stageCommand(task, work.command, task.stdinFile);
+  } catch (error) {
+    return begin(task, round, failing(error));
+  }
+  Object.assign(entry, { via: 'command', runner: staged.runner, at: Date.now() });
+  const isFirst = await journal.begin(name, round, entry).catch((error) => {
+    staged.supervisor.retire();
+    throw error;
+  });
+  if (isFirst) return runCommand({ ...task, round, entry }, task, staged);
+  pool.giveBack(staged.supervisor);
+  return undefined;
+}
+
+/** Waits for a round that another worker has begun. */
+async function follow(task: Task, round: number): Promise<AttemptResult> {
+  const entry = task.journal.entry(task.name, round);
+  if (entry === undefined) return { unknown: 'its entry in the journal cannot be read' };
+  const attempt = { ...task, round, entry };
+  return entry.via === 'command' ? watchCommand(attempt, task) : awaitCall(attempt);
 }
 
 /** Work that only fails. It goes through the journal too, so that it cannot replace the result of a worker that has begun. */
@@ -70,12 +91,8 @@ export function inDoubt(why: string, { id }: { id: string }, step: string): Qana
 }
 
 /** Runs the call until it ends, is killed or times out. If it ignores its signal, it is not waited for. */
-function makeCall(
-  place: Pick<Attempt, 'journal' | 'name'>,
-  run: () => Promise<Done>,
-  abort: AbortController,
-  timeoutMs = Infinity,
-): Promise<AttemptResult> {
+function makeCall(task: Task, run: () => Promise<Done>): Promise<AttemptResult> {
+  const { journal, liveness, name, abort, timeoutMs = Infinity } = task;
   const began = Date.now();
   return new Promise<AttemptResult>((resolve) => {
     const end = (result: AttemptResult) => {
@@ -83,8 +100,8 @@ function makeCall(
       resolve(result);
     };
     const timer = setInterval(() => {
-      const late = Date.now() - began >= timeoutMs;
-      if (!late && !isKilled(place)) return;
+      const late = liveness.clock.since(began) >= timeoutMs;
+      if (!late && !journal.isKilled(name)) return;
       const error = late ? timeoutError('The call', timeoutMs) : killedError();
       end({ error });
       abort.abort(error);
@@ -98,9 +115,9 @@ function makeCall(
 
 /** Waits for a call that another worker is making. It also waits for a paused worker, unless the call is safe to repeat. */
 async function awaitCall(attempt: Attempt): Promise<AttemptResult> {
-  const { liveness, entry } = attempt;
+  const { journal, liveness, name, entry } = attempt;
   for (let polls = 0; !isObsolete(attempt) && entry.owner !== liveness.id && liveness.isAlive(entry.owner); polls++) {
-    if (liveness.isSilent(entry.owner) && (entry.repeat === 'safe' || isKilled(attempt))) break;
+    if (liveness.isSilent(entry.owner) && (entry.repeat === 'safe' || journal.isKilled(name))) break;
     await sleep(pollDelay(polls));
   }
   return { unknown: 'its worker stopped in the middle of the call' };

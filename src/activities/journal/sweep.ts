@@ -6,8 +6,9 @@ import { WorkflowNotFoundError } from '@temporalio/client';
 import { readOutcomes } from '../../client/inspect/history.ts';
 import { ignoreErrno } from '../../system/files.ts';
 import { workerOf } from '../process/liveness.ts';
-import { lastTag, type Runner, removeSpool } from '../process/spool.ts';
+import { lastTag, removeSpool } from '../process/spool.ts';
 import type { Workspace } from '../workspace.ts';
+import { withdrawCommand } from './attempt.ts';
 import { Journal, journalsFolder, nameOf, unrecordedFolder } from './journal.ts';
 
 /** A folder that changed this recently is in use, or is still being made. */
@@ -34,7 +35,7 @@ export class Sweeper {
     for (const dir of this.due.keys()) if (!dirs.has(dir)) this.due.delete(dir);
 
     for (const { id, journal, open } of journals) {
-      const idleMs = idleFor(journal.dir);
+      const idleMs = Date.now() - (journal.changedAt() ?? Date.now());
       if (idleMs < QUIET_MS || Date.now() < (this.due.get(journal.dir) ?? 0)) continue;
       this.due.set(journal.dir, Date.now() + (open ? Math.min(idleMs / 4, MAX_PAUSE_MS) : UNRECORDED_PAUSE_MS));
       await (open ? this.sweepJournal(id, journal) : this.sweepUnrecorded(id, journal));
@@ -63,10 +64,7 @@ export class Sweeper {
       const outcomes = readOutcomes(this.workspace.client, journal.label()?.id as string, { runId: id });
       for await (const { key } of outcomes) names.delete(nameOf(key));
     }
-    if (names.size === 0) return remove(journal.dir);
-    for (const file of list(journal.dir)) {
-      if (file !== 'run' && !names.has(file.split('.')[0] as string)) await remove(journal.path(file));
-    }
+    await (names.size === 0 ? remove(journal.dir) : journal.keep(names));
   }
 
   /** A run on another server, which this folder has also served, counts as running. */
@@ -86,10 +84,9 @@ export class Sweeper {
   private hasRunningEffects(journal: Journal): boolean {
     const { liveness } = this.workspace;
     return [...journal.effects()].some(([name, round]) => {
-      if (journal.has(`${name}.done`)) return false;
-      const runner = journal.read(`${name}.${round}.go`) as Runner | undefined;
-      const entry = journal.entry(name, round);
-      return entry?.via === 'call' ? liveness.isAlive(entry.owner) : !!runner && liveness.isAlive(runner.id);
+      const entry = journal.isDone(name) || journal.isWithdrawn(name, round) ? undefined : journal.entry(name, round);
+      if (entry === undefined || withdrawCommand({ journal, liveness, name, round, entry })) return false;
+      return liveness.isAlive(entry.runner?.id ?? entry.owner);
     });
   }
 
@@ -102,7 +99,7 @@ export class Sweeper {
       const journal = journalId === undefined ? undefined : Journal.of(project.stateDir, journalId);
       // A worker on another machine that is silent may only have lost its connection, so its spool is kept for a day.
       const unsure = !liveness.sharesBoot(id) && idleFor(dir) < 24 * UNRECORDED_PAUSE_MS;
-      if (!unsure && (!journal?.has('.') || journal.has(`${name}.done`))) removeSpool(dir);
+      if (!unsure && (!journal?.has('.') || journal.isDone(name as string))) removeSpool(dir);
     }
   }
 }

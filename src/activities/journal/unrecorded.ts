@@ -5,7 +5,8 @@
 import { join } from 'node:path';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';
 import type { Liveness } from '../process/liveness.ts';
-import { Journal, nameOf, unrecordedFolder } from './journal.ts';
+import { withdrawCommand } from './attempt.ts';
+import { Journal, nameOf, subjectOf, unrecordedFolder } from './journal.ts';
 import { inDoubt } from './once.ts';
 
 /** The effects whose keys are not `recorded`. One that was begun and has no outcome is in doubt. */
@@ -27,11 +28,9 @@ export function unrecorded(
       const [entry, outcome] = [journal.entry(name, round), journal.outcome(name)];
       if (outcome !== undefined) found.set(name, { ...outcome, at: entry?.at ?? 0 });
       if (outcome !== undefined || entry?.repeat !== 'never') continue;
-      const neverRan =
-        entry.via === 'command' && liveness.sharesBoot(entry.owner) && !journal.has(`${name}.${round}.go`);
-      if (neverRan && journal.has('.')) continue;
+      if (journal.isWithdrawn(name, round) || withdrawCommand({ journal, liveness, name, round, entry })) continue;
       const { fault } = inDoubt('its run closed before it ended', run, entry.step);
-      found.set(name, { ...entry, id: name, input: '', ms: 0, fault });
+      found.set(name, { id: name, input: '', ms: 0, ...subjectOf(entry), at: entry.at, fault });
     }
   }
   return [...found.values()].sort((a, b) => a.at - b.at);

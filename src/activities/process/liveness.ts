@@ -9,6 +9,7 @@ import * as fs from 'node:fs';
 import { join } from 'node:path';
 import { ignoreErrno } from '../../system/files.ts';
 import { sha256 } from '../../system/hash.ts';
+import { AwakeClock } from './clock.ts';
 
 const BEAT_MS = 1000;
 const STALE_MS = 15_000;
@@ -17,7 +18,8 @@ export const processesFolder = (stateDir: string): string => join(stateDir, 'pro
 
 /** A worker's id is `<boot>-<pid namespace>-<random>`. A supervisor's is its worker's, a dot, and its own part. */
 export class Liveness {
-  readonly id = `${machine()}-${randomBytes(5).toString('hex')}`;
+  readonly id = `${machine()}-${randomBytes(6).toString('hex')}`;
+  readonly clock = new AwakeClock();
   readonly folder: string;
   private readonly fifo: number;
   private readonly beat: NodeJS.Timeout;
@@ -28,7 +30,10 @@ export class Liveness {
     fs.mkdirSync(own, { recursive: true });
     execFileSync('mkfifo', [join(own, 'alive')]);
     this.fifo = fs.openSync(join(own, 'alive'), fs.constants.O_RDWR);
-    this.beat = setInterval(() => fs.utimes(own, new Date(), new Date(), () => {}), BEAT_MS).unref();
+    this.beat = setInterval(() => {
+      const now = new Date(this.clock.tick());
+      fs.utimes(own, now, now, () => {});
+    }, BEAT_MS).unref();
   }
 
   dirOf(id: string): string {
@@ -46,7 +51,7 @@ export class Liveness {
   /** The worker, or the supervisor's worker, has not touched its folder for a while: it is dead, paused or cut off. */
   isSilent(id: string): boolean {
     const touched = fs.statSync(this.dirOf(workerOf(id)), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    return Date.now() - touched > STALE_MS;
+    return this.clock.since(touched) > STALE_MS;
   }
 
   /** If not, files that it wrote without a sync may have been lost. */
@@ -74,6 +79,6 @@ function machine(): string {
   const [boot, pids] =
     process.platform === 'linux'
       ? [fs.readFileSync('/proc/sys/kernel/random/boot_id', 'utf8'), fs.readlinkSync('/proc/self/ns/pid')]
-      : [execFileSync('sysctl', ['-n', 'kern.bootsessionuuid'], { encoding: 'utf8' }), ''];
+      : [execFileSync('/usr/sbin/sysctl', ['-n', 'kern.bootsessionuuid'], { encoding: 'utf8' }), ''];
   return `${sha256(boot).slice(0, 10)}-${sha256(pids).slice(0, 6)}`;
 }

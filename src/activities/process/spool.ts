@@ -4,20 +4,13 @@ import { join } from 'node:path';
 import type { CommandResult } from '../../protocol/effects.ts';
 import { ignoreErrno } from '../../system/files.ts';
 import { commandResult } from '../shell/streams.ts';
+import type { Runner } from './runner.ts';
 
 const FIFOS = ['o0', 'o1', 'e0', 'e1'];
 
-/** The text of a `go` file: the supervisor that runs a command, and where in its spool the output begins. */
-export interface Runner {
-  id: string;
-  pid: number;
-  timeoutMs: number;
-  stdout: number;
-  stderr: number;
-}
-
-export function endMark(supervisor: string): string {
-  return `qanat-end-${supervisor.slice(supervisor.indexOf('.') + 1)}:`;
+/** With the command's number, so that no command can be given the output of another, even after a power cut. */
+export function endMark({ id, number }: Pick<Runner, 'id' | 'number'>): string {
+  return `qanat-end-${id.slice(id.indexOf('.') + 1)}${number === undefined ? '' : `-${number}`}:`;
 }
 
 /** Reads a spool as it grows. Each byte is read once, however often it is asked. */
@@ -25,15 +18,15 @@ export class Spool {
   private readonly stdout: Stream;
   private readonly stderr: Stream;
 
-  constructor(dir: string, { id, stdout, stderr }: Runner) {
-    this.stdout = new Stream(`${dir}/stdout`, stdout, endMark(id));
-    this.stderr = new Stream(`${dir}/stderr`, stderr, endMark(id));
+  constructor(dir: string, runner: Runner) {
+    this.stdout = new Stream(`${dir}/stdout`, runner.stdout, endMark(runner));
+    this.stderr = new Stream(`${dir}/stderr`, runner.stderr, endMark(runner));
   }
 
   /** Once the command has exited and all that it wrote before then has arrived. */
   result(): CommandResult | undefined {
     const [out, err] = [this.stdout.advance(), this.stderr.advance()];
-    const [, code] = /^(\d+) \S+\n/.exec(out && err ? this.stdout.afterMark() : '') ?? [];
+    const [, code] = /^(\d+).*\n/.exec(out && err ? this.stdout.afterMark() : '') ?? [];
     return code === undefined ? undefined : commandResult(Number(code), this.output());
   }
 
@@ -87,10 +80,12 @@ class Stream {
   }
 }
 
-/** The tag of the last command that ended under a supervisor. */
-export function lastTag(dir: string, supervisor: string): string | undefined {
+/** The tag of the last command that a supervisor was to get. Format 1 had it only behind the end mark. */
+export function lastTag(dir: string, id: string): string | undefined {
+  if (fs.existsSync(`${dir}/tag`))
+    return ignoreErrno(['ENOENT'], () => fs.readFileSync(`${dir}/tag`, 'utf8')) || undefined;
   const spool = ignoreErrno(['ENOENT'], () => fs.readFileSync(`${dir}/stdout`)) ?? Buffer.alloc(0);
-  const at = spool.lastIndexOf(endMark(supervisor));
+  const at = spool.lastIndexOf(endMark({ id }));
   return at < 0 ? undefined : /:\d+ (\S+)\n/.exec(spool.toString('utf8', at, at + 200))?.[1];
 }
 

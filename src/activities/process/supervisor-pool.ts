@@ -1,34 +1,59 @@
+import { statSync } from 'node:fs';
+import { isAbsolute } from 'node:path';
+import { ignoreErrno } from '../../system/files.ts';
 import type { Liveness } from './liveness.ts';
 import { Supervisor } from './supervisor.ts';
 
 const MAX_IDLE = 64;
 const IDLE_MS = 30_000;
 
-/** Idle supervisors. Starting a process from a worker costs more than most commands do, so supervisors are reused. */
+/** Idle supervisors. Starting a process or a sandbox costs more than most commands do, so supervisors are reused. */
 export class SupervisorPool {
-  private idle: Supervisor[] = [];
+  /** The one that has been idle for longest comes first. */
+  private readonly idle: Supervisor[] = [];
   private readonly timer = setTimeout(() => this.empty(), IDLE_MS).unref();
 
   constructor(private readonly liveness: Liveness) {}
 
-  take(sandbox: string[] = []): Supervisor {
-    const at = this.idle.findLastIndex(
-      (next) => next.state === 'ready' && next.sandbox.join('\0') === sandbox.join('\0'),
-    );
-    return at < 0 ? new Supervisor(this.liveness, sandbox) : (this.idle.splice(at, 1)[0] as Supervisor);
+  /** A supervisor that is ready, and runs under the command line `sandbox`. */
+  async take(sandbox: string[] = []): Promise<Supervisor> {
+    const view = viewOf(sandbox);
+    for (;;) {
+      const at = this.idle.findLastIndex((supervisor) => supervisor.view === view);
+      if (at < 0) break;
+      const [supervisor] = this.idle.splice(at, 1) as [Supervisor];
+      if (supervisor.isUsable) return supervisor;
+      supervisor.retire();
+    }
+    const supervisor = new Supervisor(this.liveness, view);
+    await supervisor.launch(sandbox).catch((error) => {
+      supervisor.retire();
+      throw error;
+    });
+    return supervisor;
   }
 
-  /** Takes back a supervisor whose spool nobody needs any more. */
+  /** Takes back a supervisor whose folder nobody needs any more. */
   giveBack(supervisor: Supervisor): void {
-    if (supervisor.state !== 'ready' || supervisor.isSpent || this.idle.length >= MAX_IDLE) {
-      supervisor.retire();
-      return;
-    }
-    this.idle.push(supervisor);
+    if (supervisor.state !== 'ready') supervisor.retire();
+    else if (this.idle.push(supervisor) > MAX_IDLE) this.idle.shift()?.retire();
     this.timer.refresh();
   }
 
   empty(): void {
     for (const supervisor of this.idle.splice(0)) supervisor.retire();
   }
+}
+
+/**
+ * A mount keeps showing the folder that it was made from, even after another has taken that folder's name. So two
+ * sandboxes are the same only if each path in their command line is still the same file. An inode's number can be used
+ * again, but not with the same time of birth.
+ */
+function viewOf(sandbox: string[]): string {
+  const files = [...new Set(sandbox)].filter(isAbsolute).map((path) => {
+    const stats = ignoreErrno(['ENOENT', 'ENOTDIR', 'EACCES'], () => statSync(path));
+    return stats && `${stats.dev}:${stats.ino}:${stats.birthtimeMs}`;
+  });
+  return [...sandbox, ...files].join('\0');
 }
