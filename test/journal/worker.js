@@ -54,8 +54,21 @@ const begin = (step, effect) =>
   perform(workspace, { run, call: { key: keyOf(step), step, effect, lineage: '' } }, () => {});
 const kill = (step) => createActivities(workspace).kill({ run, keys: [keyOf(step)] });
 
-process.on('message', async ({ id, step, effect }) => {
+/** The worker sends itself this signal between its next entry and the start of that work. */
+function interrupt(signal) {
+  const { begin } = Journal.prototype;
+  Journal.prototype.begin = async function (...args) {
+    Journal.prototype.begin = begin;
+    const isFirst = await begin.apply(this, args);
+    appendFileSync('interrupted', '');
+    process.kill(process.pid, signal);
+    return isFirst;
+  };
+}
+
+process.on('message', async ({ id, step, effect, signal }) => {
+  if (signal) interrupt(signal);
   process.send({ id, outcome: await (effect ? begin(step, effect) : kill(step)) });
 });
 process.on('disconnect', () => process.exit());
-process.send({ id: 0 });
+process.send({ id: 0, pid: process.pid });

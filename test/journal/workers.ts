@@ -1,8 +1,9 @@
-import { type ChildProcess, fork } from 'node:child_process';
+import { type ChildProcess, execSync, fork } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach } from '@jest/globals';
+import { findBubblewrap } from '../../src/system/programs/find.ts';
 import { REPO, TestProject } from '../support/project.ts';
 
 /** Waits until the test has made the file `go`. */
@@ -39,7 +40,10 @@ export class WorkerProcess {
   private requests = 0;
   private readonly waiting = new Map<number, (outcome: unknown) => void>();
 
-  constructor(readonly child: ChildProcess) {
+  /** Not the child's, if the worker has a mount namespace. */
+  pid = 0;
+
+  constructor(private readonly child: ChildProcess) {
     child.on('message', ({ id, outcome }: any) => this.waiting.get(id)?.(outcome));
     // Tests end it only by a signal. An exit code means that it broke, and then no test should wait for it.
     child.on('exit', (code) => {
@@ -47,9 +51,20 @@ export class WorkerProcess {
     });
   }
 
-  /** Gives the outcome. The same step is the same effect, whichever worker is asked. */
-  perform(step: string, effect: object): Promise<any> {
-    return this.ask({ step, effect });
+  async started(): Promise<void> {
+    [{ pid: this.pid }] = await once(this.child, 'message');
+  }
+
+  /**
+   * Gives the outcome. The same step is the same effect, whichever worker is asked. With `signal`, the worker makes the
+   * file `interrupted` and sends itself that signal as soon as it has written the entry.
+   */
+  perform(step: string, effect: object, signal?: NodeJS.Signals): Promise<any> {
+    return this.ask({ step, effect, signal });
+  }
+
+  signal(name: NodeJS.Signals): void {
+    process.kill(this.pid, name);
   }
 
   /** As a cancel with `--now` does. */
@@ -58,7 +73,9 @@ export class WorkerProcess {
   }
 
   async crash(): Promise<void> {
-    if (this.child.kill('SIGKILL')) await once(this.child, 'exit');
+    if (!this.child.connected || !isRunning(this.pid)) return;
+    this.signal('SIGKILL');
+    await once(this.child, 'exit');
   }
 
   private ask(request: object): Promise<any> {
@@ -71,18 +88,32 @@ export class WorkerProcess {
 const cleanUps: (() => Promise<void>)[] = [];
 afterEach(() => Promise.all(cleanUps.splice(0).map((cleanUp) => cleanUp())));
 
-/** A project with one open run, and workers that share its journal. Without the sandbox, commands see real pids. */
-export async function workspace(count: number): Promise<[TestProject, ...WorkerProcess[]]> {
+export interface Machine {
+  sandbox?: 'required';
+  /** The program at /bin/sh. With it, there is no `setsid`. Both hold only in a mount namespace of the workers' own. */
+  sh?: 'bash' | 'sh';
+}
+
+async function nodeOn({ sh }: Machine): Promise<{ execPath?: string; execArgv: string[] }> {
+  if (sh === undefined) return { execArgv: [] };
+  const find = (name: string) => realpathSync(execSync(`command -v ${name}`, { encoding: 'utf8' }).trim());
+  const mounts = ['--dev-bind', '/', '/', '--bind', find(sh), find('sh'), '--dev-bind', '/dev/null', find('setsid')];
+  return { execPath: await findBubblewrap(process.env), execArgv: [...mounts, process.execPath] };
+}
+
+/** A project with one open run, and workers that share its journal. */
+export async function workspace(count: number, machine: Machine = {}): Promise<[TestProject, ...WorkerProcess[]]> {
   const p = new TestProject({});
-  p.write({ 'qanat.yaml': 'shell: {sandbox: "off"}' });
+  p.write({ 'qanat.yaml': `shell: {sandbox: "${machine.sandbox ?? 'off'}"}` });
+  const options = { cwd: p.root, ...(await nodeOn(machine)) };
   const workers = Array.from(
     { length: count },
-    () => new WorkerProcess(fork(join(REPO, 'test/journal/worker.js'), { cwd: p.root, execArgv: [] })),
+    () => new WorkerProcess(fork(join(REPO, 'test/journal/worker.js'), options)),
   );
   cleanUps.push(async () => {
     p.write({ go: '' });
     await Promise.all(workers.map((worker) => worker.crash()));
   });
-  await Promise.all(workers.map(({ child }) => once(child, 'message')));
+  await Promise.all(workers.map((worker) => worker.started()));
   return [p, ...workers];
 }
