@@ -2,6 +2,7 @@ import { QanatError } from '../common/errors.ts';
 import { isMap, own } from '../common/json.ts';
 import type { Config } from '../project/config/schema.ts';
 import type { Settings } from '../project/settings.ts';
+import { refuseLost } from '../project/variables.ts';
 
 const MASK = '***';
 /** Masking anything shorter would mangle ordinary output and hide nothing. */
@@ -64,10 +65,14 @@ export function secretValues({ config, env }: Settings, names: readonly string[]
 }
 
 /** Reads a variable of the worker that something cannot do without. */
-export function readSecret({ config, env }: Settings, name: string): string {
+export function readSecret({ config, env, lost }: Settings, name: string): string {
+  refuseLost(lost, [name]);
   const value = own(env, name);
   if (value) return value;
-  throw new QanatError('setup', `The secret ${name} is not set. Set it for the worker, or in ${config.env_file}.`);
+  throw new QanatError(
+    'setup',
+    `The secret ${name} is not set. Put it in ${config.env_file}, or export it where you launch the run (for a fleet or a trigger, where the worker starts).`,
+  );
 }
 
 /** Given the name of the secret that each key holds, gives the values. */

@@ -15,6 +15,7 @@ import { listRuns, type RunFilter, type RunSummary } from './inspect/runs.ts';
 import { type RetryChanges, retryRequest, withChanges } from './retry.ts';
 import { Run } from './run.ts';
 import { checkRunId, launch, newRunId } from './start.ts';
+import { describeTerminal } from './terminal.ts';
 
 export interface StartOptions {
   /** The same id twice is the same run, also after it has ended. Only a run refused at admission frees its id. */
@@ -51,7 +52,8 @@ export class Qanat {
   async start(request: RunRequest, { id = newRunId(request), attached }: StartOptions = {}): Promise<Run> {
     checkRunId(id);
     checkSize({ ...request.input, ...request.input_text }, LIMITS.valueBytes, 'The input');
-    const whole = request.definition === undefined ? await this.withFile(request) : request;
+    const terminal = await describeTerminal(this.link, this.project, request);
+    const whole = { ...(request.definition === undefined ? await this.withFile(request) : request), terminal };
     if (attached) (await this.notes()).write({ run: id, pid: process.pid });
     const isNew = await this.link.call((connection) => launch(connection, id, whole));
     return new Run(this.link, id, await this.urlOf(id), isNew);

@@ -26,6 +26,7 @@ import {
   WorkflowUpdateFailedError,
   WorkflowUpdateRPCTimeoutOrCancelledError,
 } from './sdk.ts';
+import { variablesUnlikeRun } from './terminal.ts';
 
 type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions' | 'dropped'>;
 
@@ -90,6 +91,11 @@ export class Run {
   /** Waits until a worker has checked the run. Gives its result if it was refused, and otherwise nothing. */
   async admitted(): Promise<ClosedRun | undefined> {
     return (await this.link.wait(({ client }) => awaitAdmission(client, this.id))) ? undefined : this.result();
+  }
+
+  /** The variables that it uses and for which this process has another value, as it may in a fleet. It waits for admission. */
+  differingVariables(): Promise<string[]> {
+    return this.link.wait(({ client }) => variablesUnlikeRun(client, this.id));
   }
 
   /** Its row in `qanat.runs()`, as it is now. */

@@ -20,6 +20,10 @@ export async function launch(
   request: RunRequest,
 ): Promise<boolean> {
   const title = (request.pipeline ?? request.file)?.slice(0, 100);
+  const memo = {
+    ...(request.pipeline !== undefined && { pipeline: title }),
+    ...(request.terminal?.id && { terminal: request.terminal.id }),
+  } satisfies RunMemo;
   const start = async (workflowIdReusePolicy: WorkflowIdReusePolicy) => {
     try {
       await client.workflow.start(WORKFLOW_TYPE, {
@@ -28,7 +32,7 @@ export async function launch(
         taskQueue: endpoint.taskQueue,
         args: [request],
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-        memo: request.pipeline === undefined ? undefined : ({ pipeline: title } satisfies RunMemo),
+        memo,
         staticSummary: title,
       });
       return true;

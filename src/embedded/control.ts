@@ -4,15 +4,20 @@ import type { Socket } from 'node:net';
 import type { Fault } from '../common/errors.ts';
 import { exchange } from '../project/daemon-socket.ts';
 import type { Project } from '../project/project.ts';
-import type { Settings } from '../project/settings.ts';
 import type { ServerRecord } from '../project/state.ts';
+import type { Variables } from '../project/variables.ts';
 import { packageFile, VERSION } from '../system/installation.ts';
 
 export const DAEMON_SCRIPT = packageFile('dist/embedded/main.js');
 
 /** What a daemon holds only in memory and passes to the next one, which may be of another release: keep the keys. */
 export interface Handover {
-  variables: Settings['env'];
+  /** For open runs of format 1. In a `hello`, those of the command. */
+  variables: Variables;
+  /** Those of `qanat up`. Absent in format 1, as is `terminals`. */
+  worker?: Variables;
+  /** Those that runs were launched with, by id. */
+  terminals?: Record<string, Variables>;
   /** `qanat up` asked for it, so it keeps running when idle. */
   pinned: boolean;
 }

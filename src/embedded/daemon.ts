@@ -9,6 +9,7 @@ import { lockFolder, receive } from '../project/daemon-socket.ts';
 import { protectFromGitClean } from '../project/git-clean.ts';
 import { findProject, type Project } from '../project/project.ts';
 import { readServerRecord } from '../project/state.ts';
+import type { VariablesRequest } from '../project/variables.ts';
 import { ignoreErrno } from '../system/files.ts';
 import { tryLock } from '../system/lock.ts';
 import { markOf } from '../system/processes.ts';
@@ -16,7 +17,7 @@ import { type Handover, installedBuild, type Request } from './control.ts';
 import { log, rotateLog } from './log.ts';
 import { updateRecord } from './project-server.ts';
 import { EmbeddedRuntime } from './runtime.ts';
-import { Variables } from './variables.ts';
+import { HeldVariables } from './variables.ts';
 import type { Watchdog } from './watchdog.ts';
 
 const TICK_MS = 250;
@@ -31,7 +32,7 @@ export class Daemon {
   readonly project: Project;
   readonly #build = installedBuild();
   readonly #startedIn = workingFolder();
-  readonly #variables: Variables;
+  readonly #variables: HeldVariables;
   readonly #runtime: EmbeddedRuntime;
   readonly #clients = new Set<Socket>();
   #keepAlive: boolean;
@@ -44,9 +45,11 @@ export class Daemon {
   #stopping?: { why: string; retired?: true };
 
   constructor(root: string, handover: Handover, env: Handover['variables'] = process.env) {
-    this.#variables = new Variables(root, { ...env, ...handover.variables });
+    this.#variables = new HeldVariables(handover, env);
     this.#keepAlive = handover.pinned;
-    this.project = findProject(root, { env: this.#variables.values });
+    this.project = findProject(root, { env: this.#variables.worker });
+    if (Object.keys(handover.variables).length === 0 && readServerRecord(this.project)?.daemon)
+      this.#variables.expectInheritance();
     this.#runtime = new EmbeddedRuntime(this.project, env);
   }
 
@@ -92,7 +95,7 @@ export class Daemon {
   }
 
   get #handover(): Handover {
-    return { variables: this.#variables.values, pinned: this.#keepAlive };
+    return { ...this.#variables.handover, pinned: this.#keepAlive };
   }
 
   /** Throws if the project has moved. The watchdog has moved with it, and starts the next daemon in the new place. */
@@ -112,6 +115,7 @@ export class Daemon {
     protectFromGitClean(this.project);
     rotateLog(this.project);
     const { service } = await this.#runtime.ensure();
+    void this.#variables.sweep(service.terminalsInUse).catch((error) => log(messageOf(error)));
     if (this.#keepAlive || this.#clients.size > 0) return;
     this.#lastValidConfig = (await this.#config()) ?? this.#lastValidConfig ?? service.startedWith;
     if (this.#lastValidConfig.triggers.some(({ enabled }) => enabled)) return;
@@ -124,7 +128,7 @@ export class Daemon {
   }
 
   async #serve(socket: Socket): Promise<void> {
-    const request = await receive<Request>(socket);
+    const request = await receive<Request | VariablesRequest>(socket);
     if (!request) return;
     this.#lastUsed = Date.now();
     this.#clients.add(socket);
@@ -133,17 +137,19 @@ export class Daemon {
       this.#lastUsed = Date.now();
     });
     // While this daemon stops, a command waits. When the socket closes, the command starts a new daemon.
-    if (this.#stopping) return void (this.#lock?.listening || socket.destroy());
+    // The steps that are still in flight need their variables.
+    if (this.#stopping && request.type !== 'recall') return void (this.#lock?.listening || socket.destroy());
     const reply = await this.#answer(request).catch((error) => ({
       fault: (error instanceof QanatError ? error : new QanatError('setup', messageOf(error))).fault,
     }));
     this.#watchdog?.remember(this.#handover);
     socket.write(`${JSON.stringify(reply)}\n`);
-    this.#answered = true;
+    this.#answered ||= request.type === 'hello';
     if ('handover' in reply) this.#unlock();
   }
 
-  async #answer(request: Request): Promise<object> {
+  async #answer(request: Request | VariablesRequest): Promise<object> {
+    if (request.type === 'hold' || request.type === 'recall') return this.#variables.answer(request);
     if (request.type === 'retire') {
       if (request.build === this.#build) return {};
       this.#stopping = { why: 'another daemon takes over', retired: true };
@@ -152,13 +158,13 @@ export class Daemon {
     }
     this.#keepAlive ||= request.pinned;
     if (request.type === 'inherit') {
-      this.#variables.inherit(request.variables);
+      this.#variables.inherit(request);
       return {};
     }
     if (request.build !== this.#build) return { outdated: true };
+    if (request.pinned) this.#variables.giveToWorker(request.variables);
     const { record, service } = await this.#runtime.ensure();
     const config = await this.#config();
-    await this.#variables.update(request.variables, () => service.isBusy(new Date()));
     if (config) await service.refresh(config);
     if (request.pinned) await checkTriggers(this.project);
     return { record };

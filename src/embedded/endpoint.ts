@@ -33,7 +33,7 @@ export async function resolveEndpoint(project: Project, options: StartOptions = 
 export async function ensureEmbedded(project: Project, keepAlive: boolean, options: StartOptions): Promise<Endpoint> {
   prepareState(project, options);
   const variables = { ...(options.env ?? process.env) };
-  let handover: Handover = { variables: {}, pinned: keepAlive };
+  let handover: Handover = { variables: {}, worker: keepAlive ? variables : {}, pinned: keepAlive };
   let starting: DaemonStart | undefined;
   let deadline = Infinity;
   try {

@@ -10,6 +10,7 @@ import { readServerRecord } from '../project/state.ts';
 import { tryLock } from '../system/lock.ts';
 import { endProcess, isRunning, type ProcessMark } from '../system/processes.ts';
 import { checkAddress } from '../triggers/listener.ts';
+import type { Handover } from './control.ts';
 import { ensureEmbedded, installServer, prepareState, retire, type StartOptions } from './endpoint.ts';
 import { logFile } from './log.ts';
 import { STOP_TIMEOUT_MS, stopServer } from './project-server.ts';
@@ -41,16 +42,17 @@ export async function up(project: Project, options: UpOptions = {}): Promise<End
   prepareState(project, options);
   await installServer(project, options);
   const { Daemon } = await import('./daemon.ts');
-  let variables = {};
+  let handover: Handover = { variables: {}, pinned: true };
   for (;;) {
-    const daemon = new Daemon(project.root, { variables, pinned: true }, options.env);
+    const worker = { ...(handover.worker ?? handover.variables), ...(options.env ?? process.env) };
+    const daemon = new Daemon(project.root, { ...handover, worker, pinned: true }, options.env);
     if (await daemon.lock()) {
       const endpoint = await daemon.start();
       options.onReady?.(endpoint);
       await daemon.watch();
       return endpoint;
     }
-    variables = (await retire(project))?.variables ?? variables;
+    handover = (await retire(project)) ?? handover;
   }
 }
 

@@ -3,9 +3,11 @@ import type { Client } from '@temporalio/client';
 import { msToTs } from '@temporalio/common';
 import type { Endpoint } from '../client/connection/endpoint.ts';
 import { openClient } from '../client/connection/open.ts';
+import { listWorkflows } from '../client/inspect/runs.ts';
 import type { Config } from '../project/config/schema.ts';
 import type { Project } from '../project/project.ts';
 import { INBOX_WORKFLOW_TYPE } from '../protocol/messages.ts';
+import { WORKFLOW_TYPE } from '../protocol/request.ts';
 import { createWorker, installRuntime, log } from '../worker/index.ts';
 import { endCopiedRuns } from './copied-runs.ts';
 import { updateRecord } from './project-server.ts';
@@ -29,6 +31,8 @@ export interface Service {
   refresh(config: Config): Promise<void>;
   /** Whether a run is open, or has closed since this time. */
   isBusy(since: Date): Promise<boolean>;
+  /** The ids of the terminals that launched the open runs. */
+  terminalsInUse(): Promise<Set<unknown>>;
   /** Lets the steps in flight finish. */
   stop(): Promise<void>;
 }
@@ -69,6 +73,12 @@ export async function startService(project: Project, endpoint: Endpoint): Promis
         client.workflowService.listWorkflowExecutions({ namespace: endpoint.namespace, query, pageSize: 1 }),
       );
       return executions.length > 0;
+    },
+    async terminalsInUse() {
+      const ids = new Set();
+      for await (const { memo } of listWorkflows({ client, endpoint }, WORKFLOW_TYPE, ['Running']))
+        ids.add(memo?.terminal);
+      return ids;
     },
     async stop() {
       worker.shutdown();

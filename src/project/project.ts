@@ -9,6 +9,8 @@ export interface Project {
   /** Symlinks resolved. */
   readonly root: string;
   readonly stateDir: string;
+  /** The variables of the process, without those of the env file. */
+  readonly variables: Settings['env'];
   /** qanat.yaml and the variables, as they are now. `config` is the same object until the file changes. */
   settings(): Promise<Settings>;
 }
@@ -27,6 +29,7 @@ export function findProject(from: string = process.cwd(), { env = process.env }:
   return {
     root,
     stateDir: join(root, '.qanat'),
+    variables: env,
     async settings() {
       reader ??= import('./settings.ts').then(({ settingsReader }) => settingsReader(root, env));
       return (await reader)();

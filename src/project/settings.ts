@@ -7,10 +7,12 @@ import type { Config } from './config/schema.ts';
 import { readEnvFile } from './env-file.ts';
 import { CONFIG_FILE } from './file-names.ts';
 
-/** A worker's settings: qanat.yaml, and the variables of its process and of its env file. */
+/** qanat.yaml, and the variables of a process and of the env file. A worker has its own, and so has each run. */
 export interface Settings {
   config: Config;
   env: Readonly<Record<string, string | undefined>>;
+  /** The secrets that a run was launched with and that are not in `env` any more, each with the reason. */
+  lost?: Record<string, string>;
 }
 
 /** Gives a project's settings as they are at each call. It compares texts, as two saves can share a timestamp. */

@@ -7,6 +7,7 @@ import type { LogCursor, LogPage } from './logs.ts';
 import type { Packed } from './pack.ts';
 import type { StepRecord } from './records.ts';
 import type { RunRequest } from './request.ts';
+import type { SavedSettings } from './settings.ts';
 
 /** The task queue that only the workers of one workspace poll. */
 export const workspaceQueue = (taskQueue: string, workspace: string): string => `${taskQueue}@${workspace}`;
@@ -26,6 +27,8 @@ export interface Admission {
   dir: string;
   /** The events of a run's end that some trigger listens to. */
   heard?: string[];
+  /** Absent in format 1. */
+  settings?: SavedSettings;
 }
 
 export type AdmissionResult = Admission | ({ refusal: Fault } & Pick<Admission, 'heard'>);

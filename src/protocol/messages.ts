@@ -46,6 +46,8 @@ export interface Question {
 /** The memo of a run, which lists of runs show without asking a worker. */
 export interface RunMemo {
   pipeline?: string;
+  /** The `id` of the terminal that launched it. The embedded worker holds those variables while the run is open. */
+  terminal?: string;
   /** The first few open questions, clipped. */
   questions?: Question[];
   /** What a cancelled run had spent and dropped. */

@@ -1,5 +1,6 @@
 import type { Fault } from '../common/errors.ts';
 import type { Json, JsonMap } from '../common/json.ts';
+import type { Terminal } from './settings.ts';
 import type { Ticket } from './triggers.ts';
 
 export const WORKFLOW_TYPE = 'runPipeline';
@@ -26,6 +27,8 @@ export interface RunRequest {
   /** `deliver`, `deliver_failure`, `drop` (the default) or the name of a pipeline to start with the result. */
   on_settle?: string;
   trigger?: Trigger;
+  /** Qanat's client fills it in. Without it, the run uses the worker's variables. */
+  terminal?: Terminal;
   /** The run waits for its turn in this queue. */
   ticket?: Ticket;
   /** A closed run whose finished effects this one takes over. */

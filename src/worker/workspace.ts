@@ -4,6 +4,7 @@ import { type NativeConnection, Runtime } from '@temporalio/worker';
 import { awaitOlderWorkers } from '../activities/journal/format-1.ts';
 import { Liveness } from '../activities/process/liveness.ts';
 import { SupervisorPool } from '../activities/process/supervisor-pool.ts';
+import { RunSettings } from '../activities/settings/run-settings.ts';
 import type { Toolbox } from '../activities/tools/toolbox.ts';
 import type { Workspace } from '../activities/workspace.ts';
 import { type Endpoint, signingKeyOf } from '../client/connection/endpoint.ts';
@@ -51,8 +52,10 @@ export async function openWorkspace(
     liveness,
     pool: new SupervisorPool(liveness),
     server,
+    hasDaemon: given.signingKey !== undefined,
+    settingsOf: (run) => runSettings.of(run),
     settings(strictly) {
-      // The effects of one batch share one read of the files.
+      // Calls at the same time share one read of the files.
       reading ??= project.settings().finally(() => {
         reading = undefined;
       });
@@ -70,6 +73,7 @@ export async function openWorkspace(
       return offload;
     },
   };
+  const runSettings = new RunSettings(workspace);
   await workspace.sharesStorage();
   return { workspace, endpoint, converter };
 }

@@ -63,6 +63,26 @@ test('an open run cannot be retried, and cancel --now stops it for whoever is at
   expect((await child.finished).code).toBe(130);
 });
 
+test('SIGTERM cancels a run that the command launched, and does not wait for a long step', async () => {
+  const child = await attached('ci-job');
+  child.kill('SIGTERM');
+  const { code, stdout } = await child.finished;
+  expect({ code, ...JSON.parse(stdout) }).toMatchObject({ code: 143, status: 'cancelled', data: { run_id: 'ci-job' } });
+  p.write({ 'ci-job.go': '' });
+  expect(await (await p.qanat.handle('ci-job')).result()).toMatchObject({ status: 'cancelled' });
+  expect([p.has('ci-job.first'), p.has('ci-job.second')]).toEqual([true, false]);
+});
+
+test('SIGTERM to attach only ends the watching', async () => {
+  const run = await p.qanat.start({ file: 'gated.yaml' }, { id: 'watched' });
+  const child = p.spawnCli(['attach', 'watched']);
+  await until(() => child.output.stderr.includes('steps[0]'));
+  child.kill('SIGTERM');
+  expect((await child.finished).code).toBe(143);
+  p.write({ 'watched.go': '' });
+  expect(await run.result()).toMatchObject({ status: 'ok' });
+});
+
 test.each(['SIGHUP', 'SIGKILL'] as const)('%s only detaches, and the result waits in the inbox', async (signal) => {
   const child = await attached(signal);
   child.kill(signal);

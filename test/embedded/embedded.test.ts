@@ -16,7 +16,8 @@ describe('one project, from its first command', () => {
     ...shell('greet', 'echo "[$GREETING]"'),
     ...shell('digest', 'echo "$GREETING" | wc -c | tr -d " "'),
     ...shell('path', 'which-one || echo none'),
-    ...shell('wait', WAIT_FOR_GO),
+    'pipelines/wait.yaml': `pipeline: wait\nsteps:\n  - shell: {command: "${WAIT_FOR_GO}"}
+  - shell: {command: 'echo "finished \${#KEY}"', env: {KEY: !secret KEY}}`,
   });
 
   async function retentionDays(): Promise<number> {
@@ -43,14 +44,11 @@ describe('one project, from its first command', () => {
     expect(await retentionDays()).toBe(30);
   });
 
-  test('a new value of a named variable reaches the next run, and a terminal without it does not take it away', async () => {
+  test("a terminal's variable reaches its own run, wins over the env file, and reaches no later run", async () => {
     expect(await it.says('greet', { GREETING: 'first' })).toBe('[first]');
-    expect(await it.says('greet', { GREETING: 'second' })).toBe('[second]');
-    expect(await it.says('greet')).toBe('[second]');
-  });
-
-  test('a new value in the env file wins over one that is only remembered', async () => {
+    expect(await it.says('greet')).toBe('[]');
     it.write({ '.env': 'GREETING=filed' });
+    expect(await it.says('greet', { GREETING: 'second' })).toBe('[second]');
     expect(await it.says('greet')).toBe('[filed]');
   });
 
@@ -85,18 +83,16 @@ describe('one project, from its first command', () => {
     cpSync(join(REPO, 'dist'), join(newer, 'dist'), { recursive: true });
     symlinkSync(join(REPO, 'node_modules'), join(newer, 'node_modules'));
 
-    const attached = it.cli(['run', 'wait'], { env: { GREETING: 'handed over' } });
+    const attached = it.cli(['run', 'wait'], { env: { KEY: 'handed over' } });
     await until(() => it.has('effects'));
     const before = it.status;
     const options = { cwd: it.root, env: it.env, encoding: 'utf8', stdio: 'pipe' } as const;
-    expect(execFileSync(process.execPath, [CLI.replace(REPO, `${newer}/`), 'run', 'greet'], options)).toBe(
-      '[handed over]\n',
-    );
+    expect(execFileSync(process.execPath, [CLI.replace(REPO, `${newer}/`), 'run', 'greet'], options)).toBe('[filed]\n');
     expect(it.status.server).toEqual(before.server);
     expect(it.status.worker).not.toEqual(before.worker);
 
     it.write({ go: '' });
-    expect(await attached).toMatchObject({ code: 0, stdout: 'finished\n' });
+    expect(await attached).toMatchObject({ code: 0, stdout: 'finished 11\n' });
     expect(it.lines('effects')).toEqual(['started']);
     await until(() => it.commandLines().filter((line) => line.includes('qanat worker')).length === 1);
   });

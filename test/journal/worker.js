@@ -36,7 +36,7 @@ const workspace = {
   liveness,
   pool: new SupervisorPool(liveness),
   tools: new Toolbox({ root: project.root, tools: [note] }),
-  settings: () => project.settings(),
+  settingsOf: () => project.settings(),
 };
 const run = {
   format: HISTORY_FORMAT,

@@ -65,6 +65,9 @@ test('a server is kept between calls, and replaced when its settings change', as
   expect(await p.tool('who')).toEqual(first);
   p.configure(config, { WORD: 'new' });
   expect(await p.tool('who')).toMatchObject({ word: 'new' });
+  // A run that has the old value keeps its process, and whatever that process remembers.
+  p.configure(config, { WORD: 'old' });
+  expect(await p.tool('who')).toEqual(first);
 });
 
 test('over HTTP, a restarted server is reached again and a cut stream is in doubt', async () => {

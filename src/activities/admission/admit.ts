@@ -14,6 +14,7 @@ import { topSteps } from '../../dsl/analysis/walk.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
 import type { Config } from '../../project/config/schema.ts';
 import { checkFollower, planRequest } from '../../project/pipelines/plan-request.ts';
+import type { Project } from '../../project/project.ts';
 import { type Admission, type AdmissionResult, type Deferral, workspaceOfIdentity } from '../../protocol/activities.ts';
 import { HISTORY_FORMAT, type RunContext } from '../../protocol/effects.ts';
 import type { RunRequest } from '../../protocol/request.ts';
@@ -22,6 +23,8 @@ import type { Execution } from '../invocation.ts';
 import { Journal, runFolder } from '../journal/journal.ts';
 import { checkRetry } from '../reuse/take.ts';
 import { ownScratch, scratchIdOf } from '../scratch.ts';
+import { launchOf } from '../settings/launch.ts';
+import { admitSettings } from '../settings/save.ts';
 import type { Workspace } from '../workspace.ts';
 import { checkModels, checkRequest, checkStepNames } from './check-request.ts';
 import { catalogFor, catalogForTest, checkGrants } from './check-tools.ts';
@@ -62,11 +65,11 @@ async function admitOnce(
   home: string,
 ): Promise<AdmissionResult> {
   const journal = Journal.of(workspace.project.stateDir, run.journal);
-  const saved = () => journal.read(ADMISSION_FILE) as unknown as Admission | undefined;
+  const saved = () => savedAdmission(workspace.project, run);
   try {
-    const earlier = journal.has(ADMISSION_FILE) ? saved() : undefined;
+    const earlier = saved();
     if (earlier !== undefined) return earlier;
-    const admission = { ...(await admit(workspace, request, run.id, run.journal)), workspace: home };
+    const admission = { ...(await admit(workspace, request, run.id, run.journal, home)), workspace: home };
     if (admission.run.reuses === undefined && !hasEffects(admission.plan)) return admission;
     await openJournal(workspace, run);
     if (admission.run.reuses !== undefined) await checkRetry(workspace, admission.run, request);
@@ -77,6 +80,11 @@ async function admitOnce(
     const refusal = error instanceof QanatError ? error.fault : { kind: 'setup' as const, message: messageOf(error) };
     return { refusal, heard: subscribedEvents((await workspace.settings()).config) };
   }
+}
+
+export function savedAdmission({ stateDir }: Project, run: Execution): Admission | undefined {
+  const journal = Journal.of(stateDir, run.journal);
+  return journal.has(ADMISSION_FILE) ? (journal.read(ADMISSION_FILE) as unknown as Admission | undefined) : undefined;
 }
 
 /**
@@ -107,19 +115,27 @@ async function homeWorkspaceOf({ client, id: own }: Workspace, { id, journal }: 
   return workspaceOfIdentity(started?.identity ?? '') ?? own;
 }
 
-async function admit(workspace: Workspace, given: unknown, id: string, journal: string): Promise<Admission> {
+async function admit(
+  workspace: Workspace,
+  given: unknown,
+  id: string,
+  journal: string,
+  home: string,
+): Promise<Admission> {
   const { project, tools } = workspace;
   const request = checkRequest(given);
   if (Buffer.byteLength(id) > LIMITS.workflowIdBytes) {
     throw new QanatError('invalid', `The workflow id is longer than the limit of ${LIMITS.workflowIdBytes} bytes.`);
   }
-  const settings = await workspace.settings('strictly');
+  const launch = await launchOf(workspace, request);
+  const { settings } = launch;
   const catalog = request.real === undefined ? catalogFor : catalogForTest;
   const { plan, input } = await planRequest(project, request, (draft) => catalog(draft, settings, tools));
   const launcher = request.identity ?? 'default';
   await checkGrants(plan, launcher, settings, tools);
   checkFollower(project, request);
   checkStepNames(request, plan);
+  const savedSettings = await admitSettings(workspace, launch, request, { plan, journal, home });
 
   const caps = capsFor(request, settings.config);
   const spawns = entrySteps(plan).reduce((sum, step) => sum + spawnRange(step, plan.pipelines).max, 0);
@@ -149,6 +165,7 @@ async function admit(workspace: Workspace, given: unknown, id: string, journal: 
     workspaceTimeoutMs,
     dir: runFolder(project.stateDir, journal),
     heard: subscribedEvents(settings.config),
+    settings: savedSettings,
   };
 }
 

@@ -37,6 +37,7 @@ const requestSchema = z
     identity: name,
     origin: z.literal('mcp'),
     on_settle: name,
+    terminal: z.strictObject({ names: z.array(z.string()), id: name.optional(), differs: z.array(name).optional() }),
     trigger: z.looseObject({ kind: name }),
     ticket: z.strictObject({ run: name, queue: name, limit: z.int().min(1), at: z.number() }),
     reuse: z.strictObject({ run: name, from: name.optional() }),

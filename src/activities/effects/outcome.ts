@@ -80,7 +80,7 @@ export function saveOutcome(journal: Journal, name: string, outcome: Outcome, at
 export async function finishOrphanedCommands(workspace: Workspace, run: RunContext, now: boolean): Promise<void> {
   const { project, liveness, pool } = workspace;
   const journal = Journal.of(project.stateDir, run.journal);
-  const secrets = secretValues(await workspace.settings(), run.secrets);
+  const secrets = secretValues(await workspace.settingsOf(run), run.secrets);
 
   const finish = async ([name, round]: [string, number]) => {
     const entry = journal.entry(name, round);

@@ -98,7 +98,7 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     run,
     root: project.root,
     runDir: runFolder(project.stateDir, scratchIdOf(run)),
-    settings: await workspace.settings(),
+    settings: await workspace.settingsOf(run),
     tools,
     client,
     effectId: id.slice(0, 32),

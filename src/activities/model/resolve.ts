@@ -3,6 +3,7 @@ import { own } from '../../common/json.ts';
 import { didYouMean } from '../../common/text.ts';
 import type { Config } from '../../project/config/schema.ts';
 import type { Settings } from '../../project/settings.ts';
+import { refuseLost } from '../../project/variables.ts';
 
 /** An entry under `models:`, ready to be called. */
 export type Model = Config['models'][string] & { name: string; key?: string };
@@ -30,7 +31,7 @@ function unknownModel(name: string, { models }: Config): QanatError {
   return new QanatError('setup', lines.join('\n'));
 }
 
-function resolveModel(name: string, { config, env }: Settings): Model {
+function resolveModel(name: string, { config, env, lost }: Settings): Model {
   const entry = own(config.models, name);
   if (!entry) throw unknownModel(name, config);
   if (entry.provider === 'openai-compatible' && !entry.base_url)
@@ -39,12 +40,13 @@ function resolveModel(name: string, { config, env }: Settings): Model {
       `The model '${name}' has no address. In qanat.yaml, add base_url: "http://HOST:PORT/v1" to models.${name}.`,
     );
   if (!entry.api_key_env) return { ...entry, name };
+  refuseLost(lost, [entry.api_key_env]);
   const key = own(env, entry.api_key_env)?.trim();
   if (!key)
     throw new QanatError(
       'setup',
-      `The model '${name}' needs a key, and ${entry.api_key_env} is not set. Export it where the worker starts, ` +
-        `or add the line ${entry.api_key_env}=... to ${config.env_file}.`,
+      `The model '${name}' needs a key, and ${entry.api_key_env} is not set. Export it where you launch the run ` +
+        `(for a fleet or a trigger, where the worker starts), or add the line ${entry.api_key_env}=... to ${config.env_file}.`,
     );
   return { ...entry, name, key };
 }

@@ -63,7 +63,7 @@ export async function confine(argv: string[], bounds: Bounds): Promise<Pick<Comm
   const { settings, untrusted } = bounds;
   const found = await sandboxFor(bounds);
   const basic = { ...basicEnvironment(settings, untrusted), TMPDIR: tempFolder(bounds) };
-  const passed = variablesNamed(settings, settings.config.shell.env);
+  const passed = untrusted ? {} : variablesNamed(settings, settings.config.shell.env);
   if (found.kind === 'none') return { argv, env: { ...basic, ...passed } };
 
   const { kind, program } = found;

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { own } from '../../common/json.ts';
 import type { Settings } from '../../project/settings.ts';
+import { refuseLost } from '../../project/variables.ts';
 import { type Bounds, homeFolder } from './bounds.ts';
 import { isWithin, realPath } from './paths.ts';
 
@@ -22,8 +23,9 @@ const DEFAULT_PATH = '/usr/local/bin:/usr/bin:/bin';
 /** What the programs in a `bin` or `shims` folder need from beside it. The rest, as in ~/.cargo, may hold keys. */
 const TOOLCHAIN_PARTS = ['lib', 'libexec', 'include', 'versions', 'installs'];
 
-/** Those of the named variables that are set. */
-export function variablesNamed({ env }: Settings, names: readonly string[]): Record<string, string> {
+/** Those of the named variables that are set. Throws `setup` if the run has lost one. */
+export function variablesNamed({ env, lost }: Settings, names: readonly string[]): Record<string, string> {
+  refuseLost(lost, names);
   return Object.fromEntries(
     names.flatMap((name) => {
       const value = own(env, name);

@@ -9,6 +9,7 @@ import { findProject } from '../../project/project.ts';
 import type { CliCommand } from '../command.ts';
 import { offlineCatalog } from '../launch/catalog.ts';
 import { sayWarnings } from '../launch/target.ts';
+import { checkVariables } from '../launch/variables.ts';
 import { failure } from '../output/command-output.ts';
 
 export default {
@@ -18,7 +19,9 @@ export default {
     const project = findProject();
     // The settings' schema takes as long to load as all the rest, so it is loaded only if the project has settings.
     const config = existsSync(join(project.root, CONFIG_FILE)) ? (await project.settings()).config : undefined;
-    const { files, diagnostics } = await validatePipelines(project, targets, offlineCatalog(project));
+    const { files, diagnostics } = await validatePipelines(project, targets, offlineCatalog(project), (plan) =>
+      checkVariables(project, plan),
+    );
     // A broken pipeline would be reported again for each of its triggers.
     if (targets.length === 0 && config?.triggers.length && !diagnostics.some(isError))
       diagnostics.push(

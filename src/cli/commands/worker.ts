@@ -3,6 +3,7 @@ import { InvalidArgumentError } from 'commander';
 import { messageOf, QanatError } from '../../common/errors.ts';
 import { resolveEndpoint } from '../../embedded/endpoint.ts';
 import { findProject } from '../../project/project.ts';
+import { holdVariables } from '../../project/variables.ts';
 import { splitAddress } from '../../triggers/listener.ts';
 import { createWorker, installRuntime, log } from '../../worker/index.ts';
 import type { CliCommand } from '../command.ts';
@@ -15,6 +16,8 @@ export default {
   async run({ metrics }) {
     const project = findProject();
     const endpoint = await resolveEndpoint(project);
+    // Any worker of the embedded server may take any step, so they all use one set of variables.
+    if (endpoint.signingKey) await holdVariables(project, process.env, true);
     try {
       installRuntime({ metrics });
     } catch (error) {

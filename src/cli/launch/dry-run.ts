@@ -6,6 +6,7 @@ import { own } from '../../common/json.ts';
 import { labelOf } from '../../dsl/analysis/label.ts';
 import { childSteps, isInstant, secretsNamed, spawnRange, targetsOf, walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import { topSteps } from '../../dsl/analysis/walk.ts';
+import { refuseErrors } from '../../dsl/load/findings.ts';
 import type { Pipeline, Step } from '../../dsl/plan.ts';
 import { planRequest } from '../../project/pipelines/plan-request.ts';
 import type { Project } from '../../project/project.ts';
@@ -15,6 +16,7 @@ import { bold, dim, lines } from '../../render/text.ts';
 import type { CommandOutput } from '../output/command-output.ts';
 import { offlineCatalog } from './catalog.ts';
 import { sayWarnings } from './target.ts';
+import { checkVariables } from './variables.ts';
 
 export async function dryRun(project: Project, request: RunRequest): Promise<CommandOutput> {
   const settings = await project.settings();
@@ -22,6 +24,7 @@ export async function dryRun(project: Project, request: RunRequest): Promise<Com
   const launcher = request.identity ?? 'default';
   const toolbox = new Toolbox({ root: project.root });
   await checkGrants(plan, launcher, settings, toolbox);
+  refuseErrors(await checkVariables(project, plan));
   await sayWarnings(warnings);
 
   const toolsOf = (step: Step): string[] => {

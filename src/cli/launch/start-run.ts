@@ -10,6 +10,7 @@ import type { CommandOutput } from '../output/command-output.ts';
 import { say } from '../output/streams.ts';
 import { exitCodeOf, onSignal } from '../signals.ts';
 import { followRun, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from '../watch/follow-run.ts';
+import { ignoredVariablesText } from '../watch/ignored-variables.ts';
 import { noticeSandbox } from './sandbox-notice.ts';
 
 export interface LaunchOptions extends WatchOptions {
@@ -43,7 +44,7 @@ export async function launch(qanat: Qanat, options: LaunchOptions, start: Start)
     if (!run.isNew && !options.events) say(dim(`Run ${run.id} was started before, and is not started again.`));
     return run;
   };
-  if (!detach) return followRun(qanat, () => begin(onSettle), options);
+  if (!detach) return followRun(qanat, () => begin(onSettle), { ...options, isLauncher: true });
 
   const run = await begin(onSettle ?? 'deliver');
   const started: CommandOutput = { status: 'started', data: { run_id: run.id, url: run.url }, text: `${run.id}\n` };
@@ -53,6 +54,8 @@ export async function launch(qanat: Qanat, options: LaunchOptions, start: Start)
   // The refusal is handed over here, so the inbox need not hold it too.
   else if (admission)
     return { ...admission, after: async () => (onSettle === 'drop' ? undefined : qanat.acknowledge(run.id)) };
+  const ignored = admission === undefined && (await ignoredVariablesText(qanat, run));
+  if (ignored) say(ignored);
   say(dim(`Started. To watch it: qanat attach ${shellWord(run.id)}${run.url ? `\n${run.url}` : ''}`));
   return started;
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Command } from 'commander';
 import type { Qanat } from '../../client/qanat.ts';
 import type { Run } from '../../client/run.ts';
@@ -8,11 +9,14 @@ import { dim, type Text, yellow } from '../../render/text.ts';
 import { type CommandOutput, resultText } from '../output/command-output.ts';
 import { isTerminal, say } from '../output/streams.ts';
 import { exitCodeOf, onSignal } from '../signals.ts';
+import { ignoredVariablesText } from './ignored-variables.ts';
 import type { Watcher } from './watcher.ts';
 
 export const NO_WORKER_AFTER_MS = 10_000;
 /** A run that ends within this time is never queried. */
 const FIRST_QUERY_MS = 400;
+/** How long a cancelled run gets to end after SIGTERM. Whoever sent it will soon send SIGKILL. */
+const TERMINATE_MS = 5_000;
 
 export interface WatchOptions {
   events?: boolean;
@@ -28,26 +32,38 @@ export function declareWatch(command: Command): Command {
 
 const isCi = () => !['', '0', 'false'].includes((process.env.CI ?? '').toLowerCase());
 
-/** Shows a run until it closes, and gives its result. Ctrl-C cancels it; any other way of leaving only detaches. */
+/**
+ * Shows a run until it closes, and gives its result. Ctrl-C cancels it. So does SIGTERM if this command launched it, as a
+ * CI job does. Any other way of leaving only detaches.
+ */
 export async function followRun(
   qanat: Qanat,
   start: () => Promise<Run>,
-  options: WatchOptions,
+  options: WatchOptions & { isLauncher?: boolean },
 ): Promise<CommandOutput> {
-  const { events = false, logs = isCi() } = options;
+  const { events = false, logs = isCi(), isLauncher } = options;
   let watcher: Watcher | undefined;
   const notify = (text: Text) => (watcher ? watcher.notify(text) : say(text));
   await qanat.link.connected();
   const starting = start();
   let started: Run | undefined;
   let interrupts = 0;
+  let leaveCancelled: (output: CommandOutput) => void;
+  const terminated = new Promise<CommandOutput>((resolve) => {
+    leaveCancelled = resolve;
+  });
   onSignal((signal) => {
-    if (signal === 'SIGINT' && ++interrupts <= 2) {
+    if ((signal === 'SIGINT' || (signal === 'SIGTERM' && isLauncher)) && ++interrupts <= 2) {
       const now = interrupts === 2;
-      notify(
-        yellow(now ? 'Ending the running steps.' : 'Stopping after the running steps. Ctrl-C again ends them now.'),
-      );
-      starting.then((run) => run.cancel({ now })).catch((error) => notify(messageOf(error)));
+      const again = signal === 'SIGINT' ? ' Ctrl-C again ends them now.' : '';
+      notify(yellow(now ? 'Ending the running steps.' : `Stopping after the running steps.${again}`));
+      const cancel = async (run: Run) => {
+        await run.cancel({ now });
+        if (signal === 'SIGINT') return;
+        await sleep(TERMINATE_MS, undefined, { ref: false });
+        leaveCancelled({ status: 'cancelled', data: { run_id: run.id }, exit: exitCodeOf(signal) });
+      };
+      starting.then(cancel).catch((error) => notify(messageOf(error)));
       return undefined;
     }
     watcher?.close();
@@ -62,6 +78,7 @@ export async function followRun(
   // The result must not be lost because something else about the run could not be read.
   const warn = (what: string) => (error: unknown) => notify(`The run's ${what} could not be read: ${messageOf(error)}`);
   const logging = logs && watcher && streamLogs(run, watcher).catch(warn('logs'));
+  const noticing = isLauncher && ignoredVariablesText(qanat, run).then((text) => text && notify(text));
 
   let silence: NodeJS.Timeout | undefined;
   const expectWorker = () => {
@@ -85,10 +102,20 @@ export async function followRun(
   })();
 
   try {
-    const result = await Promise.race([run.result(), watching.then(() => run.result())]);
+    const result = await Promise.race([
+      run.result(),
+      watching.then(() => run.result()),
+      terminated.then((output) => ({ output })),
+    ]);
     leave.abort();
+    if ('output' in result) {
+      notify(
+        dim(`Its running steps will finish, and no other starts. To end them: qanat cancel ${shellWord(run.id)} --now`),
+      );
+      return result.output;
+    }
     clearTimeout(silence);
-    await logging;
+    await Promise.all([logging, noticing]);
     await watcher?.finish().catch(warn('steps'));
     watcher?.close();
     if (!events) await sayEnding(result);

@@ -4,6 +4,7 @@ import type { Client } from '@temporalio/client';
 import { QanatError } from '../../common/errors.ts';
 import type { Endpoint } from './endpoint.ts';
 import { explain, isOutage } from './errors.ts';
+import { RequestQueue } from './request-queue.ts';
 
 const REQUEST_TIMEOUT_MS = 15_000;
 const WATCH_INTERVAL_MS = 1_000;
@@ -33,6 +34,7 @@ type Request<T> = (connection: OpenConnection) => Promise<T>;
 /** A Temporal client that survives a restart of the server. Every request made through it must be safe to repeat. */
 export class ReconnectingClient {
   private current?: Promise<OpenConnection>;
+  private readonly queue = new RequestQueue();
   private readonly closing = new AbortController();
 
   constructor(private readonly connector: Connector) {}
@@ -51,14 +53,17 @@ export class ReconnectingClient {
     return this.current;
   }
 
-  /** Makes a request that the server answers at once. If it does not, that is a `setup` error. */
+  /**
+   * Makes a request that the server answers at once. If it does not, that is a `setup` error. The deadline starts when
+   * the request has its turn, so `request` must not use `call` itself.
+   */
   async call<T>(request: Request<T>): Promise<T> {
     const { address } = (await this.liveConnection()).endpoint;
     const withDeadline: Request<T> = (connection) =>
       connection.client.withDeadline(Date.now() + REQUEST_TIMEOUT_MS, () => request(connection));
     for (;;) {
       try {
-        return await this.watch(withDeadline);
+        return await this.queue.run(() => this.watch(withDeadline));
       } catch (error) {
         if (!(error instanceof Reconnect)) throw explain(error, address);
       }

@@ -58,7 +58,7 @@ export async function listRuns(connection: OpenConnection, { limit = 20, status 
 
 /** The workflows of one type on this connection's task queue. `wanted` only sizes the pages. */
 export function listWorkflows(
-  { client, endpoint }: OpenConnection,
+  { client, endpoint }: Omit<OpenConnection, 'close'>,
   type: string,
   statuses: string[],
   wanted = Infinity,

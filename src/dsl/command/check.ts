@@ -35,7 +35,8 @@ export function checkParts(parts: PlacedPart[]): Refusal[] {
   });
 }
 
-function variantsOf(node: Node): PlacedPart[][] {
+/** The commands that an expression can give, with its data left open. */
+export function variantsOf(node: Node): PlacedPart[][] {
   const shape = shapeOf(node);
   switch (shape.is) {
     case 'code':

@@ -25,6 +25,7 @@ const SHELL = /^(sh|[bd]?ash|[kz]sh|\.|source)$/;
 const INTERPRETER = /^(python[\d.]*|node|perl|ruby)$/;
 const INLINE_CODE_OPTION = /^(-[a-z]*[ceE]|-p|--eval|--print)$/;
 const DECLARATION = /^(export|readonly|local|declare|typeset)$/;
+const SETS_ITS_ARGUMENTS = /^(read|getopts|mapfile|readarray|let|unset)$/;
 
 /** Notes what one simple command does with data: runs it, does arithmetic on it, or keeps it in a variable. */
 export function traceCommand(words: Word[], state: ScanState, wrappers = 0): 'runs its input' | undefined {
@@ -38,6 +39,7 @@ export function traceCommand(words: Word[], state: ScanState, wrappers = 0): 'ru
   };
   const following = (option: RegExp) => args.filter((_, index) => option.test(args[index - 1]?.text ?? ''));
 
+  noteAssignments(name, args, state);
   runs(wrappers < MAX_WRAPPERS ? [program] : words);
   if (own(WRAPPERS, name) && wrappers < MAX_WRAPPERS) {
     return traceCommand(unwrap(name, args), state, wrappers + 1);
@@ -67,6 +69,17 @@ export function traceCommand(words: Word[], state: ScanState, wrappers = 0): 'ru
     args.forEach((word, index) => {
       if (/^-(eq|ne|[lg][te])$/.test(word.text)) [args[index - 1], args[index + 1]].forEach(requireIntegers);
     });
+  }
+}
+
+/** Any argument of these builtins may be taken for a name, since a name too many only hides a variable from a check. */
+function noteAssignments(program: string, args: Word[], { names }: ScanState): void {
+  if (/^(\.|source|eval)$/.test(program)) names.sourced = true;
+  const sets = DECLARATION.test(program) || SETS_ITS_ARGUMENTS.test(program);
+  const takesOne = /^(for|select)$/.test(program) || (program === 'printf' && args[0]?.text === '-v');
+  for (const { text, raw } of sets ? args : takesOne ? args.slice(0, program === 'printf' ? 2 : 1) : []) {
+    const name = /^\w+/.exec(text)?.[0];
+    if (name) names.assign(name, raw);
   }
 }
 

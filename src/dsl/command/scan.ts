@@ -28,12 +28,41 @@ export interface Word {
   tainted: boolean;
 }
 
+/** The variables that a command reads and sets, in the order of its text. */
+export class VariableUse {
+  /** It has a loop, a function or a trap, so a line may run after one that is below it. */
+  jumps = false;
+  /** It has run code that is not in its text, which may have set any variable. */
+  sourced = false;
+  private readonly assigned = new Set<string>();
+  private readonly readFirst = new Set<string>();
+  /** Those whose first value is made from the inherited one, as in `X=${X:-default}`. */
+  private readonly derived = new Set<string>();
+
+  read(name: string): void {
+    if (!this.sourced && !this.assigned.has(name) && /^[A-Za-z_]\w*$/.test(name)) this.readFirst.add(name);
+  }
+
+  /** @param code the text that gives the value. */
+  assign(name: string, code = ''): void {
+    if (!this.assigned.has(name) && code.match(/(?<=\$\{?)\w+/g)?.includes(name)) this.derived.add(name);
+    this.assigned.add(name);
+  }
+
+  /** Those that it reads before it can have set them. */
+  inherited(): string[] {
+    const maySetFirst = (name: string) => this.jumps && (this.sourced || this.assigned.has(name));
+    return [...this.readFirst].filter((name) => this.derived.has(name) || !maySetFirst(name));
+  }
+}
+
 /** What is known about one command so far, shared by all its nested scans. */
 export class ScanState {
   /** One for each `HOLE`, in order. */
   readonly slots: Slot[] = [];
   /** What the command's own shell variables were last set to. */
   readonly variables = new Map<string, Word>();
+  readonly names = new VariableUse();
   /** Data becomes code. */
   untrusted = false;
   /** Goes up at each use of data, so that a reader can tell whether a piece of code had any. */

@@ -1,6 +1,6 @@
 /**
  * A recursive-descent reader of `sh` and `bash` code. It follows only enough of the grammar to learn how each value in
- * a command is quoted, and whether one is run as code.
+ * a command is quoted, whether one is run as code, and which variables the command reads and sets.
  */
 import { ASSIGNMENT, traceCommand } from './programs.ts';
 import { emptyWord, HOLE, requireIntegers, type Scan, Unreadable, type Word } from './scan.ts';
@@ -14,6 +14,7 @@ const ARRAY_START = /[A-Za-z_]\w*\+?=\(/y;
 const NAME = /[A-Za-z_]\w*/y;
 /** Reserved words after which a command may start. */
 const RESERVED = ['!', '{', '}', 'if', 'then', 'elif', 'else', 'fi', 'while', 'until', 'do', 'done', 'coproc'];
+const JUMPS = ['for', 'while', 'until', 'select', 'function', 'trap'];
 
 /** Reads commands to the end of the text, or with `closes` up to and including the `)` of a `$( )`. */
 export function readScript(scan: Scan, closes: boolean): void {
@@ -65,6 +66,7 @@ class ScriptReader {
     else {
       // A line that ends in | continues on the next.
       if (operator !== '\n' || this.words.length > 0) this.endCommand(operator === '|' || operator === '|&');
+      if (operator === '(' && this.scan.take(/(?=[ \t]*\))/y) !== undefined) this.scan.state.names.jumps = true;
       if (operator === '(') this.subshells++;
       if (operator === ')') this.subshells--;
       this.inPattern = /^;[;&]/.test(operator);
@@ -73,6 +75,7 @@ class ScriptReader {
 
   private onWord(word: Word): void {
     const first = this.words[0]?.raw;
+    if (first === undefined && JUMPS.includes(word.raw)) this.scan.state.names.jumps = true;
     if (word.raw === 'esac' && first === undefined) this.inPattern = false;
     else if (this.inPattern || (first === undefined && RESERVED.includes(word.raw))) return;
     else if (first === 'function' || (first === 'for' && this.words.length <= 2 && word.raw === 'do')) {
@@ -82,7 +85,9 @@ class ScriptReader {
       this.inPattern = true;
     } else {
       this.words.push(word);
-      this.hasProgram ||= !ASSIGNMENT.test(word.text);
+      const assigned = ASSIGNMENT.exec(word.text)?.[1];
+      this.hasProgram ||= assigned === undefined;
+      if (assigned && !this.hasProgram) this.scan.state.names.assign(assigned, word.raw);
     }
   }
 
@@ -167,6 +172,7 @@ function readWord(scan: Scan, mayAssign = false): Word {
   const element = mayAssign && scan.take(ARRAY_ELEMENT);
   const array = !element && scan.take(ARRAY_START);
   if (element || array) word.text = (element || array || '').slice(0, -1);
+  if (element) scan.state.names.assign(word.text);
   if (element) readArithmetic(scan, ']');
   else if (array) scan.nested(() => readArray(scan, word));
   else if (scan.take(/[<>]\(/y)) scan.nested(() => readScript(scan, true));
@@ -260,10 +266,17 @@ function readArithmetic(scan: Scan, close: '))' | ']' | '}'): void {
     if (scan.take(/[([]/y)) depth++;
     else if (scan.take(/[)\]]/y)) depth--;
     else if (scan.accept(`-${HOLE}`)) scan.place(operands, { quoting: 'expanding', subtracted: true });
-    else if (!useVariable(scan, operands, scan.take(NAME))) readPiece(scan, operands, 'expanding', true);
+    else if (!useVariable(scan, operands, takeOperand(scan))) readPiece(scan, operands, 'expanding', true);
     if (depth < 0) throw new Unreadable('after a (( that is not arithmetic. Put a space between the brackets');
   }
   requireIntegers(operands);
+}
+
+/** Takes the name of a variable in arithmetic, where it needs no `$`. */
+function takeOperand(scan: Scan): string | undefined {
+  const name = scan.take(NAME);
+  if (name && scan.take(/(?=\s*=[^=])/y) !== undefined) scan.state.names.assign(name);
+  return name;
 }
 
 /** Reads what follows `${`. */
@@ -305,6 +318,7 @@ function readApostrophes(scan: Scan, word: Word): void {
 /** Carries what is known of a variable into the word that reads it. False if there is no name. */
 function useVariable(scan: Scan, word: Word, name: string | undefined): boolean {
   if (name === undefined) return false;
+  scan.state.names.read(name);
   const value = scan.state.variables.get(/^([1-9]|\*)/.test(name) ? '@' : name);
   if (value?.tainted) {
     scan.state.uses++;

@@ -3,11 +3,12 @@ import { resolve } from 'node:path';
 import type { Diagnostic } from '../../common/errors.ts';
 import { allSteps, targetsOf, topSteps } from '../../dsl/analysis/walk.ts';
 import { checkProgram } from '../../dsl/checks/index.ts';
-import { ordered } from '../../dsl/load/findings.ts';
+import { isError, ordered } from '../../dsl/load/findings.ts';
 import { explainNotFound, type Library, layered } from '../../dsl/load/library.ts';
 import { link } from '../../dsl/load/link.ts';
 import { readDefinition } from '../../dsl/load/parse.ts';
 import type { Definition } from '../../dsl/load/source.ts';
+import type { Plan } from '../../dsl/plan.ts';
 import { isFile } from '../file-names.ts';
 import type { Project } from '../project.ts';
 import { Folder, readDefinitionText, unreadable } from './folder.ts';
@@ -31,6 +32,8 @@ export async function validatePipelines(
   project: Project,
   targets: readonly string[],
   catalogFor?: CatalogSource,
+  /** A further check of each plan that has no other mistake. */
+  checkPlan?: (plan: Plan) => Promise<Diagnostic[]>,
 ): Promise<Validation> {
   const registry = registryOf(project);
   const subjects =
@@ -42,7 +45,9 @@ export async function validatePipelines(
     if (unit && targets.length === 0 && entry.name && library.find(entry.name).length > 1)
       unit.error([unit.pipeline, ['pipeline']], explainNotFound(entry.name, library));
     const catalog = unit && (await catalogFor?.(program.plan));
-    found.push(checkProgram(program, { catalog, isPassed: (name) => isPassed(name, entry, library) }));
+    const diagnostics = checkProgram(program, { catalog, isPassed: (name) => isPassed(name, entry, library) });
+    found.push(diagnostics);
+    if (checkPlan && !diagnostics.some(isError)) found.push(await checkPlan(program.plan));
   }
   return { files: subjects.map(([{ source }]) => source.file), diagnostics: ordered(found.flat()) };
 }

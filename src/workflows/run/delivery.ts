@@ -22,7 +22,7 @@ export async function applyOnSettle(
   commands: Commands,
   dropped: number,
 ): Promise<void> {
-  const { on_settle: target = 'drop', identity } = request;
+  const { on_settle: target = 'drop', identity, terminal } = request;
   const hasFailed = closed.status === 'error' || (closed.status === 'ok' && dropped > 0);
   if (target === 'drop' || (target === DELIVER_FAILURE && !hasFailed)) return;
   const depth = depthAfter(request);
@@ -32,8 +32,9 @@ export async function applyOnSettle(
   const id = closed.data.run_id;
   const input = { status: closed.status, output: null, error: null, ...closed.data } as unknown as JsonMap;
   const trigger = { kind: 'run', name: id, depth } as const;
-  const next: RunRequest = { pipeline: target, input, identity, on_settle: 'deliver', trigger };
-  await startDetached(commands, WORKFLOW_TYPE, `${id}-then`, next, `${target}, after ${id}`);
+  const next: RunRequest = { pipeline: target, input, identity, on_settle: 'deliver', trigger, terminal };
+  const memo = terminal?.id ? ({ terminal: terminal.id } satisfies RunMemo) : undefined;
+  await startDetached(commands, WORKFLOW_TYPE, `${id}-then`, next, `${target}, after ${id}`, memo);
 }
 
 /** Puts a result into the inbox. */
@@ -71,10 +72,11 @@ async function startDetached(
   workflowId: string,
   argument: object,
   staticSummary: string,
+  memo?: Record<string, unknown>,
 ): Promise<void> {
   try {
     const parentClosePolicy = ParentClosePolicy.ABANDON;
-    await commands.startChild(type, { workflowId, args: [argument], staticSummary, parentClosePolicy });
+    await commands.startChild(type, { workflowId, args: [argument], staticSummary, parentClosePolicy, memo });
   } catch (error) {
     // It exists already: an earlier run with this id started it, after it was refused at admission.
     if (!(error instanceof TemporalFailure)) throw error;

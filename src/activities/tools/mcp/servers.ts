@@ -12,9 +12,18 @@ function addressOf(name: string, settings: Settings): Address {
   return { command, args, env: { ...basicEnvironment(settings, false), ...variablesNamed(settings, env) } };
 }
 
-/** A worker's MCP servers. Each is started when first needed, and again when it has died or its settings changed. */
+/** How many processes of one server may be kept, for runs with different settings. */
+const MAX_VARIANTS = 8;
+/** A process that a newer one has replaced ends when no run has used it for this long. */
+const IDLE_MS = 30 * 60_000;
+
+/**
+ * A worker's MCP servers. Each is started when first needed, and again when it has died. Runs share a process only if
+ * they would start it with the same command and variables.
+ */
 export class McpServers {
-  readonly #current = new Map<string, { address: string; connection: Connection }>();
+  /** By name, then by address. The one that was used last comes last. */
+  readonly #pools = new Map<string, Map<string, { connection: Connection; usedAt: number }>>();
   readonly #open = new Set<Connection>();
 
   constructor(private readonly root: string) {}
@@ -30,12 +39,25 @@ export class McpServers {
 
   #connect(name: string, settings: Settings): Connection {
     const address = addressOf(name, settings);
-    const current = this.#current.get(name);
-    if (current?.connection.alive && current.address === JSON.stringify(address)) return current.connection;
-    current?.connection.retire();
+    const key = JSON.stringify(address);
+    const pool = this.#pools.get(name) ?? new Map();
+    this.#pools.set(name, pool);
+    const known: Connection | undefined = pool.get(key)?.connection;
+    pool.delete(key);
+    for (const [other, { connection, usedAt }] of pool) {
+      if (pool.size < MAX_VARIANTS && Date.now() - usedAt < IDLE_MS) break;
+      connection.retire();
+      pool.delete(other);
+    }
+    if (known && !known.alive) known.retire();
+    const connection = known?.alive ? known : this.#start(name, address);
+    pool.set(key, { connection, usedAt: Date.now() });
+    return connection;
+  }
+
+  #start(name: string, address: Address): Connection {
     for (const each of this.#open) if (!each.alive && !each.client.transport) this.#open.delete(each);
     const connection = new Connection(name, address, this.root);
-    this.#current.set(name, { address: JSON.stringify(address), connection });
     this.#open.add(connection);
     return connection;
   }
