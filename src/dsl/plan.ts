@@ -61,7 +61,15 @@ export interface TransformStep extends StepBase {
   value: Expression;
 }
 
-export interface ToolStep extends EffectStepBase {
+/** What decides whether a command is untrusted. See analysis/trust.ts. */
+interface Trust {
+  /** As it is written. Admission adds what its node or its pipeline says. */
+  untrusted?: boolean;
+  /** Set by admission: the place of a step before it in which a model or untrusted code may write. */
+  afterWrite?: string;
+}
+
+export interface ToolStep extends EffectStepBase, Trust {
   kind: 'tool';
   name: string;
   args: Record<string, Argument | Secret>;
@@ -71,7 +79,7 @@ export interface ToolStep extends EffectStepBase {
 export type ParseMode = 'auto' | 'text' | 'lines' | 'json' | 'full';
 
 /** Also what `tool: {name: shell}` becomes. */
-export interface ShellStep extends EffectStepBase {
+export interface ShellStep extends EffectStepBase, Trust {
   kind: 'shell';
   command: { value: string } | { expr: Expression };
   timeoutMs: number;
@@ -82,7 +90,6 @@ export interface ShellStep extends EffectStepBase {
   cwd?: Argument;
   /** Its own key, or else its pipeline's. */
   strict?: true;
-  untrusted?: true;
   idempotent?: true;
 }
 
@@ -103,12 +110,12 @@ export interface Target {
   pass: Record<string, Expression>;
 }
 
-export interface CallStep extends StepBase, Target {
+export interface CallStep extends StepBase, Target, Pick<Trust, 'afterWrite'> {
   kind: 'call';
   cwd?: Argument;
 }
 
-export interface MatchStep extends StepBase {
+export interface MatchStep extends StepBase, Pick<Trust, 'afterWrite'> {
   kind: 'match';
   on: Expression;
   /** By the label as written. */
@@ -193,6 +200,10 @@ export interface Pipeline {
   portable?: true;
   /** Written by an agent and sent over MCP: its commands are untrusted code. */
   untrusted?: true;
+  /** Sent over MCP to a server without `--allow-writes`. */
+  runDirOnly?: true;
+  /** Its own key `untrusted`, for the commands that do not have one. */
+  untrustedCommands?: boolean;
   steps: Step[];
   finally?: Step[];
 }

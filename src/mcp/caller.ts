@@ -13,6 +13,8 @@ export class Caller {
   constructor(
     readonly project: Project,
     readonly identity = OWNER,
+    /** The definitions that it sends may write in the project. */
+    readonly allowWrites = false,
   ) {}
 
   /** Throws unless qanat.yaml can be read and knows the identity. */

@@ -1,4 +1,5 @@
 import { catalogFor, type GateOptions, grantRefusals } from '../activities/admission/check-tools.ts';
+import { checkTrust } from '../activities/admission/check-trust.ts';
 import { Toolbox } from '../activities/tools/toolbox.ts';
 import { type Diagnostic, QanatError } from '../common/errors.ts';
 import type { JsonMap } from '../common/json.ts';
@@ -16,10 +17,14 @@ export interface LaunchArguments {
 }
 
 /** Every request is made here, field by field, so that no argument can become a file, an identity or a stub. */
-export function requestFor({ identity }: Caller, { name, definition, input }: LaunchArguments): RunRequest {
+export function requestFor(
+  { identity, allowWrites }: Caller,
+  { name, definition, input }: LaunchArguments,
+): RunRequest {
   if ((name === undefined) === (definition === undefined))
     throw new QanatError('invalid', "Give exactly one of 'name' (a registered pipeline) and 'definition' (a text).");
-  return { pipeline: name, definition, input: input as JsonMap | undefined, identity, origin: 'mcp' };
+  const allow_writes = allowWrites || undefined;
+  return { pipeline: name, definition, input: input as JsonMap | undefined, identity, origin: 'mcp', allow_writes };
 }
 
 /**
@@ -52,6 +57,8 @@ export async function checkRequest(
       throw error;
     });
     refuseErrors([...refusalsOf(planned.plan), ...planned.warnings], 'denied');
+    // Only a server can say which of its tools write, so a launch leaves this check to the worker.
+    if (!options.offline) await checkTrust(planned, { root: project.root, launcher: identity, settings, toolbox });
     return planned;
   } finally {
     await toolbox.close();

@@ -22,8 +22,8 @@ const instructions =
   'sequences and fan-outs, write one for run_pipeline_inline. Start long work async, and read pipeline_inbox later.';
 
 /** Serves MCP on stdio, as one identity, until the client is gone. Its runs go on. */
-export async function serve(project: Project, identity?: string): Promise<void> {
-  const caller = new Caller(project, identity);
+export async function serve(project: Project, identity?: string, allowWrites?: boolean): Promise<void> {
+  const caller = new Caller(project, identity, allowWrites);
   await caller.check();
   const transport = new StdioTransport();
   const unfinished = new Set<Promise<unknown>>();

@@ -24,6 +24,8 @@ export interface RunRequest {
   identity?: string;
   /** `mcp`: an agent wrote `definition`. */
   origin?: 'mcp';
+  /** With `origin`: that definition may write in the project, and not only in `run.dir`. */
+  allow_writes?: boolean;
   /** `deliver`, `deliver_failure`, `drop` (the default) or the name of a pipeline to start with the result. */
   on_settle?: string;
   trigger?: Trigger;

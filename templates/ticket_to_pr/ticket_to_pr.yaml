@@ -52,7 +52,8 @@ steps:
       output: change
 
   - shell:
-      # Commit before the tests, so that their files are not committed. Hooks are off: a model may have written one.
+      # Commit before the tests, so that their files are not committed. Hooks are off, so it runs none of the model's files.
+      untrusted: false
       command: |
         git config core.hooksPath /dev/null
         git add --all
@@ -77,6 +78,8 @@ steps:
       branches:
         url:
           shell:
+            # This and the last command need the token, and run only git and gh.
+            untrusted: false
             command: |
               git push --quiet origin "$BRANCH"
               gh pr create --draft --head "$BRANCH" --title "$TITLE" --body-file -
@@ -100,6 +103,7 @@ steps:
 
   - shell:
       command: gh pr comment "$URL" --body-file -
+      untrusted: false
       env: {URL: !expr draft.url}
       stdin: !expr draft.review
       output: posted

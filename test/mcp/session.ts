@@ -15,9 +15,9 @@ export const serverOf = (p: TestProject, args: string[] = []) => ({
 });
 
 /** A `qanat mcp` process with the official client on it. */
-export async function session(p: TestProject, as?: string, options?: ClientOptions) {
+export async function session(p: TestProject, as?: string, options?: ClientOptions, args: string[] = []) {
   const client = new Client({ name: 'test', version: '1' }, options);
-  const transport = new StdioClientTransport(serverOf(p, as ? ['--as', as] : []));
+  const transport = new StdioClientTransport(serverOf(p, as ? ['--as', as, ...args] : args));
   clients.push(client);
   await client.connect(transport);
   return {

@@ -28,6 +28,7 @@ import { admitSettings } from '../settings/save.ts';
 import type { Workspace } from '../workspace.ts';
 import { checkModels, checkRequest, checkStepNames } from './check-request.ts';
 import { catalogFor, catalogForTest, checkGrants } from './check-tools.ts';
+import { checkTrust } from './check-trust.ts';
 
 const ADMISSION_FILE = 'admission';
 /** After this, a normal activity takes over, so that the workflow task can end. */
@@ -130,9 +131,12 @@ async function admit(
   const launch = await launchOf(workspace, request);
   const { settings } = launch;
   const catalog = request.real === undefined ? catalogFor : catalogForTest;
-  const { plan, input } = await planRequest(project, request, (draft) => catalog(draft, settings, tools));
+  const planned = await planRequest(project, request, (draft) => catalog(draft, settings, tools));
   const launcher = request.identity ?? 'default';
-  await checkGrants(plan, launcher, settings, tools);
+  await checkGrants(planned.plan, launcher, settings, tools);
+  const offline = request.real !== undefined;
+  const { plan } = await checkTrust(planned, { root: project.root, launcher, settings, toolbox: tools, offline });
+  const { input } = planned;
   checkFollower(project, request);
   checkStepNames(request, plan);
   const savedSettings = await admitSettings(workspace, launch, request, { plan, journal, home });

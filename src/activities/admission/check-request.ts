@@ -36,6 +36,7 @@ const requestSchema = z
     input_text: texts,
     identity: name,
     origin: z.literal('mcp'),
+    allow_writes: z.boolean(),
     on_settle: name,
     terminal: z.strictObject({ names: z.array(z.string()), id: name.optional(), differs: z.array(name).optional() }),
     trigger: z.looseObject({ kind: name }),

@@ -2,7 +2,9 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
 import { plural } from '../../common/text.ts';
+import { secretsNamed } from '../../dsl/analysis/plan-facts.ts';
 import { isError, refuseErrors } from '../../dsl/load/findings.ts';
+import type { Plan } from '../../dsl/plan.ts';
 import { CONFIG_FILE } from '../../project/file-names.ts';
 import { validatePipelines } from '../../project/pipelines/validate.ts';
 import { findProject } from '../../project/project.ts';
@@ -19,9 +21,15 @@ export default {
     const project = findProject();
     // The settings' schema takes as long to load as all the rest, so it is loaded only if the project has settings.
     const config = existsSync(join(project.root, CONFIG_FILE)) ? (await project.settings()).config : undefined;
-    const { files, diagnostics } = await validatePipelines(project, targets, offlineCatalog(project), (plan) =>
-      checkVariables(project, plan),
-    );
+    const checkTrust = async (plan: Plan) => {
+      if (!config?.shell.env.length && secretsNamed(plan).length === 0) return [];
+      const { trustMistakes } = await import('../../activities/admission/check-trust.ts');
+      return trustMistakes(plan, await project.settings(), project.root);
+    };
+    const { files, diagnostics } = await validatePipelines(project, targets, offlineCatalog(project), async (plan) => [
+      ...(await checkVariables(project, plan)),
+      ...(await checkTrust(plan)),
+    ]);
     // A broken pipeline would be reported again for each of its triggers.
     if (targets.length === 0 && config?.triggers.length && !diagnostics.some(isError))
       diagnostics.push(

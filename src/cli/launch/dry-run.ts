@@ -1,10 +1,12 @@
-/** `qanat run --dry-run`: admission's checks as far as they need no server, and what the run could do. */
+/** `qanat run --dry-run`: admission's checks as far as they need no Temporal server, and what the run could do. */
 import { checkGrants } from '../../activities/admission/check-tools.ts';
+import { checkTrust } from '../../activities/admission/check-trust.ts';
 import { agentLayers, SHELL_TOOL } from '../../activities/tools/grants.ts';
 import { Toolbox } from '../../activities/tools/toolbox.ts';
 import { own } from '../../common/json.ts';
 import { labelOf } from '../../dsl/analysis/label.ts';
 import { childSteps, isInstant, secretsNamed, spawnRange, targetsOf, walkPlan } from '../../dsl/analysis/plan-facts.ts';
+import type { CommandTrust } from '../../dsl/analysis/trust.ts';
 import { topSteps } from '../../dsl/analysis/walk.ts';
 import { refuseErrors } from '../../dsl/load/findings.ts';
 import type { Pipeline, Step } from '../../dsl/plan.ts';
@@ -18,12 +20,21 @@ import { offlineCatalog } from './catalog.ts';
 import { sayWarnings } from './target.ts';
 import { checkVariables } from './variables.ts';
 
+/** `after`: the step whose writes make the command untrusted. */
+function untrustedFields(trust?: CommandTrust): { untrusted?: true; after?: string } {
+  return trust?.untrusted || trust?.afterWrite ? { untrusted: true, after: trust.afterWrite } : {};
+}
+
 export async function dryRun(project: Project, request: RunRequest): Promise<CommandOutput> {
   const settings = await project.settings();
-  const { plan, input, warnings } = await planRequest(project, request, offlineCatalog(project));
+  const planned = await planRequest(project, request, offlineCatalog(project));
+  const { input, warnings } = planned;
   const launcher = request.identity ?? 'default';
   const toolbox = new Toolbox({ root: project.root });
-  await checkGrants(plan, launcher, settings, toolbox);
+  await checkGrants(planned.plan, launcher, settings, toolbox);
+  const launch = { root: project.root, launcher, settings, toolbox };
+  const { plan, commands } = await checkTrust(planned, launch).finally(() => toolbox.close());
+  const trust = new Map<Step, CommandTrust>(commands.map((command) => [command.step, command]));
   refuseErrors(await checkVariables(project, plan));
   await sayWarnings(warnings);
 
@@ -43,6 +54,7 @@ export async function dryRun(project: Project, request: RunRequest): Promise<Com
     label: labelOf(step),
     file,
     line: step.at.line,
+    ...untrustedFields(trust.get(step)),
   }));
   const tools = [...new Set(leaves.flatMap(({ step }) => toolsOf(step)))].sort();
   const top = topSteps(own(plan.pipelines, plan.entry) as Pipeline);
@@ -58,7 +70,13 @@ export async function dryRun(project: Project, request: RunRequest): Promise<Com
       Number.isFinite(most) ? `at most ${most}` : 'as many as the data calls for, up to the spawn cap',
     ],
     [dim('Effects:'), effects.length === 0 && ' none'],
-    table(effects.map(({ file, line, kind, label }) => [`  ${file}:${line}`, kind, label])),
+    table(
+      effects.map(({ file, line, kind, label, untrusted, after }) => [
+        `  ${file}:${line}`,
+        untrusted ? `${kind}, untrusted${after ? ` after ${after}` : ''}` : kind,
+        label,
+      ]),
+    ),
   );
   const max_agent_steps = Number.isFinite(most) ? most : null;
   return { status: 'ok', data: { pipeline: plan.entry, input, effects, tools, secrets, max_agent_steps }, text };

@@ -1,7 +1,9 @@
 /** What can be told of a checked plan without running it. Workflows use it, so it is light and remembers its answers. */
 import { own, setOwn } from '../../common/json.ts';
+import { parseExpression } from '../expression/parse.ts';
+import type { Node } from '../expression/syntax.ts';
 import { STEP_KINDS } from '../kinds.ts';
-import type { Pipeline, Pipelines, Plan, Step } from '../plan.ts';
+import type { Pipeline, Pipelines, Plan, Step, ToolStep } from '../plan.ts';
 import {
   allSteps,
   argumentsOf,
@@ -70,4 +72,18 @@ export function walkPlan(plan: Plan): { step: Step; pipeline: Pipeline }[] {
 export function secretsNamed(plan: Plan): string[] {
   const parts = walkPlan(plan).flatMap(({ step }) => argumentsOf(step));
   return [...new Set(parts.flatMap((part) => ('secret' in part ? [part.secret] : [])))];
+}
+
+const computed = new WeakMap<ToolStep, string[]>();
+
+/** The arguments that come from data, but for lists that start with a literal. */
+export function computedArguments(step: ToolStep): string[] {
+  const isComputed = (node: Node) => (node.type === 'list' ? node.operands[0] : node)?.type !== 'literal';
+  const names =
+    computed.get(step) ??
+    Object.entries(step.args).flatMap(([name, value]) =>
+      'expr' in value && isComputed(parseExpression(value.expr)) ? [name] : [],
+    );
+  computed.set(step, names);
+  return names;
 }

@@ -18,6 +18,9 @@ export function checkGate(step: Step, unit: Unit, { units }: Program, launcher: 
         unit.error([step, [...path, 'pipeline']], `A definition sent over MCP may not replace '${pipeline}'.`);
     return;
   }
+  const noLifting = 'A definition sent over MCP may not say `untrusted: false`.';
+  if ('untrusted' in step && step.untrusted === false) unit.error([step, ['untrusted']], noLifting);
+  if (unit.pipeline.untrustedCommands === false) unit.error([unit.pipeline, ['untrusted']], noLifting);
   for (const part of argumentsOf(step))
     if ('secret' in part) unit.error([step, part.path], 'A definition sent over MCP may not use !secret.');
   // The callee is trusted to write and run the files that its relative paths name. Another folder would misuse that.

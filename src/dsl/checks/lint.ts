@@ -51,6 +51,7 @@ function referenceIn(value: Json): RegExpExecArray | undefined {
 function hidesFailures({ command, strict }: ShellStep): boolean {
   if (strict) return false;
   const script = 'value' in command ? command.value : codeOf(command.expr);
+  if (/^#!(?!.*\b(ba|da|z|k)?sh\b)/.test(script)) return false;
   const bare = script
     .replace(HERE_DOCUMENT, '$3')
     .replace(QUOTED, "''")

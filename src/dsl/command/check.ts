@@ -15,6 +15,9 @@ export type PlacedPart = Segment & { offset: number };
 
 const MAX_VARIANTS = 32;
 
+export const SCRIPT_WITH_VALUE =
+  "A command that starts with #! must be literal, since Qanat can quote values only for sh. Pass the value in 'env' or on stdin, or remove the #! line.";
+
 /**
  * The places in the `!expr` of a command that are refused whatever the data. It tries every alternative of an `or` but
  * not every combination of them, so `buildCommand` checks again.
@@ -29,6 +32,9 @@ export function checkParts(parts: PlacedPart[]): Refusal[] {
   const nul = parts.find((part) => 'code' in part && part.code.includes(HOLE));
   if (nul) return [{ message: 'A command cannot hold a NUL character. Have printf write it.', offset: nul.offset }];
   const data = parts.filter((part) => 'data' in part);
+  const [first] = parts;
+  if (data[0] && first && 'code' in first && first.code.startsWith('#!'))
+    return [{ message: SCRIPT_WITH_VALUE, offset: data[0].offset }];
   return analyse(parts).slots.flatMap((slot, index) => {
     const message = refusalOf(slot);
     return message ? { message, offset: (data[index] as PlacedPart).offset } : [];

@@ -29,6 +29,10 @@ const REFERENCES: Record<Slot['quoting'], (name: string) => string> = {
   comment: () => '',
 };
 
+const variableName = (index: number) => `_q${index + 1}`;
+/** It is among a command's variables if any value was put into the command. */
+export const FIRST_VARIABLE = variableName(0);
+
 const USE_STDIN = "Send the data with 'stdin:' or through a file";
 
 /**
@@ -44,7 +48,7 @@ export function quoteCommand(parts: Segment[]): Command {
   const { code, slots, untrusted } = analyse(parts);
   const variables: Record<string, string> = {};
   const pieces = slots.map((slot, index) => {
-    const name = `_q${index + 1}`;
+    const name = variableName(index);
     variables[name] = checkPlace(slot, data[index] as string);
     return codeBefore(code[index] as string, slot) + REFERENCES[slot.quoting](name);
   });

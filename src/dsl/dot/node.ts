@@ -19,7 +19,7 @@ import { type Style, type Stylesheet, styleOf } from './stylesheet.ts';
 
 const NODE_ATTRIBUTES = `handler shape prompt label model tools context_window max_output_tokens goal_gate
   max_retries timeout_secs deadline_secs deadline_action suggested_next converge worker_prompt planner_model max_tasks
-  checkpoint`.split(/\s+/);
+  untrusted checkpoint`.split(/\s+/);
 
 const SHAPES = new Map<string | undefined, Handler>([
   ['Mdiamond', 'noop'],
@@ -63,6 +63,7 @@ export function readNode(name: string, node: AttributeReader, edges: DotEdge[], 
     work,
     retries: node.integer('max_retries', 0) ?? 0,
     deadline: readDeadline(node),
+    untrusted: node.flag('untrusted'),
   };
 }
 

@@ -79,6 +79,8 @@ export interface NodeStep extends StepBase {
   retries: number;
   deadline?: Deadline;
   validators?: Validator[];
+  /** For its command and its validators. */
+  untrusted?: boolean;
   /** What the walk knows on reaching it. Never in a pinned plan. */
   arrival?: { status: NodeOutcome['status']; dispatched: number; branches: NodeStep[] };
 }

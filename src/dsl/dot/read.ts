@@ -14,7 +14,7 @@ import { DotSyntaxError } from './scanner.ts';
 import { parseStylesheet } from './stylesheet.ts';
 import { parseDigraph } from './syntax.ts';
 
-const GRAPH_ATTRIBUTES = ['label', 'default_model', 'model_stylesheet', 'unmatched', 'timeout_secs'];
+const GRAPH_ATTRIBUTES = ['label', 'default_model', 'model_stylesheet', 'unmatched', 'timeout_secs', 'untrusted'];
 const DEFAULT_NAME = 'pipeline';
 /** Finds the name in a file that is too broken to parse, so that its callers are shown its mistakes. */
 const NAME_LINE = /^digraph +"?([^\s"{]+)/im;
@@ -61,6 +61,7 @@ export function readDot(source: Source): Definition {
     description,
     file: source.file,
     timeoutMs: attributes.duration('timeout_secs'),
+    untrustedCommands: attributes.flag('untrusted'),
     steps: [step],
   };
   return { ...unread, name, pipeline, locate: locator(nodes, attributes) };

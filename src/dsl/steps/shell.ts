@@ -3,7 +3,7 @@ import type { ShellStep } from '../plan.ts';
 import { about, listOf, literal } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
 import type { Reader } from '../yaml/reader.ts';
-import { effectKeys, effectOf, idempotent } from '../yaml/shared-keys.ts';
+import { effectKeys, effectOf, idempotent, untrusted } from '../yaml/shared-keys.ts';
 import { stepForm } from '../yaml/step-form.ts';
 import { command, cwd, environment, flag, integer, textArgument } from '../yaml/values.ts';
 
@@ -15,7 +15,7 @@ export function shellDefaults(reader: Reader, timeoutMs = DEFAULT_TIMEOUT_MS) {
 }
 
 export const shell = stepForm(
-  'Runs a command with /bin/sh',
+  'Runs a command with /bin/sh, or with the program that its #! line names',
   {
     command,
     parse: about(literal(z.enum(['auto', 'text', 'lines', 'json', 'full'])), 'How stdout becomes the result'),
@@ -24,7 +24,7 @@ export const shell = stepForm(
     stdin: about(textArgument, 'Text for stdin, in place of pipe as JSON'),
     cwd,
     strict: about(flag, 'Runs under bash -eo pipefail'),
-    untrusted: about(flag, 'Runs as untrusted code: sandboxed, with no network'),
+    untrusted,
     idempotent,
     ...effectKeys,
   },
@@ -42,7 +42,7 @@ export const shell = stepForm(
       env,
       stdin,
       cwd,
-      untrusted: body.untrusted || undefined,
+      untrusted: body.untrusted,
       idempotent: body.idempotent || undefined,
     };
   },

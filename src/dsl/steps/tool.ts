@@ -1,6 +1,6 @@
 import { about, mapping, recordOf, required } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
-import { effectKeys, effectOf, idempotent } from '../yaml/shared-keys.ts';
+import { effectKeys, effectOf, idempotent, untrusted } from '../yaml/shared-keys.ts';
 import { type StepForm, stepForm } from '../yaml/step-form.ts';
 import { argumentOrSecret, command, duration, name } from '../yaml/values.ts';
 import { shellDefaults } from './shell.ts';
@@ -14,6 +14,7 @@ const anyTool = stepForm(
     name: toolName,
     args: about(recordOf(required(argumentOrSecret, { expr: 'null' })), 'Each is a literal, an !expr or a !secret'),
     idempotent,
+    untrusted,
     ...effectKeys,
   },
   (body) => ({
@@ -21,6 +22,7 @@ const anyTool = stepForm(
     name: body.name,
     args: body.args ?? {},
     idempotent: body.idempotent || undefined,
+    untrusted: body.untrusted,
     ...effectOf(body),
   }),
 );
@@ -32,6 +34,7 @@ const shellTool = stepForm(
     name: toolName,
     args: required(mapping({ command, timeout: duration }), { command: command.placeholder, timeout: undefined }),
     idempotent,
+    untrusted,
     ...effectKeys,
   },
   (body, _node, reader) => ({
@@ -39,6 +42,7 @@ const shellTool = stepForm(
     ...shellDefaults(reader, body.args.timeout ?? body.timeout),
     command: body.args.command,
     idempotent: body.idempotent || undefined,
+    untrusted: body.untrusted,
   }),
 );
 

@@ -21,6 +21,7 @@ export const pipelineDocument = mapping(
     timeout: about(duration, 'For the whole run'),
     portable: about(flag, 'It keeps nothing in files, so any worker may run its steps'),
     strict: about(flag, 'Its commands run under bash -eo pipefail'),
+    untrusted: about(flag, 'For its commands that do not say so themselves'),
     steps: stepList,
     finally: about(listOf(step, 1), 'Steps that run however the run ends, with error as a store'),
   },
@@ -62,6 +63,7 @@ export function readYaml(source: Source): Definition {
     inputs: body.inputs,
     timeoutMs: body.timeout,
     portable: body.portable || undefined,
+    untrustedCommands: body.untrusted,
     steps: body.steps,
     finally: body.finally,
   });

@@ -59,3 +59,8 @@ export function listSource({ over, items }: Values<typeof listKeys>, node: YamlN
     reader.findings.error(descend(node, ['items']).keyStart, "A loop takes 'over' or 'items', not both.");
   return items ? { value: items } : { expr: over ?? 'pipe' };
 }
+
+export const untrusted = about(
+  flag,
+  "true runs it as untrusted code: sandboxed, with no network. false keeps it trusted after a model's write",
+);

@@ -6,7 +6,7 @@ import { definitionNamed, listPipelines, registryOf } from '../../project/pipeli
 import type { Caller } from '../caller.ts';
 import { toolNamesOf } from '../names.ts';
 import type { Tool } from '../tool.ts';
-import { LAUNCHERS, VALIDATE } from './launchers.ts';
+import { LAUNCHERS, VALIDATE, WRITING_LAUNCHERS } from './launchers.ts';
 import { registeredTool } from './registered.ts';
 import { CANCEL, INBOX, STATUS } from './runs.ts';
 
@@ -16,8 +16,8 @@ const COMPANIONS = [VALIDATE, STATUS, CANCEL, INBOX];
 type Offer = { tool: Tool; allowed: boolean };
 type Rights = Awaited<ReturnType<Caller['rights']>>;
 
-const fixedOffers = (may: Rights): Offer[] => [
-  ...LAUNCHERS.map((tool) => ({ tool, allowed: may(tool.listed.name) })),
+const fixedOffers = ({ allowWrites }: Caller, may: Rights): Offer[] => [
+  ...(allowWrites ? WRITING_LAUNCHERS : LAUNCHERS).map((tool) => ({ tool, allowed: may(tool.listed.name) })),
   ...COMPANIONS.map((tool) => ({ tool, allowed: may() || may(tool.listed.name) })),
 ];
 
@@ -30,14 +30,16 @@ const registeredOffers = ({ project }: Caller, may: Rights): Offer[] =>
 /** The tools that the caller may use, as qanat.yaml and pipelines/ are now. */
 export async function toolsFor(caller: Caller): Promise<Tool[]> {
   const may = await caller.rights();
-  return [...fixedOffers(may), ...registeredOffers(caller, may)].flatMap(({ tool, allowed }) => (allowed ? tool : []));
+  return [...fixedOffers(caller, may), ...registeredOffers(caller, may)].flatMap(({ tool, allowed }) =>
+    allowed ? tool : [],
+  );
 }
 
 /** Throws `denied` for a tool that is hidden from the caller, and `invalid` for one that does not exist. */
 export async function findTool(caller: Caller, name: string): Promise<Tool> {
   const may = await caller.rights();
   const isRegistered = name.startsWith(PIPELINE_PREFIX);
-  const offers = isRegistered ? registeredOffers(caller, may) : fixedOffers(may);
+  const offers = isRegistered ? registeredOffers(caller, may) : fixedOffers(caller, may);
   const offer = offers.find(({ tool }) => tool.listed.name === name);
   if (offer?.allowed) return offer.tool;
   if (offer) {

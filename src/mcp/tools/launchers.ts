@@ -28,10 +28,11 @@ const RETURNS =
   'and return at once with its run_id. pipeline_status follows it, and its result goes to pipeline_inbox.';
 const GRAMMAR = `All mistakes are reported before anything runs.\n${ESSENTIALS}\n${DETAILS}`;
 
-export const LAUNCHERS = [
+/** @param writes says where a definition may write. */
+const launchers = (writes: string) => [
   fixedTool({
     name: LAUNCH_TOOLS.run,
-    description: `Run a registered pipeline (name) or one that you write (definition), ${WAITS} For work that may take minutes, set collect to "async".`,
+    description: `Run a registered pipeline (name) or one that you write (definition), ${WAITS} ${writes} For work that may take minutes, set collect to "async".`,
     args: {
       ...either,
       collect: z
@@ -50,17 +51,20 @@ export const LAUNCHERS = [
   }),
   fixedTool({
     name: LAUNCH_TOOLS.inline,
-    description: `Run a pipeline that you write, ${WAITS} ${GRAMMAR}`,
+    description: `Run a pipeline that you write, ${WAITS} ${writes} ${GRAMMAR}`,
     args: inline,
     call: launch,
   }),
   fixedTool({
     name: LAUNCH_TOOLS.inlineAsync,
-    description: `Start a pipeline that you write, ${RETURNS} ${GRAMMAR}`,
+    description: `Start a pipeline that you write, ${RETURNS} ${writes} ${GRAMMAR}`,
     args: { ...inline, on_settle },
     call: (args, call) => launch({ ...args, collect: 'async' }, call),
   }),
 ];
+
+export const LAUNCHERS = launchers('Yours can write only in run.dir.');
+export const WRITING_LAUNCHERS = launchers('Yours can write in the project and run.dir.');
 
 export const VALIDATE = fixedTool({
   name: 'pipeline_validate',

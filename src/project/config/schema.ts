@@ -133,6 +133,7 @@ const validatorKeys = {
   pipeline: name.optional().describe('The one DOT pipeline that it applies to; by default all'),
   node: name.optional().describe('The node after which it runs; by default it runs at the end'),
   required: z.boolean().default(true),
+  untrusted: z.boolean().optional().describe('As on a shell step'),
   timeout: z.number().positive().default(300).describe('In seconds'),
 };
 

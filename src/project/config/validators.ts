@@ -12,7 +12,7 @@ import type { Config } from './schema.ts';
 type Rule = Config['validators'][number];
 
 /** With `IFS` empty, the unquoted pattern is matched against files but never split into words. */
-const FILE_EXISTS = `IFS=; for f in $WANTED; do [ -f "$f" ] && [ $(($(wc -c <"$f"))) -ge "$MIN_BYTES" ] && exit 0; done
+const FILE_EXISTS = `IFS=; for f in $WANTED; do [ -f "$f" ] && [ $(($(command -p wc -c <"$f"))) -ge "$MIN_BYTES" ] && exit 0; done
 printf 'No file of at least %s bytes matches %s\\n' "$MIN_BYTES" "$WANTED" >&2; exit 1`;
 
 /** Adds the validators to the plan as steps, so that they are recorded with it and limited by the launcher's grants. */
@@ -49,19 +49,40 @@ function addValidators(pipeline: Pipeline, all: Rule[]): Pipeline {
 }
 
 function validatorOf(rule: Rule, at: Position): Validator {
-  const { id, required } = rule;
+  const { id, required, untrusted } = rule;
   const timeoutMs = rule.timeout * 1000;
   const literals = (values: object) =>
     Object.fromEntries(Object.entries(values).map(([name, value]) => [name, { value: value as Json }]));
   const shell = (script: string, env: object): ShellStep => {
     const stdin = { expr: 'pipe' };
-    return { kind: 'shell', at, command: { value: script }, env: literals(env), stdin, parse: 'text', timeoutMs };
+    return {
+      kind: 'shell',
+      at,
+      command: { value: script },
+      env: literals(env),
+      stdin,
+      parse: 'text',
+      timeoutMs,
+      untrusted,
+    };
   };
   switch (rule.kind) {
     case 'tool_call':
-      return { id, required, check: { kind: 'tool', at, name: rule.tool, args: literals(rule.args), timeoutMs } };
+      return {
+        id,
+        required,
+        check: { kind: 'tool', at, name: rule.tool, args: literals(rule.args), timeoutMs, untrusted },
+      };
     case 'file_exists':
-      return { id, required, check: shell(FILE_EXISTS, { WANTED: rule.path, MIN_BYTES: rule.min_bytes }) };
+      // It runs no file of the project.
+      return {
+        id,
+        required,
+        check: {
+          ...shell(FILE_EXISTS, { WANTED: rule.path, MIN_BYTES: rule.min_bytes }),
+          untrusted: untrusted ?? false,
+        },
+      };
     case 'command': {
       const { script, variables } = quoteCommand([
         { code: rule.cmd },

@@ -105,10 +105,11 @@ function entryOf(request: RunRequest, library: Library): Definition {
   throw new QanatError('invalid', "A launch takes either 'pipeline' (a name) or 'definition' (a text).");
 }
 
-function readIncluded(text: string, file: string, { origin }: RunRequest): Definition {
+function readIncluded(text: string, file: string, { origin, allow_writes }: RunRequest): Definition {
   if (origin !== 'mcp') return readDefinition(text, file);
   // The line of the opening fence stays, empty, so that positions are those of the text as it was sent.
   const definition = readDefinition(text.replace(FENCED, '$1$2'), file);
-  if (definition.pipeline) definition.pipeline.untrusted = true;
+  if (definition.pipeline)
+    Object.assign(definition.pipeline, { untrusted: true, runDirOnly: allow_writes ? undefined : true });
   return definition;
 }

@@ -81,6 +81,9 @@ export interface Scope extends Env, StepPlace {
   depth: number;
   cwd?: string;
   untrusted?: true;
+  runDirOnly?: true;
+  /** The mark of a call around it. */
+  afterWrite?: string;
   /** A test lets it have real effects. */
   real?: true;
   branch: BranchState;

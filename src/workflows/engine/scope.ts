@@ -5,8 +5,9 @@ import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { checkSize, sizeOf } from '../../common/size.ts';
 import { compile, type Env } from '../../dsl/expression/compile.ts';
 import { typeName } from '../../dsl/expression/values.ts';
-import type { Argument, Expression, Secret, Template } from '../../dsl/plan.ts';
+import type { Argument, Expression, Secret, ShellStep, Template, ToolStep } from '../../dsl/plan.ts';
 import { renderTemplate } from '../../dsl/template.ts';
+import type { EffectBase } from '../../protocol/effects.ts';
 import type { Scope } from './engine.ts';
 import { isInline } from './history.ts';
 
@@ -59,6 +60,18 @@ export function resolveCwd(cwd: Argument | undefined, scope: Scope): string | un
   const folder = resolve(cwd, scope);
   if (typeof folder !== 'string') throw new QanatError('expression', `\`cwd\` must be text, not ${typeName(folder)}.`);
   return scope.cwd === undefined || folder.startsWith('/') ? folder : `${scope.cwd}/${folder}`;
+}
+
+/** The fields of an effect that say how far its step is trusted. */
+export function trustIn(
+  scope: Scope,
+  step: ShellStep | ToolStep,
+): Pick<EffectBase, 'untrusted' | 'afterWrite' | 'runDirOnly'> {
+  return {
+    untrusted: step.untrusted || scope.untrusted,
+    afterWrite: step.untrusted === undefined ? (step.afterWrite ?? scope.afterWrite) : undefined,
+    runDirOnly: scope.runDirOnly,
+  };
 }
 
 /** Refuses a value that is too large to leave this workflow, and gives its size. */

@@ -92,7 +92,14 @@ async function callTool(
   if (!args)
     return { ...about, failed: true, text: `Error: the arguments are not a JSON object: ${clip(call.args, 200)}` };
 
-  const effect: ToolEffect = { type: 'tool', name: call.tool, args, ...bounds, untrusted: true };
+  const effect: ToolEffect = {
+    type: 'tool',
+    name: call.tool,
+    args,
+    ...bounds,
+    untrusted: true,
+    runDirOnly: scope.runDirOnly,
+  };
   const outcome = await scope.engine.effect(effect, scope, turn);
   const { fault, result = null } = outcome;
   if (!fault) return { ...about, text: toText(result) };

@@ -12,7 +12,11 @@ import { runBody } from './pipeline.ts';
 let validator: typeof import('../../dsl/schema.ts') | undefined;
 
 export function runCall(step: CallStep, scope: Scope): Promise<Json> {
-  return callTarget(step, { ...scope, cwd: resolveCwd(step.cwd, scope) });
+  return callTarget(step, {
+    ...scope,
+    cwd: resolveCwd(step.cwd, scope),
+    afterWrite: step.afterWrite ?? scope.afterWrite,
+  });
 }
 
 /** The callee sees the pipe and what `pass` names, and nothing else of its caller. */
@@ -41,7 +45,7 @@ export function runMatch(step: MatchStep, scope: Scope): Promise<Json> {
   const value = evaluate(step.on, scope);
   const chosen = labelsOf(value).map((label) => own(step.cases, label));
   const target = chosen.find((candidate) => candidate !== undefined) ?? step.default;
-  if (target !== undefined) return callTarget(target, scope);
+  if (target !== undefined) return callTarget(target, { ...scope, afterWrite: step.afterWrite ?? scope.afterWrite });
   const labels = clip(Object.keys(step.cases).join(', '), 300);
   throw new QanatError(
     'expression',

@@ -8,9 +8,9 @@ import { runSequence } from './sequence.ts';
 
 /** Runs a pipeline's steps within its timeout, and then its `finally`. Outputs are written into `outer.ctx`. */
 export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
-  const { name, file, untrusted, timeoutMs, finally: cleanUp } = pipeline;
+  const { name, file, untrusted, runDirOnly, timeoutMs, finally: cleanUp } = pipeline;
   const { engine } = outer;
-  const scope = { ...outer, file, untrusted };
+  const scope = { ...outer, file, untrusted, runDirOnly };
   const runSteps = (inner: Scope) =>
     runSequence('steps', pipeline.steps, inner).catch(async (error) => {
       const failure = asQanatError(error);

@@ -7,7 +7,7 @@ import type { ShellStep } from '../../dsl/plan.ts';
 import type { CommandResult, ShellEffect } from '../../protocol/effects.ts';
 import type { Scope } from '../engine/engine.ts';
 import { resultOf } from '../engine/errors.ts';
-import { checkValue, resolve, resolveArguments, resolveCwd } from '../engine/scope.ts';
+import { checkValue, resolve, resolveArguments, resolveCwd, trustIn } from '../engine/scope.ts';
 import { runEffectStep } from './attempts.ts';
 
 /** A command in which data has been replaced by variables. */
@@ -42,7 +42,8 @@ export function shellEffect(step: ShellStep, built: BuiltCommand, stdin: string,
     secrets,
     stdin,
     cwd: resolveCwd(step.cwd, scope),
-    untrusted: step.untrusted || scope.untrusted || built.untrusted || undefined,
+    ...trustIn(scope, step),
+    ...(built.untrusted && { untrusted: true }),
     schema,
     timeoutMs,
     parse,

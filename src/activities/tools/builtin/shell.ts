@@ -3,6 +3,7 @@ import { parseDuration } from '../../../common/duration.ts';
 import { decodeOutput } from '../../../dsl/command/output.ts';
 import { exitError } from '../../shell/exit.ts';
 import { commandFor, DEFAULT_TIMEOUT_MS } from '../../shell/launch.ts';
+import { scriptArgv } from '../../shell/script.ts';
 import { checkedTool } from '../define.ts';
 
 export const shell = checkedTool(
@@ -20,8 +21,9 @@ export const shell = checkedTool(
   },
   async ({ command: script, timeout }, call) => {
     const timeoutMs = (timeout === undefined ? call.timeoutMs : parseDuration(timeout)) ?? DEFAULT_TIMEOUT_MS;
-    const launch = { argv: ['/bin/sh', '-c', '--', script], timeoutMs };
-    const { command, explain } = await commandFor(launch, call.boundsToRun('command'), call.idempotencyKey);
+    const bounds = call.boundsToRun('command');
+    const launch = { argv: scriptArgv(script, bounds), timeoutMs };
+    const { command, explain } = await commandFor(launch, bounds, call.idempotencyKey);
     return {
       repeat: 'never',
       command,

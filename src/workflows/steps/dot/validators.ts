@@ -13,7 +13,13 @@ export async function firstFailedValidator(
 ): Promise<Fault | undefined> {
   for (const { id, required, check } of validators ?? []) {
     // They are the operator's own, whoever wrote the graph.
-    const own = { ...scope, path: subPath(scope, `validators.${id}`), pipe: text, untrusted: undefined };
+    const own = {
+      ...scope,
+      path: subPath(scope, `validators.${id}`),
+      pipe: text,
+      untrusted: undefined,
+      runDirOnly: undefined,
+    };
     try {
       await runStep(check, own);
     } catch (error) {
