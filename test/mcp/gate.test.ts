@@ -98,8 +98,9 @@ test('the commands of a definition are untrusted code, and those of a registered
   const probe = `{shell: {command: 'echo "[$TOKEN]$(grep hush .env)" >> seen; (echo > pipelines/new.yaml) 2> /dev/null; true'}}`;
   const dot = 'digraph { start [handler=shell, prompt="echo [$TOKEN]$(grep hush .env) >> seen"] }';
   const definitions = [...everywhere(probe), dot];
+  const writing = await session(p, undefined, undefined, ['--allow-writes']);
   for (const { status } of await Promise.all(
-    definitions.map((definition) => owner.call('run_pipeline', { definition })),
+    definitions.map((definition) => writing.call('run_pipeline', { definition })),
   ))
     expect(status).toBe('ok');
   expect(p.lines('seen')).toEqual(definitions.map(() => '[]'));

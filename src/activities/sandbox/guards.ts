@@ -52,7 +52,10 @@ export async function guardProject(bounds: Bounds): Promise<Guards> {
   const { root, runDir } = bounds;
   const mayWrite = (path: string) => (bounds.runDirOnly ? isWithin(runDir, path) : isInProject(path, bounds));
   const found = await survey(bounds);
-  const { hidden } = found;
+  // An empty file may be another command's placeholder. If it goes, a read-only project has no place for the mount.
+  const hidden = found.hidden.filter(
+    ({ path, folder }) => folder || mayWrite(path) || lstatSync(path, { throwIfNoEntry: false })?.size,
+  );
   const repositories = found.repositories.filter(mayWrite);
   const guarded = [...guardedPaths(bounds), ...hooksOf(repositories, bounds)].filter(({ path }) => mayWrite(path));
   const links = guarded.map(({ path }) => path).filter(isLink);
