@@ -13,6 +13,14 @@ execFileSync(process.execPath, ['node_modules/typescript/lib/tsc.js', '--noCheck
 const converter = resolve('dist/protocol/payload-converter.cjs');
 await build({ entryPoints: ['src/protocol/payload-converter.ts'], outfile: converter, format: 'cjs' });
 
+await build({
+  entryPoints: ['src/client/payloads/failure-converter.ts'],
+  outfile: 'dist/client/payloads/failure-converter.cjs',
+  bundle: true,
+  format: 'cjs',
+  packages: 'external',
+});
+
 // Each workflow evaluates every module of its bundle again, so the interpreter is first made into one module.
 const interpreter = resolve('dist/workflows/all.js');
 await build({

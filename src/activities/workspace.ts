@@ -22,6 +22,8 @@ export interface Workspace {
   client: Client;
   /** The id of the Temporal namespace. This folder may have been used with others before. */
   server: string;
+  /** It is an embedded server that other users of the machine can reach. */
+  isShared?: boolean;
   tools: Toolbox;
   liveness: Liveness;
   pool: SupervisorPool;

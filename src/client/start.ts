@@ -24,13 +24,15 @@ export async function launch(
     ...(request.pipeline !== undefined && { pipeline: title }),
     ...(request.terminal?.id && { terminal: request.terminal.id }),
   } satisfies RunMemo;
+  // A trigger's request has none, so that a repeat of what fired it is the same request.
+  const nonce = endpoint.shared && (request.reuse || !request.trigger) ? randomBytes(8).toString('hex') : undefined;
   const start = async (workflowIdReusePolicy: WorkflowIdReusePolicy) => {
     try {
       await client.workflow.start(WORKFLOW_TYPE, {
         workflowId: id,
         workflowIdReusePolicy,
         taskQueue: endpoint.taskQueue,
-        args: [request],
+        args: [{ ...request, nonce }],
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
         memo,
         staticSummary: title,

@@ -70,7 +70,13 @@ async function startRecorded(
   if (!existsSync(join(folder, DATABASE_FILE))) writeFileSync(unfinishedMark(project), '');
 
   const [port, uiPort] = await Promise.all([freePort(last?.port), freePort(last?.uiPort)]);
-  let record: ServerRecord = { port, uiPort, startedIn: project.root, program: programs.binary };
+  let record: ServerRecord = {
+    port,
+    uiPort,
+    startedIn: project.root,
+    program: programs.binary,
+    shared: !programs.bubblewrap,
+  };
   const onSpawn = (processes: Partial<ServerRecord>) => {
     record = updateRecord(project, { ...record, ...processes });
     meanwhile();

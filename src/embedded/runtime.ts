@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { type Endpoint, embeddedEndpoint } from '../client/connection/endpoint.ts';
 import { messageOf, QanatError } from '../common/errors.ts';
 import type { Project } from '../project/project.ts';
@@ -67,7 +68,7 @@ export class EmbeddedRuntime {
     this.#record = record;
     const endpoint = embeddedEndpoint(this.project, record);
     log(`The server is at ${endpoint.address} (pid ${record.server?.pid})`);
-    if (this.#service?.endpoint.address === endpoint.address) return { record, service: this.#service };
+    if (this.#service && isDeepStrictEqual(this.#service.endpoint, endpoint)) return { record, service: this.#service };
 
     void this.#stopService();
     const service = await this.#startService(endpoint);

@@ -62,6 +62,8 @@ export interface ServerRecord {
   namespaceId?: string;
   /** The project's folder when the server started. */
   startedIn?: string;
+  /** It has no private network. */
+  shared?: boolean;
   /** The Temporal CLI that it runs. */
   program?: string;
   /** All three are absent after a clean stop. */

@@ -39,6 +39,8 @@ export interface RunRequest {
   stubs?: Stub[];
   /** When present, an effect that is neither stubbed nor matched here fails the run. */
   real?: StepPattern[];
+  /** On a shared server, tells this request from an earlier one for the same id. */
+  nonce?: string;
 }
 
 /**

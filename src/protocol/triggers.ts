@@ -6,6 +6,8 @@ import type { JsonMap } from '../common/json.ts';
 export const EVENT_WORKFLOW_TYPE = 'event';
 /** What a Temporal Schedule starts. Takes a `Slot`. */
 export const SLOT_WORKFLOW_TYPE = 'scheduleSlot';
+/** How the id of a trigger's schedule starts. */
+export const SCHEDULE_PREFIX = 'qanat/';
 /** One for each trigger with `max_parallel_runs`, while any of its runs is open. */
 export const QUEUE_WORKFLOW_TYPE = 'runQueue';
 /** To a queue, with a `Ticket`. */
@@ -63,7 +65,7 @@ export interface Fired {
 export interface TriggerActivities {
   /** Starts a run for each trigger that takes the event. A repeat starts none. */
   fireEvent(event: QanatEvent): Promise<Fired>;
-  /** The latest slot that is due, of the schedule that started this workflow. */
+  /** The latest slot that is due, of the schedule that started this workflow. In a backfill, the given one. */
   latestSlot(due: string): Promise<string>;
   /** With `exclusive`, no later slot may fire while its run is open. */
   fireSlot(slot: Slot, due: string): Promise<Fired & { exclusive: boolean }>;

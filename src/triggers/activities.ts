@@ -10,7 +10,7 @@ import type { TriggerEntry } from '../project/config/triggers.ts';
 import { registryOf } from '../project/pipelines/registry.ts';
 import type { QanatEvent, TriggerActivities } from '../protocol/triggers.ts';
 import { fire, joinQueue, latestSettings, type TriggerClient } from './fire.ts';
-import { latestSlot, slotName } from './schedules.ts';
+import { isBackfill, isCurrentSlot, latestSlot, slotName } from './slots.ts';
 
 const CLOSE_EVENT_ONLY = 2;
 
@@ -33,13 +33,27 @@ export function triggerActivities(
     return payload;
   }
 
-  async function fireEvent(event: QanatEvent) {
+  async function startTime(): Promise<Date> {
     const { workflowId, runId } = execution();
+    return (await temporal.client.workflow.getHandle(workflowId, runId).describe()).startTime;
+  }
+
+  async function slotToFire(first: string): Promise<string> {
+    const { client } = temporal;
+    if (!workspace.isShared && (await isBackfill(client, execution(), first))) return first;
+    return latestSlot(client, execution().workflowId, first);
+  }
+
+  /** Any user of a shared server can change, trigger or backfill a schedule. So only what is due anyway fires there. */
+  async function mayFire({ timing }: TriggerEntry, due: string): Promise<boolean> {
+    return !workspace.isShared || (timing !== undefined && isCurrentSlot(timing, due, await startTime()));
+  }
+
+  async function fireEvent(event: QanatEvent) {
+    const { workflowId } = execution();
     const triggers = (await enabled()).filter((trigger) => trigger.event === event.type);
     const isQueued = triggers.some((trigger) => trigger.max_parallel_runs);
-    const at = isQueued
-      ? (await temporal.client.workflow.getHandle(workflowId, runId).describe()).startTime.getTime()
-      : 0;
+    const at = isQueued ? (await startTime()).getTime() : 0;
     const facts = { event: event.type, ...(event.depth && { depth: event.depth }) };
     return fire(temporal, triggers, { id: workflowId, at, facts, payloadFor: (trigger) => payloadOf(event, trigger) });
   }
@@ -66,15 +80,16 @@ export function triggerActivities(
   return {
     fireEvent: async (...event) => heartbeating(fireEvent(...requireSigned(event))),
 
-    latestSlot: async (...due) =>
-      heartbeating(latestSlot(temporal.client, execution().workflowId, ...requireSigned(due))),
+    latestSlot: async (...first) => heartbeating(slotToFire(...requireSigned(first))),
 
     async fireSlot(...given) {
       const [slot, due] = requireSigned(given);
       const trigger = (await enabled()).find(({ key }) => key === slot.trigger);
       const id = trigger ? slotName(trigger, due) : due;
       const occurrence = { id, at: Date.parse(due), facts: { scheduled_at: due }, payloadFor: () => ({}) };
-      const fired = await heartbeating(fire(temporal, trigger ? [trigger] : [], occurrence));
+      const fired = await heartbeating(
+        fire(temporal, trigger && (await mayFire(trigger, due)) ? [trigger] : [], occurrence),
+      );
       return { ...fired, exclusive: trigger?.overlap !== 'allow' };
     },
 

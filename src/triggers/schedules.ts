@@ -4,7 +4,6 @@
  */
 
 import {
-  type Client,
   DAYS_OF_WEEK,
   type DayOfWeek,
   MONTHS,
@@ -13,13 +12,12 @@ import {
   ScheduleNotFoundError,
   type ScheduleSpec,
 } from '@temporalio/client';
-import { msToTs, tsToMs } from '@temporalio/common';
 import { digest, newRunId } from '../client/start.ts';
 import type { Timing, TriggerEntry } from '../project/config/triggers.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
-import { SLOT_WORKFLOW_TYPE, type Slot } from '../protocol/triggers.ts';
+import { SCHEDULE_PREFIX, SLOT_WORKFLOW_TYPE, type Slot } from '../protocol/triggers.ts';
 import type { TriggerClient } from './fire.ts';
-import { hasFixedHours, isoSeconds, replacementTimes, wallClock } from './times.ts';
+import { replacementTimes } from './times.ts';
 
 /** The same for every trigger. The workflow `scheduleSlot` applies the trigger's own `overlap`. */
 const POLICIES = { overlap: 'SKIP', catchupWindow: '3650 days' } as const;
@@ -30,7 +28,7 @@ export class Schedules {
   private readonly prefix: string;
 
   constructor(private readonly temporal: TriggerClient) {
-    this.prefix = `qanat/${digest(temporal.endpoint.taskQueue).slice(0, 12)}/`;
+    this.prefix = `${SCHEDULE_PREFIX}${digest(temporal.endpoint.taskQueue).slice(0, 12)}/`;
   }
 
   /** Any number of workers may do this at once. */
@@ -97,27 +95,3 @@ export function specOf(timing: Timing): ScheduleSpec {
 const ignoring = (expected: abstract new (...args: never) => Error) => (error: unknown) => {
   if (!(error instanceof expected)) throw error;
 };
-
-/** The last due time from `first` until now. `workflowId` is the schedule's id followed by `first`. */
-export async function latestSlot(client: Client, workflowId: string, first: string): Promise<string> {
-  const schedule = { namespace: client.options.namespace, scheduleId: workflowId.slice(0, -first.length - 1) };
-  const [since, now] = [Date.parse(first), Date.now()];
-  // The server lists a thousand times at most, so the search goes back from now.
-  for (let span = 60_000; ; span *= 8) {
-    const window = { startTime: msToTs(Math.max(since, now - span)), endTime: msToTs(now) };
-    // A schedule that is gone has no later slot.
-    const listed = await client.workflowService.listScheduleMatchingTimes({ ...schedule, ...window }).catch(() => {});
-    const last = listed?.startTime.at(-1);
-    if (last) return isoSeconds(tsToMs(last));
-    if (!listed || now - span <= since) return first;
-  }
-}
-
-/**
- * The unique name of a due time. When the clocks go back, Temporal fires a time of day twice and Unix cron once,
- * so a schedule with fixed hours uses the local time.
- */
-export function slotName({ timing }: TriggerEntry, due: string): string {
-  if (!timing || 'everyMs' in timing || !timing.calendars.some(hasFixedHours)) return due;
-  return isoSeconds(wallClock(timing.timezone)(Date.parse(due)));
-}

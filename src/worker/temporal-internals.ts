@@ -4,8 +4,10 @@
  */
 import { createRequire } from 'node:module';
 import { Worker as Thread } from 'node:worker_threads';
+import type { ProtoFailure } from '@temporalio/common';
 import { Worker } from '@temporalio/worker';
 import { ThreadedVMWorkflowCreator, WorkerThreadClient } from '@temporalio/worker/lib/workflow/threaded-vm';
+import { hideText } from '../client/payloads/failure-converter.ts';
 
 const { resolve } = createRequire(import.meta.url);
 
@@ -17,6 +19,7 @@ require(main);
 `;
 
 type Creation = Parameters<(typeof Worker)['createWorkflowCreator']>;
+type CreateWorkflow = Worker['createWorkflow'];
 
 /**
  * A worker for the interpreter, without two of the SDK's debugging aids:
@@ -43,4 +46,26 @@ export class InterpreterWorker extends Worker {
     });
     return new ThreadedVMWorkflowCreator([thread]);
   }
+
+  /** The interpreter's bundle is built once, with the default failure converter. So its failures are hidden out here. */
+  protected override async createWorkflow(...args: Parameters<CreateWorkflow>): ReturnType<CreateWorkflow> {
+    const created = await super.createWorkflow(...args);
+    if (!this.options.dataConverter?.failureConverterPath) return created;
+    const activate = created.workflow.activate.bind(created.workflow);
+    created.workflow.activate = async (activation) => {
+      const completion = await activate(activation);
+      hideIn(completion.failed, 'failure');
+      for (const { failWorkflowExecution, respondToQuery, updateResponse } of completion.successful?.commands ?? []) {
+        hideIn(failWorkflowExecution, 'failure');
+        hideIn(respondToQuery, 'failed');
+        hideIn(updateResponse, 'rejected');
+      }
+      return completion;
+    };
+    return created;
+  }
+}
+
+function hideIn<Key extends string>(holder: { [_ in Key]?: ProtoFailure | null } | null | undefined, key: Key): void {
+  if (holder?.[key]) holder[key] = hideText(holder[key]);
 }

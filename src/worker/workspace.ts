@@ -7,7 +7,7 @@ import { SupervisorPool } from '../activities/process/supervisor-pool.ts';
 import { RunSettings } from '../activities/settings/run-settings.ts';
 import type { Toolbox } from '../activities/tools/toolbox.ts';
 import type { Workspace } from '../activities/workspace.ts';
-import { type Endpoint, signingKeyOf } from '../client/connection/endpoint.ts';
+import { type Endpoint, isShared, signingKeyOf } from '../client/connection/endpoint.ts';
 import { dataConverter } from '../client/payloads/converter.ts';
 import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
@@ -54,6 +54,7 @@ export async function openWorkspace(
     server,
     hasDaemon: given.signingKey !== undefined,
     settingsOf: (run) => runSettings.of(run),
+    isShared: isShared(endpoint, project),
     settings(strictly) {
       // Calls at the same time share one read of the files.
       reading ??= project.settings().finally(() => {

@@ -86,6 +86,17 @@ describe('with a key', () => {
   });
 });
 
+test('on a shared server any value comes back, also to a reader that does not encrypt, and is not plain', async () => {
+  const property = fc.asyncProperty(fc.option(fc.json(), { nil: undefined }), async (json) => {
+    const values = [json && { secret: json }];
+    const payloads = await sign(values, 'run', signingCodec('the key', true));
+    expect(Buffer.from(payloads[0]!.data!).includes('secret')).toBe(false);
+    expect(await read(payloads, workflow('run'))).toEqual(values);
+    expect(await read(payloads, workflow('run'), signingCodec('another key', true))).toEqual([{ $foreign: null }]);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 100 });
+});
+
 test("another client's long integers become text, with a key and without, and Qanat's own numbers stay numbers", async () => {
   const keyless = signingCodec(undefined);
   const sent = raw('{"id": 12345678901234567890}');

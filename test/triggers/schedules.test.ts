@@ -94,3 +94,41 @@ test('the embedded server stays up for a trigger, and the slots missed while it 
   p.write({ 'qanat.yaml': config([], rest) });
   await until(() => !p.status.worker && !p.status.server);
 });
+
+test.each(['BUFFER_ALL', 'ALLOW_ALL'] as const)('a backfill with %s runs each of its slots, once', async (overlap) => {
+  const p = await project({ ...PIPELINES, 'qanat.yaml': config(['{pipeline: note, schedule: "@yearly"}']) });
+  const { scheduleId } = await until(async () => (await schedulesOf(p))[0]);
+  const client = await p.temporal();
+  const schedule = client.schedule.getHandle(scheduleId);
+  const slots = [2020, 2021, 2022, 2023].map((year) => `${year}-01-01T00:00:00Z`);
+  let started = 0;
+  for (const count of [3, 4]) {
+    await schedule.backfill({ start: new Date(slots[0]!), end: new Date(slots[count - 1]!), overlap });
+    started += count;
+    const { recentActions } = await until(async () => {
+      const { info } = await schedule.describe();
+      return info.recentActions.length === started ? info : undefined;
+    });
+    for (const { action } of recentActions) await client.workflow.result(action.workflow.workflowId);
+    expect(
+      notes(p)
+        .map(({ scheduled_at }) => scheduled_at)
+        .sort(),
+    ).toEqual(slots.slice(0, count));
+  }
+  await retire(p);
+});
+
+test('a backfill runs the slots of a pause', async () => {
+  const p = await project({ ...PIPELINES, 'qanat.yaml': config(['{pipeline: note, schedule: 2s, overlap: allow}']) });
+  const { scheduleId } = await until(async () => (await schedulesOf(p))[0]);
+  const schedule = (await p.temporal()).schedule.getHandle(scheduleId);
+  await schedule.pause();
+  const start = Math.ceil(Date.now() / 2000 + 1) * 2000;
+  const missed = [start, start + 2000];
+  await until(() => Date.now() > start + 6000);
+  await schedule.unpause();
+  await schedule.backfill({ start: new Date(start), end: new Date(start + 2000), overlap: 'BUFFER_ALL' });
+  await until(() => missed.every((slot) => notes(p).some(({ scheduled_at }) => Date.parse(scheduled_at) === slot)));
+  await retire(p);
+});

@@ -29,6 +29,7 @@ import type { Workspace } from '../workspace.ts';
 import { checkModels, checkRequest, checkStepNames } from './check-request.ts';
 import { catalogFor, catalogForTest, checkGrants } from './check-tools.ts';
 import { checkTrust } from './check-trust.ts';
+import { refuseRepeat, refuseUnsigned } from './shared-server.ts';
 
 const ADMISSION_FILE = 'admission';
 /** After this, a normal activity takes over, so that the workflow task can end. */
@@ -70,7 +71,9 @@ async function admitOnce(
   try {
     const earlier = saved();
     if (earlier !== undefined) return earlier;
+    refuseUnsigned(workspace, request);
     const admission = { ...(await admit(workspace, request, run.id, run.journal, home)), workspace: home };
+    refuseRepeat(workspace, request, run);
     if (admission.run.reuses === undefined && !hasEffects(admission.plan)) return admission;
     await openJournal(workspace, run);
     if (admission.run.reuses !== undefined) await checkRetry(workspace, admission.run, request);
@@ -79,6 +82,8 @@ async function admitOnce(
     // A server that is down is no reason to refuse a run.
     if (isOutage(error)) throw error;
     const refusal = error instanceof QanatError ? error.fault : { kind: 'setup' as const, message: messageOf(error) };
+    // An event would let another user of a shared server start the runs of a trigger.
+    if (workspace.isShared && refusal.kind === 'denied') return { refusal };
     return { refusal, heard: subscribedEvents((await workspace.settings()).config) };
   }
 }

@@ -44,6 +44,7 @@ const requestSchema = z
     reuse: z.strictObject({ run: name, from: name.optional() }),
     stubs: z.array(pattern.and(z.object({ if: name.optional() })).and(stubResult.or(calls))),
     real: z.array(pattern),
+    nonce: name,
   } satisfies Record<keyof RunRequest, z.ZodType>)
   .partial()
   .refine(({ pipeline, definition }) => (pipeline === undefined) !== (definition === undefined), {

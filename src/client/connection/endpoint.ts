@@ -20,6 +20,8 @@ export interface Endpoint {
   uiUrl?: string;
   /** Set for the embedded server, where only payloads signed with it are the owner's. */
   signingKey?: string;
+  /** An embedded server that other users of the machine can reach, since it has no private network. */
+  shared?: boolean;
 }
 
 type Variables = Settings['env'];
@@ -57,13 +59,14 @@ export function routingFrom(env: Variables): Pick<Endpoint, 'namespace' | 'taskQ
   };
 }
 
-export function embeddedEndpoint(project: Project, { port, uiPort }: ServerRecord): Endpoint {
+export function embeddedEndpoint(project: Project, { port, uiPort, shared }: ServerRecord): Endpoint {
   return {
     address: `127.0.0.1:${port}`,
     namespace: 'default',
     taskQueue: DEFAULT_TASK_QUEUE,
     uiUrl: `http://127.0.0.1:${uiPort}`,
     signingKey: ownerKey(project),
+    shared,
   };
 }
 
@@ -74,6 +77,10 @@ export function signingKeyOf(endpoint: Endpoint, project: Project, namespaceId?:
   if (namespaceId && namespaceId === record?.namespaceId) return ownerKey(project);
   const embedded = record?.server && isLoopback(endpoint.address) && endpoint.address.endsWith(`:${record.port}`);
   return embedded ? ownerKey(project) : undefined;
+}
+
+export function isShared(endpoint: Endpoint, project: Project): boolean {
+  return endpoint.shared ?? Boolean(signingKeyOf(endpoint, project) && readServerRecord(project)?.shared);
 }
 
 export function isLoopback(address: string): boolean {

@@ -4,10 +4,11 @@ import { quoteLongNumbers } from '../../common/parse-json.ts';
 import type { Project } from '../../project/project.ts';
 import { openState } from '../../project/state.ts';
 import { packageFile } from '../../system/installation.ts';
-import { type Endpoint, signingKeyOf } from '../connection/endpoint.ts';
+import { type Endpoint, isShared, signingKeyOf } from '../connection/endpoint.ts';
 import { DRIVER_NAME, ValueStorage } from '../storage/driver.ts';
 import { defaultFolder } from '../storage/location.ts';
 import { emptyReference, hasReferenceMarker } from '../temporal-internals.ts';
+import { decrypt, encrypt } from './encryption.ts';
 import {
   bindingsOf,
   bytesOf,
@@ -39,6 +40,7 @@ export interface ConverterOptions {
 /** How every Qanat client and worker turns values into payloads: signed, and kept in storage when they are large. */
 export function dataConverter(endpoint: Endpoint, project: Project, { offload }: ConverterOptions = {}): DataConverter {
   const signingKey = signingKeyOf(endpoint, project);
+  const shared = isShared(endpoint, project);
   if (offload) {
     // That the folder exists tells clients in this project that a worker reads it.
     openState(project);
@@ -52,7 +54,8 @@ export function dataConverter(endpoint: Endpoint, project: Project, { offload }:
   const isLarge = (payload: Payload) => (payload.data?.length ?? 0) > inlineBytes(payload);
   return {
     payloadConverterPath: packageFile('dist/protocol/payload-converter.cjs'),
-    payloadCodecs: [signingCodec(signingKey)],
+    failureConverterPath: shared ? packageFile('dist/client/payloads/failure-converter.cjs') : undefined,
+    payloadCodecs: [signingCodec(signingKey, shared)],
     externalStorage: new ValueStorage({ ...endpoint, signingKey }, project, OFFLOAD_BYTES, isLarge),
   };
 }
@@ -62,13 +65,15 @@ function isResult({ data }: Payload): boolean {
 }
 
 /**
- * Signs what Qanat sends. With a key, a payload without a valid signature decodes to `Unsigned`. Decoding never
+ * Signs what Qanat sends, and on a shared server encrypts it first.
+ * With a key, a payload without a valid signature decodes to `Unsigned`. Decoding never
  * throws: that would fail the workflow task for ever, so one bad signal would block a run.
  */
-export function signingCodec(key: string | undefined): PayloadCodec {
+export function signingCodec(key: string | undefined, shared = false): PayloadCodec {
   return {
     async encode(payloads, context) {
-      const list = payloads.map((each) => new ParsedPayload(metadataOf(each, 'encoding'), bytesOf(each)));
+      const plain = payloads.map((each) => new ParsedPayload(metadataOf(each, 'encoding'), bytesOf(each)));
+      const list = key && shared ? plain.map((each) => encrypt(key, each)) : plain;
       return list.map((parsed, index) =>
         parsed.withSignature(key ? sign(key, parsed.summary, bindingsOf(list, index, context)[0]) : KEYLESS_SIGNATURE),
       );
@@ -81,9 +86,12 @@ export function signingCodec(key: string | undefined): PayloadCodec {
         // The storage driver turns an empty claim into an unsigned payload.
         if (key && hasReferenceMarker(payload)) return emptyReference(DRIVER_NAME);
         const isOurs = key
-          ? verify(key, parsed.signature, parsed.summary, bindingsOf(list, index, context))
+          ? verify(key, parsed.signature, parsed.summary, bindingsOf(list, index, context, shared))
           : parsed.signature === KEYLESS_SIGNATURE;
-        if (isOurs) return payloadOf(parsed.encoding, parsed.body);
+        if (isOurs) {
+          const { encoding, body } = key ? decrypt(key, parsed) : parsed;
+          return payloadOf(encoding, body);
+        }
         const json = key ? `{"$foreign":${jsonOf(parsed) ?? 'null'}}` : jsonOf(parsed);
         return json ? payloadOf(JSON_ENCODING, Buffer.from(json)) : payload;
       });

@@ -4,6 +4,7 @@
  */
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { Payload, SerializationContext } from '@temporalio/common';
+import { SCHEDULE_PREFIX } from '../../protocol/triggers.ts';
 import { sha256 } from '../../system/hash.ts';
 
 /** The signature on an external server. There is no key, because anyone who can reach that server is an operator. */
@@ -84,13 +85,20 @@ export function metadataOf(payload: Payload, name: string): string {
  * Anyone can read the embedded server's histories and copy a payload. So a signature is bound to where the payload is
  * used: this workflow or its activities, this position among the arguments, and this first argument. Large values are
  * later arguments, so one that an outsider chose can never be taken for a run request. Sign with the first binding;
- * the second accepts what was signed for a schedule.
+ * the second accepts what was signed for a schedule. On a shared server that must be a trigger's schedule, or anyone could
+ * start a request again under its id with a time added.
  */
-export function bindingsOf(list: ParsedPayload[], index: number, context?: SerializationContext): string[] {
+export function bindingsOf(
+  list: ParsedPayload[],
+  index: number,
+  context?: SerializationContext,
+  shared = false,
+): string[] {
   if (!context || context.type === 'nexus') return [];
   const first = index > 0 ? list[0]?.summary.sha256 : '';
   const id = context.workflowId ?? '';
-  return [id, id.replace(SCHEDULED_TIME, '')].map((each) => JSON.stringify([context.type, each, index, first]));
+  const schedule = shared && !id.startsWith(SCHEDULE_PREFIX) ? id : id.replace(SCHEDULED_TIME, '');
+  return [id, schedule].map((each) => JSON.stringify([context.type, each, index, first]));
 }
 
 export function sign(key: string, summary: Summary, binding = 'anywhere'): string {
