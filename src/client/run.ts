@@ -4,6 +4,7 @@ import type { Client } from '@temporalio/client';
 import { QanatError } from '../common/errors.ts';
 import type { Json } from '../common/json.ts';
 import { isBookkeeping, type Outcome } from '../protocol/effects.ts';
+import type { Retrying } from '../protocol/logs.ts';
 import { ANSWER_UPDATE, type Answer, type Question, STOP_SIGNAL, type StopRequest } from '../protocol/messages.ts';
 import { addSpend, type ClosedRun, NO_SPEND } from '../protocol/result.ts';
 import { explain } from './connection/errors.ts';
@@ -15,6 +16,7 @@ import { readOutcomes } from './inspect/history.ts';
 import { type LogLine, type LogOptions, lastLines, readLogs } from './inspect/logs.ts';
 import { ProgressReader, type RunProgress } from './inspect/progress.ts';
 import { waitForResult } from './inspect/result.ts';
+import { readRetrying } from './inspect/retrying.ts';
 import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './inspect/runs.ts';
 import { isFullPath, isInLoop, withinAny } from './inspect/step-paths.ts';
 import { type RunStep, withDuration } from './inspect/step-reducer.ts';
@@ -30,10 +32,13 @@ import { variablesUnlikeRun } from './terminal.ts';
 
 type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions' | 'dropped'>;
 
-/** A run at one moment. An open run has `progress` only if a worker answered. */
+/** A run at one moment. An open run has `progress` only if a worker answered, and `retrying` only if something keeps failing. */
 export type RunStatus =
   | (ClosedRun & { data: Times })
-  | { status: 'running' | 'waiting'; data: Omit<RunSummary, 'status' | 'dropped'> & { progress?: RunProgress } };
+  | {
+      status: 'running' | 'waiting';
+      data: Omit<RunSummary, 'status' | 'dropped'> & { progress?: RunProgress; retrying?: Retrying[] };
+    };
 
 export interface FollowOptions {
   /** The least time between two queries. 1000 unless given; a busy worker is asked less often. */
@@ -117,9 +122,15 @@ export class Run {
       const result = await this.result();
       return { ...result, data: { ...summary, ...result.data } } as RunStatus;
     }
-    const progress = await this.queryProgress();
+    const [progress, retrying] = await Promise.all([
+      this.queryProgress(),
+      this.link.call(({ client }) => readRetrying(client, this.id)),
+    ]);
     const questions = progress?.questions ?? summary.questions ?? [];
-    return { status: questions.length > 0 ? 'waiting' : 'running', data: { ...summary, questions, progress } };
+    return {
+      status: questions.length > 0 ? 'waiting' : 'running',
+      data: { ...summary, questions, progress, ...(retrying.length > 0 && { retrying }) },
+    };
   }
 
   /** Its steps outside loops and the running ones. Undefined if the run is open and no worker answers. */

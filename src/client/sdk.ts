@@ -30,4 +30,4 @@ export const {
   WorkflowUpdateRPCTimeoutOrCancelledError,
 } = require('@temporalio/client') as typeof client;
 
-export const { ExternalStorage } = require('@temporalio/common') as typeof common;
+export const { ExternalStorage, optionalTsToMs } = require('@temporalio/common') as typeof common;

@@ -38,6 +38,17 @@ export interface LogPage extends EffectLog {
 export interface LogWindow extends EffectLog {
   /** The last line that it wrote, even if that is not finished. */
   last: string;
+  /** What keeps failing for its run on that worker. */
+  retrying?: Retrying[];
+}
+
+/** Something that is tried again until it works. */
+export interface Retrying {
+  what: string;
+  failures: number;
+  /** Of the last failure that is known. */
+  message: string;
+  stack?: string;
 }
 
 export const countOf = ({ lines }: LogChunk): number => (typeof lines === 'number' ? lines : lines.length);

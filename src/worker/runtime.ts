@@ -1,9 +1,22 @@
 import { setFlagsFromString } from 'node:v8';
 import { type LogLevel, type LogMetadata, makeTelemetryFilterString, Runtime } from '@temporalio/worker';
 import { pino } from 'pino';
+import { isWorthLogging } from '../activities/failures.ts';
 
 /** The SDK logs each change of a worker's state as INFO, which is too much for Qanat's `info`. */
 const LEVELS = { TRACE: 'trace', DEBUG: 'debug', INFO: 'debug', WARN: 'warn', ERROR: 'error' } as const;
+
+const MAX_COUNTED = 1000;
+const counts = new Map<string, number>();
+
+/** Temporal logs each try of an activity or a workflow task that keeps failing. */
+function isRepetition(message: string, { workflowId, runId, error }: LogMetadata): boolean {
+  const key = JSON.stringify([message, workflowId ?? runId, error?.message]);
+  const count = (counts.get(key) ?? 0) + 1;
+  if (counts.size >= MAX_COUNTED) counts.clear();
+  counts.set(key, count);
+  return !isWorthLogging(count);
+}
 
 /** One JSON object a line, on stderr. */
 export const log = pino(
@@ -22,7 +35,11 @@ export function installRuntime({ metrics }: { metrics?: string } = {}): void {
     const { error, taskToken: _token, ...rest } = meta ?? {};
     // A failed run is no problem of the worker's, and is in its history. The workspace's queue has no workflows.
     const routine = error?.nonRetryable === true || message.startsWith('No workflows registered');
-    log[routine ? 'debug' : LEVELS[level]]({ ...rest, err: error }, message);
+    // Of the core's warnings, only this one needs attention. Nothing else tells of a history that does not replay.
+    const isFailedTask = message === 'Failing workflow task';
+    const isNoise = level === 'WARN' && meta?.sdkComponent === 'core' && !isFailedTask;
+    const isRepeated = !routine && level === 'WARN' && (error || isFailedTask) && isRepetition(message, meta ?? {});
+    log[routine || isNoise || isRepeated ? 'debug' : LEVELS[level]]({ ...rest, err: error }, message);
   };
   const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => write(level, message, meta);
   const logger = {
@@ -38,7 +55,7 @@ export function installRuntime({ metrics }: { metrics?: string } = {}): void {
     // Whoever installs this decides what a signal means.
     shutdownSignals: [],
     telemetryOptions: {
-      logging: { filter: makeTelemetryFilterString({ core: 'ERROR', other: 'ERROR' }), forward: {} },
+      logging: { filter: makeTelemetryFilterString({ core: 'WARN', other: 'ERROR' }), forward: {} },
       metrics: metrics === undefined ? undefined : { prometheus: { bindAddress: metrics } },
     },
   });

@@ -127,6 +127,23 @@ test('a follower gets each item of a fan-out that needs child workflows', async 
   );
 });
 
+test("the last line of an item's command is never another item's, and is masked", async () => {
+  const env = { DATABASE_URL: 'postgres://app:madeUpPassw0rd@db/app' };
+  const p = await project({ 'qanat.yaml': 'shell: {env: [DATABASE_URL]}' }, { env });
+  const command = `{command: 'printf "$ITEM $DATABASE_URL"; sleep 1.$((ITEM % 4 * 2))', env: {ITEM: !expr str(item)}}`;
+  const run = await p.start(
+    pipeline(
+      `  - for_each: {on_error: abort, over: ctx.items, max_parallel: 8, do: {shell: ${command}}, collect: {transform: {value: "1"}}}`,
+    ),
+    { items: Array.from({ length: 32 }, (_, item) => item) },
+  );
+  const shown: [step: string, line: string][] = [];
+  for await (const _ of run.follow({ intervalMs: 100 })) shown.push(...(await run.lastLines()));
+  expect((await run.result()).status).toBe('ok');
+  expect(shown.length).toBeGreaterThan(0);
+  expect(shown).toEqual(shown.map(([step]) => [step, `${/do\[(\d+)/.exec(step)![1]} postgres://app:***@db/app`]));
+});
+
 test('`failed` keeps the attempts that failed, and a retry does not print what it reused', async () => {
   const flaky = sh('if [ -e tried ]; then echo second; else touch tried; echo first; exit 1; fi', {
     retry: { attempts: 2 },

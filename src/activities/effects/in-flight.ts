@@ -4,6 +4,7 @@ import { sizeOf } from '../../common/size.ts';
 import type { LocalBatch, LocalReport, RemoteCall } from '../../protocol/activities.ts';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';
 import type { LogPage, LogWindow } from '../../protocol/logs.ts';
+import { RepeatedFailure } from '../failures.ts';
 import { heartbeating } from '../invocation.ts';
 import { type CommandLog, logAfter } from '../logs/command-log.ts';
 import type { Workspace } from '../workspace.ts';
@@ -54,7 +55,8 @@ export class InFlightEffects {
       const page = usesPages && Date.now() - began >= PAGE_MS && effect.log?.page(logFrom);
       if (page) returnPage({ key, step, label, ...page });
       const window = effect.log?.window(logFrom, usesPages);
-      return window && { key, step, label, ...window };
+      const retrying = RepeatedFailure.of(run);
+      return (window ?? retrying) && { key, step, label, log: [], last: '', ...window, retrying };
     };
 
     // Each call is a new activity, which would show no last line until its first heartbeat.

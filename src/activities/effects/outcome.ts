@@ -1,9 +1,11 @@
 /** Turns the result of an attempt into an outcome, and writes it to the journal. */
+import { existsSync } from 'node:fs';
 import { type ErrorKind, type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { checkSize } from '../../common/size.ts';
 import { clip } from '../../common/text.ts';
 import type { Effect, Outcome, RunContext } from '../../protocol/effects.ts';
+import { RepeatedFailure } from '../failures.ts';
 import type { AttemptResult } from '../journal/attempt.ts';
 import { watchCommand } from '../journal/command.ts';
 import { Journal, subjectOf } from '../journal/journal.ts';
@@ -59,16 +61,30 @@ export function faultInResult(performer: Performer<Effect>, effect: Effect, resu
  * Gives the outcome that the journal holds, which is another worker's if that one was first. On a full disk the outcome
  * still goes to Temporal, and into the journal as soon as there is room.
  */
-export function saveOutcome(journal: Journal, name: string, outcome: Outcome, attempt: AttemptResult): Outcome {
-  try {
-    const saved = journal.publish(name, outcome);
+export function saveOutcome(
+  run: RunContext,
+  journal: Journal,
+  name: string,
+  outcome: Outcome,
+  attempt: AttemptResult,
+): Outcome {
+  const failure = new RepeatedFailure(run.id, `Saving the outcome of ${outcome.step}`);
+  const save = (): Outcome => {
+    let saved = outcome;
+    try {
+      saved = journal.publish(name, outcome);
+    } catch (error) {
+      if (existsSync(journal.dir)) {
+        failure.failed(error);
+        setTimeout(save, SAVE_AGAIN_MS).unref();
+        return outcome;
+      }
+    }
+    failure.ended();
     attempt.recorded?.();
     return saved;
-  } catch {
-    if (journal.has('.')) setTimeout(() => saveOutcome(journal, name, outcome, attempt), SAVE_AGAIN_MS).unref();
-    else attempt.recorded?.();
-    return outcome;
-  }
+  };
+  return save();
 }
 
 /**
@@ -89,7 +105,13 @@ export async function finishOrphanedCommands(workspace: Workspace, run: RunConte
     const attempt = await watchCommand({ run, journal, liveness, pool, name, round, entry }, { secrets });
     if ('unknown' in attempt) return;
     const base: Outcome = { id: name, input: '', ...subjectOf(entry), ms: Date.now() - entry.at };
-    saveOutcome(journal, name, { ...base, ...mask(resultOrFault(attempt, undefined, run, base), secrets) }, attempt);
+    saveOutcome(
+      run,
+      journal,
+      name,
+      { ...base, ...mask(resultOrFault(attempt, undefined, run, base), secrets) },
+      attempt,
+    );
   };
   await Promise.all([...journal.effects()].filter(([name]) => !journal.isDone(name)).map(finish));
 }

@@ -6,8 +6,9 @@ import { clip, shellWord } from '../../common/text.ts';
 import { withCurrentPaths } from '../../project/location.ts';
 import type { RemoteCall } from '../../protocol/activities.ts';
 import { type Effect, type EffectCall, keyParts, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
-import { codeOf } from '../../system/files.ts';
+import { isDiskFull } from '../../system/files.ts';
 import { sha256 } from '../../system/hash.ts';
+import { RepeatedFailure } from '../failures.ts';
 import { Journal, nameOf, runFolder } from '../journal/journal.ts';
 import { failing, inDoubt, once } from '../journal/once.ts';
 import { CommandLog } from '../logs/command-log.ts';
@@ -164,7 +165,7 @@ async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outco
   const done = mask({ input, ...resultOrFault(attempt, work, run, base) }, secrets);
   const log = commandLog.finish('result' in attempt ? attempt.result : undefined, done.result, type === 'shell');
   const outcome = { ...base, ...done, fault: faultFor(job, done), log, ms: Date.now() - began, at: Date.now() };
-  return saveOutcome(journal, name, outcome, attempt);
+  return saveOutcome(run, journal, name, outcome, attempt);
 }
 
 /** An error quotes output and is printed, so it is masked like a log. */
@@ -177,11 +178,14 @@ function faultFor({ performer, effect, secrets }: Job, done: Pick<Outcome, 'resu
 }
 
 /** The outcome is final by now. So a failure here, such as a server that is down, only means waiting and trying again. */
-async function runAfterOutcome({ performer, effect, context }: Job, outcome: Outcome): Promise<void> {
+async function runAfterOutcome({ run, call, performer, effect, context }: Job, outcome: Outcome): Promise<void> {
+  const failure = new RepeatedFailure(run.id, `Finishing ${call.step}`);
   for (;;) {
     try {
-      return await performer.afterOutcome?.(effect, outcome, context);
-    } catch {
+      await performer.afterOutcome?.(effect, outcome, context);
+      return failure.ended();
+    } catch (error) {
+      failure.failed(error);
       await sleep(TRY_AGAIN_MS);
     }
   }
@@ -195,7 +199,7 @@ function workspaceGone({ run, call, after }: Job): QanatError {
 function journalFault(error: unknown, { journal, name, run, call }: Job): Fault {
   if (error instanceof QanatError) return error.fault;
   if (!journal.has('.')) return inDoubt(`its journal (${journal.dir}) is gone`, run, call.step).fault;
-  const full = codeOf(error) === 'ENOSPC';
+  const full = isDiskFull(error);
   const cause = full ? `the disk that holds ${journal.dir} is full` : `the journal failed (${messageOf(error)})`;
   if (journal.mayHaveHappened(name)) return inDoubt(cause, run, call.step).fault;
   return {

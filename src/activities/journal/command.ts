@@ -3,7 +3,7 @@ import { statfsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
-import { codeOf, ignoreErrno } from '../../system/files.ts';
+import { ignoreErrno, isDiskFull } from '../../system/files.ts';
 import type { Command } from '../effects/work.ts';
 import type { CommandLog } from '../logs/command-log.ts';
 import { killTree } from '../process/kill-tree.ts';
@@ -104,7 +104,7 @@ export async function watchCommand(
     const reason = hasStarted ? reasonToKill(attempt, spool, runningMs(), runner) : undefined;
     if (reason !== undefined && misses === 0 && liveness.sharesPids(runner.id)) {
       // Every watcher must know why the command exits, even one that comes after this worker has died.
-      ignoreErrno(['ENOSPC', 'ENOENT'], () => journal.add(verdict, reason.fault));
+      ignoreErrno(['ENOSPC', 'EDQUOT', 'ENOENT'], () => journal.add(verdict, reason.fault));
       killReason ??= reason;
       // Its worker may have given the supervisor the next command by now, or may do so during the kill.
       if (closeSupervisor(dir) === runner.number) await killTree(runner);
@@ -140,7 +140,7 @@ function withdrawn(attempt: Attempt): AttemptResult | undefined {
   try {
     return withdrawCommand(attempt) ? { unknown: 'it was never started' } : undefined;
   } catch (error) {
-    if (codeOf(error) !== 'ENOSPC') throw error;
+    if (!isDiskFull(error)) throw error;
     return { error: notStarted(attempt.journal, 'the disk is full') };
   }
 }

@@ -9,6 +9,7 @@ import {
   SETTLE_SIGNAL,
   type Settlement,
 } from '../../protocol/budget.ts';
+import { RepeatedFailure } from '../failures.ts';
 
 /** How soon waiting charges are tried again even if no call of this worker has ended: one of another worker may have. */
 const POLL_MS = 1_000;
@@ -27,11 +28,14 @@ const budgetClients = new WeakMap<Client, Map<string, BudgetClient>>();
 class BudgetClient {
   readonly waiters = new Set<Waiter>();
   private wakeUp = new AbortController();
+  private readonly failure: RepeatedFailure;
 
   constructor(
     private readonly client: Client,
     private readonly ledger: string,
-  ) {}
+  ) {
+    this.failure = new RepeatedFailure(ledger, "Asking the run's ledger");
+  }
 
   wake(): void {
     this.wakeUp.abort();
@@ -46,16 +50,22 @@ class BudgetClient {
       if (batch.every((waiter) => !this.waiters.has(waiter))) continue;
       await sleep(POLL_MS, undefined, { signal: this.wakeUp.signal, ref: false }).catch(() => {});
     }
+    this.failure.ended();
     budgetClients.get(this.client)?.delete(this.ledger);
   }
 
   private async send(charges: Charge[]): Promise<ChargeResult[]> {
     try {
       const ledger = this.client.workflow.getHandle(this.ledger);
-      return await ledger.executeUpdate<ChargeResult[], [Charge[]]>(CHARGE_UPDATE, { args: [charges] });
+      const results = await ledger.executeUpdate<ChargeResult[], [Charge[]]>(CHARGE_UPDATE, { args: [charges] });
+      this.failure.ended();
+      return results;
     } catch (error) {
       // Anything else is a server that is down or the ledger rolling over, and charges may be repeated.
-      if (!(error instanceof WorkflowNotFoundError)) return [];
+      if (!(error instanceof WorkflowNotFoundError)) {
+        this.failure.failed(error);
+        return [];
+      }
       const message = `The ledger of this run (the workflow ${this.ledger}) was closed, so the run's caps cannot be enforced.`;
       return charges.map(() => ({ type: 'refused', message }));
     }

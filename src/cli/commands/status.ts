@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import type { RunProgress } from '../../client/inspect/progress.ts';
 import type { RunStatus } from '../../client/run.ts';
-import { shellWord } from '../../common/text.ts';
+import { plural, shellWord } from '../../common/text.ts';
 import { connect } from '../../connect.ts';
 import { spendText } from '../../render/layout.ts';
 import { bold, dim, lines, type Text, yellow } from '../../render/text.ts';
@@ -62,8 +62,17 @@ function stateLines(now: RunStatus, progress?: RunProgress): Text[] {
       return endingText(now);
     default: {
       const spend = progress && spendText(progress.spend);
+      const { retrying = [] } = now.data;
       return [
-        !progress && yellow('No worker answers, so some steps may be missing here. The run goes on when one starts.'),
+        ...retrying.map(({ what, failures, message, stack }) =>
+          lines(
+            yellow(`${what} has failed ${plural(failures, 'time')}, and is tried again: ${message}`),
+            stack && dim(stack),
+          ),
+        ),
+        !progress &&
+          retrying.length === 0 &&
+          yellow('No worker answers, so some steps may be missing here. The run goes on when one starts.'),
         ...(now.data.questions ?? []).map((question) => questionText(question, run_id)),
         spend && dim(`So far: ${spend}`),
       ];
