@@ -17,6 +17,7 @@ printf '%s' "$last" | "$WATCHDOG_NODE" "$WATCHDOG_SCRIPT" $WATCHDOG_LABEL "$PWD"
 export class Watchdog {
   readonly #pipe: Socket;
   #last = '';
+  #isWriting = false;
 
   constructor(root: string) {
     // What it will run is in its environment, so that `ps` does not show it as a second worker.
@@ -33,11 +34,22 @@ export class Watchdog {
 
   remember(handover: Handover): void {
     const line = JSON.stringify(handover);
-    if (line !== this.#last && this.#pipe.writable) this.#pipe.write(`${line}\n`);
+    if (line === this.#last) return;
     this.#last = line;
+    // A shell reads slowly. While it is busy with one line, only the newest of the next is worth sending.
+    if (!this.#isWriting) this.#write(line);
   }
 
   dismiss(): void {
     if (this.#pipe.writable) this.#pipe.end('\n');
+  }
+
+  #write(line: string): void {
+    if (!this.#pipe.writable) return;
+    this.#isWriting = true;
+    this.#pipe.write(`${line}\n`, () => {
+      this.#isWriting = false;
+      if (this.#last !== line) this.#write(this.#last);
+    });
   }
 }

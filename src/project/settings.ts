@@ -13,6 +13,8 @@ export interface Settings {
   env: Readonly<Record<string, string | undefined>>;
   /** The secrets that a run was launched with and that are not in `env` any more, each with the reason. */
   lost?: Record<string, string>;
+  /** Present if a secret is lost. Gives the name of one that the text holds. */
+  lostSecretIn?(text: string): string | undefined;
 }
 
 /** Gives a project's settings as they are at each call. It compares texts, as two saves can share a timestamp. */

@@ -14,6 +14,13 @@ export interface Terminal {
 /** Where a secret is found when a step needs it: in the env file, in the worker's process, or in either. */
 export type SecretSource = 'file' | 'worker' | 'either' | { digest: string };
 
+/** Enough to find a secret in a text. `sum` is that of its UTF-16 code units. */
+export interface Fingerprint {
+  length: number;
+  sum: number;
+  digest: string;
+}
+
 export interface Snapshot {
   /** The sections of qanat.yaml that effects use. */
   config: JsonMap;
@@ -21,6 +28,8 @@ export interface Snapshot {
   values: Record<string, string | null>;
   /** The secrets that were set. One with a digest came from a terminal, and only that very value will do. */
   secrets: Record<string, SecretSource>;
+  /** Of each secret. They are never `shared`. */
+  fingerprints?: Record<string, Fingerprint>;
   /** Of the digests. */
   salt: string;
   /** The id under which the embedded worker holds the secrets that have a digest. */

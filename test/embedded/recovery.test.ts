@@ -32,11 +32,13 @@ test.each([[['server']], [['server', 'worker']]] as const)(
   },
 );
 
-test('a killed worker comes back with no command at all, and with its variables', async () => {
+test('a killed worker comes back with no command at all, and with the variables of `qanat up`', async () => {
+  it.write({ go: '' });
+  await it.cli(['up'], { env: { GREETING: 'kept' } });
   const before = it.status;
   process.kill(before.worker!.pid, 'SIGKILL');
   await until(() => (it.status.worker?.pid ?? before.worker!.pid) !== before.worker!.pid);
-  expect(await it.says('two')).toBe('kept');
+  expect(await it.says('two', { TEMPORAL_ADDRESS: before.server!.address })).toBe('kept');
   expect(it.status.server).toEqual(before.server);
 });
 

@@ -40,6 +40,26 @@ test('a run keeps the variables of the worker that admitted it, and no history s
   expect((await p.cli(['retry', lost.id])).stdout).toBe('staging 13\n');
 });
 
+test('a command outlives the worker that knew its secret, and its output is dropped only if it holds that secret', async () => {
+  const p = await project({ 'qanat.yaml': 'shell: {env: [API_TOKEN]}' }, { worker: false });
+  p.startWorker({ API_TOKEN: 'worker-token' });
+  const printing = (text: string) =>
+    p.start(
+      pipeline(`  - shell: {command: 'echo began >> effects; until [ -e go ]; do sleep 0.05; done; echo "${text}"'}`),
+    );
+  const [leaking, harmless] = [await printing('It is $API_TOKEN.'), await printing('token-worker')];
+  await until(() => p.lines('effects').length === 2);
+  await p.killWorker();
+  p.startWorker();
+  p.write({ go: '' });
+  expect(await leaking.result()).toMatchObject({ data: { error: { kind: 'in_doubt' } } });
+  expect(await historyOf(p, leaking.id)).not.toContain('worker-token');
+  expect(await harmless.result()).toMatchObject({ data: { output: 'token-worker\n' } });
+  const lines: string[] = [];
+  for await (const { text } of harmless.logs()) lines.push(text);
+  expect([lines, p.lines('effects')]).toEqual([['token-worker'], ['began', 'began']]);
+});
+
 test('a portable run takes its settings to another folder, and uses the secrets that are there', async () => {
   const first = await project(
     { 'qanat.yaml': `${CONFIG}\nfleet: {workspace_timeout: 2}` },

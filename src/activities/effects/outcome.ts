@@ -11,6 +11,7 @@ import { watchCommand } from '../journal/command.ts';
 import { Journal, subjectOf } from '../journal/journal.ts';
 import { inDoubt } from '../journal/once.ts';
 import { mask, secretValues } from '../secrets.ts';
+import { withoutLostSecrets } from '../settings/lost-secret.ts';
 import type { Workspace } from '../workspace.ts';
 import type { Performer } from './performer.ts';
 import type { Done, Work } from './work.ts';
@@ -96,14 +97,15 @@ export function saveOutcome(
 export async function finishOrphanedCommands(workspace: Workspace, run: RunContext, now: boolean): Promise<void> {
   const { project, liveness, pool } = workspace;
   const journal = Journal.of(project.stateDir, run.journal);
-  const secrets = secretValues(await workspace.settingsOf(run), run.secrets);
+  const settings = await workspace.settingsOf(run);
+  const secrets = secretValues(settings, run.secrets);
 
   const finish = async ([name, round]: [string, number]) => {
     const entry = journal.entry(name, round);
     if (entry?.via !== 'command') return;
     if (now) journal.kill(name);
     const attempt = await watchCommand({ run, journal, liveness, pool, name, round, entry }, { secrets });
-    if ('unknown' in attempt) return;
+    if ('unknown' in withoutLostSecrets(attempt, settings)) return;
     const base: Outcome = { id: name, input: '', ...subjectOf(entry), ms: Date.now() - entry.at };
     saveOutcome(
       run,

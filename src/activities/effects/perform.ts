@@ -15,6 +15,7 @@ import { CommandLog } from '../logs/command-log.ts';
 import { takeEarlier } from '../reuse/take.ts';
 import { scratchIdOf } from '../scratch.ts';
 import { mask, secretLines, secretValues } from '../secrets.ts';
+import { withoutLostSecrets } from '../settings/lost-secret.ts';
 import { shellPerformer } from '../shell/performer.ts';
 import { toolPerformer } from '../tools/performer.ts';
 import type { Workspace } from '../workspace.ts';
@@ -148,7 +149,7 @@ async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outco
   const commandLog = new CommandLog(run, secrets, after && workspace.id);
   onLog(commandLog);
 
-  const attempt = await once({
+  const ended = await once({
     liveness: workspace.liveness,
     pool: workspace.pool,
     run,
@@ -160,8 +161,10 @@ async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outco
     timeoutMs: effect.timeoutMs,
     stdinFile: stdin && journal.path(`${stdin}.stdin`),
     secrets,
-    log: commandLog,
+    // Output that may hold a lost secret is not shown before all of it has been checked.
+    log: context.settings.lostSecretIn ? undefined : commandLog,
   });
+  const attempt = withoutLostSecrets(ended, context.settings);
   const done = mask({ input, ...resultOrFault(attempt, work, run, base) }, secrets);
   const log = commandLog.finish('result' in attempt ? attempt.result : undefined, done.result, type === 'shell');
   const outcome = { ...base, ...done, fault: faultFor(job, done), log, ms: Date.now() - began, at: Date.now() };

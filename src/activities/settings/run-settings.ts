@@ -19,6 +19,7 @@ import type { SecretSource, Snapshot } from '../../protocol/settings.ts';
 import { savedAdmission } from '../admission/admit.ts';
 import type { Workspace } from '../workspace.ts';
 import { decrypt } from './encryption.ts';
+import { holdsSecret } from './lost-secret.ts';
 import { sectionsOf } from './save.ts';
 
 /** What is known of a run is read again after this, so that nothing of a closed run stays in memory. */
@@ -92,7 +93,10 @@ export class RunSettings {
         env[name] = own(held, name) ?? find(name, source, snapshot.salt, project.variables, file);
         if (env[name] === undefined) lost[name] = source === 'file' ? problem : whyLost(snapshot);
       }
-      return { config, env, lost };
+      const marks = Object.entries(snapshot.fingerprints ?? {}).filter(([name]) => Object.hasOwn(lost, name));
+      const lostSecretIn = (text: string) =>
+        marks.find(([name, mark]) => holdsSecret(text, snapshot.salt, name, mark))?.[0];
+      return { config, env, lost, ...(marks.length > 0 && { lostSecretIn }) };
     };
   }
 

@@ -10,16 +10,19 @@ import { readEnvFile } from '../../project/env-file.ts';
 import type { Project } from '../../project/project.ts';
 import { digestOf } from '../../project/variables.ts';
 import type { RunRequest } from '../../protocol/request.ts';
-import type { SavedSettings, SecretSource, Snapshot } from '../../protocol/settings.ts';
+import type { Fingerprint, SavedSettings, SecretSource, Snapshot } from '../../protocol/settings.ts';
 import type { Workspace } from '../workspace.ts';
 import { unpassedVariables } from './check-commands.ts';
 import { checkRetryVariables } from './check-retry.ts';
 import { encrypt } from './encryption.ts';
 import type { Launch } from './launch.ts';
+import { fingerprintOf } from './lost-secret.ts';
 import { isOfTheMachine, mayBeSecret, savedNames, secretTest, usedNames } from './names.ts';
 
 /** Hex digits. A secret's are too few to find it by trying, and enough to notice nearly every other value. */
 const DIGITS = { secret: 2, value: 8 };
+/** Anything shorter is not masked either. */
+const MIN_FINGERPRINT_LENGTH = 4;
 /** The sections in which people paste keys, as an argument or in a URL. */
 const WITH_ADDRESSES = ['models', 'mcp_servers', 'web'];
 
@@ -74,6 +77,7 @@ export function sectionsOf({ triggers: _t, webhooks: _w, storage: _s, validators
 function snapshotOf({ root }: Project, { settings, given, heldAs, byWorker }: Launch, named: string[]): Snapshot {
   const salt = randomBytes(8).toString('hex');
   const snapshot: Snapshot = { config: sectionsOf(settings.config), values: {}, secrets: {}, salt, heldAs, byWorker };
+  const fingerprints: Record<string, Fingerprint> = {};
   const isSecret = secretTest(settings, named);
   // A value of the env file may refer to a variable of the launcher. It then belongs to the launcher too.
   const file = readEnvFile(root, settings.config.env_file);
@@ -85,9 +89,12 @@ function snapshotOf({ root }: Project, { settings, given, heldAs, byWorker }: La
   for (const name of savedNames(settings.config, named)) {
     const value = own(settings.env, name);
     if (!isSecret(name)) snapshot.values[name] = value ?? null;
-    else if (value !== undefined) snapshot.secrets[name] = sourceOf(name, value);
+    else if (value !== undefined) {
+      snapshot.secrets[name] = sourceOf(name, value);
+      if (value.length >= MIN_FINGERPRINT_LENGTH) fingerprints[name] = fingerprintOf(salt, name, value);
+    }
   }
-  return snapshot;
+  return { ...snapshot, fingerprints };
 }
 
 /** What is left out, another workspace must have itself. A value in doubt is replaced by its digest. */
