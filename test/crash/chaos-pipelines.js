@@ -16,6 +16,7 @@ web: {allow_private: ["${site}"]}
 `,
   // Nothing runs beside the POST, so that `retry --from` of it has nothing finished to run again.
   'pipelines/main.yaml': `pipeline: main
+untrusted: false
 steps:
   - fold:
       over: ctx.rounds
@@ -36,6 +37,7 @@ steps:
           - transform: {value: "acc + [groups]"}
 `,
   'pipelines/group.yaml': `pipeline: group
+untrusted: false
 steps:
   - parallel:
       branches:
@@ -56,6 +58,7 @@ steps:
 `,
   // The stdin of `first` names the need that won, so another winner after a crash would be another input.
   'pipelines/race.yaml': `pipeline: race
+untrusted: false
 steps:
   - graph:
       nodes:
@@ -68,6 +71,7 @@ steps:
       result: last
 `,
   'pipelines/walk.dot': `digraph walk {
+  untrusted=false
   node [handler=shell]
   start ${node('start')}
   fan [handler=parallel, converge=end]

@@ -77,6 +77,12 @@ test.each(['auto', 'off'])("with sandbox: %s, $TMPDIR is the run's own and lasts
   expect(readFileSync(join(p.runDir, '../tmp/note'), 'utf8')).toBe('kept\n');
 });
 
+test('a copy of the project into $TMPDIR fails with the reason', async () => {
+  await expect((await bench()).sh('cp -r . "$TMPDIR/copy"')).rejects.toMatchObject(
+    fault('shell', 'inside the project'),
+  );
+});
+
 test('all runs share one sandbox, until a folder that it mounts is made again', async () => {
   const p = await bench();
   const sandboxOf = async (run: string) => {
