@@ -43,7 +43,9 @@ export async function openWorkspace(
   const client = new Client({ connection, namespace: given.namespace, dataConverter: converter });
   const peers = new PeerDetector(client, given.taskQueue, id);
   const liveness = new Liveness(project.stateDir);
-  await awaitOlderWorkers(liveness, (message) => Runtime.instance().logger.warn(message));
+  // An older embedded worker has been told to retire. It takes no more work, but stays until its commands have ended.
+  if (endpoint.signingKey === undefined)
+    await awaitOlderWorkers(liveness, (message) => Runtime.instance().logger.warn(message));
   const workspace: Workspace = {
     id,
     project,
