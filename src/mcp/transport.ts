@@ -3,10 +3,10 @@ import type { JSONRPCMessage, RequestId } from '@modelcontextprotocol/server';
 import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
 import { LIMITS } from '../common/limits.ts';
 import { quoteLongNumbers } from '../common/parse-json.ts';
+import { lineRewriter } from '../system/lines.ts';
 
 /** Room for an input that is over its limit, so that it is refused by name and does not end the connection. */
 const MESSAGE_BYTES = 3 * LIMITS.valueBytes;
-const NEWLINE = 0x0a;
 
 /** The SDK's stdio transport, which also tells whether an answer went out and when the client is gone. */
 export class StdioTransport extends StdioServerTransport {
@@ -42,25 +42,6 @@ export class StdioTransport extends StdioServerTransport {
 
 /** The SDK reads messages with `JSON.parse`, which would round a long number in an input. */
 function keepLongNumbers(): Transform {
-  let pending: Buffer[] = [];
-  let bytes = 0;
-  return new Transform({
-    transform(chunk: Buffer, _encoding, done) {
-      bytes += chunk.length;
-      const end = bytes > MESSAGE_BYTES ? chunk.length : chunk.lastIndexOf(NEWLINE) + 1;
-      if (end > 0) {
-        const lines = Buffer.concat([...pending, chunk.subarray(0, end)]).toString();
-        this.push(
-          lines
-            .split('\n')
-            .map((line) => quoteLongNumbers(line))
-            .join('\n'),
-        );
-        pending = [];
-        bytes = chunk.length - end;
-      }
-      pending.push(chunk.subarray(end));
-      done();
-    },
-  });
+  const rewrite = lineRewriter(quoteLongNumbers, MESSAGE_BYTES);
+  return new Transform({ transform: (chunk: Buffer, _encoding, done) => done(null, rewrite(chunk) || undefined) });
 }

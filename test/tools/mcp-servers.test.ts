@@ -43,6 +43,14 @@ test('every page of tools is listed, and only the servers that are needed start'
   await expect(p.tool('file__x')).rejects.toMatchObject(fault('setup', 'mcp_servers.file'));
 });
 
+const long = { json: '{"id": 1234567890123456789, "sum": [0.1234567890123456789, 2]}' };
+const exact = { id: '1234567890123456789', sum: ['0.1234567890123456789', 2] };
+
+test('long numbers in structured content keep their digits, and still fit the output schema', async () => {
+  const p = await bench({ config: { mcp_servers: { s: unsteady } } });
+  expect(await p.tool('s__die', long)).toEqual(exact);
+});
+
 test('a server that exits at once is a set-up fault that quotes it', async () => {
   const p = await bench({
     config: { mcp_servers: { s: { command: 'sh', args: ['-c', 'echo no token >&2; exit 1'] } } },
@@ -81,6 +89,7 @@ test('over HTTP, a restarted server is reached again and a cut stream is in doub
     await expect(p.tool('s__who_am_i')).rejects.toMatchObject(fault('setup'));
     p.configure({ mcp_servers: { s: { url, bearer_env: 'TOKEN' } } });
     expect(await p.tool('s__who_am_i')).toEqual({ pid: server.pid });
+    expect(await p.tool('s__die', long)).toEqual(exact);
 
     server.kill();
     await once(server, 'exit');

@@ -5,7 +5,12 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 
 const tool = (name, annotations) => ({ name, annotations, inputSchema: { type: 'object' } });
-const pages = [[tool('die')], [tool('die_once', { idempotentHint: true })], [tool('who.am.i'), tool('fail')]];
+const outputSchema = { type: 'object', properties: { id: { type: 'integer' } } };
+const pages = [
+  [{ ...tool('die'), outputSchema }],
+  [tool('die_once', { idempotentHint: true })],
+  [tool('who.am.i'), tool('fail')],
+];
 
 /** Undefined when it is to die instead. */
 function answer({ id, method, params = {} }) {
@@ -18,6 +23,8 @@ function answer({ id, method, params = {} }) {
     const page = Number(params.cursor ?? 0);
     return reply({ tools: pages[page], nextCursor: pages[page + 1] && String(page + 1) });
   }
+  if (params.arguments?.json)
+    return reply({ content: [], structuredContent: 0 }).replace(':0}', `:${params.arguments.json}}`);
   appendFileSync('calls', `${params.name}\n`);
   if (
     params.name === 'die' ||

@@ -6,9 +6,9 @@ import {
 } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { messageOf, QanatError } from '../../../common/errors.ts';
-import { LIMITS } from '../../../common/limits.ts';
 import { VERSION } from '../../../system/installation.ts';
 import { endOf } from '../../shell/exit.ts';
+import { fetchKeepingNumbers, keepNumbersOverStdio, MESSAGE_BYTES } from './numbers.ts';
 
 /** How to reach a server, with its variables read. */
 export type Address =
@@ -83,13 +83,13 @@ export class Connection {
   }
 
   #overStdio(address: Extract<Address, { command: string }>, cwd: string): Transport {
-    // A result may come twice in one message: as text and as structured content.
     const transport = new StdioClientTransport({
       ...address,
       cwd,
       stderr: 'pipe',
-      maxBufferSize: 3 * LIMITS.valueBytes,
+      maxBufferSize: MESSAGE_BYTES,
     });
+    keepNumbersOverStdio(transport);
     transport.stderr?.on('data', (chunk: Buffer) => {
       this.#stderr = endOf(this.#stderr + chunk.toString());
     });
@@ -98,7 +98,10 @@ export class Connection {
 
   #overHttp({ url, bearer }: Extract<Address, { url: string }>): Transport {
     const headers: Record<string, string> = bearer ? { authorization: `Bearer ${bearer}` } : {};
-    const transport = new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } });
+    const transport = new StreamableHTTPClientTransport(new URL(url), {
+      requestInit: { headers },
+      fetch: fetchKeepingNumbers,
+    });
     // Left alone, a request whose stream ends without an answer would wait until its timeout.
     const send = transport.send.bind(transport);
     const waiting = new Set<unknown>();

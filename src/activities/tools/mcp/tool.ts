@@ -13,6 +13,7 @@ import { decodeOutput } from '../../../dsl/command/output.ts';
 import { codeOf } from '../../../system/files.ts';
 import type { Tool, ToolCall } from '../define.ts';
 import { type Connection, CUT_OFF } from './connection.ts';
+import { structuredContentOf } from './numbers.ts';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -32,11 +33,13 @@ function problemsWith(args: JsonMap, tool: McpTool): string | undefined {
 }
 
 /** Structured content if there is any; else plain text, decoded as a command's output is; else every block. */
-function resultOf(name: string, { isError, structuredContent, content }: CallToolResult): Json {
+function resultOf(name: string, result: CallToolResult): Json {
+  const { isError, content } = result;
+  const structuredContent = structuredContentOf(result);
   const texts = content.flatMap((block) => (block.type === 'text' ? [block.text] : []));
   if (isError)
     throw new QanatError('tool', `${name} failed: ${texts.join('\n') || JSON.stringify(structuredContent ?? content)}`);
-  if (structuredContent !== undefined) return structuredContent as Json;
+  if (structuredContent !== undefined) return structuredContent;
   if (texts.length < content.length) return { content: content as Json };
   return decodeOutput({ code: 0, stdout: texts.join('\n'), stderr: '' }, 'auto');
 }
