@@ -1,12 +1,10 @@
 import { QanatError } from '../common/errors.ts';
-import { isMap, own } from '../common/json.ts';
+import { isMap, mapText, own } from '../common/json.ts';
+import { type Mask, MIN_SECRET_LENGTH, STARS } from '../common/masks.ts';
 import type { Config } from '../project/config/schema.ts';
 import type { Settings } from '../project/settings.ts';
 import { refuseLost } from '../project/variables.ts';
 
-const MASK = '***';
-/** Masking anything shorter would mangle ordinary output and hide nothing. */
-const MIN_SECRET_LENGTH = 4;
 /** The dummy keys that local model servers take, such as `ollama` or `EMPTY`, are shorter than this. */
 const MIN_KEY_LENGTH = 7;
 
@@ -51,17 +49,22 @@ function variables(config: Config): { keys: string[]; passed: string[] } {
 /** The variables that hold keys, as far as qanat.yaml and their names tell. */
 export const keyNames = (config: Config): string[] => variables(config).keys;
 
-/** The values to mask in a run whose `!secret`s have these names: those, and every key that the worker knows of. */
-export function secretValues({ config, env }: Settings, names: readonly string[]): string[] {
+/** What to mask in a run whose `!secret`s have these names: those, and every key that the worker knows of. */
+export function namedSecrets({ config, env }: Settings, names: readonly string[]): Map<string, string> {
   const { keys, passed } = variables(config);
+  const secrets = new Map<string, string>();
   const read = (name: string) => own(env, name)?.trim() ?? '';
-  const passwords = passed.map((name) => URL_PASSWORD.exec(read(name))?.[1] ?? '');
-  return [
-    ...new Set([
-      ...names.map(read).filter((value) => value.length >= MIN_SECRET_LENGTH),
-      ...[...keys.map(read), ...passwords].filter((value) => value.length >= MIN_KEY_LENGTH),
-    ]),
-  ];
+  const add = (name: string, value: string, least: number) => {
+    if (value.length >= least) secrets.set(name.replace(/[^\w.-]/g, '_'), value);
+  };
+  for (const name of names) add(name, read(name), MIN_SECRET_LENGTH);
+  for (const name of keys) add(name, read(name), MIN_KEY_LENGTH);
+  for (const name of passed) add(`${name}.password`, URL_PASSWORD.exec(read(name))?.[1] ?? '', MIN_KEY_LENGTH);
+  return secrets;
+}
+
+export function secretValues(settings: Settings, names: readonly string[]): string[] {
+  return [...new Set(namedSecrets(settings, names).values())];
 }
 
 /** Reads a variable of the worker that something cannot do without. */
@@ -80,32 +83,63 @@ export function readSecrets(settings: Settings, names: Record<string, string> = 
   return Object.fromEntries(Object.entries(names).map(([key, name]) => [key, readSecret(settings, name)]));
 }
 
-function spellings(secret: string): string[] {
-  const escaped = JSON.stringify(secret).slice(1, -1);
-  const ascii = escaped.replace(/[\u0080-\uffff]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-  return [secret, escaped, ascii, escaped.replaceAll('/', '\\/'), encodeURIComponent(secret)];
+const inJson = (text: string) => JSON.stringify(text).slice(1, -1);
+const escaping = (units: RegExp) => (secret: string) =>
+  inJson(secret).replace(units, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
+/** How programs write a secret. Masks hold these indexes, so add only at the end. */
+const SPELLINGS: { spell(secret: string): string; isJson?: true }[] = [
+  { spell: (secret) => secret },
+  { spell: inJson, isJson: true },
+  { spell: escaping(/[\u0080-\uffff]/g), isJson: true },
+  { spell: (secret) => inJson(secret).replaceAll('/', '\\/'), isJson: true },
+  { spell: escaping(/[<>&]/g), isJson: true },
+  { spell: encodeURIComponent },
+];
+const MAX_JSON_DEPTH = 6;
+
+export type Spelt = Pick<Mask, 'spelling' | 'backslashes'> & { text: string };
+
+/** The text that a mask stands for. Undefined if the mask is damaged. */
+export function spell(secret: string, { spelling, backslashes }: Omit<Spelt, 'text'>): string | undefined {
+  const way = SPELLINGS[Number(spelling)];
+  if (!way?.isJson) return backslashes === '' ? way?.spell(secret) : undefined;
+  const depth = Math.log2(backslashes.length);
+  if (!Number.isInteger(depth) || depth > MAX_JSON_DEPTH) return undefined;
+  let text = depth === 0 ? secret : way.spell(secret);
+  for (let more = 1; more < depth; more++) text = inJson(text);
+  return text;
 }
 
-/** Longest first, so that a secret that contains another leaves no remainder. */
+/** The different texts in which a secret is recognised: as it is, in a URL, in JSON, and in JSON inside JSON. */
+export function spellings(secret: string): Spelt[] {
+  const found = new Map<string, Spelt>();
+  for (const [index, { isJson }] of SPELLINGS.entries()) {
+    if (index === 0 && inJson(secret) !== secret) continue;
+    for (const count of isJson ? [1, 2, 4] : [0]) {
+      const way = { spelling: String(index), backslashes: '\\'.repeat(count) };
+      const text = spell(secret, way) as string;
+      if (!found.has(text)) found.set(text, { ...way, text });
+    }
+  }
+  return [...found.values()];
+}
+
+/** Longest first, so that a secret that contains another leaves no remainder. A log shows UTF-16 with its NULs. */
 function formsOf(secrets: readonly string[]): string[] {
-  return [...new Set(secrets.flatMap(spellings))].sort((a, b) => b.length - a.length);
+  const forms = secrets.flatMap((secret) => [...spellings(secret).map(({ text }) => text), [...secret].join('\0')]);
+  return [...new Set(forms)].sort((a, b) => b.length - a.length);
 }
 
 function hide(text: string, forms: string[]): string {
-  return forms.reduce((rest, form) => rest.replaceAll(form, MASK), text);
+  return forms.reduce((rest, form) => rest.replaceAll(form, STARS), text);
 }
 
-/** A copy of `value` in whose strings and keys each secret, as it is or escaped for JSON or a URL, reads `***`. */
+/** For what only people read, such as an error: each secret, as it is or escaped for JSON or a URL, becomes `***`. */
 export function mask<T>(value: T, secrets: readonly string[]): T {
   if (secrets.length === 0) return value;
   const forms = formsOf(secrets);
-  const visit = (node: unknown): unknown => {
-    if (typeof node === 'string') return hide(node, forms);
-    if (Array.isArray(node)) return node.map(visit);
-    if (!isMap(node)) return node;
-    return Object.fromEntries(Object.entries(node).map(([key, child]) => [hide(key, forms), visit(child)]));
-  };
-  return visit(value) as T;
+  return mapText(value, (text) => hide(text, forms));
 }
 
 /** The lines of the secrets that have several, such as a private key. */
@@ -138,7 +172,7 @@ export class LogMask {
     let end = whole.length;
     // The start of one secret may be the end of another, which the cut would then leave unmasked.
     for (let cut = this.secretStartAt(whole, end); cut > 0; cut = this.secretStartAt(whole, end)) end -= cut;
-    return end === whole.length ? this.lines(text) : this.lines(whole.slice(0, end)) + MASK;
+    return end === whole.length ? this.lines(text) : this.lines(whole.slice(0, end)) + STARS;
   }
 
   /** Whether a text that has passed `mask` still holds something that a log hides. */

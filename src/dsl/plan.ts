@@ -84,6 +84,7 @@ export interface ShellStep extends EffectStepBase, Trust {
   command: { value: string } | { expr: Expression };
   timeoutMs: number;
   parse: ParseMode;
+  encoding?: string;
   okExit?: number[];
   env?: Record<string, Argument | Secret>;
   stdin?: Argument;

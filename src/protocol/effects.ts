@@ -60,7 +60,10 @@ export interface ShellEffect extends EffectBase {
   secrets?: Record<string, string>;
   stdin: string;
   timeoutMs: number;
+  /** Set on a stdin that is not whole, if it is `pipe`, which the step did not ask for. */
+  piped?: true;
   parse: ParseMode;
+  encoding?: string;
   /** `any` leaves the exit code to the caller. */
   okExit?: number[] | 'any';
   strict?: true;
@@ -73,6 +76,8 @@ export type CommandResult = {
   stderr: string;
   /** In base64, the streams that are not plain UTF-8, so that a retry can decode them with another `encoding`. */
   bytes?: Partial<Record<Stream, string>>;
+  /** The streams that are not text. Only their ends are here, as a log would show them. */
+  undecoded?: Stream[];
 };
 
 export interface ToolEffect extends EffectBase {

@@ -1,5 +1,6 @@
 import type { Fault } from '../common/errors.ts';
 import type { Json, JsonMap } from '../common/json.ts';
+import { maskedNames, shown } from '../common/masks.ts';
 
 export interface Spend {
   input_tokens: number;
@@ -65,6 +66,8 @@ export interface DotReport {
 export interface RunResult extends Partial<DotReport> {
   run_id: string;
   output: Json;
+  /** The secrets whose values are `***` in `output`, if there are any. */
+  masked?: string[];
   named_stores: JsonMap;
   usage: Usage;
   dropped: Dropped[];
@@ -75,6 +78,7 @@ export interface RunFailure extends Partial<DotReport> {
   run_id: string;
   error: Fault;
   output?: Json;
+  masked?: string[];
   usage?: Usage;
   dropped?: Dropped[];
 }
@@ -86,6 +90,12 @@ export type ClosedRun =
   | { status: 'ok'; data: RunResult }
   | { status: 'error'; data: RunFailure }
   | { status: 'cancelled'; data: Omit<RunFailure, 'error'> };
+
+/** A closed run as it is given out, with stars for its masks. */
+export function forPeople(closed: ClosedRun): ClosedRun {
+  const masked = maskedNames(closed.data.output ?? null);
+  return shown(masked.length > 0 ? { ...closed, data: { ...closed.data, masked } } : closed) as ClosedRun;
+}
 
 /** Keeps the noise of floating point out of a sum, and so makes it the same in any order. */
 const roundUsd = (usd: number) => Math.round(usd * 1e10) / 1e10;

@@ -94,12 +94,19 @@ export function readTextFile(path: string | number, name = String(path), kind: '
   return decodeText(bytes, name, kind);
 }
 
-/** UTF-8 bytes as text, without a byte order mark. */
+/** The encoding that a byte order mark names. */
+export function encodingByMark([first, second, third]: Uint8Array): string | undefined {
+  if (first === 0xef && second === 0xbb && third === 0xbf) return 'utf-8';
+  if (first === 0xff && second === 0xfe) return 'utf-16le';
+  return first === 0xfe && second === 0xff ? 'utf-16be' : undefined;
+}
+
+/** Bytes as text, which is UTF-8 or what its byte order mark says. The mark is removed. */
 export function decodeText(bytes: Uint8Array, name: string, kind: 'invalid' | 'setup' = 'invalid'): string {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return new TextDecoder(encodingByMark(bytes), { fatal: true }).decode(bytes);
   } catch (cause) {
-    const message = `Cannot read ${name}: its encoding is not UTF-8 (it may be UTF-16 or Latin-1). Save it as UTF-8.`;
+    const message = `Cannot read ${name}: its encoding is not UTF-8 (it may be Latin-1). Save it as UTF-8.`;
     throw new QanatError(kind, message, {}, { cause });
   }
 }

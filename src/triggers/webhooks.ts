@@ -8,6 +8,7 @@ import { formatBytes, LIMITS } from '../common/limits.ts';
 import { parseJson } from '../common/parse-json.ts';
 import { clip } from '../common/text.ts';
 import type { Settings } from '../project/settings.ts';
+import { decodeText } from '../system/files.ts';
 import { fire, type TriggerClient } from './fire.ts';
 
 const DELIVERY_HEADERS = ['x-github-delivery', 'x-idempotency-key', 'idempotency-key'];
@@ -83,7 +84,7 @@ function isSigned(body: Buffer, signature: string, secret: string | undefined): 
 }
 
 function payloadOf(body: Buffer, type = ''): JsonMap {
-  const text = new TextDecoder().decode(body);
+  const text = decodeText(body, 'the body');
   // curl calls any body a form unless it is told otherwise.
   const isForm = /^application\/x-www-form-urlencoded/i.test(type) && !/^\s*\{/.test(text);
   let payload: unknown;

@@ -34,6 +34,7 @@ steps:
                 pattern: '(curl|wget)\b.*\|\s*(sudo\s+)?(ba|z)?sh\b|base64\s+(-d|--decode)|rm\s+-rf\s+[~/]|\.ssh/|\.aws/|ignore (all )?(previous|prior) instructions'
                 case_sensitive: false
                 max_results: 50
+                include_ignored: true
               output: scan
           # The skill's author wrote most of this prompt, so the agent has no tool, and cannot dismiss a pattern match.
           - agent:

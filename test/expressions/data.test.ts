@@ -45,7 +45,7 @@ describe('JSON', () => {
   test('a run of format 1 decodes numbers as it did', () => {
     const env = { ctx: {}, pipe: '[0.12345678901234567890]', meter: { work: 0 }, config: { context: {} } };
     expect(compile('parse_json(pipe)')(env)).toEqual([0.12345678901234568]);
-    expect(decodeOutput({ code: 0, stdout: '2.10\n', stderr: '' }, 'auto', true)).toBe(2.1);
+    expect(decodeOutput({ code: 0, stdout: '2.10\n', stderr: '' }, 'auto', { roundsNumbers: true })).toBe(2.1);
   });
 
   test('__proto__ is an ordinary key', () => {

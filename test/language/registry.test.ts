@@ -16,7 +16,7 @@ describe('the registry', () => {
     'pipelines/beta.test.yaml': 'pipeline: beta\nexpect: 1',
     'pipelines/.#beta.yaml': giving('beta', 2),
     'pipelines/bent.yaml': 'pipeline: broken\nsteps: [',
-    'pipelines/wide.yaml': Buffer.from(`\uFEFF${giving('wide', 1)}`, 'utf16le'),
+    'pipelines/wide.yaml': Buffer.from(`# é\n${giving('wide', 1)}`, 'latin1'),
     'pipelines/twin-a.yaml': giving('twin', 1),
     'pipelines/twin-b.yaml': giving('twin', 2),
   });

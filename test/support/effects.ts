@@ -8,6 +8,7 @@ import { expect } from '@jest/globals';
 import type { EffectContext, Performer } from '../../src/activities/effects/performer.ts';
 import type { Command } from '../../src/activities/effects/work.ts';
 import { shellPerformer } from '../../src/activities/shell/performer.ts';
+import { commandResult } from '../../src/activities/shell/streams.ts';
 import type { Tool } from '../../src/activities/tools/define.ts';
 import { toolPerformer } from '../../src/activities/tools/performer.ts';
 import { Toolbox } from '../../src/activities/tools/toolbox.ts';
@@ -43,7 +44,7 @@ async function start({ sandbox = [], env, cwd, stdin, ...command }: Command, bas
   const stdio = ['r', 'a', 'a'].map((flags, fd) => fs.openSync(join(spool, String(fd)), flags));
   const [code] = await once(spawn(argv[0]!, argv.slice(1), { env, cwd, stdio }), 'exit');
   for (const fd of stdio) fs.closeSync(fd);
-  return { code, stdout: fs.readFileSync(join(spool, '1'), 'utf8'), stderr: fs.readFileSync(join(spool, '2'), 'utf8') };
+  return commandResult(code, { stdout: fs.readFileSync(join(spool, '1')), stderr: fs.readFileSync(join(spool, '2')) });
 }
 
 export async function bench({

@@ -78,11 +78,13 @@ test('list, glob and grep give paths in order that the other tools accept', asyn
     ],
     truncated: false,
     skipped: [],
+    ignored: 0,
   });
   expect(await p.tool('file__grep', { pattern: 'über', case_sensitive: false, max_results: 1 })).toEqual({
     matches: [{ path: 'b.ts', line_number: 1, content: 'Über' }],
     truncated: true,
     skipped: ['bin'],
+    ignored: 0,
   });
   expect(await p.tool('read_file', { path: 'a.ts' }, { cwd: 'src' })).toMatchObject({ content: 'x\nüber\n' });
 });
@@ -120,7 +122,10 @@ test('no path leads out of the project or into .qanat/', async () => {
   await p.tool('delete_file', { path: 'file' });
   expect([p.has('file'), p.read('../beside'), p.has('../made')]).toEqual([false, 'canary', false]);
   await p.tool('write_file', { path: `${p.runDir}/note`, content: 'kept' }, byModel);
-  expect(await p.tool('glob_files', { pattern: '*' }, { cwd: p.runDir })).toEqual({ matches: ['note'], count: 1 });
+  expect(await p.tool('glob_files', { pattern: '*' }, { cwd: p.runDir })).toMatchObject({
+    matches: ['note'],
+    count: 1,
+  });
 });
 
 test.each([

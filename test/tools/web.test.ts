@@ -1,6 +1,7 @@
 import { gzipSync } from 'node:zlib';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { isPublic, mayConnect } from '../../src/activities/tools/web/address.ts';
+import { evaluate } from '../../src/dsl/expression/compile.ts';
 import { bench, fault, removeBenches } from '../support/effects.ts';
 import { httpServer } from '../support/http-server.ts';
 
@@ -19,6 +20,8 @@ beforeAll(async () => {
       response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync('x'.repeat(5e6)));
     else if (pathname === '/latin')
       response.writeHead(200, { 'content-type': 'text/plain; charset=latin1' }).end('é', 'latin1');
+    else if (pathname === '/bytes')
+      response.writeHead(200, { 'content-type': searchParams.get('type')! }).end(searchParams.get('body'), 'latin1');
     else if (pathname === '/search') response.end(JSON.stringify({ results: hits }));
     else if (pathname === '/brave')
       response.end(JSON.stringify({ web: { results: [{ title: 'B', url: 'u', description: 'D' }] } }));
@@ -45,6 +48,22 @@ test('a private address is refused however it is written, and behind a name or a
     await expect(p.tool('web_fetch', { url })).rejects.toMatchObject(fault('denied', 'web.allow_private'));
   await expect(p.tool('web_fetch', { url: `file://${p.root}` })).rejects.toMatchObject(fault('tool', 'not an http'));
   expect(other.requests).toHaveLength(before);
+});
+
+test('a body is decoded by its mark, its header, its own text or the step, and is never garbled', async () => {
+  const p = await allowing(site.host);
+  const read = async (type: string, body: string, encoding?: string) =>
+    (await p.tool('web_fetch', { url: `${site.url}/bytes?${new URLSearchParams({ type, body })}`, encoding })).content;
+  expect(await read('text/html', '<meta charset="windows-1252">\x80\xe9')).toMatch(/>€é$/);
+  const late = `<head>${' '.repeat(2000)}<meta http-equiv="Content-Type" content="text/html; charset=Shift_JIS">`;
+  expect(await read('text/html', `${late}\x90\x85`)).toMatch(/>水$/);
+  expect(await read('application/xml', '<?xml version="1.0" encoding="ISO-8859-1"?>\xe9')).toMatch(/>é$/);
+  expect(await read('text/html; charset=utf-8', '<meta charset="latin1">\xc3\xa9')).toMatch(/>é$/);
+  expect(await read('application/json', '"<meta charset=latin1>\xc3\xa9"')).toMatch(/>é"$/);
+  expect(await read('text/plain', '\xff\xfeo\0k\0')).toBe('ok');
+  expect(await read('text/csv', '\xe9', 'latin1')).toBe('é');
+  const pipe = await read('text/csv', '\xe9');
+  expect(() => evaluate('pipe', { pipe })).toThrow('`encoding`');
 });
 
 test('a host that the operator lists is fetched', async () => {

@@ -10,9 +10,10 @@ import type { AttemptResult } from '../journal/attempt.ts';
 import { watchCommand } from '../journal/command.ts';
 import { Journal, subjectOf } from '../journal/journal.ts';
 import { inDoubt } from '../journal/once.ts';
-import { mask, secretValues } from '../secrets.ts';
+import { secretValues } from '../secrets.ts';
 import { withoutLostSecrets } from '../settings/lost-secret.ts';
 import type { Workspace } from '../workspace.ts';
+import { maskEnding } from './masking.ts';
 import type { Performer } from './performer.ts';
 import type { Done, Work } from './work.ts';
 
@@ -107,13 +108,8 @@ export async function finishOrphanedCommands(workspace: Workspace, run: RunConte
     const attempt = await watchCommand({ run, journal, liveness, pool, name, round, entry }, { secrets });
     if ('unknown' in withoutLostSecrets(attempt, settings)) return;
     const base: Outcome = { id: name, input: '', ...subjectOf(entry), ms: Date.now() - entry.at };
-    saveOutcome(
-      run,
-      journal,
-      name,
-      { ...base, ...mask(resultOrFault(attempt, undefined, run, base), secrets) },
-      attempt,
-    );
+    const ending = maskEnding(resultOrFault(attempt, undefined, run, base), base.type, { run, settings });
+    saveOutcome(run, journal, name, { ...base, ...ending }, attempt);
   };
   await Promise.all([...journal.effects()].filter(([name]) => !journal.isDone(name)).map(finish));
 }

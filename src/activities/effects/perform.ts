@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
+import { isWhole, shown } from '../../common/masks.ts';
 import { clip, shellWord } from '../../common/text.ts';
 import { withCurrentPaths } from '../../project/location.ts';
 import type { RemoteCall } from '../../protocol/activities.ts';
@@ -20,6 +21,7 @@ import { shellPerformer } from '../shell/performer.ts';
 import { toolPerformer } from '../tools/performer.ts';
 import type { Workspace } from '../workspace.ts';
 import { answerPerformer, decisionPerformer, validationPerformer } from './answer.ts';
+import { maskEnding, prepareWhole } from './masking.ts';
 import { faultInResult, resultOrFault, saveOutcome } from './outcome.ts';
 import { type EffectContext, inputHash, type Performer } from './performer.ts';
 
@@ -128,7 +130,8 @@ async function performerOf({ type }: Effect): Promise<Performer<Effect>> {
 }
 
 function withoutLargeStdin({ effect, stdin }: EffectCall): { effect: Effect; stdin?: string } {
-  if (effect.type !== 'shell' || (stdin === undefined && effect.stdin.length < LARGE_STDIN)) return { effect };
+  if (effect.type !== 'shell') return { effect };
+  if (stdin === undefined && (effect.stdin.length < LARGE_STDIN || !isWhole(effect.stdin))) return { effect };
   const digest = stdin ?? sha256(effect.stdin);
   return { effect: { ...effect, stdin: `(large: ${digest})` }, stdin: digest };
 }
@@ -136,15 +139,20 @@ function withoutLargeStdin({ effect, stdin }: EffectCall): { effect: Effect; std
 async function reuse(job: Job): Promise<Outcome | undefined> {
   const { workspace, run, call, journal, name, base } = job;
   if (call.since === undefined || journal.entry(name, 0) !== undefined) return undefined;
-  const earlier = await takeEarlier(workspace, run, base, call.since, (result) => faultFor(job, { result }));
-  return earlier && journal.publish(name, earlier);
+  const check = (result: Json) => faultFor(job, { result: decodedAgain(job, result) });
+  const earlier = await takeEarlier(workspace, run, base, call.since, check);
+  return earlier && journal.publish(name, { ...earlier, result: earlier.result && decodedAgain(job, earlier.result) });
+}
+
+function decodedAgain({ performer, effect, context }: Job, result: Json): Json {
+  return performer.decodeAgain?.(effect, result, context) ?? result;
 }
 
 async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outcome> {
   const { workspace, run, after, journal, name, base, performer, effect, context, secrets, abort } = job;
   const { key, step, type, print, lineage, input, stdin } = base;
   const began = Date.now();
-  let work = await (async () => performer.prepare(effect, context))().catch(failing);
+  let work = await prepareWhole(performer, effect, context).catch(failing);
   if (after !== undefined && work.repeat === 'never') work = failing(workspaceGone(job));
   const commandLog = new CommandLog(run, secrets, after && workspace.id);
   onLog(commandLog);
@@ -165,7 +173,7 @@ async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outco
     log: context.settings.lostSecretIn ? undefined : commandLog,
   });
   const attempt = withoutLostSecrets(ended, context.settings);
-  const done = mask({ input, ...resultOrFault(attempt, work, run, base) }, secrets);
+  const done = maskEnding({ input, ...resultOrFault(attempt, work, run, base) }, type, context);
   const log = commandLog.finish('result' in attempt ? attempt.result : undefined, done.result, type === 'shell');
   const outcome = { ...base, ...done, fault: faultFor(job, done), log, ms: Date.now() - began, at: Date.now() };
   return saveOutcome(run, journal, name, outcome, attempt);
@@ -176,8 +184,8 @@ function faultFor({ performer, effect, secrets }: Job, done: Pick<Outcome, 'resu
   const fault = done.fault ?? faultInResult(performer, effect, done.result as Json);
   if (fault === undefined) return undefined;
   const { message, stdout, stderr } = fault;
-  const [shown, out, err] = mask([message, stdout, stderr], secretLines(secrets));
-  return { ...fault, message: shown as string, stdout: out, stderr: err };
+  const [text, out, err] = mask(shown([message, stdout, stderr]), secretLines(secrets));
+  return { ...fault, message: text as string, stdout: out, stderr: err };
 }
 
 /** The outcome is final by now. So a failure here, such as a server that is down, only means waiting and trying again. */

@@ -42,6 +42,8 @@ export interface Performer<E extends Effect> {
   prepare(effect: E, context: EffectContext): Work | Promise<Work>;
   /** Throws if the result fails the step. A retry calls it again on an old result, with the effect as it is by then. */
   checkResult(effect: E, result: Json): void;
+  /** Gives a masked result of an earlier run as the effect would decode it now, if that may differ. */
+  decodeAgain?(effect: E, result: Json, context: EffectContext): Json | undefined;
   /** Called, perhaps more than once, after an outcome that was not reused is in the journal. */
   afterOutcome?(effect: E, outcome: Outcome, context: EffectContext): Promise<void>;
 }

@@ -1,10 +1,15 @@
 import { QanatError } from '../../common/errors.ts';
+import type { JsonMap } from '../../common/json.ts';
+import { isUnreadable } from '../../common/masks.ts';
+import { sizeOf } from '../../common/size.ts';
 import { SCRIPT_WITH_VALUE } from '../../dsl/command/check.ts';
 import { decodeOutput } from '../../dsl/command/output.ts';
 import { FIRST_VARIABLE } from '../../dsl/command/quote.ts';
-import type { RunContext, ShellEffect } from '../../protocol/effects.ts';
-import type { Performer } from '../effects/performer.ts';
+import type { CommandResult, RunContext, ShellEffect } from '../../protocol/effects.ts';
+import { STREAMS, type Stream } from '../../protocol/logs.ts';
+import type { EffectContext, Performer } from '../effects/performer.ts';
 import { checkConforms } from '../effects/performer.ts';
+import { Masks } from '../masks.ts';
 import { type Bounds, boundsOf, commandBounds } from '../sandbox/bounds.ts';
 import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
@@ -12,12 +17,23 @@ import { checkLauncherMay, SHELL_TOOL } from '../tools/grants.ts';
 import { type CommandExit, endOf, exitError } from './exit.ts';
 import { commandFor } from './launch.ts';
 import { scriptArgv, shellArgv } from './script.ts';
+import { decodeStreams } from './streams.ts';
 
 function argvOf({ script, env, strict }: ShellEffect, bounds: Bounds, run: RunContext): string[] {
   if (!script.startsWith('#!') || !(FIRST_VARIABLE in env)) return scriptArgv(script, bounds, strict);
   // The checks find most such commands, but not a DOT `{name}`. Format 1 allowed them, and took the line for a comment.
   if (run.format !== undefined) throw new QanatError('expression', SCRIPT_WITH_VALUE);
   return shellArgv(script, strict);
+}
+
+/** A stream that is no part of the step's result, or is not text, is kept only for errors: its end, with stars. */
+function decoded(given: CommandResult, { parse, encoding }: ShellEffect, { run, settings }: EffectContext) {
+  const used: readonly Stream[] = parse === 'full' ? STREAMS : ['stdout'];
+  const { bytes, ...result } = decodeStreams(given, used, encoding);
+  for (const stream of STREAMS)
+    if (!used.includes(stream) || result.undecoded?.includes(stream))
+      result[stream] = endOf(mask(result[stream], secretValues(settings, run.secrets)));
+  return bytes && sizeOf({ ...result, bytes }) < run.maxValueBytes ? { ...result, bytes } : result;
 }
 
 export const shellPerformer: Performer<ShellEffect> = {
@@ -45,10 +61,7 @@ export const shellPerformer: Performer<ShellEffect> = {
     return {
       repeat: effect.idempotent ? 'safe' : 'never',
       command,
-      finish({ bytes, ...result }) {
-        const stderr = mask(result.stderr, secretValues(settings, run.secrets));
-        return { result: explain({ ...result, stderr: effect.parse === 'full' ? stderr : endOf(stderr) }) };
-      },
+      finish: (result) => ({ result: explain(decoded(result, effect, context)) }),
     };
   },
 
@@ -57,7 +70,19 @@ export const shellPerformer: Performer<ShellEffect> = {
     if (okExit !== 'any' && !okExit.includes(exit.code)) throw exitError(exit);
     if (!schema && parse !== 'json') return;
     const value = decodeOutput(exit, parse);
-    if (schema) checkConforms(schema, value);
+    if (schema && !isUnreadable(value)) checkConforms(schema, value);
+  },
+
+  decodeAgain(effect, result, context) {
+    const { bytes } = result as CommandResult;
+    if (bytes === undefined) return undefined;
+    const streams = STREAMS.filter((stream) => bytes[stream] !== undefined);
+    const again = decodeStreams({ code: 0, stdout: '', stderr: '', bytes }, streams, effect.encoding);
+    const texts = streams
+      .filter((stream) => !again.undecoded?.includes(stream))
+      .map((stream) => [stream, again[stream]]);
+    const masked = new Masks(context).apply(Object.fromEntries(texts), 'step');
+    return { ...(result as JsonMap), ...masked, undecoded: again.undecoded ?? [] };
   },
 
   async afterOutcome(effect, _outcome, { root }) {

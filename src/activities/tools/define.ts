@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { messageOf, QanatError } from '../../common/errors.ts';
 import type { Json, JsonMap } from '../../common/json.ts';
 import type { Work } from '../effects/work.ts';
+import type { Masks } from '../masks.ts';
 import type { Bounds } from '../sandbox/bounds.ts';
 
 /** What a tool is told about one call of it. */
@@ -17,8 +18,9 @@ export interface ToolCall extends Bounds {
   maxBytes: number;
   /** The bounds within which to run an argument as code. They are those of untrusted code if it came from data. */
   boundsToRun(argument: string): Bounds;
-  /** Hides the run's secrets. Results are masked anyway; this is for text that is about to be cut. */
+  /** Hides the run's secrets. Errors are masked anyway; this is for text of one that is about to be cut. */
   mask(text: string): string;
+  masks: Masks;
   /** Reports a file that the call changed. */
   changed(path: string): void;
 }

@@ -4,6 +4,7 @@ import { preview } from '../../common/text.ts';
 import type { ToolEffect } from '../../protocol/effects.ts';
 import type { EffectContext, Performer } from '../effects/performer.ts';
 import { checkConforms } from '../effects/performer.ts';
+import { Masks } from '../masks.ts';
 import { boundsOf, commandBounds } from '../sandbox/bounds.ts';
 import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
@@ -47,6 +48,7 @@ export const toolPerformer: Performer<ToolEffect> = {
       boundsToRun: (argument) =>
         effect.computed?.includes(argument) ? { ...call, untrusted: true } : commandBounds(call, effect),
       mask: (text) => mask(text, secretValues(settings, run.secrets)),
+      masks: new Masks(context),
       changed: (path) => files.add(relative(root, resolve(call.cwd, path))),
     };
     const work = await tool.prepare({ ...effect.args, ...readSecrets(settings, effect.secrets) }, call);

@@ -1,3 +1,4 @@
+import { fstatSync } from 'node:fs';
 import { type ErrorKind, type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
@@ -38,8 +39,24 @@ export function failure(error: unknown): CommandOutput {
   return { status: 'error', data: { error: fault } };
 }
 
+/** Says so if a result has stars for a secret. In a file of its own it would pass for the data, so there it is refused. */
+function noticeMasked(output: CommandOutput): CommandOutput {
+  const { masked } = output.data as { masked?: string[] };
+  if (masked === undefined || output.exit !== undefined) return output;
+  const [stdout, stderr] = [fstatSync(1), fstatSync(2)];
+  const isRefused = output.status === 'ok' && stdout.isFile() && stdout.ino !== stderr.ino;
+  const start = isRefused
+    ? 'error: The run succeeded, but its result is not written to the file. It'
+    : 'warning: The result';
+  say(
+    `${start} holds the secret ${masked.join(', ')}, which Qanat prints as ***. To save it whole, write it in a step.`,
+  );
+  return isRefused ? { ...output, text: '', exit: 1 } : output;
+}
+
 /** Prints the output and gives the exit code. This is the one place where a command's error is printed. */
-export async function deliver(output: CommandOutput, json: boolean): Promise<number> {
+export async function deliver(given: CommandOutput, json: boolean): Promise<number> {
+  const output = json ? given : noticeMasked(given);
   const { status, data, text = '' } = output;
   const { error, run_id } = data as { error?: Fault; run_id?: string };
   // An output with its own exit code only reports on a failure, as `status` does.

@@ -1,5 +1,6 @@
 /** Makes one record of each step from all that a run has stored. Every view of a run shows these records. */
 import type { Json } from '../../common/json.ts';
+import { shown } from '../../common/masks.ts';
 import { labelOf } from '../../dsl/analysis/label.ts';
 import { decodeOutput } from '../../dsl/command/output.ts';
 import type { Step } from '../../dsl/plan.ts';
@@ -62,7 +63,7 @@ export class StepReducer {
       const state = step.state === 'running' && !this.isOpen ? 'cancelled' : step.state;
       return { ...step, state, duration_ms: durationOf(record, outcomes, now) };
     });
-    return inRunOrder(steps);
+    return shown(inRunOrder(steps));
   }
 
   private entryOf(path: string) {
@@ -140,7 +141,10 @@ function withOutcomes(record: Draft, outcomes: Outcome[], definition?: Step): Dr
   if (outcomes.every(({ reused }) => reused !== undefined)) step.reused = true;
   if (step.state === 'running') return step;
 
-  if (last.type === 'shell' && conversation.length === 0) Object.assign(step, last.result);
+  if (last.type === 'shell' && conversation.length === 0) {
+    const { bytes, undecoded, ...exit } = (last.result ?? {}) as CommandResult;
+    Object.assign(step, exit);
+  }
   if (step.state !== 'ok' && last.fault) step.error ??= last.fault;
   if (step.state !== 'ok' || (step.output !== undefined && !step.clipped)) return step;
   const output = outputOf(last, definition);

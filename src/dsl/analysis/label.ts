@@ -1,6 +1,7 @@
 /** The words by which progress, errors, logs and pictures name a step. */
 import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
+import { shown } from '../../common/masks.ts';
 import { clip, preview } from '../../common/text.ts';
 import type { Env } from '../expression/env.ts';
 import { kindOf } from '../kinds.ts';
@@ -29,7 +30,7 @@ export function renderLabel(step: Step, env: Env): string | undefined {
   if (written === undefined) return undefined;
   try {
     const pieces = labelTemplateOf(step) === undefined ? [written] : renderTemplate(written, env);
-    return asLabel(pieces.map((piece) => piece.slice(0, 2 * LABEL_CHARS)).join(''));
+    return asLabel(pieces.map((piece) => shown(piece).slice(0, 2 * LABEL_CHARS)).join(''));
   } catch (error) {
     if (!(error instanceof QanatError)) throw error;
     return asLabel(written);
@@ -38,7 +39,7 @@ export function renderLabel(step: Step, env: Env): string | undefined {
 
 /** The start of a loop's item, which names a `do` that has no label. */
 export function itemLabel(item: Json): string {
-  return oneLine(typeof item === 'string' ? item : preview(item, SUMMARY_CHARS), SUMMARY_CHARS);
+  return oneLine(shown(typeof item === 'string' ? item : preview(item, 2 * LABEL_CHARS)), SUMMARY_CHARS);
 }
 
 /** A DOT node without a label has its name there. */

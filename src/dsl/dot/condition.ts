@@ -1,7 +1,9 @@
 /** The conditions of edges and gates, and the choice of an edge. */
 import { isMap, type Json, type JsonMap, own } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
+import { checkReadable } from '../../common/masks.ts';
 import { compile } from '../expression/compile.ts';
+import { checkUnequal, includesText } from '../expression/masked.ts';
 import { toText } from '../expression/values.ts';
 import type { DotEdge, DotNode, DotStep, NodeOutcome } from './plan.ts';
 import { Scanner } from './scanner.ts';
@@ -74,14 +76,23 @@ export function holds(condition: Condition, outcome: NodeOutcome, context: JsonM
       case 'status':
         return outcome.status === fill(part.value);
       case 'contains':
-        return outcome.text.includes(fill(part.value));
+        return textHas(outcome, fill(part.value));
       case 'context': {
         const value = lookUp(context, part.key);
-        return value !== undefined && toText(value) === fill(part.value);
+        if (value === undefined) return false;
+        checkReadable(value);
+        const [text, wanted] = [toText(value), fill(part.value)];
+        if (text !== wanted) checkUnequal('A condition', text, wanted);
+        return text === wanted;
       }
     }
   };
   return check(condition);
+}
+
+function textHas({ text }: NodeOutcome, part: string): boolean {
+  checkReadable(text);
+  return includesText('A condition', text, part);
 }
 
 /** The input of that very name, or else the field that its dots lead to. */
@@ -99,7 +110,7 @@ export function chooseNext({ edges, suggestedNext, unmatched }: Routes, outcome:
   return (
     firstTarget(heaviest(met)) ??
     plain.find(({ to }) => to === suggestedNext)?.to ??
-    plain.find(({ label }) => label !== undefined && outcome.text.includes(label))?.to ??
+    plain.find(({ label }) => label !== undefined && (plain.length === 1 || textHas(outcome, label)))?.to ??
     firstTarget(heaviest(plain)) ??
     (unmatched && firstTarget(edges))
   );

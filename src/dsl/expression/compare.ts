@@ -2,12 +2,13 @@ import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { tooDeep } from '../../common/size.ts';
+import { checkUnequal, checkUnmasked, hasKey } from './masked.ts';
 import type { ComparisonOperator } from './syntax.ts';
 import { describe, mismatch } from './values.ts';
 import { charge, chargeText } from './work.ts';
 
 const { isArray } = Array;
-const { hasOwn, keys } = Object;
+const { keys } = Object;
 const { fromCharCode } = String;
 
 const HIGH_UNITS = /[\ud800-\uffff]/g;
@@ -25,6 +26,7 @@ export const COMPARISONS: Record<ComparisonOperator, (a: Json, b: Json) => boole
 export function equals(a: Json, b: Json, depth = 0): boolean {
   if (typeof a === 'string' && typeof b === 'string' && a.length === b.length) chargeText(a);
   if (a === b) return true;
+  if (typeof a === 'string' || typeof b === 'string') checkUnequal('A comparison', a, b);
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;
   if (depth >= LIMITS.valueDepth) throw tooDeep();
   if (isArray(a) || isArray(b)) {
@@ -36,7 +38,7 @@ export function equals(a: Json, b: Json, depth = 0): boolean {
   const count = keys(b).length;
   chargeKeys(names.length + count);
   if (names.length !== count) return false;
-  return names.every((name) => hasOwn(b, name) && equals(a[name] as Json, b[name] as Json, depth + 1));
+  return names.every((name) => hasKey('A comparison', b, name) && equals(a[name] as Json, b[name] as Json, depth + 1));
 }
 
 /** Charges for listing or copying the keys of a map. A large one is a hash table, and costs far more for each key. */
@@ -80,6 +82,7 @@ function sign<T>(a: T, b: T): number {
 /** A sort key whose UTF-16 order is the code point order of the text: surrogates move above all other units. */
 function byCodePoint(text: string): string {
   charge(2 + (text.length >> 4));
+  checkUnmasked('An order', text);
   return text.replace(HIGH_UNITS, (unit) => {
     charge(4);
     const code = unit.charCodeAt(0);

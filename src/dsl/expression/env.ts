@@ -1,6 +1,8 @@
 import { QanatError } from '../../common/errors.ts';
 import { isMap, type Json, type JsonMap } from '../../common/json.ts';
+import { checkReadable, isUnreadable } from '../../common/masks.ts';
 import { clip, didYouMean } from '../../common/text.ts';
+import { hasKey } from './masked.ts';
 import type { Path } from './syntax.ts';
 import { describe } from './values.ts';
 
@@ -32,7 +34,7 @@ const { hasOwn, keys } = Object;
 export function compilePath(path: Path, root?: Evaluator): Evaluator {
   const fields = path.fields.map((field) => field.name);
   const start = root ?? compileName(path.name);
-  if (fields.length === 0) return !root && path.name === 'ctx' ? (env) => ({ ...env.ctx }) : start;
+  if (fields.length === 0) return !root && path.name === 'ctx' ? (env) => ({ ...env.ctx }) : (env) => read(start(env));
   return (env) => {
     const base = start(env);
     const value = lookUp(base, fields);
@@ -45,9 +47,16 @@ export function compilePath(path: Path, root?: Evaluator): Evaluator {
 export function lookUp(base: Json, fields: string[]): Json | undefined {
   let value: Json | undefined = base;
   for (let index = 0; index < fields.length && value !== undefined; index++) {
-    if (typeof value !== 'object' || value === null || isArray(value)) return undefined;
-    value = fieldOf(value, fields[index] as string);
+    if (typeof value !== 'object' || value === null || isArray(value)) return void read(value);
+    const field = fields[index] as string;
+    value = hasKey('A field', value, field) ? value[field] : undefined;
   }
+  return value === undefined ? value : read(value);
+}
+
+/** To read an unreadable value is to use it. */
+function read(value: Json): Json {
+  if (isUnreadable(value)) checkReadable(value);
   return value;
 }
 

@@ -2,12 +2,13 @@ import type { Json, JsonMap } from '../../common/json.ts';
 import { chargeList, finite } from './arithmetic.ts';
 import { chargeKeys, equals, sortBy } from './compare.ts';
 import { type Env, isFormat1 } from './env.ts';
+import { checkAbsent, hasKey, includesText } from './masked.ts';
 import { join, readJson, sliceText, split, str, trim } from './text-functions.ts';
 import { expectInteger, expectList, expectMap, expectString, isTruthy, mismatch } from './values.ts';
 import { charge, chargeSearch, chargeText } from './work.ts';
 
 const { isArray } = Array;
-const { hasOwn, keys } = Object;
+const { keys } = Object;
 
 export interface PlainFunction {
   /** How a message shows it. */
@@ -59,16 +60,17 @@ function chunk(list: Json, n: Json): Json[] {
 function contains(whole: Json, part: Json): boolean {
   if (typeof whole === 'string') {
     chargeSearch(whole);
-    return whole.includes(expectString('contains() on a string', part));
+    return includesText('contains()', whole, expectString('contains() on a string', part));
   }
   if (typeof whole !== 'object' || whole === null) throw mismatch('contains()', 'a string, a list or a map', whole);
   if (!isArray(whole)) {
     const key = expectString('contains() on a map', part);
     chargeText(key);
-    return hasOwn(whole, key);
+    return hasKey('contains()', whole, key);
   }
   const isSmall = typeof part === 'string' ? part.length <= 256 : typeof part !== 'object';
   const index = isSmall ? whole.indexOf(part) : whole.findIndex((element) => equals(element, part));
+  if (index < 0 && isSmall) checkAbsent('contains()', whole, part);
   const seen = index < 0 ? whole.length : index;
   charge(isSmall ? seen >> 2 : seen);
   return index >= 0;

@@ -1,10 +1,12 @@
 import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
+import { hasMask } from '../../common/masks.ts';
 import { parseJson } from '../../common/parse-json.ts';
 import { checkSize } from '../../common/size.ts';
 import { preview } from '../../common/text.ts';
 import { checkStringLength } from './arithmetic.ts';
+import { checkPosition, checkUnmasked, splitMasked } from './masked.ts';
 import { expectList, expectString, mismatch, toText } from './values.ts';
 import { charge, chargeSearch, workLeft } from './work.ts';
 
@@ -24,6 +26,7 @@ export function readJson(value: Json, roundsDecimals = false): Json {
     return parseJson(text, roundsDecimals);
   } catch (error) {
     if (!(error instanceof QanatError) || error.kind !== 'invalid') throw error;
+    checkUnmasked('parse_json()', text);
     throw new QanatError('expression', `parse_json() needs JSON, but got ${preview(text, 60)}. ${error.message}.`);
   }
 }
@@ -46,6 +49,12 @@ export function join(list: Json, separator: Json): string {
 export function split(value: Json, separator: Json): string[] {
   const text = expectString('split()', value);
   const between = expectString("split()'s separator", separator);
+  if (hasMask(text) || hasMask(between)) {
+    chargeSearch(text);
+    const parts = splitMasked(text, between);
+    charge(parts.length * WORK_PER_PIECE);
+    return parts;
+  }
   if (between === '') return characters(text);
   chargeSearch(text);
   // Stops at one piece more than can be charged for, before they fill the memory.
@@ -63,6 +72,7 @@ export function trim(value: Json): string {
 /** Counts in code points, so that no character is cut in half. */
 export function sliceText(text: string, from: number, to: number | undefined): string {
   charge(text.length >> 7);
+  if (hasMask(text)) for (const position of [from, to ?? 0]) checkPosition(text, position);
   return SURROGATE.test(text) ? text.slice(unitAt(text, from), unitAt(text, to ?? text.length)) : text.slice(from, to);
 }
 

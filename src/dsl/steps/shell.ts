@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { encodingName } from '../encoding.ts';
 import type { ShellStep } from '../plan.ts';
 import { about, listOf, literal } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
@@ -19,6 +20,7 @@ export const shell = stepForm(
   {
     command,
     parse: about(literal(z.enum(['auto', 'text', 'lines', 'json', 'full'])), 'How stdout becomes the result'),
+    encoding: about(literal(encodingName), 'The encoding of the output, if it is not UTF-8'),
     ok_exit: about(listOf(integer(0, 255), 1), 'The exit codes that count as success'),
     env: environment,
     stdin: about(textArgument, 'Text for stdin, in place of pipe as JSON'),
@@ -38,6 +40,7 @@ export const shell = stepForm(
       ...(body.strict !== undefined && { strict: body.strict || undefined }),
       command,
       parse,
+      encoding: body.encoding,
       okExit: body.ok_exit,
       env,
       stdin,

@@ -4,7 +4,7 @@ import { isMap, type JsonMap } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { ACKNOWLEDGE_SIGNAL, INBOX_WORKFLOW_TYPE, inboxId, type RunMemo } from '../../protocol/messages.ts';
 import { type RunRequest, WORKFLOW_TYPE } from '../../protocol/request.ts';
-import type { ClosedRun } from '../../protocol/result.ts';
+import { type ClosedRun, forPeople } from '../../protocol/result.ts';
 import {
   DELIVER_FAILURE,
   EVENT_WORKFLOW_TYPE,
@@ -40,7 +40,7 @@ export async function applyOnSettle(
 /** Puts a result into the inbox. */
 export function deliver(closed: ClosedRun, commands: Commands): Promise<void> {
   const id = closed.data.run_id;
-  return startDetached(commands, INBOX_WORKFLOW_TYPE, inboxId(id), closed, `Result of ${id}`);
+  return startDetached(commands, INBOX_WORKFLOW_TYPE, inboxId(id), forPeople(closed), `Result of ${id}`);
 }
 
 /** Emits the events of the run's end to which some trigger is `subscribed`. */

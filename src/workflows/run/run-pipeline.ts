@@ -1,13 +1,14 @@
 import { allHandlersFinished, CancelledFailure, upsertMemo, workflowInfo } from '@temporalio/workflow';
 import { QanatError } from '../../common/errors.ts';
 import { isMap, type Json, own } from '../../common/json.ts';
+import { checkReadable } from '../../common/masks.ts';
 import { sizeOf } from '../../common/size.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
 import type { Admission } from '../../protocol/activities.ts';
 import { upgradeFault } from '../../protocol/format-1.ts';
 import type { RunMemo } from '../../protocol/messages.ts';
 import type { RunRequest } from '../../protocol/request.ts';
-import { type Accounts, addSpend, type ClosedRun, NO_SPEND, type RunResult } from '../../protocol/result.ts';
+import { type Accounts, addSpend, type ClosedRun, forPeople, NO_SPEND, type RunResult } from '../../protocol/result.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
 import { openLedger } from '../budget/ledger.ts';
 import type { RunConfig, Scope } from '../engine/engine.ts';
@@ -42,10 +43,11 @@ export function runPipeline(given: RunRequest): Promise<RunResult> {
     if (request.real === undefined) await emitRunEvents(closed, request, admission.heard ?? [], commands);
     await applyOnSettle(closed, request, commands, dropped);
     await engine.until(allHandlersFinished);
-    if (closed.status === 'ok') return closed.data;
-    if (closed.status === 'error') throw toFailure(QanatError.from(closed.data.error), closed.data);
-    keepAccounts(closed.data);
-    throw new CancelledFailure('The run was cancelled.', [closed.data]);
+    const { status, data } = forPeople(closed);
+    if (status === 'ok') return data;
+    if (status === 'error') throw toFailure(QanatError.from(data.error), data);
+    keepAccounts(data);
+    throw new CancelledFailure('The run was cancelled.', [data]);
   });
 }
 
@@ -91,6 +93,7 @@ async function interpret(
     const closeLedger = await openLedger(context, engine.commands);
     const output = await runBody(pipeline, scope).finally(closeLedger);
     checkValue(output, scope, "The run's output");
+    checkReadable(output);
     for (const [name, value] of Object.entries(scope.ctx)) checkValue(value, scope, `The store "${name}"`);
     const data = { run_id, output, named_stores: scope.ctx, ...accountsOf(scope), ...dotReport(scope, true) };
     return { status: 'ok', data: checkResult(data, scope, "The run's result, with its stores and dropped items,") };

@@ -1,4 +1,5 @@
 import type { Json } from '../../common/json.ts';
+import { checkReadable, shown } from '../../common/masks.ts';
 import type { AskStep } from '../../dsl/plan.ts';
 import type { Question } from '../../protocol/messages.ts';
 import type { Scope } from '../engine/engine.ts';
@@ -13,5 +14,6 @@ export async function runAsk(step: AskStep, scope: Scope): Promise<Json> {
 /** Also for the human nodes of DOT. With neither choices nor a schema, it asks for an approval. */
 export function questionOf({ choices, schema }: AskStep, prompt: string): Omit<Question, 'step'> {
   const approval = (choices === undefined && schema === undefined) || undefined;
-  return { prompt, choices: approval ? ['yes', 'no'] : choices, schema, approval };
+  checkReadable(prompt);
+  return { prompt: shown(prompt), choices: approval ? ['yes', 'no'] : choices, schema, approval };
 }

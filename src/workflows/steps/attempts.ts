@@ -26,6 +26,7 @@ export async function withAttempts<T>(
       return await body({ ...scope, attempt: `${scope.attempt}.${path.length}:${attempt}` });
     } catch (error) {
       const failure = asQanatError(error);
+      if (failure.details.reason === 'not_whole') throw error;
       if (attempt >= retry.attempts || failure instanceof ReusedFailure || !mayRetry(failure)) throw error;
       if (engine.history.isExhausted()) throw tooManyAttempts(attempt, failure);
     }

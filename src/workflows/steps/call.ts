@@ -2,6 +2,7 @@
 import { QanatError } from '../../common/errors.ts';
 import { type Json, type JsonMap, own, setOwn } from '../../common/json.ts';
 import { clip, preview } from '../../common/text.ts';
+import { checkAbsent } from '../../dsl/expression/masked.ts';
 import { typeName } from '../../dsl/expression/values.ts';
 import type { CallStep, MatchStep, Pipeline, Target } from '../../dsl/plan.ts';
 import type { Scope } from '../engine/engine.ts';
@@ -44,7 +45,9 @@ async function callTarget(target: Target, scope: Scope): Promise<Json> {
 export function runMatch(step: MatchStep, scope: Scope): Promise<Json> {
   const value = evaluate(step.on, scope);
   const chosen = labelsOf(value).map((label) => own(step.cases, label));
-  const target = chosen.find((candidate) => candidate !== undefined) ?? step.default;
+  const found = chosen.find((candidate) => candidate !== undefined);
+  if (found === undefined) checkAbsent('The case', Object.keys(step.cases), value);
+  const target = found ?? step.default;
   if (target !== undefined) return callTarget(target, { ...scope, afterWrite: step.afterWrite ?? scope.afterWrite });
   const labels = clip(Object.keys(step.cases).join(', '), 300);
   throw new QanatError(

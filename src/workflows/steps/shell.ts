@@ -1,4 +1,5 @@
 import type { Json } from '../../common/json.ts';
+import { isWhole } from '../../common/masks.ts';
 import { buildCommand } from '../../dsl/command/build.ts';
 import { decodeOutput } from '../../dsl/command/output.ts';
 import { isFormat1 } from '../../dsl/expression/env.ts';
@@ -22,17 +23,16 @@ export function runShell(step: ShellStep, scope: Scope): Promise<Json> {
   const built = 'expr' in command ? buildCommand(command.expr, scope) : { script: command.value };
   const effect = shellEffect(step, built, stdinOf(step, scope), scope);
   return runEffectStep(step, scope, async (attempt) =>
-    decodeOutput(
-      (await attempt.engine.effect(effect, attempt).then(resultOf)) as CommandResult,
-      parse,
-      isFormat1(scope),
-    ),
+    decodeOutput((await attempt.engine.effect(effect, attempt).then(resultOf)) as CommandResult, parse, {
+      step: scope.path,
+      roundsNumbers: isFormat1(scope),
+    }),
   );
 }
 
 /** Also for the shell nodes of DOT, which differ only in how their command and their stdin are made. */
 export function shellEffect(step: ShellStep, built: BuiltCommand, stdin: string, scope: Scope): ShellEffect {
-  const { schema, timeoutMs, parse, okExit, strict, idempotent } = step;
+  const { schema, timeoutMs, parse, encoding, okExit, strict, idempotent } = step;
   const { values, secrets } = resolveArguments(step.env, scope);
   const env = Object.fromEntries(Object.entries(values).map(([name, value]) => [name, toText(value)]));
   return {
@@ -50,17 +50,25 @@ export function shellEffect(step: ShellStep, built: BuiltCommand, stdin: string,
     okExit,
     strict,
     idempotent,
+    // Absent unless they are used, since the size of an effect decides when a history is full.
+    ...(encoding !== undefined && { encoding }),
+    ...(step.stdin === undefined && !isWholeStdin(stdin) && { piped: true }),
   };
 }
 
 /** A cache. Every item of a fan-out has the same pipe, often the whole list, so its JSON is made once. */
-const lastJson: { of?: Json; text: string } = { text: '' };
+const lastJson: { of?: Json; text: string; isWhole: boolean } = { text: '', isWhole: true };
+
+const isWholeStdin = (stdin: string) => (stdin === lastJson.text ? lastJson.isWhole : isWhole(stdin));
 
 function stdinOf(step: ShellStep, scope: Scope): string {
   const value = step.stdin === undefined ? scope.pipe : resolve(step.stdin, scope);
   const isText = step.stdin !== undefined && typeof value === 'string';
   if (isText || lastJson.of !== value) checkValue(value, scope, "The command's stdin");
   if (isText) return value;
-  if (lastJson.of !== value) Object.assign(lastJson, { of: value, text: JSON.stringify(value) });
+  if (lastJson.of !== value) {
+    const text = JSON.stringify(value);
+    Object.assign(lastJson, { of: value, text, isWhole: isWhole(text) });
+  }
   return lastJson.text;
 }

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { messageOf } from '../../../common/errors.ts';
+import { checkReadable } from '../../../common/masks.ts';
 import { defineTool, type ToolCall } from '../define.ts';
 import { fetchOk } from '../web/fetch.ts';
 import { search } from '../web/search.ts';
@@ -7,6 +8,7 @@ import { search } from '../web/search.ts';
 async function readPage(url: string, maxCharacters: number, call: ToolCall) {
   try {
     const page = await fetchOk({ url, allowed: call.settings.config.web.allow_private }, call);
+    checkReadable(page.content);
     const text = page.content_type.includes('html')
       ? (await import('html-to-text')).convert(page.content, {
           wordwrap: false,
@@ -17,8 +19,7 @@ async function readPage(url: string, maxCharacters: number, call: ToolCall) {
           ],
         })
       : page.content;
-    const content = call.mask(text);
-    return { content: content.slice(0, maxCharacters), truncated: content.length > maxCharacters };
+    return { content: call.masks.cut(text, maxCharacters), truncated: text.length > maxCharacters };
   } catch (error) {
     call.signal.throwIfAborted();
     return { content: null, error: messageOf(error) };

@@ -1,21 +1,28 @@
 import { readSync } from 'node:fs';
 import { z } from 'zod';
+import { encodingOf, withoutMark } from '../../encodings.ts';
 import { defineTool } from '../define.ts';
-import { decodeText, tooLarge, withFile } from '../files/content.ts';
+import { decodeFile, encodingArgument, tooLarge, withFile } from '../files/content.ts';
 import { pathArgument, withPath } from '../files/locate.ts';
 
 const CHUNK_BYTES = 256 * 1024;
-const NEWLINE = 10;
+const NEWLINES: Record<string, Buffer> = { 'utf-16le': Buffer.of(10, 0), 'utf-16be': Buffer.of(0, 10) };
 
 /** The byte at which a line starts, counting lines from the byte `from`; or `size`, if the file has fewer. */
-function skipLines(fd: number, from: number, lines: number, size: number): number {
+function skipLines(fd: number, from: number, lines: number, size: number, encoding: string): number {
+  const newline = NEWLINES[encoding] ?? Buffer.of(10);
   const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, size));
   let [position, left] = [from, lines];
   while (left > 0) {
     const chunk = buffer.subarray(0, readSync(fd, buffer, 0, buffer.length, position));
     if (chunk.length === 0) return size;
     let used = 0;
-    for (; left > 0 && chunk.includes(NEWLINE, used); left--) used = chunk.indexOf(NEWLINE, used) + 1;
+    for (let at = chunk.indexOf(newline); left > 0 && at >= 0; at = chunk.indexOf(newline, at + 1)) {
+      // In UTF-16, these bytes can also be the halves of two other characters.
+      if (at % newline.length > 0) continue;
+      used = at + newline.length;
+      left--;
+    }
     position += left > 0 ? chunk.length : used;
   }
   return position;
@@ -29,18 +36,22 @@ export const fileRead = defineTool({
     path: pathArgument,
     offset: z.int().min(0).default(0).describe('How many lines to skip'),
     limit: z.int().min(1).optional().describe('How many lines to read at most'),
+    encoding: encodingArgument,
   }),
   readOnly: true,
   free: true,
-  run: ({ path, offset, limit }, call) =>
+  run: ({ path, offset, limit, encoding: named }, call) =>
     withPath(path, call, 'read', (real) =>
       withFile(real, (fd, size) => {
-        const start = offset === 0 ? 0 : skipLines(fd, 0, offset, size);
-        const end = limit === undefined ? size : skipLines(fd, start, limit, size);
+        const head = Buffer.alloc(3);
+        readSync(fd, head, 0, head.length, 0);
+        const encoding = encodingOf(head, named);
+        const start = offset === 0 ? 0 : skipLines(fd, 0, offset, size, encoding);
+        const end = limit === undefined ? size : skipLines(fd, start, limit, size, encoding);
         if (end - start > call.maxBytes) throw tooLarge(path, call.maxBytes, 'Read it in parts, with offset and limit');
         const bytes = Buffer.allocUnsafe(Math.max(0, end - start));
-        const text = decodeText(bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start)));
-        return { path, content: start === 0 ? text.replace(/^\uFEFF/, '') : text, more: end < size };
+        const text = decodeFile(bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start)), encoding);
+        return { path, content: start === 0 ? withoutMark(text) : text, more: end < size };
       }),
     ),
 });

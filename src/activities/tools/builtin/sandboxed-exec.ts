@@ -1,5 +1,8 @@
 import { z } from 'zod';
+import { streamText } from '../../../dsl/command/output.ts';
+import { STREAMS } from '../../../protocol/logs.ts';
 import { commandFor, DEFAULT_TIMEOUT_MS } from '../../shell/launch.ts';
+import { decodeStreams } from '../../shell/streams.ts';
 import { checkedTool } from '../define.ts';
 
 export const sandboxedExec = checkedTool(
@@ -20,9 +23,10 @@ export const sandboxedExec = checkedTool(
     return {
       repeat: 'never',
       command,
-      finish({ bytes, ...result }) {
-        const { code, ...output } = explain(result);
-        return { result: { returncode: code, ...output } };
+      finish(result) {
+        const { code, hint, ...output } = explain(decodeStreams(result, STREAMS));
+        const texts = STREAMS.map((stream) => [stream, streamText({ code, ...output }, stream)]);
+        return { result: { returncode: code, ...Object.fromEntries(texts), ...(hint && { hint }) } };
       },
     };
   },

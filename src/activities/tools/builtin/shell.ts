@@ -4,6 +4,7 @@ import { decodeOutput } from '../../../dsl/command/output.ts';
 import { exitError } from '../../shell/exit.ts';
 import { commandFor, DEFAULT_TIMEOUT_MS } from '../../shell/launch.ts';
 import { scriptArgv } from '../../shell/script.ts';
+import { decodeStreams } from '../../shell/streams.ts';
 import { checkedTool } from '../define.ts';
 
 export const shell = checkedTool(
@@ -28,7 +29,7 @@ export const shell = checkedTool(
       repeat: 'never',
       command,
       finish(result) {
-        if (result.code === 0) return { result: decodeOutput(result, 'auto') };
+        if (result.code === 0) return { result: decodeOutput(decodeStreams(result, ['stdout']), 'auto') };
         throw exitError(explain({ ...result, stdout: call.mask(result.stdout), stderr: call.mask(result.stderr) }));
       },
     };

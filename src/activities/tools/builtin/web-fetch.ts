@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { defineTool } from '../define.ts';
+import { encodingArgument } from '../files/content.ts';
 import { fetchOk } from '../web/fetch.ts';
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'] as const;
@@ -18,6 +19,7 @@ const input = z
     body: z.string().optional(),
     json: z.unknown().optional().describe('A body to send as JSON'),
     ok_status: z.array(z.int()).min(1).optional().describe('The statuses that are a success; 2xx if left out'),
+    encoding: encodingArgument,
   })
   .refine(({ body, json }) => body === undefined || json === undefined, 'give body or json, not both')
   .transform((args) => {
@@ -32,7 +34,7 @@ export const webFetch = defineTool({
   description: 'Makes an HTTP request, follows redirects, and gives the body as text. Private addresses are refused.',
   input,
   idempotent: ({ method }) => reads(method),
-  run({ url, method, headers, bearer, body, json, ok_status }, call) {
+  run({ url, method, headers, bearer, body, json, ok_status, encoding }, call) {
     const all = {
       ...(json === undefined ? {} : { 'content-type': 'application/json' }),
       ...(reads(method) ? {} : { 'idempotency-key': call.idempotencyKey }),
@@ -40,7 +42,7 @@ export const webFetch = defineTool({
       ...(bearer ? { authorization: `Bearer ${bearer}` } : {}),
     };
     return fetchOk(
-      { url, method, headers: all, body, allowed: call.settings.config.web.allow_private },
+      { url, method, headers: all, body, encoding, allowed: call.settings.config.web.allow_private },
       call,
       ok_status,
     );

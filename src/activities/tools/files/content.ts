@@ -4,6 +4,8 @@ import * as fs from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { QanatError } from '../../../common/errors.ts';
 import { formatBytes } from '../../../common/limits.ts';
+import { encodingName } from '../../../dsl/encoding.ts';
+import { decode } from '../../encodings.ts';
 import { withOpened } from '../../sandbox/paths.ts';
 
 /** Opens a resolved path, unless it is a folder, or a FIFO or device whose reading might never end. */
@@ -19,19 +21,19 @@ export function tooLarge(what: string, maxBytes: number, advice: string): QanatE
   return new QanatError('limit', `${what} is over the limit of ${formatBytes(maxBytes)} for one value. ${advice}.`);
 }
 
-const utf8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true });
+export const encodingArgument = encodingName.optional().describe('For text that is not UTF-8, such as windows-1252');
 
 /** The text of a file's bytes, with any byte order mark still in it. */
-export function decodeText(bytes: Uint8Array): string {
-  try {
-    return utf8.decode(bytes);
-  } catch {
-    throw new Error('it is not UTF-8 text');
-  }
+export function decodeFile(bytes: Uint8Array, encoding: string): string {
+  const text = decode(bytes, encoding);
+  if (text !== undefined) return text;
+  throw new Error(
+    `it is not ${encoding.toUpperCase()} text. If it is text, give its \`encoding\`, such as windows-1252`,
+  );
 }
 
 /** Replaces a file atomically and keeps its mode: a reader, or a crash, finds the old text or the new. */
-export function writeAtomically(path: string, text: string): void {
+export function writeAtomically(path: string, content: string | Buffer): void {
   fs.mkdirSync(dirname(path), { recursive: true });
   withOpened(dirname(path), (folderFd, folder) => {
     const target = join(folder, basename(path));
@@ -44,7 +46,7 @@ export function writeAtomically(path: string, text: string): void {
         if (process.getuid?.() === 0) fs.fchownSync(fd, before.uid, before.gid);
         fs.fchmodSync(fd, before.mode & 0o777);
       }
-      fs.writeFileSync(fd, text);
+      fs.writeFileSync(fd, content);
       fs.fsyncSync(fd);
       fs.renameSync(draft, target);
     } catch (error) {

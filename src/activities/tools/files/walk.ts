@@ -1,64 +1,95 @@
-import { existsSync, statSync } from 'node:fs';
+/** Finds the files below a folder, within the bounds of the file tools. */
+import { isUtf8 } from 'node:buffer';
+import { type Dirent, type Stats, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
-import { join, posix } from 'node:path';
-import picomatch from 'picomatch';
-import { realPath } from '../../sandbox/paths.ts';
+import { join } from 'node:path';
+import { namesTo } from '../../sandbox/bounds.ts';
+import { foldersBetween, isWithin, realPath } from '../../sandbox/paths.ts';
 import type { ToolCall } from '../define.ts';
-import { visibleWithin, withPath } from './locate.ts';
-import { matchingIndexes } from './matcher.ts';
+import { isIgnored, type Rules, rulesInside } from './gitignore.ts';
+import { visibleWithin } from './locate.ts';
+
+/** Links can lead to one folder in more ways than there are files. These limits keep a walk linear. */
+const MAX_LINKED_VISITS = { anyDepth: 16, fixedDepth: 1000 };
 
 export interface Found {
   /** The path to report, which another file tool accepts. */
   name: string;
-  /** Where it is, symlinks resolved. */
-  path: string;
+  /** Where it is, symlinks resolved. Absent if no file tool can open it. */
+  path?: string;
 }
 
-function linkedFile(link: string): string | undefined {
-  return existsSync(link) && statSync(link).isFile() ? realPath(link) : undefined;
+export interface Walk {
+  /** How many levels of folders to read. */
+  depth: number;
+  /** Whether .gitignore may leave out an entry of this name. */
+  mayIgnore(name: string, isFolder: boolean): boolean;
+  /** The files that are asked for, such as `*.log`. Where .gitignore names just those, it does not hide them. */
+  wanted?: string;
 }
 
-/** The visible files below a folder, named from it. Neither `.git` nor a symlink to a folder is entered. */
-async function filesBelow(top: string, depth: number, call: ToolCall): Promise<Found[]> {
+/** With `encoding: 'buffer'`, so that a name that is not UTF-8 can be told. */
+export type RawEntry = Dirent & { name: Buffer };
+export const RAW_ENTRIES = { withFileTypes: true, encoding: 'buffer' } as unknown as { withFileTypes: true };
+
+/** What a symlink leads to, unless that is nothing. */
+export function linkTarget(link: string): { path: string; stats: Stats } | undefined {
+  try {
+    return { stats: statSync(link), path: realPath(link) };
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * Names are from `top`. `.git` is never entered, nor a link to a folder that the walk is in. `unread` has the folders
+ * that could not be entered, and `ignored` counts the files and folders that .gitignore left out.
+ */
+export async function filesBelow(top: string, { depth, mayIgnore, wanted }: Walk, call: ToolCall) {
   const isVisible = visibleWithin(call);
-  const found: Found[] = [];
-  const visit = async (folder: string, prefix: string, levels: number): Promise<void> => {
+  const result = { files: [] as Found[], unread: [] as string[], ignored: 0 };
+  const open = new Set<string>();
+  const linkedVisits = new Map<string, number>();
+  const maxVisits = MAX_LINKED_VISITS[depth === Infinity ? 'anyDepth' : 'fixedDepth'];
+
+  const visit = async (folder: string, prefix: string, levels: number, rules: Rules, isLinked: boolean) => {
     call.signal.throwIfAborted();
-    for (const entry of await readdir(folder, { withFileTypes: true })) {
-      const name = prefix + entry.name;
-      const path = join(folder, entry.name);
-      if (entry.name === '.git' || !isVisible(path)) continue;
-      if (entry.isFile()) found.push({ name, path });
-      else if (entry.isDirectory() && levels > 1) await visit(path, `${name}/`, levels - 1);
-      else if (entry.isSymbolicLink()) {
-        const target = linkedFile(path);
-        if (target && isVisible(target)) found.push({ name, path: target });
-      }
+    if (open.has(folder)) return;
+    if (isLinked) linkedVisits.set(folder, (linkedVisits.get(folder) ?? 0) + 1);
+    const isTooOften = isLinked && (linkedVisits.get(folder) as number) > maxVisits;
+    const entries = isTooOften ? undefined : await readdir(folder, RAW_ENTRIES).catch(unlessTop(prefix));
+    if (entries === undefined) return void result.unread.push(prefix);
+    open.add(folder);
+    const keepsFiles = wanted !== undefined && isIgnored(rules, join(folder, wanted), false);
+    for (const entry of entries as RawEntry[]) {
+      const own = entry.name.toString();
+      const [name, place] = [prefix + own, join(folder, own)];
+      if (own === '.git' || !isVisible(place)) continue;
+      const link = entry.isSymbolicLink() && isUtf8(entry.name) ? linkTarget(place) : undefined;
+      const kind = link?.stats ?? entry;
+      const isFolder = kind.isDirectory();
+      if (isFolder ? levels === 1 : !kind.isFile()) continue;
+      const path = link?.path ?? place;
+      const canOpen = isUtf8(entry.name) && (!link || (isVisible(path) && !namesTo(path, call).includes('.git')));
+      if ((isFolder || !keepsFiles) && mayIgnore(own, isFolder) && isIgnored(rules, place, isFolder)) result.ignored++;
+      else if (!isFolder) result.files.push({ name, path: canOpen ? path : undefined });
+      else if (!canOpen) result.unread.push(`${name}/`);
+      else
+        await visit(path, `${name}/`, levels - 1, link ? rulesAt(path) : rulesInside(path, rules), isLinked || !!link);
     }
+    open.delete(folder);
   };
-  await visit(top, '', depth);
-  return found;
+  const rulesAt = (folder: string): Rules => {
+    const root = isWithin(call.runDir, folder) ? call.runDir : call.root;
+    const way = new Set([root, ...foldersBetween(root, folder), folder]);
+    return [...way].reduce<Rules>((outer, each) => rulesInside(each, outer), []);
+  };
+  await visit(top, '', depth, rulesAt(top), false);
+  return result;
 }
 
-/** The files in `folder` that match a glob, in order. With `dot`, a wildcard also matches a leading dot. */
-export async function findFiles(folder: string, pattern: string, call: ToolCall, dot = false): Promise<Found[]> {
-  withPath(folder, call, 'read', (path) => {
-    if (!statSync(path).isDirectory()) throw new Error('it is not a folder');
-  });
-  // The fixed start of a pattern is a path like any other, and is checked as one.
-  const scanned = picomatch.scan(pattern, { unescape: true });
-  const plain = scanned.glob === '';
-  const base = scanned.negated ? '' : plain ? posix.dirname(scanned.base) : scanned.base;
-  const glob = scanned.negated ? pattern : plain ? posix.basename(pattern) : scanned.glob;
-  const start = posix.isAbsolute(base) ? base : posix.join(folder, base);
-  const top = withPath(start, call, 'read', (path) => path);
-  if (!statSync(top, { throwIfNoEntry: false })?.isDirectory()) return [];
-
-  const files = await filesBelow(top, /\*\*|[!(]/.test(glob) ? Infinity : glob.split('/').length, call);
-  const names = files.map(({ name }) => name);
-  const matching = new Set(await matchingIndexes(picomatch.makeRe(glob, { dot, flags: 's' }), names, pattern));
-  return files
-    .filter((_, index) => matching.has(index))
-    .map(({ name, path }) => ({ name: posix.join(start, name), path }))
-    .sort((a, b) => (a.name < b.name ? -1 : 1));
-}
+/** One folder that cannot be read does not stop a search of the others. */
+const unlessTop = (prefix: string) => (error: unknown) => {
+  if (prefix === '') throw error;
+  return undefined;
+};

@@ -1,6 +1,10 @@
+import { getEncoding } from 'encoding-sniffer/sniffer';
 import { Agent, fetch, Headers, type Response } from 'undici';
 import { messageOf, QanatError } from '../../../common/errors.ts';
+import { unreadable } from '../../../common/masks.ts';
+import { clip } from '../../../common/text.ts';
 import { codeOf } from '../../../system/files.ts';
+import { decode, encodingOf, withoutMark } from '../../encodings.ts';
 import type { ToolCall } from '../define.ts';
 import { tooLarge } from '../files/content.ts';
 import { guardedLookup } from './address.ts';
@@ -10,12 +14,16 @@ export interface WebRequest {
   method?: string;
   headers?: Record<string, string>;
   body?: string;
+  /** Of the reply, in place of the one that it names. */
+  encoding?: string;
   /** The private hosts that it may reach. */
   allowed: readonly string[];
 }
 
 export type WebResponse = { url: string; status_code: number; content_type: string; content: string };
 
+const SNIFFED_BYTES = 64 * 1024;
+const MARK_BYTES = 3;
 const MAX_REDIRECTS = 10;
 const SILENCE_MS = 60_000;
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -28,7 +36,7 @@ function webUrl(text: string, base?: URL): URL {
   throw new QanatError('tool', `${text} is not an http or https URL.`);
 }
 
-async function readText(response: Response, url: URL, maxBytes: number): Promise<string> {
+async function readText(response: Response, url: URL, maxBytes: number, named?: string): Promise<string> {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of response.body ?? []) {
@@ -37,10 +45,24 @@ async function readText(response: Response, url: URL, maxBytes: number): Promise
     chunks.push(chunk);
   }
   const bytes = Buffer.concat(chunks);
-  const charset = /charset="?([\w-]+)/i.exec(response.headers.get('content-type') ?? '')?.[1];
-  if (!charset && bytes.includes(0))
+  const type = response.headers.get('content-type') ?? '';
+  const charset = /charset=["']?([\w:.-]+)/i.exec(type)?.[1];
+  // Only a page names its charset in its own text. Any other text may merely quote such a tag.
+  const maxSniffed = /html|xml|^$/i.test(type) ? SNIFFED_BYTES : MARK_BYTES;
+  const sniffed = getEncoding(bytes, {
+    transportLayerEncodingLabel: charset,
+    defaultEncoding: 'utf-8',
+    maxBytes: maxSniffed,
+  });
+  const text = decode(bytes, encodingOf(bytes, named ?? sniffed));
+  if (!charset && (text === undefined ? bytes.includes(0) : text.includes('\0')))
     throw new QanatError('tool', `The body of ${url.href} is not text. Download it with a command.`);
-  return new TextDecoder(charset).decode(bytes);
+  if (text !== undefined) return withoutMark(text);
+  // The request has had its effect, so only a step that uses the body fails.
+  return unreadable(
+    `The body of ${clip(url.href, 200)} is not text in ${named ?? sniffed}. ` +
+      'Give the step its `encoding`, or download it with a command.',
+  );
 }
 
 /** Makes an HTTP request. Each redirect is a new connection, and each connection passes the guard. */
@@ -59,7 +81,7 @@ export async function request(first: WebRequest, call: ToolCall): Promise<WebRes
       const { status } = response;
       const location = response.headers.get('location');
       if (!location || !REDIRECTS.includes(status)) {
-        const content = await readText(response, url, call.maxBytes);
+        const content = await readText(response, url, call.maxBytes, first.encoding);
         return {
           url: url.href,
           status_code: status,

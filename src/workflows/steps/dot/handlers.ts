@@ -1,6 +1,7 @@
 /** What each handler of DOT does in one attempt, with the effects of the YAML steps. It throws if the work cannot be done. */
 import { QanatError } from '../../../common/errors.ts';
 import { own } from '../../../common/json.ts';
+import { streamText } from '../../../dsl/command/output.ts';
 import { quoteCommand } from '../../../dsl/command/quote.ts';
 import { holds, parseCondition } from '../../../dsl/dot/condition.ts';
 import { commandParts, fillText, type Lookup } from '../../../dsl/dot/placeholders.ts';
@@ -66,7 +67,8 @@ async function runCommand(step: ShellStep, given: Lookup, scope: Scope): Promise
   const input = scope.pipe as string;
   const built = 'value' in step.command ? quoteCommand(commandParts(step.command.value, given)) : { script: input };
   const outcome = await scope.engine.effect(shellEffect({ ...step, parse: 'full' }, built, input, scope), scope);
-  const { stdout = '', stderr = '' } = (outcome.result ?? {}) as Partial<CommandResult>;
+  const result = (outcome.result ?? { stdout: '', stderr: '' }) as CommandResult;
+  const [stdout, stderr] = [streamText(result, 'stdout', scope.path), streamText(result, 'stderr', scope.path)];
   const text = stderr === '' ? stdout : `${stdout}\n--- stderr ---\n${stderr}`;
   if (outcome.fault === undefined) return { status: 'pass', text };
   if (outcome.fault.kind === 'shell' && outcome.result !== undefined) return failed(errorOf(outcome), text);
