@@ -36,6 +36,15 @@ test('the prompt is the system text, the input is the task, and inputs are fille
   expect(model.requests[2]!.tools.join()).toMatch(/^(?!.*write).*read/);
 });
 
+test("a node's cwd and temperature are used", async () => {
+  site.write({ 'inner/note.txt': 'inside' });
+  model.script({ calls: [{ name: 'file__read', args: { path: 'note.txt' } }] }, 'read');
+  const output = await site.output(`digraph { model_stylesheet="* {temperature: 1}"; node [cwd=inner]
+    a [prompt=p, temperature=0]; b [handler=shell, prompt="cat note.txt"]; a -> b }`);
+  expect([output, model.requests[0]!.body.temperature]).toEqual(['inside', 0]);
+  expect(model.requests[1]!.messages.at(-1)!.text).toContain('inside');
+});
+
 test("a node's model beats the stylesheet, whose particular rules beat its general ones and the default", async () => {
   model.script();
   await site.output(`digraph {

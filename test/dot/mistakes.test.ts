@@ -37,6 +37,14 @@ test.each([
   ['a [goal_gate=true]', /^warning .*no edge/],
   ['a -> b; a -> b', /^warning 2:11 .*repeated/],
   ['a [promt=x, height=2, color=red]', /^warning 2:4 .*Did you mean 'prompt'/],
+  ['a [retries_left=3, penwidth=2, tooltip=t]', /^warning 2:4 The attribute 'retries_left' is ignored/],
+  ['a [handler=shell, prompt=ls, temperature=0]', /^warning 2:30 .*no meaning on this kind of node/],
+  ['node [owner=me]; a -> b', /^warning 2:7 .*'owner'/],
+  ['node [cwd=src, owner=me]; a [handler=shell, prompt=ls]; a -> b', /^warning 2:16 .*'owner'/],
+  ['a -> b [when=always, style=dashed]', /^warning 2:9 .*'when'/],
+  ['rankdir=LR; cwd=src; a', /^warning 2:13 .*'cwd'/],
+  ['subgraph cluster_a { label=A; default_model=m; a }', /^warning 2:31 .*no meaning on this subgraph/],
+  ['a [handler=codergen, prompt=p, temperature=hot]', /^error 2:44 'temperature' must be a number/],
   [String.raw`a -> b [condition="outcome.status == \"success\""]`, /^warning .*No outcome has the status 'success'/],
 ])('%s is reported at its place', (body, message) => {
   expect(findings(body).filter((line) => !/unreachable/.test(line) || /unreachable/.test(message.source))).toEqual([

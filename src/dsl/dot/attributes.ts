@@ -4,14 +4,17 @@ import { parseDuration } from '../../common/duration.ts';
 import { didYouMean, preview } from '../../common/text.ts';
 import type { Findings } from '../load/findings.ts';
 import type { Attributes } from './digraph.ts';
-import { DotSyntaxError, offsetInside } from './scanner.ts';
+import { DotSyntaxError, offsetInside, type Word } from './scanner.ts';
 
 const FLAGS = new Map(Object.entries({ true: true, yes: true, 1: true, false: false, no: false, 0: false }));
 const DECIMAL = /^-?(\d+\.?\d*|\.\d+)$/;
 
 export class AttributeReader {
+  /** The keys of the attributes that have been read. */
+  readonly used = new Set<Word>();
+
   constructor(
-    private readonly attributes: Attributes,
+    readonly attributes: Attributes,
     /** Of the node, edge or graph that has them. */
     private readonly offset: number,
     readonly findings: Findings,
@@ -25,7 +28,9 @@ export class AttributeReader {
   }
 
   raw(name: string): string | undefined {
-    return this.attributes.get(name)?.value.text;
+    const attribute = this.attributes.get(name);
+    if (attribute) this.used.add(attribute.key);
+    return attribute?.value.text;
   }
 
   /** As in Graphviz, an empty value cancels a default. */
@@ -88,15 +93,33 @@ export class AttributeReader {
       return undefined;
     }
   }
-
-  /** Graphviz has hundreds of attributes, which mean nothing to a run. Only a misspelling of ours gets a warning. */
-  warnOfMisspellings(known: readonly string[]): void {
-    for (const [name, { key }] of this.attributes) {
-      const hint = known.includes(name) || LOOKALIKES.test(name) ? '' : didYouMean(name, known);
-      if (hint) this.findings.add('warning', key.offset, `The attribute '${name}' is ignored.${hint}`);
-    }
-  }
 }
 
-/** Attributes of Graphviz that are a letter or two from ours. */
-const LOOKALIKES = /^(height|mode|[xh]label|label(loc|URL)|layers?|scale)$/;
+/** The attributes of Graphviz that only affect a drawing. */
+const DRAWING = new Set(
+  `_background area arrowhead arrowsize arrowtail bb beautify bgcolor center charset class cluster clusterrank color
+  colorscheme comment compound concentrate constraint Damping decorate defaultdist dim dimen dir diredgeconstraints
+  distortion dpi edgehref edgetarget edgetooltip edgeURL epsilon esep fillcolor fixedsize fontcolor fontname fontnames
+  fontpath fontsize forcelabels gradientangle group head_lp headclip headhref headlabel headport headtarget headtooltip
+  headURL height href id image imagepath imagepos imagescale inputscale K label label_scheme labelangle labeldistance
+  labelfloat labelfontcolor labelfontname labelfontsize labelhref labeljust labelloc labeltarget labeltooltip labelURL
+  landscape layer layerlistsep layers layerselect layersep layout len levels levelsgap lhead lheight linelength lp ltail
+  lwidth margin maxiter mclimit mindist minlen mode newrank nodesep nojustify normalize notranslate nslimit nslimit1
+  oneblock ordering orientation outputorder overlap overlap_scaling overlap_shrink pack packmode pad page pagedir
+  pencolor penwidth peripheries pin pos quadtree quantum radius rank rankdir ranksep ratio rects regular remincross
+  repulsiveforce resolution root rotate rotation samehead sametail samplepoints scale searchsize sep shape shapefile
+  showboxes sides size skew smoothing sortv splines start style stylesheet tail_lp tailclip tailhref taillabel tailport
+  tailtarget tailtooltip tailURL target TBbalance tooltip truecolor URL vertices viewport voro_margin width xdotversion
+  xlabel xlp z`.split(/\s+/),
+);
+
+/** Warns of each attribute that is neither used nor about drawing. A default is used if any node or edge uses it. */
+export function warnOfUnused(readers: AttributeReader[], known: readonly string[], where: string): void {
+  const written = new Set(readers.flatMap(({ attributes }) => [...attributes.values()].map(({ key }) => key)));
+  for (const { used } of readers) for (const key of used) written.delete(key);
+  for (const { text: name, offset } of written) {
+    if (DRAWING.has(name)) continue;
+    const why = known.includes(name) ? ` It has no meaning on this ${where}.` : didYouMean(name, known);
+    readers[0]?.findings.add('warning', offset, `The attribute '${name}' is ignored.${why}`);
+  }
+}

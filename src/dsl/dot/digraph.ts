@@ -25,6 +25,8 @@ export interface Digraph {
   attributes: Attributes;
   nodes: Map<string, NodeSyntax>;
   edges: EdgeSyntax[];
+  /** The subgraphs' own attributes. */
+  subgraphs: Attributes[];
 }
 
 /** A graph or a subgraph. One that is opened again by its name keeps its defaults and members. */

@@ -5,7 +5,7 @@ import { atomsOf, parseCondition } from './condition.ts';
 import type { EdgeSyntax } from './digraph.ts';
 import { type DotEdge, STATUSES } from './plan.ts';
 
-const EDGE_ATTRIBUTES = ['label', 'condition', 'weight'];
+export const EDGE_ATTRIBUTES = ['label', 'condition', 'weight'];
 
 /** An edge, with what the checks need beside it. */
 export interface ReadEdge {
@@ -17,7 +17,6 @@ export interface ReadEdge {
 export function readEdge({ from, to, offset, attributes: written }: EdgeSyntax, findings: Findings): ReadEdge {
   const attributes = new AttributeReader(written, offset, findings);
   const weight = attributes.decimal('weight', 'a number above 0', (value) => value > 0) ?? 1;
-  attributes.warnOfMisspellings(EDGE_ATTRIBUTES);
   const edge = { to, label: attributes.raw('label'), condition: readCondition(attributes, 'condition'), weight };
   return { from, edge, attributes };
 }

@@ -2,6 +2,7 @@
 
 import type { Position } from '../../common/errors.ts';
 import { checkParts } from '../command/check.ts';
+import { encodingName } from '../encoding.ts';
 import type { AgentStep, ShellStep } from '../plan.ts';
 import type { AttributeReader } from './attributes.ts';
 import { readCondition } from './edges.ts';
@@ -17,9 +18,9 @@ import {
 } from './plan.ts';
 import { type Style, type Stylesheet, styleOf } from './stylesheet.ts';
 
-const NODE_ATTRIBUTES = `handler shape prompt label model tools context_window max_output_tokens goal_gate
+export const NODE_ATTRIBUTES = `handler shape prompt label model tools context_window max_output_tokens goal_gate
   max_retries timeout_secs deadline_secs deadline_action suggested_next converge worker_prompt planner_model max_tasks
-  untrusted checkpoint`.split(/\s+/);
+  untrusted checkpoint cwd encoding temperature`.split(/\s+/);
 
 const SHAPES = new Map<string | undefined, Handler>([
   ['Mdiamond', 'noop'],
@@ -54,7 +55,8 @@ export function readNode(name: string, node: AttributeReader, edges: DotEdge[], 
   const label = node.text('label')?.replace(/^\\N$/, () => name) ?? name;
   const style = { model: graph.defaultModel, ...styleOf(graph.stylesheet, name, handler) };
   const work = readWork(handler, node, { at, label, style, edges, timeoutMs: node.duration('timeout_secs') });
-  node.warnOfMisspellings(NODE_ATTRIBUTES);
+  // Every node is a checkpoint.
+  node.raw('checkpoint');
   return {
     kind: 'node',
     at,
@@ -77,8 +79,8 @@ interface NodeContext {
 
 function readWork(handler: Handler, node: AttributeReader, context: NodeContext): Work {
   const { at, label, edges, timeoutMs, style } = context;
-  const prompt = node.text('prompt');
-  const converge = node.text('converge')?.trim() ?? '';
+  const prompt = handler === 'noop' || handler === 'parallel' ? undefined : node.text('prompt');
+  const converge = handler.endsWith('parallel') ? (node.text('converge')?.trim() ?? '') : '';
   switch (handler) {
     case 'noop':
       return { handler };
@@ -120,7 +122,22 @@ function readCommand(node: AttributeReader, { at, timeoutMs = SHELL_TIMEOUT_MS }
   const parts = commandParts(prompt ?? '', (name) => (name === 'input' ? '' : undefined));
   for (const { offset, message } of checkParts(parts)) node.findings.error(node.at('prompt', offset), message);
   const command = prompt === undefined ? { expr: 'pipe' } : { value: prompt.trimEnd() };
-  return { kind: 'shell', at, command, timeoutMs, parse: 'full', untrusted: prompt === undefined || undefined };
+  const cwd = readCwd(node);
+  const encoding = node.read(
+    'encoding',
+    'an encoding such as windows-1252',
+    (text) => encodingName.safeParse(text).data,
+  );
+  return {
+    kind: 'shell',
+    at,
+    command,
+    cwd,
+    encoding,
+    timeoutMs,
+    parse: 'full',
+    untrusted: prompt === undefined || undefined,
+  };
 }
 
 function readAgentSpec(
@@ -134,14 +151,28 @@ function readAgentSpec(
     node.findings.add('warning', node.at('tools'), `A node cannot be given the tool '${tool}'.`);
   }
   const tools = listed?.filter((name) => !WITHHELD_TOOLS.includes(name));
-  const agent: AgentStep = { kind: 'agent', at, prompt, model, tools, maxTurns: MAX_TURNS, timeoutMs };
+  const agent: AgentStep = {
+    kind: 'agent',
+    at,
+    prompt,
+    model,
+    tools,
+    maxTurns: MAX_TURNS,
+    timeoutMs,
+    cwd: readCwd(node),
+  };
   const maxOutputTokens = node.integer('max_output_tokens', 1) ?? style.max_tokens;
   return {
     agent,
     maxOutputTokens,
     contextWindow: node.integer('context_window', 1),
-    temperature: style.temperature,
+    temperature: node.decimal('temperature', 'a number such as 0.2', (value) => value >= 0) ?? style.temperature,
   };
+}
+
+function readCwd(node: AttributeReader): ShellStep['cwd'] {
+  const value = node.text('cwd');
+  return value === undefined ? undefined : { value };
 }
 
 function readDeadline(node: AttributeReader): Deadline | undefined {

@@ -3,12 +3,12 @@
 import { Findings } from '../load/findings.ts';
 import { type Definition, PLACE_OF_STEP, type Source } from '../load/source.ts';
 import type { Pipeline } from '../plan.ts';
-import { AttributeReader } from './attributes.ts';
+import { AttributeReader, warnOfUnused } from './attributes.ts';
 import { checkNode, checkReach, findStart, type ReadNode } from './check.ts';
 import { otherDialectUses } from './dialect.ts';
 import type { Digraph } from './digraph.ts';
-import { type ReadEdge, readEdge } from './edges.ts';
-import { type GraphDefaults, readNode } from './node.ts';
+import { EDGE_ATTRIBUTES, type ReadEdge, readEdge } from './edges.ts';
+import { type GraphDefaults, NODE_ATTRIBUTES, readNode } from './node.ts';
 import type { DotNode, DotStep } from './plan.ts';
 import { DotSyntaxError } from './scanner.ts';
 import { parseStylesheet } from './stylesheet.ts';
@@ -38,7 +38,6 @@ export function readDot(source: Source): Definition {
   if (other.length > 0) return { ...unread, name };
 
   const attributes = new AttributeReader(graph.attributes, graph.offset, findings);
-  attributes.warnOfMisspellings(GRAPH_ATTRIBUTES);
   const nodes = readNodes(graph, findings, {
     defaultModel: attributes.text('default_model')?.trim(),
     stylesheet: attributes.parsed('model_stylesheet', (text) => parseStylesheet(text, graph.nodes)),
@@ -64,6 +63,17 @@ export function readDot(source: Source): Definition {
     untrustedCommands: attributes.flag('untrusted'),
     steps: [step],
   };
+  const readers = [...nodes.values()];
+  const subgraphs = graph.subgraphs.map((each) => new AttributeReader(each, graph.offset, findings));
+  const edges = readers.flatMap(({ out }) => out.map((edge) => edge.attributes));
+  warnOfUnused([attributes], GRAPH_ATTRIBUTES, 'graph');
+  warnOfUnused(subgraphs, GRAPH_ATTRIBUTES, 'subgraph');
+  warnOfUnused(edges, EDGE_ATTRIBUTES, 'edge');
+  warnOfUnused(
+    readers.map((node) => node.attributes),
+    NODE_ATTRIBUTES,
+    'kind of node',
+  );
   return { ...unread, name, pipeline, locate: locator(nodes, attributes) };
 }
 

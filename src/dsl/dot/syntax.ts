@@ -13,10 +13,18 @@ export function parseDigraph(source: string): Digraph {
   if (scanner.keyword('graph')) scanner.fail("a pipeline's edges have a direction: write 'digraph' and '->'", offset);
   if (!scanner.keyword('digraph')) scanner.expected("'digraph'");
   const name = scanner.word('name')?.text;
+  const subgraphs: Attributes[] = [];
   const root = readBlock(openBlock());
   scanner.take(';');
   if (!scanner.atEnd) scanner.expected("nothing after the graph's closing '}'");
-  return { name, offset, attributes: root.own.graph, nodes: builder.nodes, edges: [...builder.edges.values()] };
+  return {
+    name,
+    offset,
+    attributes: root.own.graph,
+    nodes: builder.nodes,
+    edges: [...builder.edges.values()],
+    subgraphs,
+  };
 
   function readBlock(block: Block): Block {
     const opening = scanner.offset;
@@ -63,6 +71,7 @@ export function parseDigraph(source: string): Digraph {
       const title = scanner.word('name')?.text;
       const inner = (title !== undefined && block.named.get(title)) || openBlock(block);
       if (title !== undefined) block.named.set(title, inner);
+      subgraphs.push(inner.own.graph);
       return { ids: builder.membersOf(readBlock(inner)), isGroup: true };
     }
     const ids: string[] = [];
