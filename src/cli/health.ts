@@ -69,7 +69,8 @@ async function checkEmbedded(project: Project): Promise<Finding> {
     say('Installing the Temporal server into your cache.'),
   );
   const { server, worker, log } = embeddedStatus(project);
-  if (server && worker) return ok(`Embedded, at ${server.address}; the Web UI is ${server.uiUrl}`);
+  const access = server?.shared ? 'encrypted, since other users can reach it' : 'private';
+  if (server && worker) return ok(`Embedded and ${access}, at ${server.address}; the Web UI is ${server.uiUrl}`);
   if (server || worker)
     return warning(`Only one of the embedded server and its worker is running. Run \`qanat up\`; its log is ${log}.`);
   return ok(`Embedded; ${binary} starts when a command needs it`);

@@ -12,10 +12,9 @@ import { readServerRecord } from '../project/state.ts';
 import type { VariablesRequest } from '../project/variables.ts';
 import { ignoreErrno } from '../system/files.ts';
 import { tryLock } from '../system/lock.ts';
-import { markOf } from '../system/processes.ts';
 import { type Handover, installedBuild, type Request } from './control.ts';
 import { log, rotateLog } from './log.ts';
-import { updateRecord } from './project-server.ts';
+import { recordDaemon } from './project-server.ts';
 import { EmbeddedRuntime } from './runtime.ts';
 import { HeldVariables } from './variables.ts';
 import type { Watchdog } from './watchdog.ts';
@@ -65,7 +64,7 @@ export class Daemon {
         this.#stopping ??= { why: signal };
       });
     try {
-      updateRecord(this.project, { daemon: markOf(process.pid) });
+      await recordDaemon(this.project);
       return (await this.#runtime.ensure()).service.endpoint;
     } catch (error) {
       await this.#runtime.stop();

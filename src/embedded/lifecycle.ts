@@ -23,7 +23,7 @@ interface UpOptions extends StartOptions {
 
 interface EmbeddedStatus {
   /** Each is absent unless that process is running. */
-  server?: { pid: number; address: string; uiUrl?: string };
+  server?: { pid: number; address: string; uiUrl?: string; shared?: boolean };
   worker?: { pid: number };
   log: string;
 }
@@ -82,8 +82,8 @@ export function embeddedStatus(project: Project): EmbeddedStatus {
   const isUp = (mark?: ProcessMark): mark is ProcessMark => !!mark && isRunning(mark);
   if (isUp(record?.daemon)) status.worker = { pid: record.daemon.pid };
   if (isUp(record?.server)) {
-    const { address, uiUrl } = embeddedEndpoint(project, record);
-    status.server = { pid: record.server.pid, address, uiUrl };
+    const { address, uiUrl, shared } = embeddedEndpoint(project, record);
+    status.server = { pid: record.server.pid, address, uiUrl, shared };
   }
   return status;
 }

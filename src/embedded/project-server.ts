@@ -5,7 +5,7 @@ import { findSandbox } from '../activities/sandbox/find.ts';
 import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
 import { readServerRecord, type ServerRecord, writeServerRecord } from '../project/state.ts';
-import { endProcess, isRunning } from '../system/processes.ts';
+import { endProcess, isRunning, markOf } from '../system/processes.ts';
 import { logFile } from './log.ts';
 import { DATABASE_FILE, freePort, startServer, untilListening } from './server.ts';
 import { findServerProgram, serverFolder } from './server-version.ts';
@@ -22,6 +22,16 @@ export function updateRecord(project: Project, change: Partial<ServerRecord>): S
   const record = { port: 0, uiPort: 0, ...readServerRecord(project), ...change };
   writeServerRecord(project, record);
   return record;
+}
+
+/**
+ * Makes this process the project's daemon. No worker can start beside one of release 0.1.0, which would first finish its
+ * commands, however long they take. So it is stopped as by `down`, and its commands are adopted.
+ */
+export async function recordDaemon(project: Project): Promise<void> {
+  const last = readServerRecord(project);
+  updateRecord(project, { daemon: markOf(process.pid) });
+  if (last?.daemon && last.server && last.startedIn === undefined) await endProcess(last.daemon, DRAIN_MS);
 }
 
 /** Whether the server is running, and its forwarder too if it has one. */

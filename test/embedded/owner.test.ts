@@ -1,9 +1,11 @@
-import { execFile, spawnSync } from 'node:child_process';
+import { execFile, spawn, spawnSync } from 'node:child_process';
 import { chmodSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { get, type OutgoingHttpHeaders } from 'node:http';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { startServer } from '../../src/embedded/server.ts';
+import { isRunning, markOf } from '../../src/system/processes.ts';
 import { findBubblewrap, findTemporal } from '../../src/system/programs/find.ts';
 import { scratchFolder } from '../support/folders.ts';
 import { REPO, until } from '../support/project.ts';
@@ -102,6 +104,20 @@ const isRoot = process.platform === 'linux' && process.getuid?.() === 0;
   ])('the Web UI answers %s (%j) with %d', async (_, headers, status) => {
     const url = `${it.status.server!.uiUrl}/api/v1/namespaces/default/workflows`;
     expect(await new Promise((done) => get(url, { headers }, (reply) => done(reply.resume().statusCode)))).toBe(status);
+  });
+
+  test('takes the place of an open server and a worker that release 0.1.0 left running', async () => {
+    await it.cli(['run', 'greet', '--id', 'earlier']);
+    await it.cli(['down']);
+    const { port, uiPort, folder } = record();
+    const options = { binary: await findTemporal(process.env), folder: it.path('.qanat/server'), log: it.status.log };
+    const server = await startServer({ ...options, port, uiPort });
+    const daemon = markOf(spawn('sleep', ['120']).pid!);
+    it.write({ '.qanat/server.json': JSON.stringify({ port, uiPort, folder, server, daemon }) });
+
+    expect((await it.cli(['attach', 'earlier'])).stdout).toBe('hello\n');
+    expect([server, daemon].map(isRunning)).toEqual([false, false]);
+    expect(record()).toMatchObject({ port, uiPort, shared: false });
   });
 
   test('comes back on the same ports after kill -9 of its forwarder', async () => {
