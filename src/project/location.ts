@@ -1,6 +1,6 @@
 /** Where a project is and where it was, so that a project that has moved can be told from a copy. */
-import { readFileSync, rmSync, statSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { ignoreErrno, replaceFile } from '../system/files.ts';
 import { sha256 } from '../system/hash.ts';
 import type { Project } from './project.ts';
@@ -26,9 +26,10 @@ export function folderIdentity(path: string): string | undefined {
  */
 export function recordLocation(project: State): void {
   const { stateDir } = project;
-  const paths = pathsOf(project);
+  const recorded = pathsOf(project);
+  if (recorded.at(-1) === stateDir) return;
+  const paths = recorded.length > 0 ? recorded : pathsInFormat1(stateDir);
   const last = paths.at(-1);
-  if (last === stateDir) return;
   const workspace = read(stateDir, 'workspace');
   const own = folderIdentity(stateDir);
   if (last && workspace && read(last, 'workspace') === workspace && folderIdentity(last) !== own) {
@@ -36,6 +37,20 @@ export function recordLocation(project: State): void {
     replaceFile(join(stateDir, 'workspace'), `${sha256(`${workspace} ${stateDir} ${own}`).slice(0, 16)}\n`);
   }
   replaceFile(join(stateDir, 'paths.json'), JSON.stringify([...paths.filter((path) => path !== stateDir), stateDir]));
+}
+
+/** Release 0.1.0 recorded no path, but the admission of each of its open runs has a `run.dir`. */
+function pathsInFormat1(stateDir: string): string[] {
+  const journals = ignoreErrno(UNREADABLE, () => readdirSync(join(stateDir, 'journal'))) ?? [];
+  const paths = journals.flatMap((id) => {
+    try {
+      const { dir } = JSON.parse(read(join(stateDir, 'journal', id), 'admission') ?? '');
+      return resolve(dir, '../../..');
+    } catch {
+      return [];
+    }
+  });
+  return [...new Set(paths)];
 }
 
 /** The original's folder, for as long as this copy's database may have the original's open runs. */

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
@@ -33,6 +33,16 @@ describe('a state folder in another place', () => {
     const [own, original] = open(second);
     expect([own === workspace, original]).toEqual([false, first]);
     expect([open(second)[0], open(first)]).toEqual([own, [workspace, undefined]]);
+  });
+
+  test('is a copy too if release 0.1.0 left a run open in it', () => {
+    const { first, second, open } = opened();
+    rmSync(join(first, '.qanat/paths.json'));
+    mkdirSync(join(first, '.qanat/journal/run'), { recursive: true });
+    const admission = { dir: join(first, '.qanat/scratch/run/dir') };
+    writeFileSync(join(first, '.qanat/journal/run/admission'), JSON.stringify(admission));
+    copy(first, second);
+    expect([open(second)[1], open(first)[1]]).toEqual([first, undefined]);
   });
 
   test('is no copy if it was moved, also to another disk, and a new project has its old place', () => {
