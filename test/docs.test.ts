@@ -77,6 +77,7 @@ test.each(['README.md', ...PAGES].filter((page) => blocksOf(page).length > 0))(
     const p = await scratchProject();
     try {
       for (const { language, body, printed, file } of blocksOf(page)) {
+        if (language === 'mermaid') continue;
         if (language === 'sh' && body.startsWith('npm ')) {
           expect(
             body

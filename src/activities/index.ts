@@ -5,7 +5,9 @@ import { admitAnywhere, admitQuickly, openJournal } from './admission/admit.ts';
 import type { InFlightEffects } from './effects/in-flight.ts';
 import { finishOrphanedCommands } from './effects/outcome.ts';
 import { execution, heartbeating, requireSigned } from './invocation.ts';
-import { Journal, nameOf } from './journal/journal.ts';
+import { Journal, nameOf, scratchFolder } from './journal/journal.ts';
+import { noteChanges } from './reuse/files.ts';
+import { scratchIdOf } from './scratch.ts';
 import type { Workspace } from './workspace.ts';
 
 export function createActivities(workspace: Workspace, effects: InFlightEffects): Activities {
@@ -18,7 +20,11 @@ export function createActivities(workspace: Workspace, effects: InFlightEffects)
 
     step: async (...call) => effects.step(unpack(requireSigned(call))),
 
-    record: async (records) => records,
+    async record(records, closing) {
+      const { root, stateDir } = workspace.project;
+      if (closing?.journal) noteChanges(root, scratchFolder(stateDir, scratchIdOf(closing)));
+      return records;
+    },
 
     async kill(...args) {
       const [{ run, keys }] = requireSigned(args);

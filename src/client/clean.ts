@@ -5,13 +5,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { parseDuration } from '../common/duration.ts';
 import { QanatError } from '../common/errors.ts';
-import { ACKNOWLEDGE_SIGNAL, inboxId } from '../protocol/messages.ts';
+import { ACKNOWLEDGE_SIGNAL, inboxId, retriedId } from '../protocol/messages.ts';
 import { WORKFLOW_TYPE } from '../protocol/request.ts';
+import { readRequest } from './chain.ts';
 import { GRPC, grpcCodeOf } from './connection/errors.ts';
 import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type Execution, readTree } from './inspect/history.ts';
 import { ALL_STATUSES, listWorkflows, unlessGone } from './inspect/runs.ts';
-import { readRequest } from './retry.ts';
 
 export interface CleanOptions {
   /** How long ago a run must have closed: a duration such as `12h`, or a number of seconds. `30d` unless given. */
@@ -74,7 +74,11 @@ export async function clean(
       for (const folder of RUN_FOLDERS)
         await rm(join(stateDir, folder, execution.runId), { recursive: true, force: true });
     }
-    const others = [...(ledgers.get(`${id}/ledger`) ?? []), { workflowId: inboxId(id) }];
+    const others = [
+      ...(ledgers.get(`${id}/ledger`) ?? []),
+      { workflowId: inboxId(id) },
+      ...executions.map(({ runId }) => ({ workflowId: retriedId(runId) })),
+    ];
     await link.wait(({ client }) => deleteRun(client, executions, others));
     cleaned.removed.push(id);
   }

@@ -7,12 +7,13 @@ import type { Plan } from '../dsl/plan.ts';
 import type { Project } from '../project/project.ts';
 import type { RunRequest } from '../protocol/request.ts';
 import type { ClosedRun } from '../protocol/result.ts';
+import { latestOf } from './chain.ts';
 import { type Cleaned, type CleanOptions, clean } from './clean.ts';
 import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type EmitOptions, type Emitted, emit } from './emit.ts';
 import { AttachedNotes, acknowledge, readInbox } from './inbox.ts';
 import { listRuns, type RunFilter, type RunSummary } from './inspect/runs.ts';
-import { type RetryChanges, retryRequest, withChanges } from './retry.ts';
+import { isTaken, type Retry, type RetryChanges, retryRequest, withChanges } from './retry.ts';
 import { Run } from './run.ts';
 import { checkRunId, launch, newRunId } from './start.ts';
 import { describeTerminal } from './terminal.ts';
@@ -75,14 +76,31 @@ export class Qanat {
     return new Run(this.link, id, await this.urlOf(id));
   }
 
-  /** Starts a new run that takes over the finished effects of a closed one. Its file is read again if it is there. */
-  async retry(id: string, { from, set, on_settle, ...options }: RetryOptions = {}): Promise<Run> {
+  /**
+   * Starts a new run that reuses the finished effects of a closed one. Given any run of a chain of retries, it continues
+   * from the latest. The pipeline's file is read again if it is there.
+   */
+  async retry(id: string, { from, keep, set, on_settle, ...options }: RetryOptions = {}): Promise<Run> {
+    const { id: own } = options;
+    if (own !== undefined && (await this.link.call(({ client }) => isTaken(client, own)))) return this.handle(own);
+    return this.start({ ...(await this.retryRequest(id, { from, keep, set })), on_settle }, options);
+  }
+
+  /** @internal */
+  async retryRequest(id: string, changes: RetryChanges): Promise<Retry> {
     checkRunId(id);
     const old = await this.link.call(({ client }) => retryRequest(client, id));
     const onDisk = old.origin !== 'mcp' && old.file && existsSync(resolve(this.project.root, old.file));
-    const retry = { ...(onDisk ? await this.withFile(old) : old), reuse: old.reuse, on_settle };
-    const plan = from !== undefined || Object.keys(set ?? {}).length > 0 ? await this.planOf(retry) : undefined;
-    return this.start(await this.link.wait(({ client }) => withChanges(client, retry, { from, set }, plan)), options);
+    const retry = { ...(onDisk ? await this.withFile(old) : old), reuse: old.reuse };
+    const namesSteps = changes.from !== undefined || changes.keep?.length || Object.keys(changes.set ?? {}).length;
+    const plan = namesSteps ? await this.planOf(retry) : undefined;
+    return this.link.wait(({ client }) => withChanges(client, retry, changes, plan));
+  }
+
+  /** The handle on the latest run in the chain of a run and its retries. */
+  async latest(id: string): Promise<Run> {
+    checkRunId(id);
+    return this.handle(await this.link.call(({ client }) => latestOf(client, id)));
   }
 
   /** Open runs first, then the most recently closed. */

@@ -1,38 +1,43 @@
 import type { Client } from '@temporalio/client';
-import { QanatError } from '../common/errors.ts';
-import { isMap, type Json, type JsonMap } from '../common/json.ts';
+import type { Json } from '../common/json.ts';
 import { namesAnyStep } from '../dsl/analysis/step-names.ts';
 import type { Plan } from '../dsl/plan.ts';
 import type { RunRequest, Stub } from '../protocol/request.ts';
-import { isUnsigned } from '../protocol/unsigned.ts';
+import { latestOf, requestOf, stillOpen } from './chain.ts';
 import { awaitAdmission } from './inspect/admission.ts';
 import { definitionAt, definitionFinder, isNameInPlan } from './inspect/definitions.ts';
 import { matchSteps, noSuchStep, onePathFor, suggestionsFor } from './inspect/find-steps.ts';
-import { describeRun } from './inspect/runs.ts';
+import { describeRun, findRun } from './inspect/runs.ts';
 import { isFullPath } from './inspect/step-paths.ts';
 import type { RunStep } from './inspect/step-reducer.ts';
 import { readSteps } from './inspect/steps.ts';
-import { decodePayload } from './payloads/read.ts';
 import { wasRefused } from './start.ts';
 
 export interface RetryChanges {
   /** This step, and all that follows it, runs again. */
   from?: string;
+  /** Steps whose old results are taken although they are out of date, or `all`. */
+  keep?: string[];
   /** Results to use in place of running these steps. This is how to get past an `in_doubt` step. */
   set?: Record<string, Json>;
 }
 
-type Retry = RunRequest & Required<Pick<RunRequest, 'reuse'>>;
+export type Retry = RunRequest & Required<Pick<RunRequest, 'reuse'>>;
 
-/** The request for a retry of a closed run, without changes. Its definition is still the old one. */
-export async function retryRequest(client: Client, id: string): Promise<Retry> {
-  if (!(await describeRun(client, id)).closeTime)
-    throw new QanatError('invalid', `Run ${id} is still open. Wait for it with \`qanat attach\`, or cancel it first.`);
+/** The request for a retry of the latest run in a chain, without changes. Its definition is still the old one. */
+export async function retryRequest(client: Client, given: string): Promise<Retry> {
+  const refused = (await wasRefused(client, given)) ? await requestOf(client, given) : undefined;
+  const id = await latestOf(client, refused?.reuse?.run ?? given);
+  if (!(await describeRun(client, id)).closeTime) throw stillOpen(id);
+  // A retry that was refused is no part of the chain. Its options still count, so that one more can be added to them.
+  const isContinued = refused?.reuse?.run === id;
+  const { on_settle: _, ticket, reuse, ...old } = isContinued ? refused : await requestOf(client, id);
+  return { ...old, ticket: ticket && { ...ticket, at: Date.now() }, reuse: (isContinued && reuse) || { run: id } };
+}
 
-  // Where the result goes, and whether the run waits its turn, are chosen again for each launch.
-  const { on_settle: _, ticket: _ticket, ...old } = await requestOf(client, id);
-  // A retry that was refused holds no effects. Taking it for the source would do everything a second time.
-  return { ...old, reuse: old.reuse && (await wasRefused(client, id)) ? old.reuse : { run: id } };
+/** Whether a run has this id. One that was refused has left its id free. */
+export async function isTaken(client: Client, id: string): Promise<boolean> {
+  return (await findRun(client, id)) !== undefined && !(await wasRefused(client, id));
 }
 
 /** @param plan what the retry will run, if this client can know it. */
@@ -42,8 +47,14 @@ export async function withChanges(client: Client, retry: Retry, changes: RetryCh
   const given: Stub[] = [];
   for (const [name, result] of Object.entries(changes.set ?? {}))
     given.push({ step: await nameForRetry(client, run, name, plan), result });
+  const keep = [...(retry.reuse.keep ?? [])];
+  for (const name of changes.keep ?? []) keep.push(name === 'all' ? name : await nameForRetry(client, run, name, plan));
   const kept = (retry.stubs ?? []).filter((stub) => !('step' in stub && stub.step === from));
-  return { ...retry, reuse: { run, from: from ?? retry.reuse.from }, stubs: [...given, ...kept] };
+  return {
+    ...retry,
+    reuse: { run, from: from ?? retry.reuse.from, keep: keep.length > 0 ? keep : undefined },
+    stubs: [...given, ...kept],
+  };
 }
 
 /** A workflow understands the names in a definition. Any other name that a view shows becomes a path of the old run. */
@@ -63,21 +74,4 @@ async function nameForRetry(client: Client, id: string, name: string, newPlan?: 
   const hasLabel = ({ step, label, file }: RunStep) =>
     label === name && definitionAt(find, step, file)?.step.label !== undefined;
   return found.every((step) => step.named && hasLabel(step)) ? name : onePathFor(name, found);
-}
-
-export async function requestOf(client: Client, id: string): Promise<RunRequest> {
-  const request = await readRequest(client, id);
-  if (request) return request;
-  throw new QanatError('denied', `Run ${id} was not started by this project's owner. Start a new run.`);
-}
-
-/** If the project's owner did not sign the request, this gives only the fields that any client may send. */
-export async function readRequest(client: Client, id: string): Promise<RunRequest | undefined> {
-  const firstEvent = { namespace: client.options.namespace, execution: { workflowId: id }, maximumPageSize: 1 };
-  const { history } = await client.workflowService.getWorkflowExecutionHistory(firstEvent);
-  const payload = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0];
-  const request = await decodePayload<JsonMap>(client, payload);
-  if (!isUnsigned(request)) return isMap(request) ? request : undefined;
-  const { pipeline, input } = isMap(request.$foreign) ? request.$foreign : ({} as JsonMap);
-  return typeof pipeline === 'string' ? { pipeline, input: isMap(input) ? input : {} } : undefined;
 }

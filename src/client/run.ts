@@ -7,6 +7,7 @@ import { isBookkeeping, type Outcome } from '../protocol/effects.ts';
 import type { Retrying } from '../protocol/logs.ts';
 import { ANSWER_UPDATE, type Answer, type Question, STOP_SIGNAL, type StopRequest } from '../protocol/messages.ts';
 import { addSpend, type ClosedRun, NO_SPEND } from '../protocol/result.ts';
+import { latestOf, readRequest } from './chain.ts';
 import { explain } from './connection/errors.ts';
 import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type AdmittedRun, awaitAdmission, readAdmitted } from './inspect/admission.ts';
@@ -21,7 +22,6 @@ import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './
 import { isFullPath, isInLoop, withinAny } from './inspect/step-paths.ts';
 import { type RunStep, withDuration } from './inspect/step-reducer.ts';
 import { readSteps, type StepSelection } from './inspect/steps.ts';
-import { readRequest } from './retry.ts';
 import {
   ApplicationFailure,
   WorkflowNotFoundError,
@@ -219,8 +219,10 @@ export class Run {
     });
   }
 
-  /** Answers an open question. `step` says which, if there are several. A wrong or second answer throws `invalid`. */
+  /** Answers an open question, of this run or of its latest retry. `step` says which, if there are several. A wrong or second answer throws `invalid`. */
   async answer(answer: Json, { step: name }: Pick<Answer, 'step'> = {}): Promise<void> {
+    const latest = await this.link.call(({ client }) => latestOf(client, this.id));
+    if (latest !== this.id) return new Run(this.link, latest, undefined).answer(answer, { step: name });
     const found = name === undefined || isFullPath(name) ? [] : await this.questions({ step: name });
     const step = name !== undefined && found.length > 0 ? onlyStep(name, found).step : name;
     const updateId = randomUUID();

@@ -64,6 +64,8 @@ export interface Fault {
   out_of_turns?: true;
   /** A DOT node with `deadline_action=escalate` missed its deadline, which is announced as an event. */
   escalated?: true;
+  /** For `stale`: what to give to `--from` or to `--keep`. */
+  stale?: { from: string; keep: string };
   /** For `invalid`: every mistake that was found. */
   diagnostics?: Diagnostic[];
 }

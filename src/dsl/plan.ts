@@ -47,6 +47,8 @@ export interface StepBase {
   label?: Template;
   output?: string;
   if?: Expression;
+  /** In `finally`: it undoes none of the pipeline's work, so a retry may still reuse that. */
+  undoes?: false;
 }
 
 export interface EffectStepBase extends StepBase {

@@ -29,6 +29,13 @@ export interface Admission {
   heard?: string[];
   /** Absent in format 1. */
   settings?: SavedSettings;
+  /** In a retry: each `--from` of the earlier runs of its chain, the latest first. */
+  restarts?: Restart[];
+}
+
+export interface Restart {
+  step: string;
+  generation: number;
 }
 
 export type AdmissionResult = Admission | ({ refusal: Fault } & Pick<Admission, 'heard'>);
@@ -74,8 +81,11 @@ export interface Activities {
   steps(...batch: Packed<LocalBatch>): Promise<LocalReport>;
   /** Begins one effect, or adopts it, and waits for its end or for a page of its log. */
   step(...call: Packed<RemoteCall>): Promise<Outcome | LogPage>;
-  /** A local activity that returns what it is given, which puts step records into a marker of the history. */
-  record(records: StepRecord[]): Promise<StepRecord[]>;
+  /**
+   * A local activity that returns what it is given, which puts step records into a marker of the history.
+   * With `closing`, the run is at its end, and the worker notes how it leaves the files that it read.
+   */
+  record(records: StepRecord[], closing?: RunContext): Promise<StepRecord[]>;
   /** Ends the process trees and calls of these effects, and keeps those that have not begun from beginning. */
   kill(request: { run: RunContext; keys: string[] }): Promise<void>;
   /** Waits for the commands of a stopped run that a crash kept out of its history. With `now`, it ends them. */

@@ -37,6 +37,32 @@ export interface Grant {
   tools?: string[];
 }
 
+/**
+ * What an effect does, which decides how a retry treats it. `write`: a change that is not idempotent. `request`: an
+ * idempotent HTTP request that changes something. `file` reads a file, and `listing` searches for files.
+ */
+export type Access = 'write' | 'request' | 'change' | 'read' | 'file' | 'listing' | 'model' | 'answer' | 'decision';
+
+export const isChange = (access: Access): boolean => access === 'write' || access === 'request' || access === 'change';
+
+/** A file at one moment. Without `size`, it was missing. */
+export interface FileStamp {
+  /** Relative to the project. */
+  path: string;
+  size?: number;
+  mtimeMs?: number;
+}
+
+/** What a retry knows of the steps before an effect. The numbers are generations. */
+export interface RetryState {
+  /** The latest in which a change before it ran. */
+  changedIn: number;
+  /** The same, but only for the changes before the fan-out item that it is in. */
+  changedBeforeItem?: number;
+  /** The latest whose `--from` was this step or one before it. */
+  fromIn: number;
+}
+
 export interface EffectBase {
   /** Relative to the project, or inside `run.dir`. */
   cwd?: string;
@@ -59,6 +85,8 @@ export interface ShellEffect extends EffectBase {
   /** For each of these variables, the name of the secret that it holds. */
   secrets?: Record<string, string>;
   stdin: string;
+  /** `stdin` is the pipe that a loop handed on, which the step does not name. A retry does not count it as input. */
+  loopStdin?: true;
   timeoutMs: number;
   /** Set on a stdin that is not whole, if it is `pipe`, which the step did not ask for. */
   piped?: true;
@@ -171,6 +199,12 @@ export interface EffectCall {
    * on. Absent when nothing may be reused.
    */
   since?: number;
+  /** In a retry. `keep` is `step` if its old result is to be kept in any case, and `stale` for `--keep all`. */
+  retry?: RetryState & { keep?: 'step' | 'stale' };
+  /** A digest of the items of the folds around the step. */
+  rounds?: string;
+  /** It is in the `finally` of the pipeline with this path, which has failed or was cancelled. */
+  afterFailure?: string;
   /**
    * The `id`s of failed effects whose failure the run has handled, as by `on_error: continue`. Once this effect has
    * succeeded, a retry keeps those failures and does not try them again.
@@ -195,7 +229,19 @@ export interface Outcome {
   id: string;
   /** A digest of the resolved input, by which a retry finds it. */
   print: string;
+  /** Takes the place of `print` in a retry, where more or less than the call's own fields are the effect's input. */
+  reuseHash?: string;
   lineage?: string;
+  rounds?: string;
+  afterFailure?: string;
+  /** Of a tool call, and of a command that is not a `write`. */
+  access?: Access;
+  /** The file that it read, as it was then. */
+  read?: FileStamp;
+  /** In a retry: the `id` of the earlier outcome in whose place it ran. */
+  replaces?: string;
+  /** In a retry: the key that it has kept from an earlier run. */
+  idempotencyKey?: string;
   /** The resolved input, clipped, for people. */
   input: string;
   ms: number;

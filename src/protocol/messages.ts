@@ -17,6 +17,11 @@ export const INBOX_WORKFLOW_TYPE = 'inboxItem';
 export const ACKNOWLEDGE_SIGNAL = 'acknowledge';
 export const inboxId = (runId: string): string => `inbox/${runId}`;
 
+/** A workflow that does nothing. Its memo names the one retry of the run whose journal is in its id. */
+export const RETRIED_WORKFLOW_TYPE = 'retried';
+export const retriedId = (journal: string): string => `retried/${journal}`;
+export type RetriedMemo = { id: string; journal: string; workspace: string };
+
 /** The id of a child workflow that runs some of its parent's steps. The ledger and a follow-on run have other ids. */
 export const childId = (parentId: string, number: number): string => `${parentId}/${number}`;
 export const isChildOf = (parentId: string, id: string): boolean =>

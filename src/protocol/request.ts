@@ -34,7 +34,7 @@ export interface RunRequest {
   /** The run waits for its turn in this queue. */
   ticket?: Ticket;
   /** A closed run whose finished effects this one takes over. */
-  reuse?: { run: string; from?: string };
+  reuse?: { run: string; from?: string; keep?: string[] };
   /** Results that stand in for steps. The first that matches wins. */
   stubs?: Stub[];
   /** When present, an effect that is neither stubbed nor matched here fails the run. */

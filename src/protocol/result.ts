@@ -71,6 +71,8 @@ export interface RunResult extends Partial<DotReport> {
   named_stores: JsonMap;
   usage: Usage;
   dropped: Dropped[];
+  /** Of a retry: how many steps it took from the earlier runs. */
+  reused?: number;
 }
 
 /** The first detail of the failure, or of the cancellation, that ends a run. The failure's type is `error.kind`. */
@@ -81,6 +83,7 @@ export interface RunFailure extends Partial<DotReport> {
   masked?: string[];
   usage?: Usage;
   dropped?: Dropped[];
+  reused?: number;
 }
 
 export type Accounts = Pick<RunFailure, 'usage' | 'dropped'>;

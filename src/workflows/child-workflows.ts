@@ -28,12 +28,14 @@ function childWorkflow<Job, Result>(body: (job: Job, scope: Scope) => Promise<Re
   return (...packed: Packed<ChildInput<Job>>): Promise<ChildReport<Result>> =>
     withEngine(async (engine, stop) => {
       const input = unpack(packed.map(requireSigned) as typeof packed);
-      const { charter: config, thread: branch, ...rest } = input.scope;
+      const { charter: config, thread: branch, isLoopPipe, ...rest } = input.scope;
       const scope: Scope = { ...rest, config, branch, engine, stop, meter: engine.history.meter };
+      if (isLoopPipe) scope.loopPipe = scope.pipe;
       const { records, dispatcher } = engine;
       const report = () => ({
         thread: branch,
         usage: records.usage,
+        reused: records.reused || undefined,
         traces: records.outlineWithin(config.context.maxValueBytes / 4),
       });
       dispatcher.saveRecordsOf(config.context);

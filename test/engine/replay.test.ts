@@ -27,7 +27,8 @@ test.each(RECORDINGS)(
 test('the recorded histories cover every workflow type', () => {
   const exported = readFileSync(join(REPO, 'src/workflows/index.ts'), 'utf8').match(/\w+(?=,| })/g);
   expect(new Set(RECORDINGS.flatMap((name) => recorded(name).histories).map(({ type }) => type))).toEqual(
-    new Set(exported),
+    // It issues no commands.
+    new Set(exported?.filter((type) => type !== 'retried')),
   );
 });
 

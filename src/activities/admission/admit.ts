@@ -1,6 +1,7 @@
 /**
  * Admission: the worker, not the client, decides whether a run may start and under which caps. It also gives the run its
- * home workspace, which is that of the worker that took the run's first workflow task.
+ * home workspace, which is that of the worker that took the run's first workflow task. A retry goes to the workspace of
+ * the run before it, where its files are, as long as a worker is there.
  */
 
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -21,7 +22,7 @@ import type { RunRequest } from '../../protocol/request.ts';
 import { RUN_EVENTS } from '../../protocol/triggers.ts';
 import type { Execution } from '../invocation.ts';
 import { Journal, runFolder } from '../journal/journal.ts';
-import { checkRetry } from '../reuse/take.ts';
+import { admitRetry, stepsSet, workspaceOfRetried } from '../reuse/admit-retry.ts';
 import { ownScratch, scratchIdOf } from '../scratch.ts';
 import { launchOf } from '../settings/launch.ts';
 import { admitSettings } from '../settings/save.ts';
@@ -42,7 +43,8 @@ export async function admitQuickly(
   run: Execution,
   first: boolean,
 ): Promise<AdmissionResult | Deferral> {
-  const home = first ? workspace.id : await homeWorkspaceOf(workspace, run);
+  const home =
+    (await workspaceOfRetried(workspace, request)) ?? (first ? workspace.id : await homeWorkspaceOf(workspace, run));
   if (home !== workspace.id) return { deferTo: home };
   return Promise.race([
     admitOnce(workspace, request, run, home),
@@ -56,7 +58,8 @@ export async function admitAnywhere(
   request: RunRequest,
   run: Execution,
 ): Promise<AdmissionResult> {
-  return admitOnce(workspace, request, run, await homeWorkspaceOf(workspace, run));
+  const isRetry = (await workspaceOfRetried(workspace, request)) !== undefined;
+  return admitOnce(workspace, request, run, isRetry ? workspace.id : await homeWorkspaceOf(workspace, run));
 }
 
 /** The first admission that is saved in the journal is kept, since effects may have begun under it. */
@@ -72,11 +75,11 @@ async function admitOnce(
     const earlier = saved();
     if (earlier !== undefined) return earlier;
     refuseUnsigned(workspace, request);
-    const admission = { ...(await admit(workspace, request, run.id, run.journal, home)), workspace: home };
+    let admission = { ...(await admit(workspace, request, run.id, run.journal, home)), workspace: home };
     refuseRepeat(workspace, request, run);
     if (admission.run.reuses === undefined && !hasEffects(admission.plan)) return admission;
     await openJournal(workspace, run);
-    if (admission.run.reuses !== undefined) await checkRetry(workspace, admission.run, request);
+    if (admission.run.reuses !== undefined) admission = await admitRetry(workspace, admission, request);
     return journal.put(ADMISSION_FILE, JSON.stringify(admission)) ? admission : (saved() ?? admission);
   } catch (error) {
     // A server that is down is no reason to refuse a run.
@@ -151,7 +154,6 @@ async function admit(
   // A test calls a model only where it says so, and then that step reports what is missing.
   if (request.real === undefined) await checkModels(plan, launcher, settings, caps);
   const mayReachCap = spawns > (caps.spawns ?? Infinity) || (spawns > 0 && caps.costUsd !== undefined);
-  const except = (request.stubs ?? []).flatMap((stub) => ('step' in stub ? [stub.step] : []));
   const run: RunContext = {
     format: HISTORY_FORMAT,
     id,
@@ -159,7 +161,7 @@ async function admit(
     launcher,
     secrets: secretsNamed(plan),
     maxValueBytes: (await workspace.sharesStorage()) ? LIMITS.valueBytes : LIMITS.inlineValueBytes,
-    reuses: request.reuse && { run: request.reuse.run, except },
+    reuses: request.reuse && { run: request.reuse.run, except: stepsSet(request) },
     ledger: mayReachCap ? `${id}/ledger` : undefined,
     caps,
   };

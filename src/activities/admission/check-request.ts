@@ -41,7 +41,7 @@ const requestSchema = z
     terminal: z.strictObject({ names: z.array(z.string()), id: name.optional(), differs: z.array(name).optional() }),
     trigger: z.looseObject({ kind: name }),
     ticket: z.strictObject({ run: name, queue: name, limit: z.int().min(1), at: z.number() }),
-    reuse: z.strictObject({ run: name, from: name.optional() }),
+    reuse: z.strictObject({ run: name, from: name.optional(), keep: z.array(name).optional() }),
     stubs: z.array(pattern.and(z.object({ if: name.optional() })).and(stubResult.or(calls))),
     real: z.array(pattern),
     nonce: name,
@@ -72,10 +72,11 @@ export function checkRequest(given: unknown): RunRequest {
   return { ...(request as RunRequest), input: (request as RunRequest).input ?? undefined };
 }
 
-/** A `--from` or `--set` that names no step would quietly change nothing. */
+/** A `--from`, `--keep` or `--set` that names no step would quietly change nothing. */
 export function checkStepNames({ reuse, stubs = [], real = [] }: RunRequest, plan: Plan): void {
   const patterns = [
     reuse?.from,
+    ...(reuse?.keep ?? []).filter((step) => step !== 'all'),
     ...[...stubs, ...real].map((pattern) => ('step' in pattern ? pattern.step : undefined)),
   ];
   const unknown = patterns.find((pattern) => pattern !== undefined && !namesAnyStep(pattern, plan));

@@ -1,4 +1,5 @@
 /** Performs one effect: takes its outcome from the journal or from an earlier run, or else does its work once. */
+import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
@@ -6,14 +7,16 @@ import { isWhole, shown } from '../../common/masks.ts';
 import { clip, shellWord } from '../../common/text.ts';
 import { withCurrentPaths } from '../../project/location.ts';
 import type { RemoteCall } from '../../protocol/activities.ts';
-import { type Effect, type EffectCall, keyParts, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
-import { isDiskFull } from '../../system/files.ts';
+import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
+import { codeOf, isDiskFull } from '../../system/files.ts';
 import { sha256 } from '../../system/hash.ts';
 import { RepeatedFailure } from '../failures.ts';
 import { Journal, nameOf, runFolder } from '../journal/journal.ts';
 import { failing, inDoubt, once } from '../journal/once.ts';
 import { CommandLog } from '../logs/command-log.ts';
-import { takeEarlier } from '../reuse/take.ts';
+import { accessOf } from '../reuse/earlier.ts';
+import { noteRead } from '../reuse/files.ts';
+import { idempotencyKeyOf, takeEarlier } from '../reuse/take.ts';
 import { scratchIdOf } from '../scratch.ts';
 import { mask, secretLines, secretValues } from '../secrets.ts';
 import { withoutLostSecrets } from '../settings/lost-secret.ts';
@@ -92,6 +95,9 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     label: call.label,
     print: inputHash(effect.type, performer.input(effect)),
     lineage: call.lineage || undefined,
+    rounds: call.rounds,
+    afterFailure: call.afterFailure,
+    access: effect.type === 'shell' && effect.idempotent ? 'change' : undefined,
     input: clip(performer.describe(effect), INPUT_CHARS),
     ms: 0,
     passes: call.passes,
@@ -106,13 +112,15 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     tools,
     client,
     effectId: id.slice(0, 32),
-    idempotencyKey: sha256(JSON.stringify([run.journal, call.step, keyParts(call).turn, base.print])).slice(0, 32),
+    idempotencyKey: idempotencyKeyOf(run.journal, base),
     signal: abort.signal,
     notes: {
       read: (note) => journal.read(`${nameOf(note)}.note`),
       write: (note, value) => void journal.add(`${nameOf(note)}.note`, value),
     },
   };
+  const reuseInput = performer.reuseInput?.(effect, context);
+  if (reuseInput !== undefined) base.reuseHash = inputHash(effect.type, reuseInput);
   const secrets = secretValues(context.settings, run.secrets);
   const job = { ...request, workspace, journal, name: nameOf(call.key), performer, base, context, secrets, abort };
   return { ...job, effect: ['shell', 'tool'].includes(effect.type) ? withCurrentPaths(effect, project) : effect };
@@ -136,12 +144,26 @@ function withoutLargeStdin({ effect, stdin }: EffectCall): { effect: Effect; std
   return { effect: { ...effect, stdin: `(large: ${digest})` }, stdin: digest };
 }
 
+/** In a retry: gives the outcome if the effect is not to be performed, and otherwise adds what it takes over to the job. */
 async function reuse(job: Job): Promise<Outcome | undefined> {
-  const { workspace, run, call, journal, name, base } = job;
-  if (call.since === undefined || journal.entry(name, 0) !== undefined) return undefined;
-  const check = (result: Json) => faultFor(job, { result: decodedAgain(job, result) });
-  const earlier = await takeEarlier(workspace, run, base, call.since, check);
-  return earlier && journal.publish(name, { ...earlier, result: earlier.result && decodedAgain(job, earlier.result) });
+  const { workspace, run, call, journal, name, base, performer, effect, context } = job;
+  if (call.since === undefined) return undefined;
+  // Only the tool itself knows what a call of it does.
+  const prepared =
+    effect.type === 'tool' ? (async () => performer.prepare(effect, context))().catch(failing) : undefined;
+  const access = prepared ? (await prepared).access : accessOf(base);
+  const checkResult = (result: Json) => faultFor(job, { result: decodedAgain(job, result) });
+  const taken = await takeEarlier(workspace, { run, call, base, access, checkResult });
+  if ('fields' in taken) {
+    Object.assign(base, taken.fields);
+    context.idempotencyKey = base.idempotencyKey ?? context.idempotencyKey;
+    return undefined;
+  }
+  // Before a crash, the rules may have decided otherwise, and what has begun must be finished.
+  if (journal.entry(name, 0) !== undefined) return undefined;
+  if (taken.outcome.read) noteRead(dirname(context.runDir), taken.outcome.read);
+  const { result } = taken.outcome;
+  return journal.publish(name, { ...taken.outcome, result: result && decodedAgain(job, result) });
 }
 
 function decodedAgain({ performer, effect, context }: Job, result: Json): Json {
@@ -150,10 +172,11 @@ function decodedAgain({ performer, effect, context }: Job, result: Json): Json {
 
 async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outcome> {
   const { workspace, run, after, journal, name, base, performer, effect, context, secrets, abort } = job;
-  const { key, step, type, print, lineage, input, stdin } = base;
+  const { key, step, type, print, reuseHash, lineage, rounds, afterFailure, input, stdin } = base;
   const began = Date.now();
   let work = await prepareWhole(performer, effect, context).catch(failing);
   if (after !== undefined && work.repeat === 'never') work = failing(workspaceGone(job));
+  base.access ??= work.access;
   const commandLog = new CommandLog(run, secrets, after && workspace.id);
   onLog(commandLog);
 
@@ -163,7 +186,7 @@ async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outco
     run,
     journal,
     name,
-    subject: { key, step, type, print, lineage },
+    subject: { key, step, type, print, reuseHash, lineage, rounds, afterFailure, access: base.access },
     work,
     abort,
     timeoutMs: effect.timeoutMs,

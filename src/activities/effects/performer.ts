@@ -36,6 +36,8 @@ export interface EffectContext {
 export interface Performer<E extends Effect> {
   /** The resolved input: all that decides what the effect does, and nothing that only `checkResult` uses. */
   input(effect: E): Json;
+  /** What a retry compares, where that is not `input`. */
+  reuseInput?(effect: E, context: EffectContext): Json | undefined;
   /** The input in a line or a few, for people. The caller clips it. */
   describe(effect: E): string;
   /** Checks permissions and arguments. It may be called any number of times, so it changes nothing. */

@@ -1,12 +1,13 @@
 /** What a performer or a tool gives the journal to do. */
 import type { Json } from '../../common/json.ts';
-import type { CommandResult } from '../../protocol/effects.ts';
+import type { Access, CommandResult, FileStamp } from '../../protocol/effects.ts';
 import type { Spend } from '../../protocol/result.ts';
 
 export interface Done {
   result: Json;
   spend?: Spend;
   files?: string[];
+  read?: FileStamp;
 }
 
 /** A process as it is to be started. It gets no variable but those in `env`. */
@@ -29,4 +30,6 @@ export type Work = {
    * again. `free`: it only reads and costs nothing, so the journal gets only its outcome.
    */
   repeat: 'never' | 'safe' | 'free';
+  /** Of a tool call. */
+  access?: Access;
 } & ({ run(): Promise<Done> } | { command: Command; finish(result: CommandResult): Done });

@@ -16,6 +16,9 @@ import { type Model, resolveChain } from './resolve.ts';
 import { readValue, schemaInstruction } from './structured.ts';
 import { fromSdkContent } from './wire.ts';
 
+/** The settings of a model that do not change what it replies, so that fixing them makes a retry pay for nothing again. */
+const NO_PART_OF_INPUT = ['base_url', 'api_key_env', 'price', 'fallback'];
+
 async function takeTurn(turn: Turn, chain: Model[], context: EffectContext): Promise<Done> {
   const { effect, tools } = turn;
   const modelResponse = await callChain(turn, chain, context);
@@ -47,6 +50,13 @@ export const modelPerformer: Performer<ModelEffect> = {
       contextWindow,
       temperature,
     }) as Json,
+
+  reuseInput(effect, { run, settings: { config } }) {
+    const identity = own(config.identities, effect.grant.identity ?? run.launcher);
+    const entry = own(config.models, effect.model ?? identity?.model ?? 'default') ?? {};
+    const settings = Object.entries(entry).filter(([key]) => !NO_PART_OF_INPUT.includes(key));
+    return [modelPerformer.input(effect), identity?.instructions, settings.sort()] as Json;
+  },
 
   describe: ({ messages }) =>
     messages.map((message) => (message.role === 'user' ? message.text.join('') : '')).join('') ||

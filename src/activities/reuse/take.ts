@@ -1,74 +1,193 @@
-/** Finds, for an effect of a retry, the outcome of an earlier run that it can reuse. */
-import { type Fault, isRecoverable, QanatError } from '../../common/errors.ts';
+/** For one effect of a retry: finds the same effect in the earlier runs, and applies the rules to it. */
+import { closeSync, openSync, readSync } from 'node:fs';
+import { readAdmitted } from '../../client/inspect/admission.ts';
+import type { Fault } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
-import type { Outcome, RunContext } from '../../protocol/effects.ts';
-import type { RunRequest } from '../../protocol/request.ts';
+import { type Access, type EffectCall, keyParts, type Outcome, type RunContext } from '../../protocol/effects.ts';
+import { sha256 } from '../../system/hash.ts';
 import { Journal, nameOf } from '../journal/journal.ts';
 import { inDoubt } from '../journal/once.ts';
 import type { Workspace } from '../workspace.ts';
-import { groupOf, openTable, type Row, readRow, type Table } from './table.ts';
+import { openTable, type SavedTable } from './admit-retry.ts';
+import { attemptsOf, type EarlierEffect, turnOf } from './earlier.ts';
+import { isSame, stampOf } from './files.ts';
+import { type Decision, decide, type Facts } from './rules.ts';
+import { patternOf } from './sites.ts';
+import { staleError } from './stale.ts';
 
 const MAX_TABLES = 8;
 
-/** By journal folder. A group is reversed, so that its next row comes off its end. */
-const tables = new Map<string, Promise<{ table: Table; groups: Map<string, Row[]> }>>();
-
-/** Refuses a retry that would have to guess, unless its request says what to do. */
-export async function checkRetry(
-  workspace: Workspace,
-  run: RunContext,
-  { reuse, stubs = [] }: RunRequest,
-): Promise<void> {
-  const { rows, latest, gaps } = await openTable(workspace, run);
-  if (reuse === undefined || reuse.from !== undefined || stubs.length > 0) return;
-  const doubt = rows.find((row) => row.inDoubt && row.generation === latest);
-  if (doubt !== undefined) {
-    const { message } = inDoubt(`${doubt.step} was interrupted in the run ${reuse.run}`, { id: reuse.run }, doubt.step);
-    throw new QanatError('in_doubt', message, { step: doubt.step });
-  }
-  if (gaps.length === 0) return;
-  const advice = "Use --from STEP to say where to start again, or --set STEP=JSON to give a step's result.";
-  throw new QanatError('in_doubt', `The history of ${gaps[0]} has expired, so it is not known what it did. ${advice}`);
+export interface Lookup {
+  run: RunContext;
+  call: EffectCall;
+  /** The fields of its outcome that are known before any work. */
+  base: Outcome;
+  /** Undefined if the worker cannot tell, as for a tool that is not there. */
+  access?: Access;
+  /** The reason why a result fails the step as it is now, if it does. */
+  checkResult(result: Json): Fault | undefined;
 }
 
-/** Equal effects are taken in the order in which they ran, each once. `checkResult` uses the step as it is now. */
-export async function takeEarlier(
-  workspace: Workspace,
-  run: RunContext,
-  base: Outcome,
-  since: number,
-  checkResult: (result: Json) => Fault | undefined,
-): Promise<Outcome | undefined> {
+/** With `outcome`, the effect is not performed. Otherwise `fields` go into its outcome. */
+export type Taken = { outcome: Outcome } | { fields: Pick<Outcome, 'replaces' | 'idempotencyKey'> };
+
+export function idempotencyKeyOf(journal: string, outcome: Pick<Outcome, 'key' | 'step' | 'print'>): string {
+  return sha256(JSON.stringify([journal, outcome.step, keyParts(outcome).turn, outcome.print])).slice(0, 32);
+}
+
+export async function takeEarlier(workspace: Workspace, lookup: Lookup): Promise<Taken> {
+  const { run, call, base } = lookup;
   const journal = Journal.of(workspace.project.stateDir, run.journal);
-  const { table, groups } = await load(workspace, run, journal.dir);
-  const group = groups.get(groupOf(base)) ?? [];
-  for (let row = group.at(-1); row !== undefined && row.generation >= since; row = group.at(-1)) {
-    group.pop();
-    if (!journal.claim(row.id, nameOf(base.key))) continue;
-    const { id, result, files, ms, ...old } = readRow(journal, table, row);
-    const fault = row.inDoubt
+  const index = await indexOf(workspace, run, journal);
+  const match = index.claim(lookup);
+  if (match === undefined) return { fields: {} };
+
+  const { earlier, inputChanged } = match;
+  const old = index.outcomeOf(earlier);
+  const facts = factsOf(workspace, lookup, earlier, old, inputChanged);
+  const decision = inFormat1(run, decide(facts));
+  const isRenewed = inputChanged || earlier.generation < (call.retry?.fromIn ?? 0) || run.chain === undefined;
+  const oldKey = old.idempotencyKey ?? idempotencyKeyOf(index.table.journals[earlier.generation] ?? '', old);
+  const idempotencyKey = base.type === 'shell' || base.type === 'tool' ? oldKey : undefined;
+  if (decision.action === 'run') return { fields: { replaces: earlier.id, ...(!isRenewed && { idempotencyKey }) } };
+
+  const at = Date.now();
+  if (decision.action === 'stale') {
+    const isEveryItem = (call.retry?.changedBeforeItem ?? 0) > earlier.generation;
+    const from = isEveryItem ? patternOf(base.step) : base.step;
+    const stale = { reason: decision.reason, step: base.step, from, hasMore: index.hasOtherWrites(earlier) };
+    return { outcome: { ...base, at, fault: staleError(run.id, stale).fault } };
+  }
+  const { id, result, files, ms } = old;
+  const fault =
+    earlier.state === 'in_doubt'
       ? inDoubt('it was interrupted in an earlier run', run, base.step).fault
       : result === undefined
         ? old.fault
-        : checkResult(result);
-    const isReusable = fault === undefined || row.inDoubt || (row.passed && isRecoverable(fault.kind));
-    const reused = Math.min(old.reused ?? row.generation, row.generation);
-    return isReusable ? { ...base, id, result, files, ms, at: Date.now(), fault, reused } : undefined;
-  }
-  return undefined;
+        : lookup.checkResult(result);
+  const reused = Math.min(old.reused ?? earlier.generation, earlier.generation);
+  // A read that is kept although its file has changed stays valid until the file changes again.
+  const read = earlier.file ? earlier.read : old.read;
+  return { outcome: { ...base, id, result, files, ms, at, fault, reused, read, idempotencyKey, access: facts.access } };
 }
 
-function load(workspace: Workspace, run: RunContext, dir: string) {
-  let loading = tables.get(dir);
+function factsOf(
+  { project }: Workspace,
+  { call, base, access, checkResult }: Lookup,
+  earlier: EarlierEffect,
+  old: Outcome,
+  inputChanged: boolean,
+): Facts {
+  const { since = Infinity, retry } = call;
+  // An old result is checked as the step is now, so a command does not run again if only its `parse` was wrong.
+  const fails =
+    old.result === undefined || inputChanged ? old.fault !== undefined : checkResult(old.result) !== undefined;
+  const isRefusedNow = fails && earlier.state === 'finished';
+  const state = earlier.state === 'in_doubt' || fails ? earlier.state : 'finished';
+  const hasFileChanged = earlier.read !== undefined && !isSame(earlier.read, stampOf(project.root, earlier.read.path));
+  return {
+    access: access ?? earlier.access,
+    earlier: { ...earlier, state, file: hasFileChanged ? 'changed' : earlier.file },
+    inputChanged: inputChanged || isRefusedNow,
+    afterChange: (retry?.changedIn ?? 0) > earlier.generation,
+    again: earlier.generation < since || attemptsOf(base).some(([, attempt]) => attempt > 1),
+    keep: retry?.keep,
+  };
+}
+
+/** A retry of format 1 that is still open has no way to stop as `stale`, and was started to run such steps again. */
+function inFormat1({ chain }: RunContext, decision: Decision): Decision {
+  return chain === undefined && decision.action === 'stale' ? { action: 'run' } : decision;
+}
+
+/** By journal folder. */
+const indexes = new Map<string, Promise<Index>>();
+
+function indexOf(workspace: Workspace, run: RunContext, journal: Journal): Promise<Index> {
+  let loading = indexes.get(journal.dir);
   if (loading === undefined) {
-    loading = openTable(workspace, run).then((table) => {
-      const groups = new Map<string, Row[]>();
-      for (const row of table.rows.toReversed()) if (!groups.get(row.group)?.push(row)) groups.set(row.group, [row]);
-      return { table, groups };
-    });
-    loading.catch(() => tables.delete(dir));
-    tables.set(dir, loading);
-    if (tables.size > MAX_TABLES) tables.delete(tables.keys().next().value as string);
+    const planOf = async () => (await readAdmitted(workspace.client, run.id)).plan;
+    loading = openTable(workspace, run, planOf).then((table) => new Index(table, journal));
+    loading.catch(() => indexes.delete(journal.dir));
+    indexes.set(journal.dir, loading);
+    if (indexes.size > MAX_TABLES) indexes.delete(indexes.keys().next().value as string);
   }
   return loading;
+}
+
+type Match = { earlier: EarlierEffect; inputChanged: boolean };
+
+class Index {
+  /** Each list is reversed, so that its next effect comes off its end. */
+  private readonly lists = new Map<string, EarlierEffect[]>();
+  /** By the step and turn that took it, which all attempts of the step share. */
+  private readonly matches = new Map<string, EarlierEffect>();
+  private readonly taken = new Set<EarlierEffect>();
+
+  constructor(
+    readonly table: SavedTable,
+    private readonly journal: Journal,
+  ) {
+    for (const effect of table.effects.toReversed()) {
+      const { path, site, lineage = '', rounds = '', turn, hash } = effect;
+      const keys =
+        site === undefined
+          ? [`${lineage} ${hash}`]
+          : [
+              `${path} ${lineage} ${turn} ${hash}`,
+              `${site} ${lineage} ${turn} ${hash}`,
+              `${site} ${lineage} ${turn} #${rounds}`,
+            ];
+      for (const key of keys) if (!this.lists.get(key)?.push(effect)) this.lists.set(key, [effect]);
+    }
+  }
+
+  /** Each earlier effect is taken once. Equal ones are taken in the order in which they ran. */
+  claim({ base, call }: Lookup): Match | undefined {
+    const { step, lineage = '', rounds = '', print, reuseHash = print, type } = base;
+    const [site, turn] = [patternOf(step), turnOf(base)];
+    // Format 1 has only `print`.
+    const hashes = [...new Set([reuseHash, print])];
+    const sameInput = [step, site].flatMap((place) => hashes.map((hash) => `${place} ${lineage} ${turn} ${hash}`));
+    const moved = hashes.map((hash) => `${lineage} ${hash}`);
+    // With another input, a question, a decision or an agent's tool call is another effect.
+    const isOwnStep =
+      type === 'shell' || type === 'model' || (call.effect.type === 'tool' && !call.effect.grant && !turn);
+    const keys = [...sameInput, ...moved, ...(isOwnStep ? [`${site} ${lineage} ${turn} #${rounds}`] : [])];
+
+    const taker = `${step}#${turn}#${type}#${print}`;
+    const earlier = this.matches.get(taker) ?? this.takeFirst(keys, [nameOf(taker), nameOf(base.key)]);
+    if (earlier === undefined) return undefined;
+    this.matches.set(taker, earlier);
+    return { earlier, inputChanged: !hashes.includes(earlier.hash) };
+  }
+
+  /** Whether a retry that keeps this effect may stop at another. */
+  hasOtherWrites({ step }: EarlierEffect): boolean {
+    return this.table.effects.some(
+      (each) => each.step !== step && each.state === 'finished' && each.access === 'write' && !this.taken.has(each),
+    );
+  }
+
+  outcomeOf({ offset, length }: EarlierEffect): Outcome {
+    const descriptor = openSync(this.journal.path(this.table.file), 'r');
+    const buffer = Buffer.alloc(length);
+    readSync(descriptor, buffer, 0, length, offset);
+    closeSync(descriptor);
+    return JSON.parse(buffer.toString());
+  }
+
+  /** The journal says who took an effect before a crash, or on another worker. Format 1 took it under the effect's key. */
+  private takeFirst(keys: string[], names: string[]): EarlierEffect | undefined {
+    for (const key of keys) {
+      const list = this.lists.get(key) ?? [];
+      for (let effect = list.pop(); effect !== undefined; effect = list.pop()) {
+        const { id } = effect;
+        if (this.taken.has(effect) || !names.some((name) => this.journal.claim(id, name))) continue;
+        this.taken.add(effect);
+        return effect;
+      }
+    }
+    return undefined;
+  }
 }

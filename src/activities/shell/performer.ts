@@ -46,6 +46,8 @@ export const shellPerformer: Performer<ShellEffect> = {
     strict,
   }),
 
+  reuseInput: (effect) => effect.loopStdin && shellPerformer.input({ ...effect, stdin: '' }),
+
   describe: ({ script, env }) =>
     [script, ...Object.entries(env).map(([name, value]) => `${name}=${JSON.stringify(value)}`)].join('\n'),
 

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { messageOf, QanatError } from '../../common/errors.ts';
 import type { Json, JsonMap } from '../../common/json.ts';
+import type { Access } from '../../protocol/effects.ts';
 import type { Work } from '../effects/work.ts';
 import type { Masks } from '../masks.ts';
 import type { Bounds } from '../sandbox/bounds.ts';
@@ -54,6 +55,8 @@ export interface ToolDefinition<Input extends z.ZodType> extends Signature<Input
   idempotent?: boolean | ((args: z.output<Input>) => boolean);
   /** It only reads and costs nothing, so a call is not written to the journal before it starts. */
   free?: boolean;
+  /** @internal How a retry treats a call, where `readOnly` and `idempotent` do not say enough. */
+  access?(args: z.output<Input>): Access;
   /** What it returns, as JSON, is the step's result. What it throws fails the step. */
   run(args: z.output<Input>, call: ToolCall): unknown;
 }
@@ -120,6 +123,7 @@ export function defineTool<Input extends z.ZodType>(definition: ToolDefinition<I
     const safe = readOnly || (typeof idempotent === 'function' ? idempotent(args) : idempotent);
     return {
       repeat: free ? 'free' : safe ? 'safe' : 'never',
+      access: definition.access?.(args),
       async run() {
         try {
           return { result: toJson(await definition.run(args, call)) };

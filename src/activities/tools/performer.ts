@@ -1,12 +1,15 @@
-import { relative, resolve } from 'node:path';
+import { dirname, relative, resolve } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
 import { preview } from '../../common/text.ts';
-import type { ToolEffect } from '../../protocol/effects.ts';
+import type { Access, FileStamp, ToolEffect } from '../../protocol/effects.ts';
 import type { EffectContext, Performer } from '../effects/performer.ts';
 import { checkConforms } from '../effects/performer.ts';
 import { Masks } from '../masks.ts';
+import type { Work } from '../effects/work.ts';
+import { noteRead, stampOf } from '../reuse/files.ts';
 import { boundsOf, commandBounds } from '../sandbox/bounds.ts';
 import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
+import { isWithin } from '../sandbox/paths.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
 import type { Tool, ToolCall } from './define.ts';
 import { agentLayers, checkAllowed, identityLayers } from './grants.ts';
@@ -26,6 +29,20 @@ async function permittedTool({ name, grant }: ToolEffect, { run, settings, tools
     'setup',
     `This worker has no tool named ${name}. Give every worker of a project the same tools.`,
   );
+}
+
+/** @param repeat as the step has it, which may be `idempotent` although the tool is not. */
+function accessOf({ readOnly }: Tool, work: Work, repeat: Work['repeat']): Access {
+  if (repeat === 'never') return 'write';
+  return work.access ?? (readOnly ? 'read' : 'change');
+}
+
+/** Nobody but the run changes a file in `run.dir`, so a retry need not look at it again. */
+function stampRead(path: string, { root, runDir }: EffectContext): FileStamp | undefined {
+  if (isWithin(runDir, path)) return undefined;
+  const stamp = stampOf(root, relative(root, path));
+  noteRead(dirname(runDir), stamp);
+  return stamp;
 }
 
 export const toolPerformer: Performer<ToolEffect> = {
@@ -53,8 +70,10 @@ export const toolPerformer: Performer<ToolEffect> = {
     };
     const work = await tool.prepare({ ...effect.args, ...readSecrets(settings, effect.secrets) }, call);
     const repeat = effect.idempotent && work.repeat === 'never' ? 'safe' : work.repeat;
-    if ('command' in work) return { ...work, repeat };
+    const access = accessOf(tool, work, repeat);
+    if ('command' in work) return { ...work, repeat, access };
     const perform = async () => {
+      const read = access === 'file' ? stampRead(resolve(call.cwd, String(effect.args.path)), context) : undefined;
       const done = await work.run().catch((error: unknown) => {
         // A tool reports `in_doubt` when it sent a call and got no answer.
         if (repeat === 'never' || !(error instanceof QanatError) || error.kind !== 'in_doubt') throw error;
@@ -64,9 +83,9 @@ export const toolPerformer: Performer<ToolEffect> = {
             : again;
         });
       });
-      return files.size > 0 ? { ...done, files: [...files] } : done;
+      return { ...done, ...(files.size > 0 && { files: [...files] }), ...(read && { read }) };
     };
-    return { repeat, run: perform };
+    return { repeat, access, run: perform };
   },
 
   checkResult({ schema }, result) {

@@ -12,8 +12,9 @@ export default {
       .argument('<run>', "the run's id")
       .argument('[answer]', 'one of the choices, or JSON for a schema; without it, a terminal is asked')
       .option('--step <step>', 'which question, when several are open'),
-  async run(id, answer, { step }) {
-    const run = await (await connect()).handle(id);
+  async run(given, answer, { step }) {
+    const run = await (await connect()).latest(given);
+    const { id } = run;
     if ((await run.summary()).ended_at !== undefined)
       throw new QanatError('invalid', `Run ${id} has ended, so it takes no answer.`);
     const questions = await run.questions({ step });

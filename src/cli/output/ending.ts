@@ -1,4 +1,4 @@
-import { plural } from '../../common/text.ts';
+import { plural, shellWord } from '../../common/text.ts';
 import { itemLabel } from '../../dsl/analysis/label.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
 import { fit, spendText } from '../../render/layout.ts';
@@ -8,7 +8,7 @@ import { retryAdvice } from './fault.ts';
 const MAX_LISTED = 10;
 
 /** What a closed run dropped, spent and changed. It is shown beside its result or error. */
-export function endingText({ status, data: { run_id, dropped = [], usage } }: ClosedRun): Text[] {
+export function endingText({ status, data: { run_id, dropped = [], usage, reused } }: ClosedRun): Text[] {
   const spend = usage && spendText(usage);
   const files = [...new Set(usage?.steps.flatMap((step) => step.files_modified))];
   return [
@@ -16,6 +16,8 @@ export function endingText({ status, data: { run_id, dropped = [], usage } }: Cl
     ...listed(
       dropped.map(({ step, item, label = itemLabel(item), error }) => `${step} (${fit(label, 60)}): ${error.message}`),
     ),
+    status === 'ok' && dropped.length > 0 && [dim('To try them again: '), `qanat retry ${shellWord(run_id)}`],
+    reused !== undefined && dim(`Reused ${plural(reused, 'finished step')}.`),
     files.length > 0 && `Agents changed ${plural(files.length, 'file')}:`,
     ...listed(files),
     spend && dim(`Usage: ${spend}`),

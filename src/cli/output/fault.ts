@@ -12,7 +12,7 @@ import { quotedOutput } from './logs.ts';
 const MAX_LABEL_COLUMNS = 80;
 /** A message that has this much of the end of a stream quotes that stream already. */
 const QUOTE_CHARS = 100;
-const KINDS_WITHOUT_LOGS: ErrorKind[] = ['expression', 'rejected', 'invalid'];
+const KINDS_WITHOUT_LOGS: ErrorKind[] = ['expression', 'rejected', 'invalid', 'stale'];
 const MAX_SOURCE_LINES = 8;
 const MAX_SOURCE_COLUMNS = 160;
 
@@ -21,8 +21,8 @@ export function faultText(fault: Fault, runId?: string): Text {
   const { kind, message, step, label, file, line, input, stdout, stderr, diagnostics } = fault;
   if (diagnostics?.length) return lines(...diagnostics.map(diagnosticText));
   const place = file && `${file}${line ? `:${line}` : ''}`;
-  // The message of an `in_doubt` has its own advice, since a plain retry is refused.
-  const advice = runId !== undefined && kind !== 'in_doubt' && retryAdvice(runId);
+  // The messages of `in_doubt` and `stale` have their own advice, since a plain retry is refused.
+  const advice = runId !== undefined && kind !== 'in_doubt' && kind !== 'stale' && retryAdvice(runId);
   if (step === undefined)
     return lines(
       [place && bold(`${place}: `), red(bold('error: ')), message],

@@ -3,7 +3,7 @@ import type { Step, StepBase } from '../plan.ts';
 import { about, compact, type Form, listOf, literal, mapping, refine, required, type Values } from './forms.ts';
 import type { YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
-import { expression, filledText } from './values.ts';
+import { expression, filledText, flag } from './values.ts';
 
 /** A step without its position, which is that of the key that names its kind. */
 type StepBody =
@@ -29,13 +29,15 @@ const condition = about(expression, 'Skips the step unless this expression is tr
 
 const label = about(filledText, 'Its name in progress, errors, logs and pictures. {item} and {ctx.a} are filled in');
 
+const undoes = about(flag, 'In finally: false says that it undoes nothing, so a retry may reuse the finished steps');
+
 /** Declares a kind of step by its own keys, to which those that every step has are added. */
 export function stepForm<K extends Record<string, Form<unknown>>>(
   description: string,
   keys: K,
   build: (body: Values<K>, node: YamlNode, reader: Reader) => StepBody,
 ): StepForm {
-  const form = mapping({ ...keys, output: keys.output ?? output, if: condition, label });
+  const form = mapping({ ...keys, output: keys.output ?? output, if: condition, label, undoes });
   const built = refine(form, (body, node, reader) => {
     const common = body as Omit<StepBase, 'at'>;
     return compact({
@@ -43,6 +45,7 @@ export function stepForm<K extends Record<string, Form<unknown>>>(
       output: common.output,
       if: common.if,
       label: common.label,
+      undoes: common.undoes ? undefined : common.undoes,
     });
   });
   return about(built, description);

@@ -1,13 +1,15 @@
 /** The state that passes from each step to the next, beside their values. Concurrent steps each have their own. */
-import type { Outcome } from '../../protocol/effects.ts';
+import { isChange, type Outcome, type RetryState } from '../../protocol/effects.ts';
 import type { Dropped } from '../../protocol/result.ts';
 
 /** It is stored in the inputs and results of child workflows, so its fields keep their names. */
 export interface BranchState {
   /** Where its effects are performed. A portable branch has none until it needs one. */
   workspace?: string;
-  /** As in `EffectCall`: the oldest run whose outcomes it may reuse. Removed once an effect has run again. */
+  /** As in `EffectCall`: the oldest run whose outcomes it may reuse. */
   since?: number;
+  /** In a retry. Format 1 has none: there, any effect that runs again removes `since`. It is replaced, never changed. */
+  retry?: RetryState;
   /** A digest of the fan-out items around it. */
   lineage: string;
   /** As in `EffectCall`: the failures that it has handled since its last successful effect. */
@@ -23,14 +25,28 @@ export function isReusing(branch: BranchState): boolean {
   return branch.since !== undefined;
 }
 
-/** Makes every later effect of the branch run again. */
-export function stopReusing(branch: BranchState): void {
-  branch.since = undefined;
+/**
+ * Makes every later effect of the branch run again, unless the run of this generation or a later one has performed it.
+ * With `isFrom`, they also get new idempotency keys.
+ */
+export function restart(branch: BranchState, generation: number | undefined, isFrom = false): void {
+  const { retry, since } = branch;
+  branch.since = retry && since !== undefined ? Math.max(since, generation ?? 0) : undefined;
+  if (retry && isFrom) branch.retry = { ...retry, fromIn: Math.max(retry.fromIn, generation ?? 0) };
 }
 
-/** Notes whether an effect was reused and whether it failed, which decides what a retry may reuse after it. */
-export function noteOutcome(branch: BranchState, outcome: Outcome): void {
-  branch.since = outcome.reused;
+/** Whether the run of this generation has made a change in the branch or before it. */
+export function hasChanged({ retry }: BranchState, generation: number | undefined): boolean {
+  return retry?.changedIn === generation;
+}
+
+/** Notes when a change ran and whether the effect failed, which decides what a retry may reuse after it. */
+export function noteOutcome(branch: BranchState, outcome: Outcome, generation = 0): void {
+  const { retry } = branch;
+  const { type, access = type === 'shell' ? 'write' : 'read', reused = generation, fault } = outcome;
+  if (retry === undefined) branch.since = outcome.reused;
+  else if (isChange(access) && reused > retry.changedIn && fault?.kind !== 'stale')
+    branch.retry = { ...retry, changedIn: reused };
   if (outcome.fault === undefined) branch.passes.length = 0;
   else branch.passes.push(outcome.id);
 }
@@ -47,7 +63,8 @@ export function aside(branch: BranchState, { reusing = false } = {}): BranchStat
 export function beforeAttempts(branch: BranchState): () => void {
   const [passes, dropped] = [[...branch.passes], branch.dropped.length];
   return () => {
-    stopReusing(branch);
+    // Otherwise the worker sees in the key of an effect that it is a further attempt.
+    if (branch.retry === undefined) branch.since = undefined;
     branch.passes = [...passes];
     branch.dropped.length = dropped;
   };
@@ -58,6 +75,10 @@ export function fork(parent: BranchState, item?: string): BranchState {
   return {
     workspace: parent.workspace,
     since: parent.since,
+    retry:
+      item === undefined
+        ? parent.retry
+        : parent.retry && { ...parent.retry, changedBeforeItem: parent.retry.changedIn },
     lineage: item === undefined ? parent.lineage : digest(parent.lineage + item),
     // It is enough that the first of the siblings reports them.
     passes: parent.passes.splice(0),
@@ -67,9 +88,13 @@ export function fork(parent: BranchState, item?: string): BranchState {
   };
 }
 
-/** If the child ran an effect again, the parent stops reusing. So never join into a branch that will be forked again. */
+/** A change in the child makes what follows in the parent out of date. So never join into a branch that will be forked again. */
 export function join(parent: BranchState, child: BranchState): void {
   parent.since = isReusing(parent) && isReusing(child) ? Math.max(parent.since ?? 0, child.since ?? 0) : undefined;
+  if (parent.retry && child.retry) {
+    const changedIn = Math.max(parent.retry.changedIn, child.retry.changedIn);
+    parent.retry = { ...parent.retry, changedIn, fromIn: Math.max(parent.retry.fromIn, child.retry.fromIn) };
+  }
   for (const id of child.passes) parent.passes.push(id);
   for (const entry of child.dropped) parent.dropped.push(entry);
   for (const [stub, count] of Object.entries(child.calls ?? {}))

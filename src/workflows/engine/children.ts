@@ -21,7 +21,8 @@ import { checkValue } from './scope.ts';
 /** The argument of a child. Histories hold it, so the run's config and the branch keep their stored names. */
 export interface ChildInput<Job> {
   job: Job;
-  scope: Omit<Scope, 'engine' | 'stop' | 'meter' | 'record' | 'config' | 'branch'> & {
+  scope: Omit<Scope, 'engine' | 'stop' | 'meter' | 'record' | 'config' | 'branch' | 'loopPipe'> & {
+    isLoopPipe?: true;
     charter: RunConfig;
     thread: BranchState;
   };
@@ -37,6 +38,8 @@ export interface ChildReport<Result> {
   usage: StepUsage[];
   /** The records of its steps outside loops. */
   traces: StepRecord[];
+  /** How many of its steps a retry reused. */
+  reused?: number;
 }
 
 /** A child's first workflow task needs time to read a large input. */
@@ -87,7 +90,7 @@ export class Children {
 
     commands.countResult(EVENTS_PER_CALL / 2, sizeOf(report as unknown as Json));
     join(into, report.thread);
-    engine.records.addChild(report.traces, report.usage);
+    engine.records.addChild(report.traces, report.usage, report.reused);
     if (report.done !== undefined) engine.records.countItems(scope, report.done);
     if (report.fault !== undefined) throw QanatError.from(report.fault);
     return report.result as Result;
@@ -95,10 +98,11 @@ export class Children {
 }
 
 function inputFor<Job>({ job, scope, steps }: Child<Job>): ChildInput<Job> {
-  const { engine: _engine, stop: _stop, meter: _meter, record: _record, config, branch, ...rest } = scope;
+  const { engine: _engine, stop: _stop, meter: _meter, record: _record, config, branch, loopPipe, ...rest } = scope;
   const charter = { ...config, pipelines: calleesOf(steps, config.pipelines) };
   const ctx = storesFor(steps, scope.ctx);
-  const input = { job, scope: { ...rest, charter, ctx, thread: fork(branch) } };
+  const input: ChildInput<Job> = { job, scope: { ...rest, charter, ctx, thread: fork(branch) } };
+  if (loopPipe === scope.pipe) input.scope.isLoopPipe = true;
   for (const value of isInline(config.context) ? [input] : [...Object.values(ctx), scope.pipe, job]) {
     checkValue(value, scope, 'What the step hands to its child workflow');
   }

@@ -122,9 +122,10 @@ export class Dispatcher {
   /** If the activity fails, the run still goes on: its effects are on record by their outcomes. */
   private async save(run: RunContext): Promise<void> {
     const { records, bytes } = this.records.takeUnsaved();
+    const isLast = this.isClosing && !this.records.hasUnsaved && workflowInfo().workflowId === run.id;
     await this.commands
       .localActivity(`Record ${plural(records.length, 'step')}`)
-      .record(records)
+      .record(records, isLast ? run : undefined)
       .catch((error) => {
         if (!(error instanceof TemporalFailure)) throw error;
       });

@@ -50,7 +50,7 @@ export class Effects {
       const message = 'This step has an effect, and the test neither stubs it nor lists it under `real`.';
       throw new QanatError('denied', message, { reason: 'unstubbed' });
     }
-    const { lineage, since, passes } = scope.branch;
+    const { lineage, since, passes, retry } = scope.branch;
     const call: EffectCall = {
       key: `${scope.path}#${scope.attempt}#${turn}`,
       step: scope.path,
@@ -59,6 +59,11 @@ export class Effects {
       since,
     };
     if (scope.label !== undefined) call.label = scope.label;
+    if (scope.again) call.since = undefined;
+    if (scope.rounds !== undefined) call.rounds = scope.rounds;
+    if (scope.afterFailure !== undefined) call.afterFailure = scope.afterFailure;
+    if (retry)
+      call.retry = { ...retry, keep: scope.keep ? 'step' : scope.config.keep?.includes('all') ? 'stale' : undefined };
     if (passes.length > 0) call.passes = [...passes];
     if (effect.type === 'shell' && effect.stdin.length >= LARGE_STDIN) {
       call.stdin = this.stdins.get(effect.stdin);
@@ -92,6 +97,6 @@ export class Effects {
 }
 
 export function addOutcome(outcome: Outcome, scope: Scope): void {
-  noteOutcome(scope.branch, outcome);
+  noteOutcome(scope.branch, outcome, scope.config.context.chain?.generation);
   scope.engine.records.addOutcome(outcome, scope);
 }

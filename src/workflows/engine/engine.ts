@@ -3,6 +3,7 @@ import type { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import type { Env } from '../../dsl/expression/compile.ts';
 import type { Pipelines, Step } from '../../dsl/plan.ts';
+import type { Restart } from '../../protocol/activities.ts';
 import type { DecisionEffect, Effect, Outcome, RunContext } from '../../protocol/effects.ts';
 import type { Question } from '../../protocol/messages.ts';
 import type { StepPattern, Stub } from '../../protocol/request.ts';
@@ -63,6 +64,10 @@ export interface RunConfig {
   portable?: true;
   /** In a retry: the step from which everything runs again. */
   from?: string;
+  /** The same of the earlier runs of its chain, which may have stopped before they had run all that again. */
+  restarts?: Restart[];
+  /** In a retry: the steps whose old results are kept, or `all`. */
+  keep?: string[];
   stubs?: Stub[];
   /** In a test: the steps that may have real effects. */
   real?: StepPattern[];
@@ -86,6 +91,16 @@ export interface Scope extends Env, StepPlace {
   afterWrite?: string;
   /** A test lets it have real effects. */
   real?: true;
+  /** In a retry: it takes its old result, even if that is out of date. */
+  keep?: true;
+  /** In a retry: nothing is reused for it. */
+  again?: true;
+  /** A digest of the items of the folds around it. */
+  rounds?: string;
+  /** The pipe that the nearest loop handed to its `do`. */
+  loopPipe?: Json;
+  /** It is in the `finally` of the pipeline with this path, which has failed or was cancelled. */
+  afterFailure?: string;
   branch: BranchState;
   stop: Stop;
 }

@@ -46,6 +46,8 @@ export interface StepEnd {
 export class Recorder {
   /** One entry for each agent step that called a model, here and in children that have closed. */
   readonly usage: StepUsage[] = [];
+  /** How many steps a retry has reused, here and in children that have closed. */
+  reused = 0;
   /** In a child that works on its parent's loop: how many items it has finished. */
   share?: Progress['share'];
   /** In the run of a DOT pipeline: the nodes that have ended. */
@@ -107,6 +109,7 @@ export class Recorder {
     if (place.unrecorded && record.state !== 'failed') return;
 
     record.ended = this.now();
+    if (record.reused && record.state === 'ok') this.reused++;
     if (input !== undefined) record.input ??= preview(input, INPUT_CHARS);
     if (output !== undefined) setOutput(record, output);
     if (error && record.state === 'failed') record.error = error.step === record.step ? error : shorten(error);
@@ -166,7 +169,8 @@ export class Recorder {
     });
   }
 
-  addChild(records: StepRecord[], usage: StepUsage[]): void {
+  addChild(records: StepRecord[], usage: StepUsage[], reused = 0): void {
+    this.reused += reused;
     for (const entry of usage) this.usage.push(entry);
     for (const record of records) {
       // Format 1 did not count attempts.

@@ -92,3 +92,6 @@ export async function inboxItem(closed: ClosedRun): Promise<void> {
   });
   await commands.until(() => acknowledged);
 }
+
+/** Only its id and its memo matter: they lead from a run to its retry. */
+export async function retried(): Promise<void> {}

@@ -66,6 +66,7 @@ async function interpret(
     workspaceTimeoutMs,
     portable: pipeline.portable,
     from: request.reuse?.from,
+    ...(context.chain && { restarts: admission.restarts, keep: request.reuse?.keep }),
     stubs: request.stubs?.length ? request.stubs : undefined,
     real: request.real,
   };
@@ -78,11 +79,14 @@ async function interpret(
     depth: 0,
     ctx: { ...admission.input },
     pipe: null,
-    run: { id: context.id, dir: admission.dir, trigger: request.trigger ?? { kind: 'manual' } },
+    run: { id: context.chain?.id ?? context.id, dir: admission.dir, trigger: request.trigger ?? { kind: 'manual' } },
     branch: { workspace, since: request.reuse && 0, lineage: '', passes: [], dropped: [] },
     meter: engine.history.meter,
     stop,
   };
+  if (context.chain) scope.branch.retry = { changedIn: 0, fromIn: 0 };
+  // `--from` keeps all that is before its step.
+  if (context.chain && config.from !== undefined) scope.keep = true;
   if (workflowInfo().memo?.pipeline !== pipeline.name) upsertMemo({ pipeline: pipeline.name } satisfies RunMemo);
   engine.questions.serve(config, workspace);
   engine.dispatcher.saveRecordsOf(context);
@@ -108,9 +112,13 @@ async function interpret(
   }
 }
 
-function accountsOf({ engine, branch }: Scope): Required<Accounts> {
-  const { usage } = engine.records;
-  return { usage: { ...usage.reduce(addSpend, NO_SPEND), steps: byPath(usage) }, dropped: byPath(branch.dropped) };
+function accountsOf({ engine, branch, config }: Scope): Pick<RunResult, 'usage' | 'dropped' | 'reused'> {
+  const { usage, reused } = engine.records;
+  return {
+    usage: { ...usage.reduce(addSpend, NO_SPEND), steps: byPath(usage) },
+    dropped: byPath(branch.dropped),
+    ...(config.context.chain && { reused }),
+  };
 }
 
 /** Temporal's SDK drops the details of a cancellation. A memo is listed with every run, so it must stay small. */

@@ -23,7 +23,7 @@ import { runEffectStep } from './attempts.ts';
 /** How often a reply that does not fit the schema is sent back. */
 const MAX_REPAIRS = 2;
 /** Failures of a tool that the model must not be left to work around. */
-const FATAL: ErrorKind[] = ['in_doubt', 'limit', 'setup'];
+const FATAL: ErrorKind[] = ['in_doubt', 'stale', 'limit', 'setup'];
 const TOO_LONG = 'the conversation fills the history of one workflow. Split the task into several agent steps.';
 
 /** What an agent is to do, and its settings. */
@@ -56,10 +56,13 @@ async function takeTurns({ prompt, cwd, ...settings }: AgentTask, scope: Scope):
   const earlier: Message[] = [];
   let messages: Message[] = [{ role: 'user', text: prompt }];
   let after: string | undefined;
+  let caller = scope;
   for (let turn = 1, repairs = 0; ; turn++) {
     if (scope.engine.history.isExhausted()) throw new QanatError('limit', `After ${turn - 1} turns, ${TOO_LONG}`);
     const lastChance = repairs === MAX_REPAIRS || undefined;
     const outcome = await callModel({ type: 'model', ...settings, turn, after, messages, lastChance }, earlier, scope);
+    // The tool calls of a new reply are new, even if an earlier conversation had the same.
+    if (outcome.reused === undefined && scope.branch.retry) caller = { ...scope, again: true };
     const { message, digest, value, problems } = resultOf(outcome) as Reply;
     const calls = toolCallsOf(message);
     if (calls.length === 0 && !problems) return value ?? textOf(message);
@@ -70,7 +73,7 @@ async function takeTurns({ prompt, cwd, ...settings }: AgentTask, scope: Scope):
     if (problems) repairs++;
     // One after another, since a call may depend on what the one before it wrote.
     for (const [index, call] of calls.entries())
-      messages.push(await callTool(call, { grant: settings.grant, cwd }, scope, `${turn}.${index + 1}`));
+      messages.push(await callTool(call, { grant: settings.grant, cwd }, caller, `${turn}.${index + 1}`));
   }
 }
 

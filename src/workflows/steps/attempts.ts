@@ -1,7 +1,7 @@
 /** The attempts that `retry` and `on_error: retry(N)` ask for. */
 import { isRecoverable, QanatError } from '../../common/errors.ts';
 import type { EffectStepBase, Retry } from '../../dsl/plan.ts';
-import { beforeAttempts, stopReusing } from '../engine/branch.ts';
+import { beforeAttempts, restart } from '../engine/branch.ts';
 import type { Body, Scope } from '../engine/engine.ts';
 import { asQanatError, ReusedFailure } from '../engine/errors.ts';
 
@@ -41,7 +41,7 @@ export async function withAttempts<T>(
 
 /** What tool, shell and agent steps share: `retry` and `reuse`. */
 export function runEffectStep<T>(step: EffectStepBase, scope: Scope, body: Body<T>): Promise<T> {
-  if (step.reuse === false) stopReusing(scope.branch);
+  if (step.reuse === false) restart(scope.branch, scope.config.context.chain?.generation);
   return withAttempts(step.retry, scope, body);
 }
 

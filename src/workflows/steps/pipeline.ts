@@ -1,7 +1,7 @@
 import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
-import { aside } from '../engine/branch.ts';
+import { aside, hasChanged } from '../engine/branch.ts';
 import type { Scope } from '../engine/engine.ts';
 import { asQanatError } from '../engine/errors.ts';
 import { runSequence } from './sequence.ts';
@@ -27,12 +27,23 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
     (error) => ({ output: null, failure: asQanatError(error) }),
   );
   const error = failure ? { kind: failure.kind, message: failure.message, step: failure.details.step ?? null } : null;
-  // Clean-up does not handle the failure, so a retry must still try the failed step again.
-  const branch = failure ? aside(scope.branch) : scope.branch;
+  const { format, chain } = outer.config.context;
+  // A retry that stopped before it changed anything has nothing to clean up.
+  if (failure?.kind === 'stale' && !hasChanged(scope.branch, chain?.generation)) throw failure;
+  // Clean-up always runs again. It neither handles a failure nor makes later steps out of date.
+  const branch = failure || chain ? aside(scope.branch) : scope.branch;
+  const afterFailure = failure && format !== undefined ? scope.path : scope.afterFailure;
   try {
     const ctx = { ...scope.ctx, error };
     await scope.stop.duringCleanUp((stop) =>
-      runSequence('finally', cleanUp, { ...scope, ctx, pipe: output, branch, stop }),
+      runSequence('finally', cleanUp, {
+        ...scope,
+        ctx,
+        pipe: output,
+        branch,
+        stop,
+        ...(afterFailure !== undefined && { afterFailure }),
+      }),
     );
   } catch (second) {
     if (failure === undefined) throw second;

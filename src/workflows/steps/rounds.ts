@@ -4,6 +4,7 @@ import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
 import { compile } from '../../dsl/expression/compile.ts';
 import type { Step } from '../../dsl/plan.ts';
+import { digest } from '../engine/branch.ts';
 import type { Scope } from '../engine/engine.ts';
 import { beginStep, endStep, failStep } from './record.ts';
 
@@ -51,7 +52,8 @@ export async function runRounds<T>(rounds: Rounds, scope: Scope, result: (taken:
 
 /** A bare transform as a plain function. A loop of those costs no promise and no scope for each round. */
 function asFunction(step: Step | undefined, { config }: Scope): ((scope: Scope) => Json) | undefined {
-  const isBare = step?.kind === 'transform' && step.if === undefined && !config.stubs && !config.from;
+  const isBare =
+    step?.kind === 'transform' && step.if === undefined && !config.stubs && !config.from && !config.restarts?.length;
   return isBare ? compile(step.value) : undefined;
 }
 
@@ -93,6 +95,11 @@ function roundScope(rounds: Rounds, offset: number, scope: Scope, recorded: bool
   if (rounds.step !== undefined) round.looped = true;
   if (rounds.step !== undefined && !recorded) round.unrecorded = true;
   rounds.enter(offset, round);
+  // These tell a retry which effect is which. Format 1 had neither.
+  if (!rounds.isInstant && scope.config.context.format !== undefined) {
+    round.loopPipe = scope.pipe;
+    round.rounds = digest(`${scope.rounds}${JSON.stringify(round.item)}`);
+  }
   return round;
 }
 

@@ -1,11 +1,11 @@
 /** What every step goes through: its record, its `if`, any stub, and then the runner of its kind. */
 import type { Json } from '../../common/json.ts';
 import { isInstant } from '../../dsl/analysis/plan-facts.ts';
-import { namesStep } from '../../dsl/analysis/step-names.ts';
+import { namesStep, type StepName } from '../../dsl/analysis/step-names.ts';
 import { isTruthy } from '../../dsl/expression/values.ts';
 import { kindOf } from '../../dsl/kinds.ts';
 import type { Step } from '../../dsl/plan.ts';
-import { stopReusing } from '../engine/branch.ts';
+import { restart } from '../engine/branch.ts';
 import type { Scope } from '../engine/engine.ts';
 import { evaluate } from '../engine/scope.ts';
 import { runAgent } from './agent.ts';
@@ -63,7 +63,7 @@ export async function runStep(step: Step, outer: Scope, isItem = false): Promise
 
   const scope = beginStep(step, outer, isItem);
   const name = { path: scope.path, output: step.output, label: scope.record.named && scope.record.label };
-  if (config.from !== undefined && namesStep(config.from, name)) stopReusing(scope.branch);
+  if (config.context.reuses !== undefined) applyRetryOptions(name, scope);
   try {
     if (step.if !== undefined && !isTruthy(evaluate(step.if, scope))) return void endStep(step, scope, isItem);
     const stub = findStub(step, name, scope);
@@ -74,6 +74,13 @@ export async function runStep(step: Step, outer: Scope, isItem = false): Promise
   } catch (error) {
     throw failStep(error, step, scope, isItem);
   }
+}
+
+function applyRetryOptions(name: StepName, scope: Scope): void {
+  const { from, restarts = [], keep, context } = scope.config;
+  for (const { step, generation } of restarts) if (namesStep(step, name)) restart(scope.branch, generation, true);
+  if (from !== undefined && namesStep(from, name)) restart(scope.branch, context.chain?.generation, true);
+  if (keep?.some((step) => namesStep(step, name))) scope.keep = true;
 }
 
 /** The result of a step, or the pipe that passes a skipped one. */

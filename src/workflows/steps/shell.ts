@@ -22,6 +22,7 @@ export function runShell(step: ShellStep, scope: Scope): Promise<Json> {
   const { command, parse } = step;
   const built = 'expr' in command ? buildCommand(command.expr, scope) : { script: command.value };
   const effect = shellEffect(step, built, stdinOf(step, scope), scope);
+  if (step.stdin === undefined && scope.loopPipe === scope.pipe) effect.loopStdin = true;
   return runEffectStep(step, scope, async (attempt) =>
     decodeOutput((await attempt.engine.effect(effect, attempt).then(resultOf)) as CommandResult, parse, {
       step: scope.path,

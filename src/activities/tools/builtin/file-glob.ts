@@ -17,6 +17,7 @@ export const fileGlob = defineTool({
     include_ignored: includeIgnored,
   }),
   readOnly: true,
+  access: () => 'listing',
   free: true,
   async run({ pattern, path, newest_first, include_ignored }, call) {
     const search = include_ignored ? {} : ({ ignore: 'folders' } as const);

@@ -77,6 +77,7 @@ export const fileGrep = defineTool({
     encoding: encodingArgument,
   }),
   readOnly: true,
+  access: () => 'listing',
   free: true,
   async run({ pattern, path, glob, case_sensitive, max_results, include_ignored, encoding }, call) {
     const expression = compile(pattern, case_sensitive ? '' : 'i');

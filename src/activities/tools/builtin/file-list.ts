@@ -13,6 +13,7 @@ export const fileList = defineTool({
   description: 'Lists the names in a folder. `folders` holds those of the entries that are folders.',
   input: z.strictObject({ path: pathArgument.default('.') }),
   readOnly: true,
+  access: () => 'listing',
   free: true,
   run: ({ path }, call) =>
     withPath(path, call, 'read', (real) => {

@@ -39,6 +39,7 @@ export const fileRead = defineTool({
     encoding: encodingArgument,
   }),
   readOnly: true,
+  access: () => 'file',
   free: true,
   run: ({ path, offset, limit, encoding: named }, call) =>
     withPath(path, call, 'read', (real) =>

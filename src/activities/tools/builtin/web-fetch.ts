@@ -34,6 +34,7 @@ export const webFetch = defineTool({
   description: 'Makes an HTTP request, follows redirects, and gives the body as text. Private addresses are refused.',
   input,
   idempotent: ({ method }) => reads(method),
+  access: ({ method }) => (reads(method) ? 'read' : 'request'),
   run({ url, method, headers, bearer, body, json, ok_status, encoding }, call) {
     const all = {
       ...(json === undefined ? {} : { 'content-type': 'application/json' }),

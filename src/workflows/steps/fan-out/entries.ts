@@ -54,7 +54,15 @@ export function pathOf(range: EntryRange, offset: number, scope: Scope): string 
 
 export function entryScope(range: EntryRange, offset: number, scope: Scope): Scope {
   const path = pathOf(range, offset, scope);
-  return range.do === undefined ? { ...scope, path } : { ...scope, path, item: range.entries[offset], looped: true };
+  const entry: Scope = { ...scope, path };
+  const { from, context, keep } = scope.config;
+  // The entries beside the one that `--from` names are not before it, so it does not keep them.
+  const isBesideFrom =
+    from?.startsWith(`${scope.path}.`) && /^\.(do\[\d|branches\.)/.test(from.slice(scope.path.length));
+  if (isBesideFrom && scope.keep && !keep && !`${from}.`.startsWith(`${path}.`)) entry.keep = undefined;
+  if (range.do === undefined) return entry;
+  if (context.format !== undefined) entry.loopPipe = scope.pipe;
+  return Object.assign(entry, { item: range.entries[offset], looped: true });
 }
 
 /** Runs one entry in its own scope, and puts its result into `done`. Throws what must end the whole fan-out. */

@@ -48,13 +48,6 @@ test('a command that ran is reused when only the way of reading it was wrong', a
   expect(p.lines('log')).toEqual(['x']);
 });
 
-test('all that follows a step that runs anew runs anew', async () => {
-  const id = await fails(pipeline([note('a'), note('b', 'true'), note('c'), GATE].join('\n')));
-  p.write({ 'main.yaml': pipeline([note('a'), note('B', 'true'), note('c'), GATE].join('\n')), ok: '' });
-  expect((await retry(id)).status).toBe('ok');
-  expect(p.lines('log')).toEqual(['a', 'b', 'c', 'gate', 'B', 'c', 'gate']);
-});
-
 const each = (onError: string, items: string) => `  - for_each:
       items: [${items}]
       max_parallel: 1
@@ -67,13 +60,6 @@ test('the finished items of a fan-out are reused, also when the list has changed
   p.write({ 'main.yaml': pipeline(each('abort', 'new, b, a, c')) });
   expect((await retry(id)).data.output).toEqual(['new', 'b', 'a', 'c']);
   expect(p.lines('log')).toEqual(['a', 'b', 'bad', 'new', 'c']);
-});
-
-test('an item that was dropped stays dropped if the run had gone on from there', async () => {
-  const id = await fails(pipeline([each('continue', 'a, bad'), note('post'), GATE].join('\n')));
-  p.write({ ok: '' });
-  expect((await retry(id)).data.dropped).toMatchObject([{ item: 'bad' }]);
-  expect(p.lines('log')).toEqual(['a', 'bad', 'post', 'gate', 'gate']);
 });
 
 test('a retry of a retry still has what the first run finished', async () => {
@@ -125,7 +111,7 @@ test('a cancelled run goes on where it stopped', async () => {
   expect(p.lines('log')).toEqual(['a', 'b']);
 });
 
-test('a retry refuses to guess once a history has expired, until it is told where to run anew', async () => {
+test('a retry refuses to guess once a history has expired, until it is told where to start again', async () => {
   const order = { definition: pipeline(note('a')), reuse: { run: 'long-gone' } };
   const { data } = await p.run(order);
   expect(data.error).toMatchObject({ kind: 'in_doubt', message: expect.stringContaining('long-gone has expired') });
