@@ -8,7 +8,7 @@ import { clip, shellWord } from '../../common/text.ts';
 import { withCurrentPaths } from '../../project/location.ts';
 import type { RemoteCall } from '../../protocol/activities.ts';
 import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
-import { codeOf, isDiskFull } from '../../system/files.ts';
+import { isDiskFull } from '../../system/files.ts';
 import { sha256 } from '../../system/hash.ts';
 import { RepeatedFailure } from '../failures.ts';
 import { Journal, nameOf, runFolder } from '../journal/journal.ts';

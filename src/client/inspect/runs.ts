@@ -1,8 +1,10 @@
 /** What the server itself knows of runs. None of it needs a worker. */
+
 import type { Client, WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
 import { QanatError } from '../../common/errors.ts';
 import type { Question, RunMemo } from '../../protocol/messages.ts';
 import { WORKFLOW_TYPE } from '../../protocol/request.ts';
+import { GRPC, grpcCodeOf } from '../connection/errors.ts';
 import type { OpenConnection } from '../connection/reconnecting-client.ts';
 import { WorkflowNotFoundError } from '../sdk.ts';
 
@@ -78,7 +80,7 @@ export async function unlessGone<T>(request: Promise<T>): Promise<T | undefined>
   try {
     return await request;
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
+    if (error instanceof WorkflowNotFoundError || grpcCodeOf(error) === GRPC.notFound) return undefined;
     throw error;
   }
 }
