@@ -102,15 +102,16 @@ test('a run that is denied before its first step exits with 2, and one that is d
   }
 });
 
-test('a tool that is taken away while a run is under way is denied at its call', async () => {
+test('a tool that is taken away while a run is under way stays with that run, and is denied to the next', async () => {
   const wait = '- shell: {command: "touch began; until [ -e go ]; do sleep 0.05; done"}';
-  const running = runAs('open', `${wait}\n- tool: {name: write_file, args: {path: ran, content: ""}}`);
+  const write = '- tool: {name: write_file, args: {path: kept, content: ""}}';
+  const running = runAs('open', `${wait}\n${write}`);
   await until(() => p.has('began'));
   configure({ identities: { open: { tools: ['shell'] } } });
   p.write({ go: '' });
-  const { data } = await running;
+  const [{ status }, next] = [await running, await runAs('open', write)];
   configure();
-  expect(data.error).toMatchObject({ kind: 'denied', step: 'steps[1]' });
+  expect([status, p.has('kept'), next.data.error.kind]).toEqual(['ok', true, 'denied']);
 });
 
 test('a program that data names is untrusted, and one that the pipeline names is not', async () => {
