@@ -83,6 +83,14 @@ test('an untrusted command is not told to use shell.env', async () => {
   ]);
 });
 
+test('a command is untrusted if its pipeline says so, unless it says `untrusted: false`', async () => {
+  const within = (untrusted?: boolean) =>
+    refusals(
+      JSON.stringify({ pipeline: 'p', untrusted: true, steps: [{ shell: { command: 'echo $USER', untrusted } }] }),
+    );
+  expect([await within(), await within(false)]).toEqual([[expect.stringContaining('untrusted')], []]);
+});
+
 test('any text can be checked, and is not refused for a variable that it first sets', async () => {
   const pieces = [
     '$X',

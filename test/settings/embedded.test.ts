@@ -1,6 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { rmSync } from 'node:fs';
-import { expect, test } from '@jest/globals';
+import { beforeEach, expect, test } from '@jest/globals';
 import { EmbeddedProject, shell } from '../embedded/embedded-project.ts';
 import { until } from '../support/project.ts';
 
@@ -23,6 +23,10 @@ const it = new EmbeddedProject({
     { shell: { command: `test -e fixed && ${SHOW}; test -e fixed` } },
   ),
   ...define('needs', { shell: { command: 'true' } }, { shell: { command: 'echo "${TARGET:?}"' } }),
+});
+
+beforeEach(() => {
+  for (const name of ['.env', 'fixed']) rmSync(it.path(name), { force: true });
 });
 
 type Env = Record<string, string>;
@@ -74,6 +78,7 @@ test("after a stop, a run has its values and the env file's secrets, and fails f
 });
 
 test('a secret that has left the env file does not read as empty, and one that refers to the terminal keeps its value', async () => {
+  it.write({ '.env': 'API_TOKEN=filed-token' });
   await launch('removed', {});
   it.write({ '.env': 'API_TOKEN=token-of-${TEAM}' });
   await launch('built', { TEAM: 'red' });
@@ -114,7 +119,6 @@ test('a retry keeps the variables, reads secrets afresh, and is stale in a termi
 });
 
 test('a retry takes a variable that was forgotten, unless a finished command has read it', async () => {
-  rmSync(it.path('fixed'));
   for (const name of ['needs', 'flaky']) await it.cli(['run', name, '--id', `unset-${name}`]);
   it.write({ fixed: '' });
   const env = { TARGET: 'staging' };

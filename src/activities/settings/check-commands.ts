@@ -35,13 +35,14 @@ export async function unpassedVariables(
     if (wanted.length === 0) continue;
 
     const config = await readConfig();
-    const untrusted = Boolean(step.untrusted || pipeline.untrusted || reads.runsData);
+    const said = step.untrusted ?? pipeline.untrustedCommands;
+    const untrusted = Boolean(said || step.afterWrite || pipeline.untrusted || reads.runsData);
     const basic = basicEnvironment({ config, env: Object.fromEntries(wanted.map((name) => [name, ''])) }, untrusted);
     const names = wanted.filter(
       (name) => !Object.hasOwn(basic, name) && (untrusted || !config.shell.env.includes(name)),
     );
     if (names.length === 0) continue;
-    const message = untrusted ? forUntrusted(names) : forTrusted(names, config);
+    const message = untrusted ? forUntrusted(names, step.afterWrite) : forTrusted(names, config);
     diagnostics.push({ severity: 'error', file: pipeline.file, ...step.at, message });
   }
   return diagnostics;
@@ -55,6 +56,10 @@ function forTrusted(names: string[], { shell }: Config): string {
   return `${reading(names)}. Add to ${CONFIG_FILE}: \`${line}\`. Or set it in the step's \`env\`.`;
 }
 
-function forUntrusted(names: string[]): string {
-  return `${reading(names)}: it is untrusted code, which does not get \`shell.env\`. Pass the value as an input, through the step's \`env\`.`;
+function forUntrusted(names: string[], afterWrite?: string): string {
+  const why = afterWrite
+    ? `it can run after ${afterWrite} has written files, so it is untrusted`
+    : 'it is untrusted code';
+  const advice = "Pass the value as an input, through the step's `env`.";
+  return `${reading(names)}: ${why}, and does not get \`shell.env\`. ${advice}`;
 }
