@@ -45,11 +45,15 @@ describe('a value that holds a secret', () => {
     expect(await historyOf(run.id)).not.toContain('postgres');
   });
 
-  test('arrives whole in a large stdin', async () => {
-    await app.output(
-      steps('shell: {command: "cat compose.yml; seq 5000"}', 'shell: {command: head -n 2 > copy, stdin: !expr pipe}'),
+  test('arrives whole in a large stdin, and in a retry', async () => {
+    const definition = steps(
+      'shell: {command: "echo >> ran; cat compose.yml; seq 5000"}',
+      'shell: {command: "test -e fixed && head -n 2 > copy", stdin: !expr pipe}',
     );
-    expect(app.read('copy')).toBe(COMPOSE);
+    const { data } = await app.run(definition);
+    app.write({ fixed: '' });
+    expect((await app.cli(['retry', data.run_id])).code).toBe(0);
+    expect([app.read('copy'), app.read('ran')]).toEqual([COMPOSE, '\n']);
   });
 
   test('never reaches untrusted code, which fails only if it asks for it', async () => {

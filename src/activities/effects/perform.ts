@@ -149,8 +149,7 @@ async function reuse(job: Job): Promise<Outcome | undefined> {
   const { workspace, run, call, journal, name, base, performer, effect, context } = job;
   if (call.since === undefined) return undefined;
   // Only the tool itself knows what a call of it does.
-  const prepared =
-    effect.type === 'tool' ? (async () => performer.prepare(effect, context))().catch(failing) : undefined;
+  const prepared = effect.type === 'tool' ? prepareWhole(performer, effect, context).catch(failing) : undefined;
   const access = prepared ? (await prepared).access : accessOf(base);
   const checkResult = (result: Json) => faultFor(job, { result: decodedAgain(job, result) });
   const taken = await takeEarlier(workspace, { run, call, base, access, checkResult });
