@@ -40,4 +40,4 @@ steps:
       collect: {transform: {value: "{archive: archive, deleted: map(pipe, file -> file.path)}"}}
 
 finally:
-  - shell: {command: rm -f -- "$TO/$DRAFT", env: *places}
+  - shell: {command: rm -f -- "$TO/$DRAFT", env: *places, undoes: false}

@@ -43,3 +43,29 @@ test('a terminal shows the live tree, asks in place, and gets neither colour nor
   expect(screen).toContain('\\u001b]0;title\\u0007later');
   expect(screen).not.toMatch(/\[\d+m/);
 });
+
+test.each([
+  ['again', ['old', 'new'], 0],
+  ['keep', ['old'], 0],
+  ['no', ['old'], 1],
+])('a retry in a terminal asks about a stale write, and takes %j', async (answer, log, code) => {
+  const steps = (text: string) =>
+    pipeline(`  - shell: {command: echo ${text} >> log}\n  - shell: {command: test -e ok}`);
+  const p = await project({ 'main.yaml': steps('old') });
+  await p.cli(['run', 'main.yaml', '--id', `asks-${answer}`]);
+  p.write({ 'main.yaml': steps('new'), ok: '' });
+  const env = { ...p.env, TERM: 'xterm', NODE: process.execPath, CLI };
+  const terminal = spawn('script', scriptArgs(`"$NODE" "$CLI" retry asks-${answer}`), { cwd: p.root, env });
+  let screen = '';
+  terminal.stdout.setEncoding('utf8').on('data', (text) => {
+    screen += text;
+  });
+  try {
+    await until(() => screen.includes('Anything else stops.'));
+    terminal.stdin.write(`${answer}\n`);
+    const [exit] = await once(terminal, 'close');
+    expect([p.lines('log'), exit === 0 ? 0 : 1]).toEqual([log, code]);
+  } finally {
+    terminal.kill('SIGKILL');
+  }
+});

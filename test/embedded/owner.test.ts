@@ -1,5 +1,5 @@
 import { execFile, spawn, spawnSync } from 'node:child_process';
-import { chmodSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { get, type OutgoingHttpHeaders } from 'node:http';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -19,6 +19,8 @@ const isRoot = process.platform === 'linux' && process.getuid?.() === 0;
   const top = scratchFolder({
     'project/qanat.yaml': '',
     'project/pipelines/pay.yaml': 'pipeline: pay\nsteps:\n  - shell: {command: "echo paid >> ledger; echo salary"}',
+    'project/pipelines/lock.yaml':
+      'pipeline: lock\nsteps:\n  - shell: {command: "cd $TMPDIR; mkdir -p a/b; touch a/b/c; chmod 500 a/b a; pwd", parse: text}',
     'project/pipelines/ask.yaml': 'pipeline: ask\nsteps:\n  - ask: {prompt: "Go on?"}',
   });
   const root = join(top, 'project');
@@ -52,6 +54,12 @@ const isRoot = process.platform === 'linux' && process.getuid?.() === 0;
     await qanat('run', 'ask', '--id', 'open', '--detach');
   });
   afterAll(() => qanat('down'));
+
+  test('a scratch folder is removed, also with read-only folders in it', async () => {
+    const { output } = JSON.parse((await qanat('run', 'lock', '--json')).stdout).data;
+    expect(output).toContain(join(root, '.qanat/scratch'));
+    await until(() => !existsSync(join(output, 'a')));
+  });
 
   test("the other one can neither read, start nor stop a run, and the owner's plain client can", async () => {
     const requests = [['result', '-w', 'paid'], START, ['terminate', '-w', 'open']];

@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { CommandLog, logAfter } from '../../src/activities/logs/command-log.ts';
 import { mask } from '../../src/activities/secrets.ts';
-import { logPrinter } from '../../src/cli/output/logs.ts';
+import { logPrinter, quotedOutput } from '../../src/cli/output/logs.ts';
 import { LogAssembler, type LogEntry } from '../../src/client/inspect/log-lines.ts';
 import { LIMITS } from '../../src/common/limits.ts';
 import type { Outcome } from '../../src/protocol/effects.ts';
@@ -206,4 +206,8 @@ test.each([
   ['', 'steps[0] (a b) | \n'],
 ])('the line %j is printed as text under its step', (line, printed) => {
   expect(logPrinter(render)({ step: 'steps[0]', label: 'a\nb', stream: 'stdout', text: line })).toBe(printed);
+});
+
+test('the output that an error quotes gives no command to a CI service', () => {
+  expect(quotedOutput('a\n  ::error::x\n##[error]y').split(/\n */)).toEqual(['  a', '| ::error::x', '## [error]y']);
 });

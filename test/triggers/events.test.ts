@@ -1,4 +1,5 @@
 import { beforeAll, expect, test } from '@jest/globals';
+import type { Run } from '../../src/client/run.ts';
 import { project, type TestProject, until } from '../support/project.ts';
 import { config, notes, PIPELINES, registered, resultOf } from './support.ts';
 
@@ -20,6 +21,7 @@ beforeAll(async () => {
         '{pipeline: note, event: "any/type: قنات"}',
         '{pipeline: note, event: Guarded, as: reader, on_settle: drop}',
         '{pipeline: waits, event: Job, max_parallel_runs: 2}',
+        '{pipeline: waits, event: Alone, max_parallel_runs: 1}',
         `{pipeline: alarm, event: RunFailed, if: "ctx.pipeline == 'broken' or ctx.pipeline == 'absent'"}`,
         '{pipeline: alarm, event: RunEscalated}',
         `{pipeline: loop, event: RunCompleted, if: "ctx.pipeline == 'loop'"}`,
@@ -124,4 +126,24 @@ test('an event that is emitted while no worker is up is kept', async () => {
   p.startWorker();
   const { run_ids } = await emit('TicketAssigned', {}, 'kept');
   expect((await resultOf(p, run_ids[0]!)).data.output).toBe(10);
+});
+
+test('a retry of a triggered run waits for its turn', async () => {
+  const started = async () => p.qanat.handle((await emit('Alone')).run_ids[0]!);
+  const isAsking = async (run: Run) => (await run.summary()).status === 'waiting';
+  const first = await started();
+  await until(() => isAsking(first));
+  await first.cancel();
+  await first.result();
+  const second = await started();
+  await until(() => isAsking(second));
+  const retry = await p.qanat.retry(first.id);
+  // A run that is launched later has asked by now, so the retry has had its chance.
+  const later = await p.start({ pipeline: 'waits' });
+  await until(() => isAsking(later));
+  expect(await isAsking(retry)).toBe(false);
+  await second.answer('yes');
+  await until(() => isAsking(retry));
+  await Promise.all([retry.answer('yes'), later.answer('yes')]);
+  expect((await retry.result()).status).toBe('ok');
 });
