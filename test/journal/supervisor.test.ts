@@ -14,7 +14,7 @@ const pidsOf = (p: TestProject, count: number) =>
   until(() => p.lines('pids').length === count && p.lines('pids').map(Number)) as Promise<number[]>;
 
 describe.each<[string, Machine]>([
-  ['without a sandbox', {}],
+  ['in the sandbox', { sandbox: 'required' }],
   ['with bash as sh and no setsid, as on macOS', { sh: 'bash' }],
 ])('%s', (_, machine) => {
   const workspace = (count: number) => workspaceOn(count, machine);
@@ -168,4 +168,11 @@ describe.each<[string, Machine]>([
     await worker.perform('change', shell('export MORE=1; cd /; umask 777; ulimit -n 20', { env }));
     expect((await worker.perform('again', look)).result).toEqual(first.result);
   });
+});
+
+test('a timeout ends a command also where sh has neither setsid nor job control', async () => {
+  const [p, worker] = await workspaceOn(1, { sh: 'sh' });
+  const outcome = await worker.perform('a', shell(TREE, { timeoutMs: 3000 }));
+  expect(outcome.fault).toMatchObject({ kind: 'timeout' });
+  expect((await pidsOf(p, 3)).filter(isRunning)).toEqual([]);
 });
