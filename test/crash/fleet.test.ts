@@ -39,12 +39,13 @@ test('a worker that is paused, and wakes after another has finished the run, rep
 });
 
 test('two workers on one folder share a fan-out, and the run survives the loss of one', async () => {
-  const p = await project({ 'qanat.yaml': 'shell: {sandbox: "off", env: [WHO]}' }, { env: { WHO: 'a' } });
+  const p = await project({ 'qanat.yaml': 'shell: {sandbox: "off"}' });
   const first = p.worker;
-  p.startWorker({ WHO: 'b' });
+  p.startWorker();
   await until(async () => (await p.pollers()) === 2);
   const items = range(96);
-  const run = await p.start(fanOut('echo $WHO >> who; sleep 0.2; '), { items });
+  // The parent of a command's supervisor is its worker.
+  const run = await p.start(fanOut('grep PPid /proc/$PPID/status >> who; sleep 0.2; '), { items });
   await until(() => new Set(p.lines('who')).size === 2);
   await p.killWorker(first);
   expect(await run.result()).toMatchObject({ status: 'ok', data: { output: items } });
