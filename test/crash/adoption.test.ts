@@ -159,7 +159,7 @@ test('a cancel that comes just after a crash waits for a command that the histor
   const p = await project({ 'qanat.yaml': 'shell: {sandbox: "off"}' });
   const crash = `kill -9 ${p.worker.pid}; ${HELD}`;
   const steps = `  - shell: {command: "${crash}"}\n  - transform: {value: pipe + 1}`;
-  const run = await p.start(pipeline(steps, 'finally: [{shell: {command: echo finally >> log}}]'));
+  const run = await p.start(pipeline(steps, 'finally: [{shell: {command: echo finally >> log, undoes: false}}]'));
   await p.worker.finished;
   const handle = (await p.temporal()).workflow.getHandle(run.id);
   await handle.cancel();

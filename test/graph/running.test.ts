@@ -140,12 +140,12 @@ describe('what timing decides', () => {
     expect([site.lines('endless'), site.lines('once'), site.has('never')]).toEqual([['x'], ['x'], false]);
   });
 
-  test('a retry keeps the failure of a graph that the run went on from', async () => {
+  test('a retry runs a graph again that the run had dropped', async () => {
     const inner = `{graph: {nodes: {a: {${shell('echo a >> dropped; false')}}}}}`;
     const definition =
-      pipeline(`- parallel: {on_error: continue, branches: {g: ${inner}}, collect: {shell: {command: echo b >> dropped}}}
+      pipeline(`- parallel: {on_error: continue, branches: {g: ${inner}}, collect: {shell: {command: echo b >> dropped, idempotent: true}}}
 - shell: {command: test -e drop-mended && cat dropped, parse: lines}`);
-    expect(await retried(definition, 'drop-mended')).toEqual(['a', 'b']);
+    expect(await retried(definition, 'drop-mended')).toEqual(['a', 'b', 'a', 'b']);
   });
 
   test('a retry runs the node that failed and those after it, and no other', async () => {
