@@ -43,6 +43,8 @@ export type AdmissionResult = Admission | ({ refusal: Fault } & Pick<Admission, 
 /** A normal activity in this workspace is to decide. */
 export interface Deferral {
   deferTo: string;
+  /** Set if effects may have begun there: how long to wait for it, before another workspace decides afresh. */
+  waitMs?: number;
 }
 
 export interface LocalBatch {

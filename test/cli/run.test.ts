@@ -91,7 +91,7 @@ test('a failure shows the step, its source, its stderr made harmless, and a retr
     data: { output: { by: 'hand' } },
   });
   p.write({ 'fails.yaml': p.read('fails.yaml').replace('test -e mended', 'echo mended') });
-  expect(await p.cli(['retry', 'fails-1'])).toMatchObject({ code: 0, stdout: 'mended\n' });
+  expect(await p.cli(['retry', 'fails-1', '--from', 'steps[1]'])).toMatchObject({ code: 0, stdout: 'mended\n' });
   expect(p.lines('first')).toEqual(['ran']);
 });
 

@@ -45,7 +45,9 @@ export async function admitQuickly(
 ): Promise<AdmissionResult | Deferral> {
   const home =
     (await workspaceOfRetried(workspace, request)) ?? (first ? workspace.id : await homeWorkspaceOf(workspace, run));
-  if (home !== workspace.id) return { deferTo: home };
+  if (home !== workspace.id) {
+    return { deferTo: home, waitMs: first ? undefined : workspaceTimeoutMs((await workspace.settings()).config) };
+  }
   return Promise.race([
     admitOnce(workspace, request, run, home),
     sleep(HAND_OVER_MS, { deferTo: home }, { ref: false }),
@@ -167,18 +169,19 @@ async function admit(
   };
   checkSize(input, run.maxValueBytes, "The run's input");
 
-  const workspaceTimeoutMs = settings.config.fleet.workspace_timeout * 1000;
   return {
     run,
     plan,
     input,
     workspace: workspace.id,
-    workspaceTimeoutMs,
+    workspaceTimeoutMs: workspaceTimeoutMs(settings.config),
     dir: runFolder(project.stateDir, journal),
     heard: subscribedEvents(settings.config),
     settings: savedSettings,
   };
 }
+
+const workspaceTimeoutMs = ({ fleet }: Config) => fleet.workspace_timeout * 1000;
 
 function hasEffects(plan: Plan): boolean {
   return !entrySteps(plan).every((step) => isInstant(step, plan.pipelines));

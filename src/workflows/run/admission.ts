@@ -28,7 +28,8 @@ export async function admit(request: RunRequest, commands: Commands): Promise<Ad
     const task = { first: historyLength === FRESH_HISTORY };
     const quick = requireSigned(await commands.localActivity(SUMMARY).admitQuickly(request, task).catch(orNothing));
     if (quick !== undefined && !('deferTo' in quick)) return quick;
-    const own = quick && (await admitOn(workspaceQueue(taskQueue, quick.deferTo), WORKSPACE_WAIT_MS).catch(orNothing));
+    const waitMs = Math.max(quick?.waitMs ?? 0, WORKSPACE_WAIT_MS);
+    const own = quick && (await admitOn(workspaceQueue(taskQueue, quick.deferTo), waitMs).catch(orNothing));
     return requireSigned(own ?? (await admitOn(taskQueue)));
   } catch (error) {
     if (!(error instanceof ActivityFailure)) return { refusal: asQanatError(error).fault };
