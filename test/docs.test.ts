@@ -25,9 +25,14 @@ afterAll(() => model.close());
 
 function blocksOf(page: string) {
   const text = readFileSync(join(REPO, page), 'utf8');
-  return [...text.matchAll(/^(`{3,})(\w*)\n([\s\S]*?)^\1\n(?:\n?```text\n([\s\S]*?)^```\n)?/gm)].map(
-    ([, , language, body, printed]) => ({ language, body, printed, file: /^(?:#|\/\/) (\S*\.\w+)\n/.exec(body)?.[1] }),
-  );
+  return [...text.matchAll(/^(`{3,})(\w*)\n([\s\S]*?)^\1\n(?:\n?```text\n([\s\S]*?)^```\n)?/gm)]
+    .map(([, , language, body, printed]) => ({
+      language,
+      body,
+      printed,
+      file: /^(?:#|\/\/) (\S*\.\w+)\n/.exec(body)?.[1],
+    }))
+    .filter(({ language }) => language !== 'mermaid');
 }
 
 function isNpmCommand(line: string): boolean {
@@ -77,7 +82,6 @@ test.each(['README.md', ...PAGES].filter((page) => blocksOf(page).length > 0))(
     const p = await scratchProject();
     try {
       for (const { language, body, printed, file } of blocksOf(page)) {
-        if (language === 'mermaid') continue;
         if (language === 'sh' && body.startsWith('npm ')) {
           expect(
             body
