@@ -172,13 +172,13 @@ describe.each([
 });
 
 test("nor can it change a linked hook, a file that git's config includes, or an MCP server's script", async () => {
-  const paths = ['scripts/check', 'shared.gitconfig', 'hooks/pre-push', 'server.js'];
+  const paths = ['scripts/check', 'team.gitconfig', 'hooks/pre-push', 'server.js'];
   const p = await bench({
     files: { ...Object.fromEntries(paths.map((path) => [path, ''])), '../home/.gitconfig': '[core]\nhooksPath=hooks' },
     config: { mcp_servers: { own: { command: 'node', args: ['server.js', '.'] } } },
   });
   git(p.root, 'init', '-q');
-  git(p.root, 'config', 'include.path', '../shared.gitconfig');
+  git(p.root, 'config', 'include.path', '../team.gitconfig');
   p.link('.git/hooks/pre-commit', '../../scripts/check');
   expect((await p.sh(attempts(...paths.map((path) => `echo x > ${path}`), 'touch a'), untrusted)).stdout).toBe(
     'touch a\n',
