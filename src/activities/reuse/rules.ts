@@ -113,7 +113,7 @@ export function planRetry(sites: Site[], earlier: EarlierEffect[], options: Retr
     } as const;
     const decided = effects.map((effect) => ({
       path: effect.path ?? path,
-      ...decide({ ...shared, access: accessOf(effect, site), earlier: effect, inputChanged: effect.isEdited }),
+      ...decide({ ...shared, access: currentAccess(effect, site), earlier: effect, inputChanged: effect.isEdited }),
     }));
     const stale = decided.filter(({ action }) => action === 'stale');
     const [first] = stale;
@@ -133,7 +133,7 @@ export function planRetry(sites: Site[], earlier: EarlierEffect[], options: Retr
     const effects = bySite.get(site.pattern) ?? [];
     const own = effects.filter(({ byAgent }) => !byAgent);
     const isChangeHere =
-      own.length > 0 ? own.some((each) => isChange(accessOf(each, site))) : options.isChange(site.step);
+      own.length > 0 ? own.some((each) => isChange(currentAccess(each, site))) : options.isChange(site.step);
     const decision = {
       site,
       isChange: isChangeHere,
@@ -160,7 +160,8 @@ const MAX_CHANGES = 20;
 function withoutScratch(decisions: StepDecision[], bySite: Map<unknown, EarlierEffect[]>): StepDecision[] {
   if (!decisions.some(({ action, site }) => action !== 'reuse' && !isCleanUp(site.pattern))) return decisions;
   const kept = decisions.filter(
-    ({ action, site }) => action !== 'run' && bySite.get(site.pattern)?.some((each) => isChange(accessOf(each, site))),
+    ({ action, site }) =>
+      action !== 'run' && bySite.get(site.pattern)?.some((each) => isChange(currentAccess(each, site))),
   );
   const first = kept.find(({ site }) => mentionsScratch(site)) ?? kept[0];
   return decisions.map((each) => (each === first ? { ...each, action: 'stale', reason: 'scratch' } : each));
@@ -171,7 +172,7 @@ export function mentionsScratch({ text }: Site): boolean {
 }
 
 /** `idempotent` counts as the step has it now. */
-function accessOf({ access }: EarlierEffect, { step }: Site): Access {
+function currentAccess({ access }: EarlierEffect, { step }: Site): Access {
   return access === 'write' && 'idempotent' in step && step.idempotent ? 'change' : access;
 }
 
