@@ -33,8 +33,8 @@ export function createActivities(workspace: Workspace, effects: InFlightEffects)
     },
 
     async strays(...args) {
-      const [{ run, now }] = requireSigned(args);
-      await heartbeating(finishOrphanedCommands(workspace, run, now));
+      const [request] = requireSigned(args);
+      await heartbeating(finishOrphanedCommands(workspace, request));
     },
 
     async checkpoint(...args) {

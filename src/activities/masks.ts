@@ -26,19 +26,21 @@ export interface Destination {
   file?: string;
 }
 
-/** Slow, so that a tag in a history is of little use for guessing a password. */
-const keyOf = memoise((secret) => scryptSync(secret, 'qanat mask', 32));
+/** The workspaces of a portable run share no key. A slow hash then makes a tag of little use for guessing a password. */
+const slowKeyOf = memoise((secret) => scryptSync(secret, 'qanat mask', 32));
 
 const count = (text: string, part: string) => text.split(part).length - 1;
 
 export class Masks {
   private readonly secrets: Map<string, string>;
   private readonly chain: string;
+  private readonly key?: Buffer;
   private known?: (Spelt & { name: string; secret: string })[];
 
   constructor({ run, settings }: { run: RunContext; settings: Settings }) {
     this.secrets = namedSecrets(settings, run.secrets);
     this.chain = (run.chain ?? run).journal;
+    this.key = settings.maskKey;
   }
 
   /** Longest first, so that a secret that contains another leaves no remainder. */
@@ -120,7 +122,8 @@ export class Masks {
   }
 
   private tag(secret: string, origin: Origin): string {
-    return createHmac('sha256', keyOf(secret)).update(`${origin} ${this.chain}`).digest('hex').slice(0, 8);
+    const hmac = this.key ? createHmac('sha256', this.key).update(secret) : createHmac('sha256', slowKeyOf(secret));
+    return hmac.update(`${origin} ${this.chain}`).digest('hex').slice(0, 8);
   }
 }
 

@@ -20,10 +20,14 @@ export function folderIdentity(path: string): string | undefined {
   return stats && `${stats.dev}:${stats.ino}`;
 }
 
-/**
- * Records the state folder's path. It is a copy if another folder at its last path still has its workspace id.
- * A copy gets an id of its own, and every process that finds this at once computes the same one.
- */
+/** A copy gets a workspace id of its own. Every process that finds this at once has the same `seed`, and so the same id. */
+export function recordCopy({ stateDir }: State, original: string, seed: string): void {
+  replaceFile(join(stateDir, 'copied'), original);
+  const id = sha256(`${seed} ${stateDir} ${folderIdentity(stateDir)}`).slice(0, 16);
+  replaceFile(join(stateDir, 'workspace'), `${id}\n`);
+}
+
+/** Records the state folder's path. It is a copy if another folder at its last path still has its workspace id. */
 export function recordLocation(project: State): void {
   const { stateDir } = project;
   const recorded = pathsOf(project);
@@ -31,11 +35,8 @@ export function recordLocation(project: State): void {
   const paths = recorded.length > 0 ? recorded : pathsInFormat1(stateDir);
   const last = paths.at(-1);
   const workspace = read(stateDir, 'workspace');
-  const own = folderIdentity(stateDir);
-  if (last && workspace && read(last, 'workspace') === workspace && folderIdentity(last) !== own) {
-    replaceFile(join(stateDir, 'copied'), dirname(last));
-    replaceFile(join(stateDir, 'workspace'), `${sha256(`${workspace} ${stateDir} ${own}`).slice(0, 16)}\n`);
-  }
+  if (last && workspace && read(last, 'workspace') === workspace && folderIdentity(last) !== folderIdentity(stateDir))
+    recordCopy(project, dirname(last), workspace);
   replaceFile(join(stateDir, 'paths.json'), JSON.stringify([...paths.filter((path) => path !== stateDir), stateDir]));
 }
 

@@ -15,6 +15,8 @@ export interface Settings {
   lost?: Record<string, string>;
   /** Present if a secret is lost. Gives the name of one that the text holds. */
   lostSecretIn?(text: string): string | undefined;
+  /** Signs a run's masks, so that they tell a reader of its history nothing. Absent if the run can move. */
+  maskKey?: Buffer;
 }
 
 /** Gives a project's settings as they are at each call. It compares texts, as two saves can share a timestamp. */

@@ -1,12 +1,13 @@
 /** The project's state folder, `.qanat/`: its format, its ids and keys, and the record of the embedded server. */
 import { randomBytes } from 'node:crypto';
-import { chmodSync, existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { messageOf, QanatError } from '../common/errors.ts';
 import { createFileOnce, diskFullError, ignoreErrno, isDiskFull, replaceFile } from '../system/files.ts';
 import type { ProcessMark } from '../system/processes.ts';
 import { protectFromGitClean } from './git-clean.ts';
-import { recordLocation } from './location.ts';
+import { recordCopy, recordLocation } from './location.ts';
 import type { Project } from './project.ts';
 
 type State = Pick<Project, 'stateDir'>;
@@ -32,6 +33,7 @@ export function openState(project: State): { workspace: string } {
           'A newer Qanat wrote it. Upgrade Qanat.',
       );
     recordLocation(project);
+    noticeCopyFromAnotherMachine(project);
     protectFromGitClean(project);
     return { workspace: readOrCreate(join(stateDir, 'workspace'), () => randomBytes(8).toString('hex')) };
   } catch (error) {
@@ -75,17 +77,35 @@ export interface ServerRecord {
 
 const fileOf = ({ stateDir }: State) => join(stateDir, 'server.json');
 
-/** Undefined if there is none, if it is damaged, or if it was copied from another project's folder. */
-export function readServerRecord(project: State): ServerRecord | undefined {
+/** With the inode of the folder in which it was written, and the name of that machine. */
+function readServerFile(project: State): (ServerRecord & { folder: number; host?: string }) | undefined {
   try {
-    const { folder, ...record } = JSON.parse(readFileSync(fileOf(project), 'utf8'));
-    return folder === statSync(project.stateDir).ino ? record : undefined;
+    return JSON.parse(readFileSync(fileOf(project), 'utf8'));
   } catch {
     return undefined;
   }
 }
 
+/** Undefined if there is none, if it is damaged, or if it was copied from another project's folder. */
+export function readServerRecord(project: State): ServerRecord | undefined {
+  const found = readServerFile(project);
+  if (!found) return undefined;
+  const { folder, host: _host, ...record } = found;
+  return folder === statSync(project.stateDir, { throwIfNoEntry: false })?.ino ? record : undefined;
+}
+
 export function writeServerRecord(project: State, record: ServerRecord): void {
-  const text = JSON.stringify({ ...record, folder: statSync(project.stateDir).ino });
+  const text = JSON.stringify({ ...record, folder: statSync(project.stateDir).ino, host: hostname() });
   replaceFile(fileOf(project), text);
+}
+
+/**
+ * If the folder was copied while its server ran on another machine, its open runs have gone on there. A volume that a new
+ * container mounts has another host name too, but it is still the same folder.
+ */
+function noticeCopyFromAnotherMachine(project: State): void {
+  const found = readServerFile(project);
+  if (!found?.server || !found.host || found.host === hostname() || readServerRecord(project)) return;
+  recordCopy(project, `${found.host}:${found.startedIn}`, JSON.stringify(found));
+  rmSync(fileOf(project), { force: true });
 }

@@ -31,6 +31,8 @@ export interface Admission {
   settings?: SavedSettings;
   /** In a retry: each `--from` of the earlier runs of its chain, the latest first. */
   restarts?: Restart[];
+  /** In a retry: the place where a model or untrusted code wrote in an earlier run. All commands come after that. */
+  afterWrite?: string;
 }
 
 export interface Restart {
@@ -90,8 +92,11 @@ export interface Activities {
   record(records: StepRecord[], closing?: RunContext): Promise<StepRecord[]>;
   /** Ends the process trees and calls of these effects, and keeps those that have not begun from beginning. */
   kill(request: { run: RunContext; keys: string[] }): Promise<void>;
-  /** Waits for the commands of a stopped run that a crash kept out of its history. With `now`, it ends them. */
-  strays(request: { run: RunContext; now: boolean }): Promise<void>;
+  /**
+   * Waits for the commands of a stopped run, or of its step `within`, that a crash kept out of its history. With `now`,
+   * it ends them.
+   */
+  strays(request: { run: RunContext; within?: string; now: boolean }): Promise<void>;
   /** Names the workspace of whichever worker takes it. With `join`, that workspace opens a journal for the run. */
   checkpoint(request: { join?: RunContext }): Promise<string>;
 }

@@ -47,8 +47,8 @@ export interface SavedSettings {
   /** For other workspaces, if the run can move: the snapshot without all that only might be a secret. */
   shared?: Snapshot;
   /**
-   * For each variable that the run uses, the start of a digest of its value. With it, a client can tell that it has
-   * another value. The salt is the run's `journal`.
+   * For each variable that the run uses and that is no secret, the start of a digest of its value. With it, a client can
+   * tell that it has another value. The salt is the run's `journal`.
    */
   digests: Record<string, string>;
 }

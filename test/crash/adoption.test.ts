@@ -155,11 +155,17 @@ test('a run whose first workflow task is lost keeps its workspace and the defini
   expect([p.lines('log'), other.lines('log')]).toEqual([['a', 'old'], []]);
 });
 
-test('a cancel that comes just after a crash waits for a command that the history never heard of', async () => {
+test.each([
+  ['the run', { pipeline: 'main' }],
+  ['a called pipeline', { definition: 'pipeline: caller\nsteps: [{call: {pipeline: main}}]' }],
+])('after a crash and a cancel, the finally of %s waits for a command that the history lacks', async (_of, request) => {
   const p = await project({ 'qanat.yaml': 'shell: {sandbox: "off"}' });
   const crash = `kill -9 ${p.worker.pid}; ${HELD}`;
   const steps = `  - shell: {command: "${crash}"}\n  - transform: {value: pipe + 1}`;
-  const run = await p.start(pipeline(steps, 'finally: [{shell: {command: echo finally >> log, undoes: false}}]'));
+  p.write({
+    'pipelines/main.yaml': pipeline(steps, 'finally: [{shell: {command: echo finally >> log, undoes: false}}]'),
+  });
+  const run = await p.start(request);
   await p.worker.finished;
   const handle = (await p.temporal()).workflow.getHandle(run.id);
   await handle.cancel();

@@ -1,6 +1,8 @@
 import { spawnSync } from 'node:child_process';
 import { openSync } from 'node:fs';
 import { afterAll, beforeEach, describe, expect, test } from '@jest/globals';
+import { Masks } from '../../src/activities/masks.ts';
+import { readConfig } from '../../src/project/config/read.ts';
 import { type FakeRequest, startFakeModel } from '../support/fake-model.ts';
 import { CLI, pipeline, project } from '../support/project.ts';
 
@@ -26,6 +28,21 @@ async function historyOf(id: string): Promise<string> {
   const { events } = await (await app.temporal()).workflow.getHandle(id).fetchHistory();
   return JSON.stringify(events, (key, value) => (key === 'data' && typeof value === 'string' ? atob(value) : value));
 }
+
+test('a history lets nobody test a guess at a secret, unless the run is portable', async () => {
+  const guess = async (header: string) => {
+    const run = await app.start(pipeline(`  - ${READ}`, header));
+    await run.result();
+    const history = await historyOf(run.id);
+    const { runId } = await (await app.temporal()).workflow.getHandle(run.id).describe();
+    const config = readConfig('shell: {env: [DATABASE_URL]}');
+    const settings = { config, env: { DATABASE_URL: 'pg://app:postgres@db/app' } };
+    const masks = new Masks({ run: { journal: runId, secrets: [] } as any, settings });
+    expect(history).not.toMatch(/DATABASE_URL\W+[0-9a-f]{2,8}\\"/);
+    return history.includes(/[0-9a-f]{8}/.exec(masks.apply('postgres', 'step'))![0]);
+  };
+  expect([await guess(''), await guess('portable: true')]).toEqual([false, true]);
+});
 
 describe('a value that holds a secret', () => {
   test.each([

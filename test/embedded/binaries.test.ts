@@ -2,6 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, jest, test } from '@jest/globals';
+import { sha256 } from '../../src/system/hash.ts';
+import { archiveInstaller, fillCache } from '../../src/system/programs/cache.ts';
 import { findBubblewrap, findTemporal } from '../../src/system/programs/find.ts';
 import { scratchFolder } from '../support/folders.ts';
 
@@ -47,9 +49,12 @@ test.each([
   expect(calls()).toEqual([expect.stringMatching(/--channel conda-forge temporalio-cli=\d+\.\d+\.\d+$/)]);
 });
 
-test("Temporal's own download is used when conda fails", async () => {
+test("Temporal's own release is tried when conda fails, and installed only if it has its checksum", async () => {
   const { home, env } = machine({ 'bin/conda': BROKEN, 'packed/temporal': '#!/bin/sh\necho downloaded' });
-  download.mockResolvedValue(new Response(execFileSync('tar', ['-cz', '-C', join(home, 'packed'), 'temporal'])));
+  const archive = execFileSync('tar', ['-cz', '-C', join(home, 'packed'), 'temporal']);
+  download.mockImplementation(async () => new Response(archive));
+  await expect(findTemporal(env)).rejects.toThrow('github.com: the download does not have the expected SHA-256');
+  await fillCache('temporal', [archiveInstaller('http://127.0.0.1/a', sha256(archive), 'temporal')], env);
   expect(execFileSync(await findTemporal(env), { encoding: 'utf8' })).toBe('downloaded\n');
 });
 

@@ -1,5 +1,5 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
@@ -51,6 +51,19 @@ describe('a state folder in another place', () => {
     rmSync(join(first, '.qanat'), { recursive: true });
     open(first);
     expect(open(second)).toEqual([workspace, undefined]);
+  });
+
+  test.each([
+    ['a copy if its server was running', { server: { pid: 1 } }, true, 'laptop:/there'],
+    ['no copy if its server had been stopped', {}, true, undefined],
+    ['no copy if it is the same folder, in a new container', { server: { pid: 1 } }, false, undefined],
+  ])('from another machine, it is %s', (_title, marks, isNewFolder, original) => {
+    const { first, open, workspace } = opened();
+    const folder = statSync(join(first, '.qanat')).ino + Number(isNewFolder);
+    const record = { ...marks, folder, host: 'laptop', startedIn: '/there' };
+    writeFileSync(join(first, '.qanat/server.json'), JSON.stringify(record));
+    const [own, found] = open(first);
+    expect([own === workspace, found, open(first)[0]]).toEqual([original === undefined, original, own]);
   });
 
   test('is no copy if it is a backup that was restored, and then the folder that it replaced is one', () => {

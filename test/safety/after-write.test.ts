@@ -77,6 +77,25 @@ test.each([
   },
 );
 
+test('in a retry, a command before the model is untrusted once the model has written', async () => {
+  const first = `- shell: {command: "${PROBE}", output: first}`;
+  const steps = `${first}\n${WRITER}\n- shell: {command: test -e fixed, untrusted: false}\n- transform: {value: first}`;
+  const retry = async (id: string, changes = {}) => (await (await p.qanat.retry(id, changes)).result()).data as any;
+  const fromStart = { from: 'steps[0]' };
+  const idle = (await p.run(pipeline(steps))).data.run_id;
+  model.script({ calls: [{ name: 'file__write', args: { path: 'Makefile', content: 'x' } }] }, 'Done.');
+  const wrote = (await p.run(pipeline(steps))).data.run_id;
+  p.write({ fixed: '' });
+  expect((await retry(idle, fromStart)).output).toBe('trusted');
+
+  configure({ shell: { env: ['TOKEN'] } });
+  expect((await retry(wrote, fromStart)).error.message).toMatch(/in an earlier run.*would lose shell\.env/);
+  expect((await retry(wrote)).output).toBe('trusted');
+  configure();
+  for (const _ of ['after the write', 'after a run without one'])
+    expect((await retry(wrote, fromStart)).output).toBe('untrusted');
+});
+
 test('`untrusted: false` does not make data trusted code', async () => {
   expect(await p.output(pipeline('- shell: {command: !expr cmd, untrusted: false}'), { cmd: PROBE })).toBe('untrusted');
 });

@@ -11,6 +11,7 @@ import { own } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { checkSize } from '../../common/size.ts';
 import { isInstant, secretsNamed, spawnRange } from '../../dsl/analysis/plan-facts.ts';
+import type { PlanTrust } from '../../dsl/analysis/trust.ts';
 import { topSteps } from '../../dsl/analysis/walk.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
 import type { Config } from '../../project/config/schema.ts';
@@ -77,11 +78,12 @@ async function admitOnce(
     const earlier = saved();
     if (earlier !== undefined) return earlier;
     refuseUnsigned(workspace, request);
-    let admission = { ...(await admit(workspace, request, run.id, run.journal, home)), workspace: home };
+    const { trust, ...admitted } = await admit(workspace, request, run.id, run.journal, home);
+    let admission: Admission = admitted;
     refuseRepeat(workspace, request, run);
     if (admission.run.reuses === undefined && !hasEffects(admission.plan)) return admission;
     await openJournal(workspace, run);
-    if (admission.run.reuses !== undefined) admission = await admitRetry(workspace, admission, request);
+    if (admission.run.reuses !== undefined) admission = await admitRetry(workspace, admission, request, trust);
     return journal.put(ADMISSION_FILE, JSON.stringify(admission)) ? admission : (saved() ?? admission);
   } catch (error) {
     // A server that is down is no reason to refuse a run.
@@ -132,7 +134,7 @@ async function admit(
   id: string,
   journal: string,
   home: string,
-): Promise<Admission> {
+): Promise<Admission & { trust: PlanTrust }> {
   const { project, tools } = workspace;
   const request = checkRequest(given);
   if (Buffer.byteLength(id) > LIMITS.workflowIdBytes) {
@@ -145,7 +147,8 @@ async function admit(
   const launcher = request.identity ?? 'default';
   await checkGrants(planned.plan, launcher, settings, tools);
   const offline = request.real !== undefined;
-  const { plan } = await checkTrust(planned, { root: project.root, launcher, settings, toolbox: tools, offline });
+  const trust = await checkTrust(planned, { root: project.root, launcher, settings, toolbox: tools, offline });
+  const { plan } = trust;
   const { input } = planned;
   checkFollower(project, request);
   checkStepNames(request, plan);
@@ -173,7 +176,8 @@ async function admit(
     run,
     plan,
     input,
-    workspace: workspace.id,
+    trust,
+    workspace: home,
     workspaceTimeoutMs: workspaceTimeoutMs(settings.config),
     dir: runFolder(project.stateDir, journal),
     heard: subscribedEvents(settings.config),

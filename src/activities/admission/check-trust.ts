@@ -1,7 +1,7 @@
 /** Marks the commands that can run after a model's write as untrusted, and refuses a launch in which that would fail. */
 import type { Diagnostic } from '../../common/errors.ts';
 import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
-import { analyseTrust, type CommandTrust } from '../../dsl/analysis/trust.ts';
+import { analyseTrust, type CommandTrust, type PlanTrust } from '../../dsl/analysis/trust.ts';
 import { argumentsOf } from '../../dsl/analysis/walk.ts';
 import { refuseErrors } from '../../dsl/load/findings.ts';
 import type { AgentStep, Plan, Step, ToolStep } from '../../dsl/plan.ts';
@@ -53,13 +53,13 @@ async function anyWrites(filters: string[][], { settings, toolbox, offline, leni
 }
 
 /** The analysis of a plan for this launcher. Only a plan with a command needs to ask any MCP server for its tools. */
-async function trustOf({ plan, input }: Pick<Planned, 'plan' | 'input'>, launch: Launch) {
+async function trustOf({ plan, input }: Pick<Planned, 'plan' | 'input'>, launch: Launch): Promise<PlanTrust> {
   const { launcher, settings, toolbox } = launch;
   const commandArgument = ({ name }: ToolStep) => COMMAND_TOOLS.get(toolbox.identify(settings, name).name);
   const isCommand = (step: Step) =>
     step.kind === 'shell' || (step.kind === 'tool' && commandArgument(step) !== undefined);
   const steps = walkPlan(plan);
-  if (!steps.some(({ step }) => isCommand(step))) return { plan, commands: [] };
+  if (!steps.some(({ step }) => isCommand(step))) return { plan, commands: [], writers: new Map() };
 
   const keyOf = (step: AgentStep | ToolStep) =>
     JSON.stringify(
@@ -101,21 +101,26 @@ function refusalsOf(commands: CommandTrust[], problemOf: (command: CommandTrust)
 }
 
 /** Gives the marked plan. Throws if a command that has not said whether it is untrusted would fail for being so. */
-export async function checkTrust(
-  planned: Pick<Planned, 'plan' | 'input'>,
-  launch: Launch,
-): Promise<{ plan: Plan; commands: CommandTrust[] }> {
+export async function checkTrust(planned: Pick<Planned, 'plan' | 'input'>, launch: Launch): Promise<PlanTrust> {
   const trust = await trustOf(planned, launch);
-  refuseErrors(trustRefusals(trust.commands, launch.settings));
-  if (launch.offline || !trust.commands.some(({ afterWrite }) => afterWrite)) return trust;
-  const sandbox = await configuredSandbox(launch.settings, launch.root);
-  if (sandbox.kind !== 'none') return trust;
+  await checkCommands(trust.commands, launch);
+  return trust;
+}
+
+/** Throws if one of the commands that have an `afterWrite` would fail for it. */
+export async function checkCommands(
+  commands: CommandTrust[],
+  { settings, root, offline }: Pick<Launch, 'settings' | 'root' | 'offline'>,
+): Promise<void> {
+  refuseErrors(trustRefusals(commands, settings));
+  if (offline || !commands.some(({ afterWrite }) => afterWrite)) return;
+  const sandbox = await configuredSandbox(settings, root);
+  if (sandbox.kind !== 'none') return;
   const problem = `Untrusted code runs only in a sandbox, and ${sandbox.reason}. ${sandbox.advice}, or give the command`;
   refuseErrors(
-    refusalsOf(trust.commands, () => problem),
+    refusalsOf(commands, () => problem),
     'denied',
   );
-  return trust;
 }
 
 /** What a launch of the plan would be refused for, as far as `qanat validate` can tell without starting anything. */

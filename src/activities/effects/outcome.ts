@@ -1,9 +1,12 @@
 /** Turns the result of an attempt into an outcome, and writes it to the journal. */
+
 import { existsSync } from 'node:fs';
+import { isWithin } from '../../client/inspect/step-paths.ts';
 import { type ErrorKind, type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { checkSize } from '../../common/size.ts';
 import { clip } from '../../common/text.ts';
+import type { Activities } from '../../protocol/activities.ts';
 import type { Effect, Outcome, RunContext } from '../../protocol/effects.ts';
 import { RepeatedFailure } from '../failures.ts';
 import type { AttemptResult } from '../journal/attempt.ts';
@@ -95,7 +98,10 @@ export function saveOutcome(
  * After a crash, the history may not say that a command has begun. A run that goes on asks for the command again, and so
  * adopts it. A run that is stopped first never asks, which leaves the command an orphan.
  */
-export async function finishOrphanedCommands(workspace: Workspace, run: RunContext, now: boolean): Promise<void> {
+export async function finishOrphanedCommands(
+  workspace: Workspace,
+  { run, within, now }: Parameters<Activities['strays']>[0],
+): Promise<void> {
   const { project, liveness, pool } = workspace;
   const journal = Journal.of(project.stateDir, run.journal);
   const settings = await workspace.settingsOf(run);
@@ -103,7 +109,7 @@ export async function finishOrphanedCommands(workspace: Workspace, run: RunConte
 
   const finish = async ([name, round]: [string, number]) => {
     const entry = journal.entry(name, round);
-    if (entry?.via !== 'command') return;
+    if (entry?.via !== 'command' || (within !== undefined && !isWithin(entry.step, within))) return;
     if (now) journal.kill(name);
     const attempt = await watchCommand({ run, journal, liveness, pool, name, round, entry }, { secrets });
     if ('unknown' in withoutLostSecrets(attempt, settings)) return;

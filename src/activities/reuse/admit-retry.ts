@@ -6,6 +6,7 @@ import { awaitAdmission } from '../../client/inspect/admission.ts';
 import { unlessGone } from '../../client/inspect/runs.ts';
 import { QanatError } from '../../common/errors.ts';
 import { shellWord } from '../../common/text.ts';
+import type { PlanTrust } from '../../dsl/analysis/trust.ts';
 import type { Plan, Step } from '../../dsl/plan.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { Admission } from '../../protocol/activities.ts';
@@ -21,6 +22,7 @@ import { planRetry, type StepDecision } from './rules.ts';
 import { workOf } from './sites.ts';
 import { firstStale } from './stale.ts';
 import { type ChainState, hasEndedWell, readTable, type Table } from './table.ts';
+import { checkEarlierWrite } from './trust.ts';
 
 const INDEX_FILE = 'earlier.index';
 
@@ -28,12 +30,20 @@ const INDEX_FILE = 'earlier.index';
 export type SavedTable = Table & { file: string };
 
 /** Gives the admission with the run's place in its chain. The run's journal must be open. */
-export async function admitRetry(workspace: Workspace, admission: Admission, request: RunRequest): Promise<Admission> {
+export async function admitRetry(
+  workspace: Workspace,
+  admission: Admission,
+  request: RunRequest,
+  trust: PlanTrust,
+): Promise<Admission> {
   const { project, client, server, tools } = workspace;
   const { run, plan } = admission;
   const { state, table } = await buildTable(workspace, run, plan);
-  const refusal = refusalOf(run.id, request, state, decisionsOf(request, state, tools, await workspace.settings()));
+  const settings = await workspace.settings();
+  const decisions = decisionsOf(request, state, tools, settings);
+  const refusal = refusalOf(run.id, request, state, decisions);
   if (refusal) throw refusal;
+  const afterWrite = await checkEarlierWrite(state, decisions, trust, { settings, root: project.root });
 
   const { latest, restarts } = state;
   const first = latest?.admission?.run ?? run;
@@ -49,7 +59,7 @@ export async function admitRetry(workspace: Workspace, admission: Admission, req
   }
   ownScratch(project.stateDir, chain.journal, { id: run.id, journal: run.journal, server });
   const dir = runFolder(project.stateDir, chain.journal);
-  return { ...admission, run: { ...run, chain }, workspace: home, dir, restarts };
+  return { ...admission, run: { ...run, chain }, workspace: home, dir, restarts, afterWrite };
 }
 
 /** The home of the run that a request retries, if it retries one. The request has not been checked yet. */

@@ -8,7 +8,7 @@ import type { Plan } from '../../dsl/plan.ts';
 import { differingVariables } from '../../project/variables.ts';
 import type { RunRequest } from '../../protocol/request.ts';
 import type { Workspace } from '../workspace.ts';
-import type { EarlierRun, Launch } from './launch.ts';
+import type { EarlierSettings, Launch } from './launch.ts';
 import { keptInRetry, secretTest, usedNames } from './names.ts';
 
 export async function checkRetryVariables(
@@ -56,7 +56,7 @@ export async function checkRetryVariables(
 }
 
 /** Setting a variable that was forgotten is a fix, unless a finished command has done without it. */
-async function checkNotRead({ client }: Workspace, { id }: EarlierRun, names: string[]): Promise<void> {
+async function checkNotRead({ client }: Workspace, { id }: EarlierSettings, names: string[]): Promise<void> {
   const read = new RegExp(`\\$\\{?(${names.join('|')})\\b`);
   for await (const { type, fault, input, step } of readOutcomes(client, id)) {
     const name = type === 'shell' && !fault && read.exec(input)?.[1];
@@ -72,7 +72,7 @@ async function checkNotRead({ client }: Workspace, { id }: EarlierRun, names: st
 }
 
 /** This worker cannot read the run's values. It can only tell whether its own are the same. */
-function checkOtherWorkspace({ id, journal, digests }: EarlierRun, { settings }: Launch, names: string[]): void {
+function checkOtherWorkspace({ id, journal, digests }: EarlierSettings, { settings }: Launch, names: string[]): void {
   const values = Object.fromEntries(names.map((name) => [name, own(settings.env, name)]));
   const changed = differingVariables(values, journal, digests);
   if (changed.length === 0) return;

@@ -8,11 +8,19 @@ const CIPHER = 'aes-256-gcm';
 const IV_BYTES = 12;
 const TAG_BYTES = 16;
 
-const keyOf = (project: Project) => createHmac('sha256', ownerKey(project)).update('settings').digest();
+const keys = new WeakMap<Project, Record<'settings' | 'masks', Buffer>>();
+
+/** The workspace's key for each purpose. */
+export function keysOf(project: Project): Record<'settings' | 'masks', Buffer> {
+  const derive = (purpose: string) => createHmac('sha256', ownerKey(project)).update(purpose).digest();
+  const known = keys.get(project) ?? { settings: derive('settings'), masks: derive('masks') };
+  keys.set(project, known);
+  return known;
+}
 
 export function encrypt(project: Project, snapshot: Snapshot): string {
   const iv = randomBytes(IV_BYTES);
-  const cipher = createCipheriv(CIPHER, keyOf(project), iv);
+  const cipher = createCipheriv(CIPHER, keysOf(project).settings, iv);
   const body = [cipher.update(deflateRawSync(JSON.stringify(snapshot))), cipher.final()];
   return Buffer.concat([iv, cipher.getAuthTag(), ...body]).toString('base64');
 }
@@ -20,7 +28,7 @@ export function encrypt(project: Project, snapshot: Snapshot): string {
 /** Undefined if another workspace encrypted it. */
 export function decrypt(project: Project, encrypted: string): Snapshot | undefined {
   const bytes = Buffer.from(encrypted, 'base64');
-  const cipher = createDecipheriv(CIPHER, keyOf(project), bytes.subarray(0, IV_BYTES));
+  const cipher = createDecipheriv(CIPHER, keysOf(project).settings, bytes.subarray(0, IV_BYTES));
   cipher.setAuthTag(bytes.subarray(IV_BYTES, IV_BYTES + TAG_BYTES));
   const body = cipher.update(bytes.subarray(IV_BYTES + TAG_BYTES));
   try {

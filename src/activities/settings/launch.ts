@@ -11,8 +11,8 @@ import type { Workspace } from '../workspace.ts';
 import { decrypt } from './encryption.ts';
 import { keptInRetry } from './names.ts';
 
-/** The run that a retry or a follow-on run comes after. */
-export interface EarlierRun {
+/** Those of the run that a retry or a follow-on run comes after. */
+export interface EarlierSettings {
   id: string;
   /** The salt of its `digests`. */
   journal: string;
@@ -32,14 +32,14 @@ export interface Launch {
   heldAs?: string;
   byWorker?: true;
   /** In a retry: the run before it, and the values that it keeps from that one. */
-  earlier?: EarlierRun;
+  earlier?: EarlierSettings;
   kept: Record<string, string>;
 }
 
 export async function launchOf(workspace: Workspace, request: RunRequest): Promise<Launch> {
   const { project } = workspace;
   const { config } = await workspace.settings('strictly');
-  const earlier = request.reuse && (await earlierRun(workspace, request.reuse.run));
+  const earlier = request.reuse && (await earlierSettings(workspace, request.reuse.run));
   const { terminal, lost } = await terminalOf(workspace, request);
   // The secrets of a triggered run are the worker's, and the person who retries it need not have them.
   const byWorker = !terminal || earlier?.snapshot?.byWorker ? true : undefined;
@@ -61,13 +61,13 @@ async function terminalOf(
   const held = await recallVariables(workspace.project, terminal.id);
   if (held) return { terminal: held.variables, lost: [] };
   const before =
-    !reuse && trigger?.kind === 'run' && trigger.name ? await earlierRun(workspace, trigger.name) : undefined;
+    !reuse && trigger?.kind === 'run' && trigger.name ? await earlierSettings(workspace, trigger.name) : undefined;
   const values = definedVariables(before?.snapshot?.values ?? {});
   return { terminal: values, lost: terminal.names.filter((name) => !Object.hasOwn(values, name)) };
 }
 
 /** Undefined if it saved no settings: it is of format 1, was refused, or has expired. */
-async function earlierRun({ client, project }: Workspace, id: string): Promise<EarlierRun | undefined> {
+async function earlierSettings({ client, project }: Workspace, id: string): Promise<EarlierSettings | undefined> {
   const admission = await unlessGone(awaitAdmission(client, id));
   if (!admission?.settings) return undefined;
   const { encrypted, shared, digests } = admission.settings;

@@ -3,6 +3,7 @@ import { awaitAdmission } from '../../client/inspect/admission.ts';
 import { messageOf } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
 import { memoise } from '../../common/memoise.ts';
+import { isPortable } from '../../dsl/analysis/plan-facts.ts';
 import { type Config, configSchema } from '../../project/config/schema.ts';
 import { readEnvFile } from '../../project/env-file.ts';
 import type { Settings } from '../../project/settings.ts';
@@ -15,10 +16,10 @@ import {
   WORKER_VARIABLES,
 } from '../../project/variables.ts';
 import type { RunContext } from '../../protocol/effects.ts';
-import type { SecretSource, Snapshot } from '../../protocol/settings.ts';
+import type { SavedSettings, SecretSource, Snapshot } from '../../protocol/settings.ts';
 import { savedAdmission } from '../admission/admit.ts';
 import type { Workspace } from '../workspace.ts';
-import { decrypt } from './encryption.ts';
+import { decrypt, keysOf } from './encryption.ts';
 import { holdsSecret } from './lost-secret.ts';
 import { sectionsOf } from './save.ts';
 
@@ -50,8 +51,15 @@ export class RunSettings {
   private async load(run: RunContext): Promise<Reader> {
     const { project, client } = this.workspace;
     // The journal of a workspace to which the run has moved has no admission.
-    const saved = run.format && (savedAdmission(project, run) ?? (await awaitAdmission(client, run.id)))?.settings;
-    if (!saved) return this.withoutSaved();
+    const admission = run.format && (savedAdmission(project, run) ?? (await awaitAdmission(client, run.id)));
+    if (!admission?.settings) return this.withoutSaved();
+    const read = await this.withSaved(admission.settings);
+    if (isPortable(admission.plan)) return read;
+    return () => ({ ...read(), maskKey: keysOf(project).masks });
+  }
+
+  private async withSaved(saved: SavedSettings): Promise<() => Settings> {
+    const { project } = this.workspace;
     const snapshot = decrypt(project, saved.encrypted);
     if (snapshot) return this.readerOf(snapshot, {});
 
@@ -73,7 +81,7 @@ export class RunSettings {
   }
 
   /** @param machine the variables to use where the snapshot says nothing. */
-  private async readerOf(snapshot: Snapshot, machine: Variables): Promise<Reader> {
+  private async readerOf(snapshot: Snapshot, machine: Variables): Promise<() => Settings> {
     const { project } = this.workspace;
     const config = parseConfig(JSON.stringify(snapshot.config));
     const held = await this.heldSecrets(snapshot, config);

@@ -2,7 +2,7 @@
 import { randomBytes } from 'node:crypto';
 import { QanatError } from '../../common/errors.ts';
 import { type JsonMap, own } from '../../common/json.ts';
-import { secretsNamed } from '../../dsl/analysis/plan-facts.ts';
+import { isPortable, secretsNamed } from '../../dsl/analysis/plan-facts.ts';
 import { refuseErrors } from '../../dsl/load/findings.ts';
 import type { Plan } from '../../dsl/plan.ts';
 import type { Config } from '../../project/config/schema.ts';
@@ -19,8 +19,7 @@ import type { Launch } from './launch.ts';
 import { fingerprintOf } from './lost-secret.ts';
 import { isOfTheMachine, mayBeSecret, savedNames, secretTest, usedNames } from './names.ts';
 
-/** Hex digits. A secret's are too few to find it by trying, and enough to notice nearly every other value. */
-const DIGITS = { secret: 2, value: 8 };
+const DIGEST_DIGITS = 8;
 /** Anything shorter is not masked either. */
 const MIN_FINGERPRINT_LENGTH = 4;
 /** The sections in which people paste keys, as an argument or in a URL. */
@@ -56,12 +55,12 @@ export async function admitSettings(
     refuseErrors(await unpassedVariables(plan, request.terminal.names, () => config));
   await checkRetryVariables(workspace, launch, request, plan);
 
-  const mayMove = home !== workspace.id || own(plan.pipelines, plan.entry)?.portable;
+  const mayMove = home !== workspace.id || isPortable(plan);
   const snapshot = snapshotOf(project, launch, secretsNamed(plan));
-  const digests = used.map((name) => {
-    const digits = Object.hasOwn(snapshot.secrets, name) ? DIGITS.secret : DIGITS.value;
-    return [name, digestOf(journal, name, own(env, name)).slice(0, digits)];
-  });
+  // With the digests of a secret, however short, a reader of several histories could test guesses at it.
+  const digests = used
+    .filter((name) => !Object.hasOwn(snapshot.secrets, name))
+    .map((name) => [name, digestOf(journal, name, own(env, name)).slice(0, DIGEST_DIGITS)]);
   return {
     encrypted: encrypt(project, snapshot),
     shared: mayMove ? sharedPart(snapshot, config) : undefined,
@@ -108,7 +107,7 @@ function sharedPart({ config, values, secrets, byWorker }: Snapshot, whole: Conf
   for (const [name, value] of Object.entries(values)) {
     if (isOfTheMachine(name, whole)) continue;
     if (value === null || !mayBeSecret(name, value)) shared.values[name] = value;
-    else shared.secrets[name] = { digest: digestOf(salt, name, value).slice(0, DIGITS.value) };
+    else shared.secrets[name] = { digest: digestOf(salt, name, value).slice(0, DIGEST_DIGITS) };
   }
   return shared;
 }

@@ -87,3 +87,6 @@ export function computedArguments(step: ToolStep): string[] {
   computed.set(step, names);
   return names;
 }
+
+/** Whether a run of it may move between workspaces. */
+export const isPortable = ({ pipelines, entry }: Plan): boolean => own(pipelines, entry)?.portable === true;

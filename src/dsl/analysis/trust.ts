@@ -32,8 +32,15 @@ export interface CommandTrust {
   afterWrite?: string;
 }
 
-/** Gives a copy of the plan with the marks that the interpreter follows, and each command of that copy. */
-export function analyseTrust(given: Plan, grants: Grants): { plan: Plan; commands: CommandTrust[] } {
+export interface PlanTrust {
+  /** A copy, with the marks that the interpreter follows. */
+  plan: Plan;
+  commands: CommandTrust[];
+  /** The steps in which a model or untrusted code may write, each with its place. */
+  writers: Map<Step, string>;
+}
+
+export function analyseTrust(given: Plan, grants: Grants): PlanTrust {
   // Definitions are cached, and one step may be in several places.
   const plan: Plan = JSON.parse(JSON.stringify(given));
   const { commands, writers } = classify(plan, grants);
@@ -72,10 +79,12 @@ export function analyseTrust(given: Plan, grants: Grants): { plan: Plan; command
 
   for (const command of commands.values())
     if (followsWrites(command)) command.afterWrite = command.step.afterWrite ?? enteredAfterWrite.get(command.pipeline);
-  return { plan, commands: [...commands.values()] };
+  return { plan, commands: [...commands.values()], writers };
 }
 
-const followsWrites = ({ step, untrusted }: CommandTrust) => step.untrusted === undefined && untrusted !== 'always';
+/** Whether it is trusted until there has been a write. */
+export const followsWrites = ({ step, untrusted }: CommandTrust): boolean =>
+  step.untrusted === undefined && untrusted !== 'always';
 
 /** Finds the commands, and the places where a model or untrusted code may write. Each command gets its `untrusted` key. */
 function classify(plan: Plan, grants: Grants) {

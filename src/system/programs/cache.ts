@@ -7,6 +7,7 @@ import { basename, delimiter, isAbsolute, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { messageOf } from '../../common/errors.ts';
+import { sha256 } from '../hash.ts';
 import { tryLock } from '../lock.ts';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
@@ -57,16 +58,18 @@ export function condaInstallers(condaPackage: string, env: Variables): Installer
 }
 
 /** For a `.tar.gz` that holds the program at its top. */
-export function archiveInstaller(url: string, program: string): Installer {
+export function archiveInstaller(url: string, checksum: string, program: string): Installer {
   return async (prefix) => {
     const { host } = new URL(url);
     const response = await fetch(url, { signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS) }).catch((error: Error) => {
       throw new Error(`${host}: ${messageOf(error.cause ?? error)}`);
     });
-    if (!response.ok || !response.body) throw new Error(`${host}: HTTP ${response.status}`);
+    if (!response.ok) throw new Error(`${host}: HTTP ${response.status}`);
     const [bin, archive] = [join(prefix, 'bin'), join(prefix, 'archive.tar.gz')];
+    const bytes = Buffer.from(await response.arrayBuffer());
+    if (sha256(bytes) !== checksum) throw new Error(`${host}: the download does not have the expected SHA-256`);
     await mkdir(bin, { recursive: true });
-    await writeFile(archive, response.body);
+    await writeFile(archive, bytes);
     await promisify(execFile)('tar', ['-xzf', archive, '-C', bin, program]);
     await rm(archive);
   };

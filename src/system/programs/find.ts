@@ -15,7 +15,15 @@ import {
 
 /** The release that Qanat installs and is tested with, and the version of the server in it. */
 export const PINNED_TEMPORAL = { cli: '1.7.0', server: '1.31' };
-const TEMPORAL_DOWNLOAD = `https://temporal.download/cli/archive/v${PINNED_TEMPORAL.cli}?platform=${process.platform}&arch=${ARCHITECTURE}`;
+const PLATFORM = `${process.platform}_${ARCHITECTURE}`;
+const TEMPORAL_DOWNLOAD = `https://github.com/temporalio/cli/releases/download/v${PINNED_TEMPORAL.cli}/temporal_cli_${PINNED_TEMPORAL.cli}_${PLATFORM}.tar.gz`;
+/** The SHA-256 of each archive of that release. */
+const TEMPORAL_CHECKSUMS: Record<string, string> = {
+  linux_amd64: '8b5de72e622f4ae062d0d5d948ca398de6212d63b2f25766a1cb810a3dc2d0ed',
+  linux_arm64: 'f78d8cf0353b4e04c9024f11e66eaba372f07efe9956de0f41cf03bd31c302f3',
+  darwin_amd64: 'a289156e464bdbb667a125b5e94abeab98a74814771ea4828731970cab4e907c',
+  darwin_arm64: '88a59ea7b1a51309a873e2a914360865123d5b36528d55f8d7c34c6d79007fda',
+};
 const RETRY_BUBBLEWRAP_MS = 24 * 60 * 60_000;
 
 /** The Temporal CLI, which holds the embedded server. `onInstall` is called before the wait for a download. */
@@ -36,7 +44,8 @@ export async function installTemporal(env: Variables, onInstall?: () => void): P
   onInstall?.();
   try {
     const fromConda = condaInstallers(`temporalio-cli=${PINNED_TEMPORAL.cli}`, env);
-    return await fillCache('temporal', [...fromConda, archiveInstaller(TEMPORAL_DOWNLOAD, 'temporal')], env);
+    const download = archiveInstaller(TEMPORAL_DOWNLOAD, TEMPORAL_CHECKSUMS[PLATFORM] ?? '', 'temporal');
+    return await fillCache('temporal', [...fromConda, download], env);
   } catch (error) {
     throw new QanatError(
       'setup',

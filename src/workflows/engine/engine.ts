@@ -29,7 +29,7 @@ export interface Engine {
   decide(decision: Decision, value: Json, scope: Scope): Promise<void>;
   /** What the earlier run decided, if this is a retry that may still reuse it. */
   recall(decision: Decision, scope: Scope): Promise<Json | undefined>;
-  /** Waits for the commands that began just before a crash, and that the stopped run has not asked for again. */
+  /** Waits for the commands in the scope that began just before a crash, and that the stopped run has not asked for again. */
   awaitOrphanedCommands(scope: Scope): Promise<void>;
 
   /** Waits on a timer, holding no worker. It returns early if the scope is stopped. */

@@ -100,7 +100,7 @@ export class RemoteEffects {
   }
 
   /** If the workspace is gone, the commands stay in doubt. */
-  async awaitOrphanedCommands({ config, branch, stop }: Scope): Promise<void> {
+  async awaitOrphanedCommands({ config, branch, path, stop }: Scope): Promise<void> {
     if (config.portable || branch.workspace === undefined) return;
     const options = {
       ...UNTIL_DONE,
@@ -111,7 +111,7 @@ export class RemoteEffects {
     const wait = (now: boolean) =>
       this.commands
         .activity(options, UNCOUNTED)
-        .strays({ run: config.context, now })
+        .strays({ run: config.context, within: path || undefined, now })
         .catch((error) => {
           if (!(error instanceof ActivityFailure)) throw error;
         });

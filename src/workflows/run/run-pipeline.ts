@@ -84,6 +84,7 @@ async function interpret(
     meter: engine.history.meter,
     stop,
   };
+  if (admission.afterWrite) scope.afterWrite = admission.afterWrite;
   if (context.chain) scope.branch.retry = { changedIn: 0, fromIn: 0 };
   // `--from` keeps all that is before its step.
   if (context.chain && config.from !== undefined) scope.keep = true;

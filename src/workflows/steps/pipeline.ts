@@ -14,7 +14,8 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
   const runSteps = (inner: Scope) =>
     runSequence('steps', pipeline.steps, inner).catch(async (error) => {
       const failure = asQanatError(error);
-      if (inner.path === '' && inner.stop.requested) await engine.awaitOrphanedCommands(inner);
+      const mustWait = inner.path === '' || (cleanUp !== undefined && outer.config.context.format !== undefined);
+      if (mustWait && inner.stop.requested) await engine.awaitOrphanedCommands(inner);
       throw failure;
     });
   const expired = () =>
