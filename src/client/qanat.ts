@@ -146,6 +146,7 @@ export class Qanat {
     return {
       ...request,
       files: undefined,
+      includes: undefined,
       ...(await requestForFile(this.project, resolve(this.project.root, request.file))),
     };
   }

@@ -7,6 +7,7 @@ const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const SECONDS = /^\d+(\.\d+)? ?$/;
 const WITH_UNITS = /^(\d+(\.\d+)? ?(ms|s|m|h|d) ?)+$/;
 const PART = /([\d.]+) ?(ms|s|m|h|d)/g;
+const RATE = /^(\d{1,9}(?:\.\d{1,3})?) ?\/ ?([smh])$/;
 /** A time without a zone would mean another moment on each machine. */
 const TIME = /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[+-]\d\d:\d\d)$/;
 
@@ -20,6 +21,12 @@ export function parseDuration(value: unknown): number | undefined {
   // A short time must not round to 0, which timers read as "none".
   const ms = exact > 0 ? Math.max(1, Math.round(exact)) : 0;
   return Number.isSafeInteger(ms) ? ms : undefined;
+}
+
+/** The milliseconds from one start to the next, from a rate such as `20/s`, `100/m` or `1000/h`; else `undefined`. */
+export function parseRate(value: unknown): number | undefined {
+  const [, count, unit] = (typeof value === 'string' && RATE.exec(value)) || [];
+  return Number(count) > 0 ? UNIT_MS[unit as keyof typeof UNIT_MS] / Number(count) : undefined;
 }
 
 /** Milliseconds since the epoch, from an ISO 8601 time with its zone; else `undefined`. */

@@ -1,4 +1,6 @@
 import { type Json, type JsonMap, own, setOwn } from '../common/json.ts';
+import { parseJson } from '../common/parse-json.ts';
+import { withoutAbsent } from './absence.ts';
 import type { Unit } from './checks/unit.ts';
 import { toText } from './expression/values.ts';
 import type { InputField } from './plan.ts';
@@ -11,15 +13,16 @@ import { readData } from './yaml/documents.ts';
  */
 export function resolveInput(unit: Unit, given: JsonMap, typed?: Record<string, string>): JsonMap {
   const { pipeline } = unit;
-  const input = { ...given };
   const { inputs } = pipeline;
+  const read = { ...given };
   for (const [name, text] of Object.entries(typed ?? {})) {
     const field = inputs && own(inputs, name);
-    setOwn(input, name, field ? fromText(text, field) : text);
+    setOwn(read, name, field ? fromText(text, field) : text);
     // A payload may hold more than is declared, but an unknown name that a person typed is a mistake.
     if (inputs && !field)
       unit.error([pipeline, ['inputs'], 'key'], `There is no input '${name}'.`, [name, Object.keys(inputs)]);
   }
+  const input = withoutAbsent(inputs ?? {}, read);
   for (const [name, field] of Object.entries(inputs ?? {})) {
     const fail = (message: string) => unit.error([pipeline, ['inputs', name], 'key'], message);
     if (Object.hasOwn(input, name))
@@ -36,9 +39,11 @@ export function resolveInput(unit: Unit, given: JsonMap, typed?: Record<string, 
 /** Text that does not fit the type stays as it is, for the check of the type to report. */
 export function fromText(text: string, field: InputField): Json {
   if (field.type === 'string') return text;
+  if (field.nullable && text.trim() === 'null') return null;
   if (field.type === 'enum') return field.values.find((value) => toText(value) === text.trim()) ?? text;
   try {
-    return readData(text, 'input') ?? text;
+    // Much plain text is also YAML, with another meaning.
+    return field.type === 'any' ? parseJson(text) : (readData(text, 'input') ?? text);
   } catch {
     return text;
   }

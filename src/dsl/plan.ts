@@ -18,11 +18,21 @@ export type Argument = { value: Json } | { expr: Expression };
 export type Secret = { secret: string };
 
 /** A schema with its `ref`s filled in. A result's schema is always of type `object`. */
-export type FieldType =
-  | { type: 'bool' | 'string' | 'number' }
-  | { type: 'enum'; values: Json[] }
-  | { type: 'list'; of: FieldType }
-  | { type: 'object'; fields: Record<string, Field> };
+export type FieldType = Constraints &
+  (
+    | { type: 'bool' | 'string' | 'number' | 'integer' | 'any' }
+    | { type: 'enum'; values: Json[] }
+    | { type: 'list'; of: FieldType }
+    | { type: 'object'; fields: Record<string, Field> }
+  );
+export type Constraints = {
+  nullable?: true;
+  /** Of a number, or of the length of a string or a list. */
+  min?: number;
+  max?: number;
+  /** A regular expression that is found in a string. */
+  pattern?: string;
+};
 export type Field = FieldType & { required?: false; description?: string };
 export type InputField = Field & { default?: Json };
 
@@ -41,8 +51,12 @@ export interface Retry {
 /** `retry(N)` is N more attempts and then `abort`; plain `abort` is `retries: 0`. */
 export type OnError = 'continue' | { retries: number };
 
+/** The settings that are written as an `!expr`. Their fields hold the defaults. See computed.ts. */
+export type Computed = Partial<Record<'timeout' | 'max_parallel' | 'rate' | 'model', Expression>>;
+
 export interface StepBase {
   at: Position;
+  computed?: Computed;
   /** Its name in progress, errors, logs and pictures. */
   label?: Template;
   output?: string;
@@ -200,6 +214,7 @@ export interface Pipeline {
   file: string;
   inputs?: Record<string, InputField>;
   timeoutMs?: number;
+  computed?: Computed;
   portable?: true;
   /** Written by an agent and sent over MCP: its commands are untrusted code. */
   untrusted?: true;

@@ -1,7 +1,9 @@
 import * as z from 'zod';
 import { isMap, type Json, type JsonMap, own } from '../common/json.ts';
-import { preview } from '../common/text.ts';
+import { plural, preview } from '../common/text.ts';
+import { isRequired, withoutAbsent } from './absence.ts';
 import { equals } from './expression/compare.ts';
+import { compileRegex } from './expression/regex.ts';
 import { describe } from './expression/values.ts';
 import { metered } from './expression/work.ts';
 import type { Field, FieldType, InputField } from './plan.ts';
@@ -9,9 +11,21 @@ import type { Field, FieldType, InputField } from './plan.ts';
 const MAX_PROBLEMS = 50;
 const validators = new WeakMap<object, z.ZodType>();
 
-/** What is wrong with a value: one line for each wrong field, starting with its path. Extra fields are no problem. */
-export function schemaProblems(fields: Record<string, Field>, value: Json): string[] {
-  const issues = mapValidator(fields).safeParse(value).error?.issues ?? [];
+/** The keys of JSON Schema for `min` and `max`. */
+const BOUNDS: Record<string, [string, string]> = {
+  number: ['minimum', 'maximum'],
+  integer: ['minimum', 'maximum'],
+  string: ['minLength', 'maxLength'],
+  list: ['minItems', 'maxItems'],
+};
+
+/**
+ * What is wrong with a value: one line for each wrong field, starting with its path. Extra fields are no problem.
+ *
+ * @param keepsNulls as the runs of format 1 do, in which `null` is not absence.
+ */
+export function schemaProblems(fields: Record<string, Field>, value: Json, keepsNulls = false): string[] {
+  const issues = mapValidator(fields).safeParse(keepsNulls ? value : withoutAbsent(fields, value)).error?.issues ?? [];
   const problems = issues.slice(0, MAX_PROBLEMS).map(({ path, message }) => {
     const where = path.map((part) => (typeof part === 'number' ? `[${part}]` : String(part))).join('');
     return where ? `${where.slice(1)}: ${message}` : message;
@@ -26,14 +40,18 @@ export function toJsonSchema(fields: Record<string, InputField>): JsonMap {
   return {
     type: 'object',
     properties: Object.fromEntries(entries.map(([name, field]) => [name, fieldSchema(field)])),
-    required: entries
-      .filter(([, field]) => field.required !== false && field.default === undefined)
-      .map(([name]) => name),
+    required: entries.filter(([, field]) => isRequired(field)).map(([name]) => name),
   };
 }
 
 function fieldSchema(field: InputField): JsonMap {
   const schema = typeSchema(field);
+  const [least, most] = BOUNDS[field.type] ?? [];
+  if (least && field.min !== undefined) schema[least] = field.min;
+  if (most && field.max !== undefined) schema[most] = field.max;
+  if (field.pattern !== undefined) schema.pattern = field.pattern;
+  if (field.nullable && schema.type) schema.type = [schema.type, 'null'];
+  if (field.nullable && field.type === 'enum') schema.enum = [...new Set([...field.values, null])];
   if (field.description) schema.description = field.description;
   if (field.default !== undefined) schema.default = field.default;
   return schema;
@@ -50,6 +68,8 @@ function typeSchema(field: FieldType): JsonMap {
       return { type: 'array', items: fieldSchema(field.of) };
     case 'object':
       return toJsonSchema(field.fields);
+    case 'any':
+      return {};
     default:
       return { type: field.type === 'bool' ? 'boolean' : field.type };
   }
@@ -73,7 +93,31 @@ function mapValidator(fields: Record<string, Field>): z.ZodType {
 }
 
 function validatorOf(field: FieldType): z.ZodType {
+  let validator = typeValidator(field);
+  if (field.min !== undefined || field.max !== undefined || field.pattern !== undefined)
+    validator = validator.superRefine((value, context) => {
+      const wanted = unmetConstraint(field, value as string | number | Json[]);
+      if (wanted) context.addIssue({ code: 'custom', message: `expected ${wanted}, got ${describe(value as Json)}` });
+    });
+  return field.nullable ? validator.nullable() : validator;
+}
+
+function unmetConstraint({ min, max, pattern }: FieldType, value: string | number | Json[]): string | undefined {
+  const size = typeof value === 'number' ? value : (typeof value === 'string' ? [...value] : value).length;
+  const amount = (n: number) =>
+    typeof value === 'number' ? n : plural(n, Array.isArray(value) ? 'item' : 'character');
+  if (min !== undefined && size < min) return `at least ${amount(min)}`;
+  if (max !== undefined && size > max) return `at most ${amount(max)}`;
+  if (pattern !== undefined && !compileRegex(pattern).test(value as string)) return `a match of ${pattern}`;
+  return undefined;
+}
+
+function typeValidator(field: FieldType): z.ZodType {
   switch (field.type) {
+    case 'any':
+      return z.custom((value) => value !== undefined, { ...expecting('any value'), abort: false });
+    case 'integer':
+      return z.int(expecting('a whole number'));
     case 'bool':
       return z.boolean(expecting('a boolean'));
     case 'string':

@@ -17,6 +17,8 @@ export interface RunRequest {
   file?: string;
   /** Further definitions that it may call, by file name. */
   files?: Record<string, string>;
+  /** The texts of the files that these name with `!file`, by their paths from the project. */
+  includes?: Record<string, string>;
   input?: JsonMap;
   /** Inputs that were typed as text. Each takes the type that `inputs:` declares, and wins over `input`. */
   input_text?: Record<string, string>;

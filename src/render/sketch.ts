@@ -109,7 +109,10 @@ function sketchStep(step: Step, place: Place): Span {
       return { first, last: lead(body) };
     }
     case 'for_each':
-      return gather([lead(round(step.do, `${step.maxParallel} at a time`))], step.collect);
+      return gather(
+        [lead(round(step.do, `${step.computed?.max_parallel ?? step.maxParallel} at a time`))],
+        step.collect,
+      );
     case 'parallel': {
       const ends = step.branches.map((branch) =>
         lead(sketchStep(branch.do, { ...below(place, `branches.${branch.name}`), name: branch.name })),

@@ -31,6 +31,7 @@ const requestSchema = z
     definition: z.string(),
     file: name,
     files: texts,
+    includes: texts,
     // Go and Python send an absent map as null.
     input: map.nullable(),
     input_text: texts,
@@ -102,7 +103,7 @@ export async function checkModels(
     // A DOT node that is only named in an edge is an agent by default. It needs a model once it is reached.
     const agent = step.kind === 'node' && 'brief' in step.work ? step.work.brief.agent : undefined;
     if (agent?.prompt === '' && agent.model === undefined) implicit.add(agent);
-    if (step.kind !== 'agent' || implicit.has(step)) continue;
+    if (step.kind !== 'agent' || implicit.has(step) || step.computed?.model) continue;
     try {
       await checkChoice({ identity: step.identity ?? launcher, model: step.model }, settings, caps);
     } catch (error) {

@@ -27,7 +27,7 @@ export const enforcedSchema = ({ fields }: Schema): JSONSchema7 => closed(toJson
 export function isStrict(field: FieldType): boolean {
   if (field.type === 'list') return isStrict(field.of);
   if (field.type === 'enum') return field.values.every((value) => typeof value === 'string');
-  if (field.type !== 'object') return true;
+  if (field.type !== 'object') return field.type !== 'any';
   const fields = Object.values(field.fields);
   return fields.length > 0 && fields.every((inner) => inner.required !== false && isStrict(inner));
 }

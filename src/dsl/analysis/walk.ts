@@ -45,7 +45,7 @@ export function labelTemplateOf(step: Step): Template | undefined {
 export function formulasOf(step: Step): Formula[] {
   const label = labelTemplateOf(step);
   return [
-    ...expressions({ if: step.if }),
+    ...expressions({ if: step.if, ...step.computed }),
     ...(label === undefined ? [] : [template('label', label)]),
     ...kindOf(step).formulas(step),
     ...argumentsOf(step).flatMap((part) => ('expr' in part ? [{ source: part.expr, path: part.path }] : [])),

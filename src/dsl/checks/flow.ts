@@ -4,6 +4,7 @@ import { dagOf, inOrder } from '../graph/dag.ts';
 import { ancestorsOf, NodeSet } from '../graph/node-set.ts';
 import type { GraphNode, GraphStep } from '../graph/plan.ts';
 import { ERRORS } from '../graph/state.ts';
+import { expressions } from '../kinds.ts';
 import type { FoldStep, ForEachStep, Pipeline, Step } from '../plan.ts';
 import type { Reads } from './reads.ts';
 import { ANYTHING, Bindings, inside, type Knowledge, knowledgeOf, type Scope } from './scope.ts';
@@ -18,7 +19,9 @@ export class Flow {
     private readonly onCall: (step: Step, isCertain: boolean) => void,
   ) {}
 
-  pipeline({ steps, finally: last = [] }: Pipeline, scope: Scope): void {
+  pipeline(pipeline: Pipeline, scope: Scope): void {
+    const { steps, finally: last = [], computed = {} } = pipeline;
+    for (const formula of expressions(computed)) this.reads.check(pipeline, formula, scope);
     this.sequence(steps, scope);
     scope.stores.set('error', ANYTHING);
     this.sequence(last, scope);

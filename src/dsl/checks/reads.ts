@@ -3,7 +3,7 @@ import { didYouMean } from '../../common/text.ts';
 import { type Formula, referencesOf } from '../analysis/walk.ts';
 import { parseExpression } from '../expression/parse.ts';
 import { type Name, type Node, operandsOf, type Reference } from '../expression/syntax.ts';
-import type { Step } from '../plan.ts';
+import type { Pipeline, Step } from '../plan.ts';
 import { bareNames, type Knowledge, resolve, type Scope } from './scope.ts';
 import type { Place, Unit } from './unit.ts';
 
@@ -28,7 +28,7 @@ export class Reads {
     this.outputs = new Set(unit.steps.map((step) => step.output));
   }
 
-  check(step: Step, formula: Formula, scope: Scope): void {
+  check(step: Step | Pipeline, formula: Formula, scope: Scope): void {
     const root = formula.isTemplate ? undefined : parseExpression(formula.source);
     const [certain, joined] = root ? [new Set(certainPaths(root)), new Set(joinedPaths(root))] : [];
     const at = ({ offset }: Name): Place => [step, formula.path, offset];
@@ -48,7 +48,7 @@ export class Reads {
   }
 
   /** Braces that are not a reference stay as text, which is right for a JSON example and wrong for `{doc}`. */
-  private checkBraces(step: Step, formula: Formula, scope: Scope): void {
+  private checkBraces(step: Step | Pipeline, formula: Formula, scope: Scope): void {
     const filled = new Set(referencesOf(formula).map(({ offset }) => offset - 1));
     for (const { 0: braces, 1: name = '', index } of formula.source.matchAll(NEARLY_A_REFERENCE)) {
       const isValue = name === 'ctx' || name === 'pipe' || scope.locals.get(name) || scope.stores.get(name);
@@ -84,9 +84,12 @@ export class Reads {
   /** A result may have fields that its schema does not list, so a wrong one is never more than a warning. */
   private checkFields({ type }: Knowledge, fields: Name[], at: (name: Name) => Place): void {
     for (const field of fields) {
-      if (!type || type.type === 'enum') return;
+      if (!type || type.type === 'enum' || type.type === 'any') return;
       if (type.type !== 'object') {
-        this.unit.warn(at(field), `By its schema this is a ${type.type}, which has no field '${field.name}'.`);
+        this.unit.warn(
+          at(field),
+          `By its schema this is ${type.type === 'integer' ? 'an' : 'a'} ${type.type}, which has no field '${field.name}'.`,
+        );
         return;
       }
       const next = own(type.fields, field.name);

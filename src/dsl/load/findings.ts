@@ -1,6 +1,6 @@
 import { type Diagnostic, type Position, QanatError } from '../../common/errors.ts';
 import { clip, didYouMean } from '../../common/text.ts';
-import type { Source } from './source.ts';
+import type { Location, Source } from './source.ts';
 
 /** For each severity, in one file. More would only hide the first ones. */
 const MAX_FINDINGS = 100;
@@ -26,15 +26,15 @@ export class Findings {
     this.add('error', at, message, misspelling);
   }
 
-  add(severity: Diagnostic['severity'], at: Position | number, text: string, misspelling?: Misspelling): void {
-    const { line, column } = typeof at === 'number' ? this.source.position(at) : at;
+  add(severity: Diagnostic['severity'], at: Location | number, text: string, misspelling?: Misspelling): void {
+    const place: Location = typeof at === 'number' ? this.source.position(at) : at;
+    const { line, column, source = this.source } = place;
     const seen = this.seen[severity];
-    const key = `${line}:${column}:${text}`;
+    const key = `${source.file}:${line}:${column}:${text}`;
     if (this.isFull(severity) || seen.has(key)) return;
     seen.add(key);
     const message = clip(text, MAX_MESSAGE) + (misspelling ? didYouMean(...misspelling) : '');
-    const { file } = this.source;
-    this.list.push({ severity, file, line, column, message, ...this.source.excerpt({ line, column }) });
+    this.list.push({ severity, file: source.file, line, column, message, ...source.excerpt({ line, column }) });
   }
 }
 

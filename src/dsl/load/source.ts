@@ -38,6 +38,12 @@ export class Source {
   }
 }
 
+/** Reads the file of a `!file`, by the path as it is written. Throws a `QanatError` that says why it cannot. */
+export type Include = (path: string) => Source;
+
+/** `source` is present if the place is in a file that the definition includes. */
+export type Location = Position & { source?: Source };
+
 /** One file as it was read: its pipeline, and beside it what only the static checks need. */
 export interface Definition {
   source: Source;
@@ -45,13 +51,15 @@ export interface Definition {
   name?: string;
   /** If there are errors, placeholders fill its gaps (an empty name, `null` for an expression), and it must not run. */
   pipeline?: Pipeline;
+  /** The files that it names with `!file`. */
+  includes?: Source[];
   /** What was found by reading this file alone. */
   diagnostics: Diagnostic[];
   /**
    * Where a part of a step or of the pipeline is written. `path` is in the keys of the YAML spelling, and `within`
    * picks the last of those keys, or an offset into the text of its value.
    */
-  locate(owner: Step | Pipeline, path: readonly PropertyKey[], within?: number | 'key'): Position;
+  locate(owner: Step | Pipeline, path: readonly PropertyKey[], within?: number | 'key'): Location;
 }
 
 /** The `locate` of a definition that knows only where each step starts. */

@@ -3,7 +3,7 @@ import { about, type Form, listOf } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
 import { schemaName } from '../yaml/shared-keys.ts';
 import { stepForm } from '../yaml/step-form.ts';
-import { duration, template, text } from '../yaml/values.ts';
+import { computable, duration, template, text } from '../yaml/values.ts';
 
 const DEFAULT_TIMEOUT_MS = 24 * 60 * 60 * 1000;
 
@@ -18,7 +18,7 @@ export const ask = stepForm(
     prompt: template,
     choices: about(listOf(text, 1), 'The answers that are allowed'),
     schema: schemaName,
-    timeout: about(askTimeout, 'How long to wait: 24h by default, or never'),
+    timeout: about(computable(askTimeout), 'How long to wait: 24h by default, or never'),
   },
   ({ prompt, choices, schema, timeout = DEFAULT_TIMEOUT_MS }, node, reader) => {
     if (choices && schema)

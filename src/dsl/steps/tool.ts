@@ -2,7 +2,7 @@ import { about, mapping, recordOf, required } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
 import { effectKeys, effectOf, idempotent, untrusted } from '../yaml/shared-keys.ts';
 import { type StepForm, stepForm } from '../yaml/step-form.ts';
-import { argumentOrSecret, command, duration, name } from '../yaml/values.ts';
+import { argumentOrSecret, command, computable, computedOf, duration, name } from '../yaml/values.ts';
 import { shellDefaults } from './shell.ts';
 
 const ABOUT = 'Calls a built-in tool, or a tool of an MCP server';
@@ -27,17 +27,22 @@ const anyTool = stepForm(
   }),
 );
 
+const shellArguments = { command, timeout: computable(duration) };
+
 /** The tool named `shell` is the shell step under another spelling, so that data stays text in it too. */
 const shellTool = stepForm(
   ABOUT,
   {
     name: toolName,
-    args: required(mapping({ command, timeout: duration }), { command: command.placeholder, timeout: undefined }),
+    args: required(mapping(shellArguments), { command: command.placeholder, timeout: undefined }),
     idempotent,
     untrusted,
     ...effectKeys,
   },
-  (body, _node, reader) => ({
+  (body, node, reader) => ({
+    computed:
+      computedOf(shellArguments, descend(node, ['args']).node, reader) ??
+      (body.args.timeout === undefined ? computedOf(effectKeys, node, reader) : undefined),
     ...effectOf(body),
     ...shellDefaults(reader, body.args.timeout ?? body.timeout),
     command: body.args.command,

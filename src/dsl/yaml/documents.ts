@@ -4,10 +4,8 @@ import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { parseJson } from '../../common/parse-json.ts';
 import { Findings, refuseErrors } from '../load/findings.ts';
 import { Source } from '../load/source.ts';
-import { isBlank, type YamlNode } from './node.ts';
+import { isBlank, isTag, TAGS, type YamlNode } from './node.ts';
 import { byteLength, Resolver, TOO_DEEP, Unreadable } from './resolver.ts';
-
-const TAGS = ['!expr', '!secret'];
 
 const OPTIONS = {
   schema: 'core',
@@ -61,8 +59,8 @@ function* tokensOf(text: string): Iterable<CST.Token> {
 }
 
 function reportTag(tag: string, offset: number, findings: Findings): void {
-  if (TAGS.includes(tag)) findings.error(offset, `${tag} takes text. Put quotes around what follows it.`);
-  else findings.error(offset, `Unknown tag ${tag}. The tags are ${TAGS.join(' and ')}.`, [tag, TAGS]);
+  if (isTag(tag)) findings.error(offset, `${tag} takes text. Put quotes around what follows it.`);
+  else findings.error(offset, `Unknown tag ${tag}. The tags are ${TAGS.join(', ')}.`, [tag, TAGS]);
 }
 
 const QUOTE = 'If the value is one piece of text or one expression, put quotes around the whole of it.';

@@ -13,6 +13,8 @@ export interface Form<T> {
   read(node: YamlNode, reader: Reader, label: string): T | undefined;
   /** Takes the place of a wrong or missing value, so that the mistakes after it are found too. */
   placeholder?: T;
+  /** The key may be an `!expr`. It then reads as undefined, and `computedOf` takes the expression. */
+  isComputable?: true;
 }
 
 type RequiredForm<T> = Form<T> & { placeholder: T };

@@ -1,4 +1,10 @@
 import type { Json } from '../../common/json.ts';
+import type { Source } from '../load/source.ts';
+
+export const TAGS = ['!expr', '!secret', '!file'] as const;
+type Tag = (typeof TAGS)[number];
+
+export const isTag = (tag: unknown): tag is Tag => TAGS.includes(tag as Tag);
 
 /** A YAML value that knows where it was written. Aliases and merge keys are already resolved. */
 export interface YamlNode {
@@ -14,7 +20,9 @@ export interface YamlNode {
   /** A scalar as it was written, without quotes and escapes: `1.10` stays `1.10`. */
   text?: string;
   style?: 'plain' | 'single' | 'double' | 'block';
-  tag?: '!expr' | '!secret';
+  tag?: Tag;
+  /** For `!file`: what was read. */
+  included?: Source;
   items?: YamlNode[];
   /** By the key as written. */
   entries?: Map<string, YamlEntry>;

@@ -1,20 +1,25 @@
+import { QanatError } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
-import { LIMITS } from '../../common/limits.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { didYouMean } from '../../common/text.ts';
 import { parseExpression } from '../expression/parse.ts';
 import { ExpressionSyntaxError } from '../expression/syntax.ts';
 import type { Findings, Misspelling } from '../load/findings.ts';
+import type { Include, Source } from '../load/source.ts';
 import type { Expression, Pipeline, Step } from '../plan.ts';
 import { STEP_FORMS } from '../steps/index.ts';
 import { compact } from './forms.ts';
 import { descend, offsetWithin, type YamlNode } from './node.ts';
+import { byteLength } from './resolver.ts';
 import { Schemas } from './schemas.ts';
 import { describe } from './shape.ts';
 import { NO_STEP, type StepForm } from './step-form.ts';
 
 const TAG_PLACES = {
-  '!expr': 'It must be the whole of a tool argument, a command, an env value, stdin or cwd.',
+  '!expr':
+    'It must be the whole of a tool argument, a command, an env value, stdin, cwd, timeout, model, max_parallel or rate.',
   '!secret': 'It must be the whole of a tool argument or an env value.',
+  '!file': 'It must be the whole of a prompt, a message, system or a command.',
 };
 
 /** The state of reading one file, which every form shares. */
@@ -22,12 +27,16 @@ export class Reader {
   readonly schemas = new Schemas(this);
   /** The mapping that holds the keys of each step. */
   readonly bodies = new Map<Step | Pipeline, YamlNode>();
+  /** By the path as it is written. */
+  readonly includes = new Map<string, Source>();
+  private includedBytes = 0;
   private depth = 0;
 
   constructor(
     readonly findings: Findings,
     /** Whether the pipeline says `strict: true`. */
     readonly isStrict: boolean,
+    private readonly readFile?: Include,
   ) {}
 
   /** Gives undefined, so that a form can report a mistake and give up in one statement. */
@@ -38,6 +47,23 @@ export class Reader {
   isUntagged({ tagged }: YamlNode, label: string): boolean {
     if (tagged?.tag) this.error(tagged, `${label} cannot hold ${tagged.tag} here. ${TAG_PLACES[tagged.tag]}`);
     return !tagged;
+  }
+
+  /** The text of the file that a `!file` names. The plan holds it at each use, so each counts towards the limit. */
+  include(node: YamlNode): string | undefined {
+    const path = node.text?.trim();
+    if (!path) return this.error(node, '!file takes the path of a file, such as prompts/review.md.');
+    if (!this.readFile) return this.error(node, '!file can be used only in a definition that belongs to a project.');
+    try {
+      node.included = this.includes.get(path) ?? this.readFile(path);
+    } catch (error) {
+      if (!(error instanceof QanatError)) throw error;
+      return this.error(node, error.message);
+    }
+    this.includes.set(path, node.included);
+    this.includedBytes += byteLength(node.included.text);
+    if (this.includedBytes <= LIMITS.definitionBytes) return node.included.text;
+    return this.error(node, `The included files are over the size limit of ${formatBytes(LIMITS.definitionBytes)}.`);
   }
 
   /** The source, if it parses. */

@@ -3,7 +3,7 @@ import { type Json, type JsonMap, setOwn } from '../../common/json.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { losesDigits } from '../../common/parse-json.ts';
 import type { Findings } from '../load/findings.ts';
-import type { YamlEntry, YamlNode } from './node.ts';
+import { isTag, type YamlEntry, type YamlNode } from './node.ts';
 
 export const TOO_DEEP = `Lists and mappings are nested deeper than the limit of ${LIMITS.valueDepth} levels (steps have a nesting limit of ${LIMITS.nesting}).`;
 
@@ -70,7 +70,7 @@ export class Resolver {
   private fillScalar(node: YamlNode, { value, source, type, tag }: Scalar.Parsed): void {
     node.text = source;
     node.style = STYLES[type ?? 'PLAIN'];
-    if (tag === '!expr' || tag === '!secret') Object.assign(node, { tag, tagged: node });
+    if (isTag(tag)) Object.assign(node, { tag, tagged: node });
     // YAML would drop it without a warning, and with it the negation of a command such as `! grep`.
     if (tag === '!') this.findings.error(node.start, 'A lone ! is a YAML tag. Put quotes around the whole text.');
     if (typeof value === 'bigint') node.value = Number.isSafeInteger(Number(value)) ? Number(value) : String(value);

@@ -1,6 +1,9 @@
 import * as z from 'zod';
+import { messageOf } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
-import type { Field, FieldType, InputField, Schema } from '../plan.ts';
+import { isNullable } from '../absence.ts';
+import { compileRegex } from '../expression/regex.ts';
+import type { Constraints, Field, FieldType, InputField, Schema } from '../plan.ts';
 import { schemaProblems } from '../schema.ts';
 import {
   about,
@@ -25,9 +28,18 @@ const nestedField: Form<Field> = {
 
 export const fields = recordOf(nestedField, 1);
 
+const regex = refine(text, (source, node, reader) => {
+  try {
+    compileRegex(source);
+    return source;
+  } catch (error) {
+    return reader.error(node, messageOf(error));
+  }
+});
+
 const keys = {
   type: required<FieldType['type'] | 'ref' | undefined>(
-    literal(z.enum(['bool', 'string', 'number', 'enum', 'list', 'object', 'ref'])),
+    literal(z.enum(['bool', 'string', 'number', 'integer', 'enum', 'list', 'object', 'ref', 'any'])),
     undefined,
   ),
   values: about(listOf(anyValue, 1), 'For an enum'),
@@ -35,6 +47,10 @@ const keys = {
   fields: about(fields, 'For an object'),
   schema: about(name, 'For a ref: another schema of this file'),
   required: about(flag, 'true by default'),
+  nullable: about(flag, 'null is one of its values'),
+  min: about(literal(z.number()), 'The least number, or the least length of a string or a list'),
+  max: about(literal(z.number()), 'The greatest number, or the greatest length of a string or a list'),
+  pattern: about(regex, 'For a string: a regular expression that is found in it'),
   description: text,
 };
 
@@ -67,11 +83,26 @@ function typeOf(body: Values<typeof keys>, node: YamlNode, reader: Reader): Fiel
   }
 }
 
+const BOUNDED = ['number', 'integer', 'string', 'list'];
+const TYPES_OF_CONSTRAINT = { min: BOUNDED, max: BOUNDED, pattern: ['string'] };
+
+function constraintsOf(body: Values<typeof keys>, node: YamlNode, reader: Reader): Constraints {
+  const { type, nullable, min, max, pattern } = body;
+  for (const [key, types] of Object.entries(TYPES_OF_CONSTRAINT)) {
+    const entry = node.entries?.get(key);
+    if (entry && type && !types.includes(type))
+      reader.findings.error(entry.keyStart, `'${key}' can be used only with these types: ${types.join(', ')}.`);
+  }
+  if (min !== undefined && max !== undefined && min > max)
+    reader.error(descend(node, ['max']).node, "'max' must not be less than 'min'.");
+  return { nullable: nullable || undefined, min, max, pattern };
+}
+
 function fieldOf(body: Values<typeof keys>, node: YamlNode, reader: Reader): Field | undefined {
   const type = typeOf(body, node, reader);
-  return (
-    type && compact({ ...type, required: body.required ? undefined : body.required, description: body.description })
-  );
+  const constraints = constraintsOf(body, node, reader);
+  const { description } = body;
+  return type && compact({ ...type, ...constraints, required: body.required ? undefined : body.required, description });
 }
 
 export const field: Form<Field> = refine(mapping(keys), fieldOf);
@@ -83,7 +114,10 @@ export const inputField = refine(
     if (!declared || body.default === undefined) return declared;
     for (const problem of schemaProblems({ default: declared }, { default: body.default }))
       reader.error(descend(node, ['default']).node, `This does not fit the input's type. ${problem}`);
-    return { ...declared, default: body.default };
+    // A default of null that is not one of the input's values is absence, like any other such null.
+    return body.default === null && !isNullable(declared) && declared.type !== 'any'
+      ? declared
+      : { ...declared, default: body.default };
   },
 );
 

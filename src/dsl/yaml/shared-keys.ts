@@ -4,7 +4,7 @@ import type { Argument, EffectStepBase, OnError, Retry } from '../plan.ts';
 import { about, listOf, literal, mapping, refine, required, type Values } from './forms.ts';
 import { descend, type YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
-import { anyValue, delay, duration, expression, flag, integer, name } from './values.ts';
+import { anyValue, computable, delay, duration, expression, flag, integer, name } from './values.ts';
 
 const DEFAULT_DELAY_MS = 1000;
 
@@ -28,7 +28,7 @@ const retry = refine(
 export const effectKeys = {
   schema: schemaName,
   retry: about(retry, 'Tries again after a failure'),
-  timeout: about(duration, 'Seconds, or a duration such as 90s, 15m or 2h'),
+  timeout: about(computable(duration), 'Seconds, or a duration such as 90s, 15m or 2h'),
   reuse: about(flag, 'When false, it runs again in a qanat retry'),
 };
 
@@ -39,7 +39,7 @@ export function effectOf({ schema, retry, timeout, reuse }: Values<typeof effect
 export const ABORT: OnError = { retries: 0 };
 export const DEFAULT_MAX_PARALLEL = 8;
 
-export const maxParallel = about(integer(1), `How many run at a time: ${DEFAULT_MAX_PARALLEL} by default`);
+export const maxParallel = about(computable(integer(1)), `How many run at a time: ${DEFAULT_MAX_PARALLEL} by default`);
 
 export const onError = about(
   refine(

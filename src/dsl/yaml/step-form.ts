@@ -3,7 +3,7 @@ import type { Step, StepBase } from '../plan.ts';
 import { about, compact, type Form, listOf, literal, mapping, refine, required, type Values } from './forms.ts';
 import type { YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
-import { expression, filledText, flag } from './values.ts';
+import { computedOf, expression, filledText, flag } from './values.ts';
 
 /** A step without its position, which is that of the key that names its kind. */
 type StepBody =
@@ -41,6 +41,7 @@ export function stepForm<K extends Record<string, Form<unknown>>>(
   const built = refine(form, (body, node, reader) => {
     const common = body as Omit<StepBase, 'at'>;
     return compact({
+      computed: computedOf(keys, node, reader),
       ...build(body as Values<K>, node, reader),
       output: common.output,
       if: common.if,

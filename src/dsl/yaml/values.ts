@@ -1,10 +1,11 @@
 /** The forms of single values, and of arguments: values that are literal unless they have a tag. */
 import * as z from 'zod';
 import { parseDuration } from '../../common/duration.ts';
-import type { Json } from '../../common/json.ts';
-import type { Expression, Secret } from '../plan.ts';
+import { type Json, own } from '../../common/json.ts';
+import type { Computed, Expression, Secret } from '../plan.ts';
 import { about, type Form, literal, recordOf, refine, required } from './forms.ts';
-import { descend, isBlank } from './node.ts';
+import { descend, isBlank, type YamlNode } from './node.ts';
+import type { Reader } from './reader.ts';
 import { describe } from './shape.ts';
 
 /** A comment that was meant as one has a space after its `#`. `issue #12` has none. */
@@ -34,7 +35,23 @@ export const filledText = refine(text, (value, node, reader, label) =>
   value.trim() === '' ? reader.error(node, `${label} must not be empty.`) : value,
 );
 
-export const template = about(required(filledText, ''), 'Text in which {ctx.a.b}, {pipe}, {item} and {acc} are filled');
+/** Also takes `!file PATH`, and then reads the text of that file as if it were written here. */
+export function orFile<T>(form: Form<T>): Form<T> {
+  return {
+    shape: form.shape,
+    read(node, reader, label) {
+      if (node.tag !== '!file') return form.read(node, reader, label);
+      const text = reader.include(node);
+      if (text === undefined) return undefined;
+      return form.read({ start: node.start, end: node.end, depth: 0, value: text, text }, reader, label);
+    },
+  };
+}
+
+export const template = about(
+  required(orFile(filledText), ''),
+  'Text in which {ctx.a.b}, {pipe}, {item} and {acc} are filled',
+);
 
 /** Its syntax is checked here, so every expression in a plan is known to parse. */
 export const expression: Form<Expression> = {
@@ -83,6 +100,23 @@ function orExpression<T>(form: Form<T>): Form<{ value: T } | { expr: Expression 
   };
 }
 
+/** For the keys of `Computed`. */
+export function computable<T>(form: Form<T>): Form<T> {
+  return {
+    shape: () => z.union([form.shape(), z.string()]),
+    read: (node, ...rest) => (node.tag === '!expr' ? undefined : form.read(node, ...rest)),
+    isComputable: true,
+  };
+}
+
+/** The computable keys of a mapping that are written as an `!expr`. */
+export function computedOf(keys: Record<string, Form<unknown>>, node: YamlNode, reader: Reader): Computed | undefined {
+  const found = [...(node.entries ?? [])]
+    .filter(([key, entry]) => entry.node.tag === '!expr' && own(keys, key)?.isComputable)
+    .map(([key, entry]) => [key, expression.read(entry.node, reader, `'${key}'`) ?? 'null']);
+  return found.length > 0 ? Object.fromEntries(found) : undefined;
+}
+
 function orSecret<T>(form: Form<T>): Form<T | Secret> {
   return {
     shape: form.shape,
@@ -100,8 +134,8 @@ export const textArgument = orExpression(text);
 export const argumentOrSecret = orSecret(orExpression(anyValue));
 
 export const command = about(
-  required(orExpression(filledText), { value: '' }),
-  'A literal command, or an !expr in which data stays text',
+  required(orExpression(orFile(filledText)), { value: '' }),
+  'A literal command, a !file, or an !expr in which data stays text',
 );
 
 export const cwd = about(orExpression(filledText), 'The working folder, in the project or in run.dir');

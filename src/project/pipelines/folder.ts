@@ -8,6 +8,7 @@ import { readDefinition } from '../../dsl/load/parse.ts';
 import { type Definition, PLACE_OF_STEP, Source } from '../../dsl/load/source.ts';
 import { readTextFile } from '../../system/files.ts';
 import { PIPELINE_EXTENSION, TEST_FILE } from '../file-names.ts';
+import { includeFor } from './includes.ts';
 
 /** Two saves this close together can have the same timestamp, so a file that is younger than this is read again. */
 const TIMESTAMP_PRECISION_MS = 2000;
@@ -68,7 +69,8 @@ export class Folder {
       } else if (stats.isFile() && isDefinitionFile(path)) {
         seen.add(identity);
         const stamp = `${identity}:${stats.size}:${stats.ctimeMs}`;
-        const old = known.get(path);
+        // What a file includes may have changed without it.
+        const old = known.get(path)?.text.includes('!file') ? undefined : known.get(path);
         const entry = old?.stamp === stamp ? old : this.read(path, old);
         this.entries.set(path, {
           ...entry,
@@ -86,7 +88,7 @@ export class Folder {
       const text = readDefinitionText(path, file);
       if (old && text !== '' && text === old.text) return old;
       let parsed: Definition | undefined;
-      return { text, definition: () => (parsed ??= readDefinition(text, file)) };
+      return { text, definition: () => (parsed ??= readDefinition(text, file, includeFor(this.root, file))) };
     } catch (error) {
       const definition = unreadable(file, error);
       return { text: '', definition: () => definition };

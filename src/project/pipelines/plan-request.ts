@@ -8,13 +8,14 @@ import { refuseErrors } from '../../dsl/load/findings.ts';
 import { type Library, layered, libraryOf, similarTo } from '../../dsl/load/library.ts';
 import { link, type Program } from '../../dsl/load/link.ts';
 import { INLINE_FILE, readDefinition } from '../../dsl/load/parse.ts';
-import type { Definition } from '../../dsl/load/source.ts';
+import type { Definition, Source } from '../../dsl/load/source.ts';
 import type { Plan } from '../../dsl/plan.ts';
 import type { RunRequest } from '../../protocol/request.ts';
 import { ON_SETTLE_KEYWORDS } from '../../protocol/triggers.ts';
 import { withValidators } from '../config/validators.ts';
 import type { Project } from '../project.ts';
 import { readDefinitionText } from './folder.ts';
+import { includeFor } from './includes.ts';
 import { definitionNamed, listPipelines, locateFile, registryOf } from './registry.ts';
 
 /** A model often wraps what it writes in a Markdown code block. */
@@ -35,11 +36,11 @@ export interface PlanOptions {
 /** Gives the catalog for a plan. The plan may have mistakes, so use it only to look for names. */
 export type CatalogSource = (plan: Plan) => Promise<Catalog>;
 
-/** The request that runs a file. It includes the files beside it that it calls, since the worker may not see them. */
+/** The request that runs a file. It has the files beside it that it calls or includes, which the worker may not see. */
 export async function requestForFile(project: Project, given: string): Promise<RunRequest> {
   const { path, file, folder } = locateFile(project, given);
   const definition = readDefinitionText(path, file);
-  const entry = readDefinition(definition, file);
+  const entry = readDefinition(definition, file, includeFor(project.root, file));
   const [siblings, registry] = [folder.library(), registryOf(project)];
   const included = new Set<Definition>();
   link(entry, {
@@ -53,8 +54,13 @@ export async function requestForFile(project: Project, given: string): Promise<R
   });
   const others = [...included].filter(({ source }) => source.file !== file);
   refuseErrors(others.flatMap(({ source, diagnostics }) => (source.text === '' ? diagnostics : [])));
-  if (others.length === 0) return { definition, file };
-  return { definition, file, files: Object.fromEntries(others.map(({ source }) => [source.file, source.text])) };
+  const files = textsOf(others.map(({ source }) => source));
+  const includes = textsOf([entry, ...others].flatMap((each) => each.includes ?? []));
+  return { definition, file, ...(files && { files }), ...(includes && { includes }) };
+}
+
+function textsOf(sources: Source[]): Record<string, string> | undefined {
+  return sources.length > 0 ? Object.fromEntries(sources.map(({ file, text }) => [file, text])) : undefined;
 }
 
 /** Reads and checks all that a request would run. Throws `invalid`, with every mistake. */
@@ -93,22 +99,29 @@ export function checkFollower(project: Project, { on_settle: target }: RunReques
 
 /** The definitions that a request would run, not yet checked. */
 export function linkRequest(project: Project, request: RunRequest): Program {
-  const included = Object.entries(request.files ?? {}).map(([file, text]) => readIncluded(text, file, request));
+  const included = Object.entries(request.files ?? {}).map(([file, text]) => readSent(text, file, request, project));
   const library = layered(libraryOf(included), registryOf(project));
-  return link(entryOf(request, library), library);
+  return link(entryOf(request, library, project), library);
 }
 
-function entryOf(request: RunRequest, library: Library): Definition {
+function entryOf(request: RunRequest, library: Library, project: Project): Definition {
   const { pipeline, definition, file = INLINE_FILE } = request;
-  if (definition !== undefined && pipeline === undefined) return readIncluded(definition, file, request);
+  if (definition !== undefined && pipeline === undefined) return readSent(definition, file, request, project);
   if (pipeline !== undefined && definition === undefined) return definitionNamed(pipeline, library);
   throw new QanatError('invalid', "A launch takes either 'pipeline' (a name) or 'definition' (a text).");
 }
 
-function readIncluded(text: string, file: string, { origin, allow_writes }: RunRequest): Definition {
-  if (origin !== 'mcp') return readDefinition(text, file);
+function readSent(
+  text: string,
+  file: string,
+  { origin, allow_writes, includes }: RunRequest,
+  { root }: Project,
+): Definition {
+  if (origin !== 'mcp') return readDefinition(text, file, includeFor(root, file, includes));
   // The line of the opening fence stays, empty, so that positions are those of the text as it was sent.
-  const definition = readDefinition(text.replace(FENCED, '$1$2'), file);
+  const definition = readDefinition(text.replace(FENCED, '$1$2'), file, () => {
+    throw new QanatError('denied', 'A definition sent over MCP may not use !file.');
+  });
   if (definition.pipeline)
     Object.assign(definition.pipeline, { untrusted: true, runDirOnly: allow_writes ? undefined : true });
   return definition;

@@ -12,6 +12,7 @@ import type { Plan } from '../../dsl/plan.ts';
 import { isFile } from '../file-names.ts';
 import type { Project } from '../project.ts';
 import { Folder, readDefinitionText, unreadable } from './folder.ts';
+import { includeFor } from './includes.ts';
 import type { CatalogSource } from './plan-request.ts';
 import { definitionNamed, locateFile, registryOf } from './registry.ts';
 
@@ -60,7 +61,7 @@ function subjectsOf(target: string, project: Project, registry: Library): Subjec
   const { path, file, folder } = locateFile(project, target);
   const library = layered(folder.library(), registry);
   try {
-    return [[readDefinition(readDefinitionText(path, file), file), library]];
+    return [[readDefinition(readDefinitionText(path, file), file, includeFor(project.root, file)), library]];
   } catch (error) {
     return [[unreadable(file, error), library]];
   }

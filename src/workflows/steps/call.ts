@@ -2,6 +2,8 @@
 import { QanatError } from '../../common/errors.ts';
 import { type Json, type JsonMap, own, setOwn } from '../../common/json.ts';
 import { clip, preview } from '../../common/text.ts';
+import { withoutAbsent } from '../../dsl/absence.ts';
+import { isFormat1 } from '../../dsl/expression/env.ts';
 import { checkAbsent } from '../../dsl/expression/masked.ts';
 import { typeName } from '../../dsl/expression/values.ts';
 import type { CallStep, MatchStep, Pipeline, Target } from '../../dsl/plan.ts';
@@ -23,8 +25,9 @@ export function runCall(step: CallStep, scope: Scope): Promise<Json> {
 /** The callee sees the pipe and what `pass` names, and nothing else of its caller. */
 async function callTarget(target: Target, scope: Scope): Promise<Json> {
   const pipeline = own(scope.config.pipelines, target.pipeline) as Pipeline;
-  const ctx: JsonMap = {};
+  let ctx: JsonMap = {};
   for (const [name, expression] of Object.entries(target.pass)) setOwn(ctx, name, evaluate(expression, scope));
+  if (pipeline.inputs !== undefined && !isFormat1(scope)) ctx = withoutAbsent(pipeline.inputs, ctx);
   for (const [name, input] of Object.entries(pipeline.inputs ?? {})) {
     if (Object.hasOwn(ctx, name)) continue;
     if (input.default !== undefined) setOwn(ctx, name, input.default);
@@ -35,7 +38,7 @@ async function callTarget(target: Target, scope: Scope): Promise<Json> {
   if (pipeline.inputs !== undefined) {
     // Each workflow evaluates its modules again, and most do not need zod.
     validator ??= await import('../../dsl/schema.ts');
-    const problems = validator.schemaProblems(pipeline.inputs, ctx).join('; ');
+    const problems = validator.schemaProblems(pipeline.inputs, ctx, isFormat1(scope)).join('; ');
     if (problems)
       throw new QanatError('schema', `What \`pass\` gives the pipeline ${pipeline.name} is wrong at ${problems}.`);
   }

@@ -1,5 +1,6 @@
 import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
+import { withComputed } from '../../dsl/computed.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
 import { aside, hasChanged } from '../engine/branch.ts';
 import type { Scope } from '../engine/engine.ts';
@@ -8,7 +9,7 @@ import { runSequence } from './sequence.ts';
 
 /** Runs a pipeline's steps within its timeout, and then its `finally`. Outputs are written into `outer.ctx`. */
 export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
-  const { name, file, untrusted, runDirOnly, timeoutMs, finally: cleanUp } = pipeline;
+  const { name, file, untrusted, runDirOnly, timeoutMs, finally: cleanUp } = withComputed(pipeline, outer);
   const { engine } = outer;
   const scope = { ...outer, file, untrusted, runDirOnly };
   const runSteps = (inner: Scope) =>

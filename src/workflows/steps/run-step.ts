@@ -1,7 +1,9 @@
 /** What every step goes through: its record, its `if`, any stub, and then the runner of its kind. */
 import type { Json } from '../../common/json.ts';
+import { withoutAbsent } from '../../dsl/absence.ts';
 import { isInstant } from '../../dsl/analysis/plan-facts.ts';
 import { namesStep, type StepName } from '../../dsl/analysis/step-names.ts';
+import { withComputed } from '../../dsl/computed.ts';
 import { isTruthy } from '../../dsl/expression/values.ts';
 import { kindOf } from '../../dsl/kinds.ts';
 import type { Step } from '../../dsl/plan.ts';
@@ -68,7 +70,9 @@ export async function runStep(step: Step, outer: Scope, isItem = false): Promise
     if (step.if !== undefined && !isTruthy(evaluate(step.if, scope))) return void endStep(step, scope, isItem);
     const stub = findStub(step, name, scope);
     if (config.real?.some((pattern) => matches(pattern, step, name))) scope.real = true;
-    const result = await (stub ? applyStub(stub, step, scope) : (RUNNERS[step.kind] as Runner<Step>)(step, scope));
+    const run = RUNNERS[step.kind] as Runner<Step>;
+    let result = await (stub ? applyStub(stub, step, scope) : run(withComputed(step, scope), scope));
+    if ('schema' in step && step.schema) result = withoutAbsent(step.schema.fields, result);
     endStep(step, scope, isItem, result);
     return result;
   } catch (error) {

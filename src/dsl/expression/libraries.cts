@@ -1,0 +1,13 @@
+/**
+ * The libraries that only some expressions need. Each workflow evaluates its modules again, and so would each command
+ * of the CLI, so these are loaded on first use. Evaluation cannot wait for `import()`, so this file is CommonJS.
+ */
+export = {
+  re2: () => require('re2js') as typeof import('re2js'),
+  sha2: () => require('@noble/hashes/sha2') as typeof import('@noble/hashes/sha2'),
+  dayjs() {
+    const dayjs = require('dayjs') as typeof import('dayjs');
+    dayjs.extend(require('dayjs/plugin/utc') as typeof import('dayjs/plugin/utc'));
+    return dayjs;
+  },
+};
