@@ -21,7 +21,7 @@ await build({
   packages: 'external',
 });
 
-// Each workflow evaluates every module of its bundle again, so the interpreter is first made into one module.
+// The interpreter is made into one module, which a worker evaluates once for all its workflows.
 const interpreter = resolve('dist/workflows/all.js');
 await build({
   entryPoints: ['src/workflows/index.ts'],
@@ -36,7 +36,7 @@ await build({
 const { code } = await bundleWorkflowCode({
   workflowsPath: interpreter,
   payloadConverterPath: converter,
-  preloadModules: ['@temporalio/workflow'],
+  preloadModules: ['@temporalio/workflow', interpreter],
   logger: new DefaultLogger('ERROR'),
 });
 writeFileSync('dist/worker/workflow-bundle.js', code);

@@ -18,6 +18,7 @@ export function metered<In extends { meter: { work: number } }, Out>(
       return evaluate(env);
     } finally {
       env.meter.work += spent;
+      spent = 0;
     }
   };
 }

@@ -7,12 +7,12 @@ import { isFormat1 } from '../../dsl/expression/env.ts';
 import { checkAbsent } from '../../dsl/expression/masked.ts';
 import { typeName } from '../../dsl/expression/values.ts';
 import type { CallStep, MatchStep, Pipeline, Target } from '../../dsl/plan.ts';
-import type { Scope } from '../engine/engine.ts';
+import type { Engine, Scope } from '../engine/engine.ts';
 import { evaluate, resolveCwd } from '../engine/scope.ts';
 import { runBody } from './pipeline.ts';
 
-/** Loaded on first use. */
-let validator: typeof import('../../dsl/schema.ts') | undefined;
+/** Most workers never need zod. Each workflow waits for the import once, so that its order of steps is its own. */
+const validators = new WeakMap<Engine, typeof import('../../dsl/schema.ts')>();
 
 export function runCall(step: CallStep, scope: Scope): Promise<Json> {
   return callTarget(step, {
@@ -36,8 +36,8 @@ async function callTarget(target: Target, scope: Scope): Promise<Json> {
     }
   }
   if (pipeline.inputs !== undefined) {
-    // Each workflow evaluates its modules again, and most do not need zod.
-    validator ??= await import('../../dsl/schema.ts');
+    const validator = validators.get(scope.engine) ?? (await import('../../dsl/schema.ts'));
+    validators.set(scope.engine, validator);
     const problems = validator.schemaProblems(pipeline.inputs, ctx, isFormat1(scope)).join('; ');
     if (problems)
       throw new QanatError('schema', `What \`pass\` gives the pipeline ${pipeline.name} is wrong at ${problems}.`);

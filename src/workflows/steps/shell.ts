@@ -6,7 +6,7 @@ import { isFormat1 } from '../../dsl/expression/env.ts';
 import { toText } from '../../dsl/expression/values.ts';
 import type { ShellStep } from '../../dsl/plan.ts';
 import type { CommandResult, ShellEffect } from '../../protocol/effects.ts';
-import type { Scope } from '../engine/engine.ts';
+import type { Engine, Scope } from '../engine/engine.ts';
 import { resultOf } from '../engine/errors.ts';
 import { checkValue, resolve, resolveArguments, resolveCwd, trustIn } from '../engine/scope.ts';
 import { runEffectStep } from './attempts.ts';
@@ -53,23 +53,26 @@ export function shellEffect(step: ShellStep, built: BuiltCommand, stdin: string,
     idempotent,
     // Absent unless they are used, since the size of an effect decides when a history is full.
     ...(encoding !== undefined && { encoding }),
-    ...(step.stdin === undefined && !isWholeStdin(stdin) && { piped: true }),
+    ...(step.stdin === undefined && !isWholeStdin(stdin, scope) && { piped: true }),
   };
 }
 
-/** A cache. Every item of a fan-out has the same pipe, often the whole list, so its JSON is made once. */
-const lastJson: { of?: Json; text: string; isWhole: boolean } = { text: '', isWhole: true };
+/** A cache for each workflow. Every item of a fan-out has the same pipe, often the whole list, so its JSON is made once. */
+const lastJson = new WeakMap<Engine, { of: Json; text: string; isWhole: boolean }>();
 
-const isWholeStdin = (stdin: string) => (stdin === lastJson.text ? lastJson.isWhole : isWhole(stdin));
+function isWholeStdin(stdin: string, { engine }: Scope): boolean {
+  const last = lastJson.get(engine);
+  return stdin === last?.text ? last.isWhole : isWhole(stdin);
+}
 
 function stdinOf(step: ShellStep, scope: Scope): string {
   const value = step.stdin === undefined ? scope.pipe : resolve(step.stdin, scope);
   const isText = step.stdin !== undefined && typeof value === 'string';
-  if (isText || lastJson.of !== value) checkValue(value, scope, "The command's stdin");
+  const last = lastJson.get(scope.engine);
+  if (!isText && last?.of === value) return last.text;
+  checkValue(value, scope, "The command's stdin");
   if (isText) return value;
-  if (lastJson.of !== value) {
-    const text = JSON.stringify(value);
-    Object.assign(lastJson, { of: value, text, isWhole: isWhole(text) });
-  }
-  return lastJson.text;
+  const text = JSON.stringify(value);
+  lastJson.set(scope.engine, { of: value, text, isWhole: isWhole(text) });
+  return text;
 }
