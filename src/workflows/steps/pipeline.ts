@@ -1,5 +1,6 @@
 import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
+import { isInstant } from '../../dsl/analysis/plan-facts.ts';
 import { withComputed } from '../../dsl/computed.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
 import { aside, hasChanged } from '../engine/branch.ts';
@@ -11,14 +12,20 @@ import { runSequence } from './sequence.ts';
 export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
   const { name, file, untrusted, runDirOnly, timeoutMs, finally: cleanUp } = withComputed(pipeline, outer);
   const { engine } = outer;
+  const { format, chain } = outer.config.context;
   const scope = { ...outer, file, untrusted, runDirOnly };
-  const runSteps = (inner: Scope) =>
-    runSequence('steps', pipeline.steps, inner).catch(async (error) => {
+  // After a crash, a stop can come before a step whose effects have begun. The `finally` of a callee must still run
+  // after them, so the history first records that the callee was entered. Format 1 did not do that.
+  const recordsEntry =
+    scope.path !== '' && cleanUp !== undefined && format !== undefined && hasEffects(pipeline, scope);
+  const runSteps = (inner: Scope) => {
+    const run = () => runSequence('steps', pipeline.steps, inner);
+    return (recordsEntry ? engine.endTask().then(run) : run()).catch(async (error) => {
       const failure = asQanatError(error);
-      const mustWait = inner.path === '' || (cleanUp !== undefined && outer.config.context.format !== undefined);
-      if (mustWait && inner.stop.requested) await engine.awaitOrphanedCommands(inner);
+      if ((inner.path === '' || recordsEntry) && inner.stop.requested) await engine.awaitOrphanedCommands(inner);
       throw failure;
     });
+  };
   const expired = () =>
     new QanatError('timeout', `The pipeline ${name} did not end within its timeout of ${(timeoutMs ?? 0) / 1000} s.`);
   const steps = engine.withDeadline(timeoutMs, scope, runSteps, expired);
@@ -29,7 +36,6 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
     (error) => ({ output: null, failure: asQanatError(error) }),
   );
   const error = failure ? { kind: failure.kind, message: failure.message, step: failure.details.step ?? null } : null;
-  const { format, chain } = outer.config.context;
   // A retry that stopped before it changed anything has nothing to clean up.
   if (failure?.kind === 'stale' && !hasChanged(scope.branch, chain?.generation)) throw failure;
   // Clean-up always runs again. It neither handles a failure nor makes later steps out of date.
@@ -55,4 +61,8 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
   }
   if (failure) throw failure;
   return output;
+}
+
+function hasEffects({ steps }: Pipeline, { config }: Scope): boolean {
+  return !steps.every((step) => isInstant(step, config.pipelines));
 }
