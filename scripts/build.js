@@ -37,6 +37,8 @@ const { code } = await bundleWorkflowCode({
   workflowsPath: interpreter,
   payloadConverterPath: converter,
   preloadModules: ['@temporalio/workflow', interpreter],
+  // Each worker parses the source map when it starts, and a stack needs only its lines.
+  webpackConfigHook: (config) => ({ ...config, devtool: 'inline-nosources-source-map' }),
   logger: new DefaultLogger('ERROR'),
 });
 writeFileSync('dist/worker/workflow-bundle.js', code);
