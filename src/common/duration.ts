@@ -54,7 +54,7 @@ export function readSleepTime(value: Json, now: number): ReadTime {
   return withinSleepLimit(ms, ms - now);
 }
 
-function withinSleepLimit(ms: number, waitMs: number): ReadTime {
+export function withinSleepLimit(ms: number, waitMs: number): ReadTime {
   if (waitMs <= LIMITS.sleepDays * UNIT_MS.d) return { ms };
-  return { problem: `is further away than the limit of ${LIMITS.sleepDays} days for one sleep.` };
+  return { problem: `is further away than the limit of ${LIMITS.sleepDays} days for one wait.` };
 }

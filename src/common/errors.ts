@@ -27,6 +27,7 @@ export const ERROR_KINDS = [
   'denied',
   'limit',
   'rejected',
+  'exhausted',
   'in_doubt',
   'stale',
   'cancelled',

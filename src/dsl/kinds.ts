@@ -153,6 +153,16 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
     formulas: ({ init, until }) => expressions({ init, until }),
     summary: itsOutput,
   },
+  repeat: {
+    hasEffect: false,
+    takesTime: true,
+    addsFewEvents: never,
+    children: (step) => [{ segment: 'do[*]', step: step.do }],
+    targets: none,
+    arguments: none,
+    formulas: ({ init, until }) => expressions({ init, until }),
+    summary: ({ until }) => `until ${until}`,
+  },
   for_each: {
     hasEffect: false,
     takesTime: false,

@@ -150,6 +150,17 @@ export interface FoldStep extends StepBase {
   until?: Expression;
 }
 
+export interface RepeatStep extends StepBase {
+  kind: 'repeat';
+  do: Step;
+  until: Expression;
+  init?: Expression;
+  everyMs?: number;
+  /** Rounds. */
+  max?: number;
+  timeoutMs?: number;
+}
+
 export interface ForEachStep extends StepBase {
   kind: 'for_each';
   over: Argument;
@@ -197,6 +208,7 @@ export type Step =
   | CallStep
   | MatchStep
   | FoldStep
+  | RepeatStep
   | ForEachStep
   | ParallelStep
   | SequenceStep

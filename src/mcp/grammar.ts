@@ -34,6 +34,7 @@ ${YAML_EXAMPLE}`;
 export const DETAILS = `More steps:
 steps: [STEP] (a sequence as one step)
 fail: {message: TEMPLATE}
+repeat: {do: STEP, until: EXPR, max: ROUNDS or timeout: 5m, init?: EXPR, every?: 10s} (the result of do is the next acc)
 sleep: {for: 5m} (passes pipe on)
 ask: {prompt: TEMPLATE, choices?: [TEXT]} (a person answers; you cannot)
 graph: {nodes: {NAME: {do: STEP, needs?: [NAME], if?: EXPR}}, result?: EXPR} (a DAG; a node's result is the store of its name)

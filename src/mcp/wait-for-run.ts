@@ -69,6 +69,6 @@ async function reportProgress(run: Run, report: (message: string) => void, signa
 function linesOf({ steps }: RunProgress): [step: string, line: string][] {
   return steps.map(({ step, kind, label, state, items }) => [
     step,
-    `${[step, kind, label].filter(Boolean).join(' ')}: ${state}${items ? `, ${items.done} of ${items.total}` : ''}`,
+    `${[step, kind, label].filter(Boolean).join(' ')}: ${state}${items?.total ? `, ${items.done} of ${items.total}` : ''}`,
   ]);
 }

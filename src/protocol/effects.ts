@@ -164,6 +164,12 @@ export interface DecisionEffect extends EffectBase {
   failure?: true;
 }
 
+/** The decisions that tell a retry what to make of all the effects of their step. */
+export const TOPICS = {
+  /** The step counts as not run. */
+  startAgain: 'start again',
+} as const;
+
 /** Checks the result that a stub gives against its step's schema. */
 export interface ValidationEffect extends EffectBase {
   type: 'validation';

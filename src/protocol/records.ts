@@ -29,7 +29,7 @@ export interface StepRecord {
   ended?: number;
   /** Counts the first. */
   attempts: number;
-  /** Of a fold or fan-out. In `Progress.steps` of a parent, `done` leaves out the children that are still open. */
+  /** Of a loop. The `total` of a repeat is 0. In `Progress.steps` of a parent, `done` leaves out the children that are still open. */
   items?: { done: number; total: number };
   /** For people, clipped: the resolved command, arguments, prompt or question, or else the step's `pipe` as JSON. */
   input?: string;

@@ -103,7 +103,8 @@ function sketchStep(step: Step, place: Place): Span {
       }
       return { first, last };
     }
-    case 'fold': {
+    case 'fold':
+    case 'repeat': {
       const body = round(step.do, step.until ? `until ${step.until}` : 'one at a time');
       pen.arrow(body.last, body.first, 'next', { isDashed: true });
       return { first, last: lead(body) };

@@ -11,11 +11,13 @@ import { runEntries } from './steps/fan-out/fan-out.ts';
 import { runSlice } from './steps/fan-out/slice.ts';
 import { runFoldChunk } from './steps/fold.ts';
 import { type GraphChunk, runGraphChunk } from './steps/graph/graph.ts';
+import { runRepeatChunk } from './steps/repeat.ts';
 import { resultOfStep } from './steps/run-step.ts';
 import { runSequenceChunk } from './steps/sequence.ts';
 
 export const sequence = childWorkflow(runSequenceChunk);
 export const fold = childWorkflow(runFoldChunk);
+export const repeat = childWorkflow(runRepeatChunk);
 export const fanOut = childWorkflow(runEntries);
 export const forEach = childWorkflow(runSlice);
 export const parallel = forEach;

@@ -2,7 +2,7 @@
 import { isWithin, withinAny } from '../../client/inspect/step-paths.ts';
 import { isRecoverable } from '../../common/errors.ts';
 import { namesStep } from '../../dsl/analysis/step-names.ts';
-import { type Access, isChange, keyParts, type Outcome } from '../../protocol/effects.ts';
+import { type Access, isChange, keyParts, type Outcome, TOPICS } from '../../protocol/effects.ts';
 import { type Alignment, isCleanUp, type Site, sitesAround } from './sites.ts';
 
 /** An outcome without its large parts, which stay in a file at `offset`. */
@@ -11,6 +11,8 @@ export interface StoredOutcome extends Omit<Outcome, 'result' | 'log' | 'input'>
   length: number;
   /** It is a model's last reply in a conversation. */
   isAnswer?: boolean;
+  /** Of a decision. */
+  topic?: string;
 }
 
 export interface EarlierRun {
@@ -65,7 +67,9 @@ export function earlierEffects(runs: EarlierRun[], set: string[]): EarlierEffect
   for (const run of runs) {
     for (const path of pipelinesUndone(run)) undone.add(path);
     const isUndone = withinAny(undone);
-    const outcomes = lastAttempts(run.outcomes).filter(({ step }) => !isCleanUp(step));
+    const last = lastAttempts(run.outcomes);
+    const isNotRun = withinAny(last.filter(({ topic }) => topic === TOPICS.startAgain).map(({ step }) => step));
+    const outcomes = last.filter(({ step }) => !isCleanUp(step) && !isNotRun(step));
     for (const effect of effectsOf({ ...run, outcomes }, handled)) {
       if (undone.has('') || isUndone(effect.path ?? effect.step)) effect.undone = 'finally';
       const isSet = set.some((name) => isWithin(effect.step, name) || namesStep(name, { path: effect.step }));

@@ -105,10 +105,11 @@ async function outcomesOf(source: ChainSource, run: ChainRun, gaps: string[]): P
     keys.add(outcome.key);
     const isLookUp = outcome.type === 'decision' ? outcome.result === null : isBookkeeping(outcome);
     if (!isNew || isLookUp || outcome.fault?.kind === 'stale') return;
-    const { result, input: _input, fault, ...small } = outcome;
+    const { result, input, fault, ...small } = outcome;
     const reply = outcome.type === 'model' && !fault ? (result as Reply) : undefined;
     const isAnswer = reply && !reply.problems && toolCallsOf(reply.message).length === 0;
-    outcomes.push({ ...small, fault: fault && { kind: fault.kind, message: '' }, isAnswer, ...source.store(outcome) });
+    const facts = { isAnswer, topic: outcome.type === 'decision' ? input : undefined };
+    outcomes.push({ ...small, fault: fault && { kind: fault.kind, message: '' }, ...facts, ...source.store(outcome) });
   };
   const options = { runId: run.journal, onGap: (gap: string) => gaps.push(gap) };
   for await (const outcome of readOutcomes(source.client, run.id, options)) add(outcome);

@@ -38,7 +38,7 @@ export function treeLines(
     const lastLine = running && lastLines?.get(record.step);
     return [
       [margin, stepText(record, name, columns - margin.length - 1, now)],
-      ...(running && record.items ? [below(`${bar(record.items)} ${rateText(record, now)}`)] : []),
+      ...(running && record.items ? [below(bar(record.items) + rateText(record, now))] : []),
       ...(lastLine ? [below(`│ ${lastLine}`)] : []),
       ...(folded && record.state === 'ok' ? [] : children.flatMap((child) => draw(child, depth + 1, folded))),
     ];
@@ -57,7 +57,10 @@ export function treeLines(
 export function stepText(record: RunStep, name: string, columns: number, now = Date.now()): Text {
   const { state, kind, label, items, started, duration_ms } = record;
   const ms = state === 'running' && started !== undefined ? now - started : duration_ms;
-  const count = items && state !== 'running' ? `${items.done}/${items.total}, ` : '';
+  const count =
+    items && state !== 'running'
+      ? `${kind === 'repeat' ? plural(items.done, 'round') : `${items.done}/${items.total}`}, `
+      : '';
   const time = state === 'skipped' ? 'skipped' : count + duration(ms);
   const head = [MARKS[state], ' ', fit(name, Math.max(12, columns / 2)), ' ', dim(kind), ' '];
   const words = fit(label, Math.max(1, columns - widthOf(head) - time.length - 2));
@@ -65,8 +68,9 @@ export function stepText(record: RunStep, name: string, columns: number, now = D
 }
 
 /** How far a loop is, how fast it goes and how long it will take. */
-export function rateText({ items, started = Infinity }: RunStep, now = Date.now()): string {
+export function rateText({ kind, items, started = Infinity }: RunStep, now = Date.now()): string {
   const { done = 0, total = 0 } = items ?? {};
+  if (kind === 'repeat') return `${plural(done, 'round')} so far`;
   const count = `${done.toLocaleString('en')}/${total.toLocaleString('en')}`;
   if (done === 0 || now <= started) return count;
   const perSecond = (done * 1000) / (now - started);
@@ -75,6 +79,7 @@ export function rateText({ items, started = Infinity }: RunStep, now = Date.now(
 }
 
 function bar({ done, total }: { done: number; total: number }): string {
+  if (total === 0) return '';
   const filled = Math.floor((BAR_COLUMNS * done) / Math.max(1, total, done));
-  return '█'.repeat(filled) + '░'.repeat(BAR_COLUMNS - filled);
+  return `${'█'.repeat(filled)}${'░'.repeat(BAR_COLUMNS - filled)} `;
 }

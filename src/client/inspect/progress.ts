@@ -95,7 +95,10 @@ export class ProgressReader {
   private count(record: StepRecord, all: Progress[]): StepRecord {
     if (!record.items || record.state !== 'running') return record;
     const shares = all.reduce((sum, { share }) => sum + (share?.step === record.step ? share.done : 0), 0);
-    const done = Math.min(record.items.total, Math.max(record.items.done + shares, this.counts.get(record.step) ?? 0));
+    const done = Math.min(
+      record.kind === 'repeat' ? Infinity : record.items.total,
+      Math.max(record.items.done + shares, this.counts.get(record.step) ?? 0),
+    );
     if (this.steps.has(record.step)) this.counts.set(record.step, done);
     return { ...record, items: { ...record.items, done } };
   }

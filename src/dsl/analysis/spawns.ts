@@ -44,6 +44,8 @@ function unconditionalCount(step: Step, pipelines: Pipelines): Count {
       const count = times(of(step.do), step.until ? { ...rounds, min: Math.min(rounds.min, 1) } : rounds);
       return { ...count, leading: 0 };
     }
+    case 'repeat':
+      return times(of(step.do), { min: 1, max: step.max ?? Infinity });
     case 'for_each':
       return inSequence([times(attempted(step.onError, of(step.do)), lengthOf(step.over)), of(step.collect)]);
     case 'parallel':

@@ -53,6 +53,11 @@ export function formulasOf(step: Step): Formula[] {
   ];
 }
 
+/** True for an expression that is evaluated in each round of its step, and not before them. */
+export function isRepeated({ kind }: Step, { path: [key] }: Formula): boolean {
+  return key === 'until' && kind !== 'sleep';
+}
+
 export function referencesOf({ source, isTemplate }: Formula): Reference[] {
   return isTemplate ? templateReferences(source) : references(parseExpression(source));
 }

@@ -1,5 +1,5 @@
 import { LIMITS } from '../../common/limits.ts';
-import { type Formula, formulasOf, referencesOf } from '../analysis/walk.ts';
+import { type Formula, formulasOf, isRepeated, referencesOf } from '../analysis/walk.ts';
 import { dagOf, inOrder } from '../graph/dag.ts';
 import { ancestorsOf, NodeSet } from '../graph/node-set.ts';
 import type { GraphNode, GraphStep } from '../graph/plan.ts';
@@ -10,6 +10,7 @@ import type { Reads } from './reads.ts';
 import { ANYTHING, Bindings, inside, type Knowledge, knowledgeOf, type Scope } from './scope.ts';
 
 const DROPPED: [string, Knowledge] = ['dropped', ANYTHING];
+const ACC: [string, Knowledge] = ['acc', ANYTHING];
 
 /** Walks a pipeline as the interpreter would, with what is known of each value in place of the value. */
 export class Flow {
@@ -45,7 +46,8 @@ export class Flow {
   private step(step: Step, outer: Scope): Knowledge {
     const scope = step.if === undefined ? outer : { ...outer, isCertain: false };
     for (const formula of formulasOf(step))
-      if (!isRepeated(formula) && !isOfNodes(formula)) this.reads.check(step, formula, scopeOf(formula, outer, scope));
+      if (!isRepeated(step, formula) && !isOfNodes(formula))
+        this.reads.check(step, formula, scopeOf(formula, outer, scope));
     const result = this.body(step, scope);
     return step.if === undefined ? result : ANYTHING;
   }
@@ -66,11 +68,12 @@ export class Flow {
         return ANYTHING;
       case 'steps':
         return this.sequence(step.steps, inside(scope));
-      case 'fold': {
-        const round = roundOf(step, scope, [['acc', ANYTHING]]);
+      case 'fold':
+      case 'repeat': {
+        const round = step.kind === 'fold' ? roundOf(step, scope, [ACC]) : inside(scope, [ACC]);
         if (step.do.output !== undefined) round.stores.set(step.do.output, ANYTHING);
         this.step(step.do, round);
-        for (const formula of formulasOf(step).filter(isRepeated)) this.reads.check(step, formula, round);
+        for (const formula of formulasOf(step)) if (isRepeated(step, formula)) this.reads.check(step, formula, round);
         return ANYTHING;
       }
       case 'for_each': {
@@ -93,11 +96,6 @@ export class Flow {
         return ANYTHING;
     }
   }
-}
-
-/** True for an expression that is evaluated in each round of its step, and not before them. */
-function isRepeated({ path: [key] }: Formula): boolean {
-  return key === 'until';
 }
 
 /** True for an expression that a graph evaluates over the stores of its nodes. */

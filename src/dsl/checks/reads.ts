@@ -12,7 +12,7 @@ const MAX_SUGGESTIONS = 300;
 const NEARLY_A_REFERENCE = /(?<![\\$])\{ ?(\p{ID_Continue}+)(?:[ .[][^{}:\n]{0,60})?\}/gu;
 const LOOPS = new Map([
   ['item', "the 'do' of a for_each or a fold"],
-  ['acc', "the 'do' and 'until' of a fold"],
+  ['acc', "the 'do' and 'until' of a fold or a repeat"],
 ]);
 
 /** Checks what the expressions and templates of one pipeline read. */

@@ -9,6 +9,7 @@ import { forEach } from './for-each.ts';
 import { graph } from './graph.ts';
 import { match } from './match.ts';
 import { parallel } from './parallel.ts';
+import { repeat } from './repeat.ts';
 import { shell } from './shell.ts';
 import { sleep } from './sleep.ts';
 import { steps } from './steps.ts';
@@ -24,6 +25,7 @@ export const STEP_FORMS: Record<Exclude<Step['kind'], 'dot' | 'node'>, StepForm>
   call,
   match,
   fold,
+  repeat,
   for_each: forEach,
   parallel,
   steps,

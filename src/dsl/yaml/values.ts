@@ -1,6 +1,6 @@
 /** The forms of single values, and of arguments: values that are literal unless they have a tag. */
 import * as z from 'zod';
-import { parseDuration } from '../../common/duration.ts';
+import { parseDuration, withinSleepLimit } from '../../common/duration.ts';
 import { type Json, own } from '../../common/json.ts';
 import type { Computed, Expression, Secret } from '../plan.ts';
 import { about, type Form, literal, recordOf, refine, required } from './forms.ts';
@@ -83,6 +83,12 @@ export const delay: Form<number> = {
 export const duration = refine(delay, (ms, node, reader, label) =>
   ms > 0 ? ms : reader.error(node, `${label} must be more than 0.`),
 );
+
+/** A duration for which the run sets a timer. */
+export const waitingTime = refine(duration, (ms, node, reader, label) => {
+  const time = withinSleepLimit(ms, ms);
+  return 'problem' in time ? reader.error(node, `${label} ${time.problem}`) : ms;
+});
 
 const VARIABLE = /^[A-Za-z_]\w*$/;
 const notVariable = (name: string) => `'${name}' is not the name of a variable, such as API_TOKEN.`;

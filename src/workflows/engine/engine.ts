@@ -110,7 +110,7 @@ export type Body<T> = (scope: Scope) => Promise<T>;
 export type Decision = Pick<DecisionEffect, 'topic' | 'failure'>;
 
 /** The workflow types of child-workflows.ts. */
-export type ChildType = 'sequence' | 'fold' | 'fanOut' | 'forEach' | 'parallel' | 'graph' | 'node';
+export type ChildType = 'sequence' | 'fold' | 'repeat' | 'fanOut' | 'forEach' | 'parallel' | 'graph' | 'node';
 
 export interface Child<Job> {
   job: Job;

@@ -1,4 +1,4 @@
-/** Runs the rounds of a loop one after another in this workflow: those of a fold, or of a fan-out without effects. */
+/** Runs the rounds of a loop one after another in this workflow: those of a fold or a repeat, or of a fan-out without effects. */
 import type { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
@@ -18,6 +18,10 @@ export interface Rounds {
   count: number;
   /** Its steps have no effects and take no time. */
   isInstant: boolean;
+  /** `run` waits between the rounds, so every round has to go through it. */
+  hasPauses?: boolean;
+  /** The rounds have no items of their own that could name them. */
+  hasNoItems?: true;
   /** The round's path. */
   path(offset: number): string;
   /** Sets the round's `item` and `acc`. */
@@ -32,7 +36,7 @@ export interface Rounds {
 /** Goes on until the rounds end or the history is full. Then gives what `result` makes of the number that it ran. */
 export async function runRounds<T>(rounds: Rounds, scope: Scope, result: (taken: number) => T): Promise<T> {
   const { engine } = scope;
-  const body = asFunction(rounds.step, scope);
+  const body = rounds.hasPauses ? undefined : asFunction(rounds.step, scope);
   const state = { taken: 0, isOver: false };
   while (state.taken < rounds.count && !state.isOver && !engine.history.isFull()) {
     const offset = state.taken;
@@ -68,7 +72,8 @@ function runSync(
   const { meter, engine } = scope;
   const limit = engine.history.taskWorkLimit;
   const round: Scope = { ...scope, item: null };
-  const begin = (offset: number) => beginStep(step, roundScope(rounds, offset, scope, true), true);
+  const isItem = !rounds.hasNoItems;
+  const begin = (offset: number) => beginStep(step, roundScope(rounds, offset, scope, true), isItem);
   let isRecording = true;
   for (; state.taken < rounds.count && !state.isOver && meter.work < limit; state.taken++) {
     const offset = state.taken;
@@ -77,11 +82,11 @@ function runSync(
     try {
       result = body(round);
     } catch (error) {
-      rounds.fail(offset, failStep(error, step, begin(offset), true));
+      rounds.fail(offset, failStep(error, step, begin(offset), isItem));
       continue;
     }
     isRecording &&= isRecorded(rounds, offset, scope);
-    if (isRecording) endStep(step, begin(offset), true, result);
+    if (isRecording) endStep(step, begin(offset), isItem, result);
     state.isOver = rounds.finish(offset, round, result);
   }
 }

@@ -21,6 +21,7 @@ import { runForEach } from './for-each.ts';
 import { runGraph } from './graph/graph.ts';
 import { runParallel } from './parallel.ts';
 import { beginStep, endStep, failStep } from './record.ts';
+import { runRepeat } from './repeat.ts';
 import { runSteps } from './sequence.ts';
 import { runShell } from './shell.ts';
 import { runSleep } from './sleep.ts';
@@ -38,6 +39,7 @@ const RUNNERS: { [K in Step['kind']]: Runner<Extract<Step, { kind: K }>> } = {
   call: runCall,
   match: runMatch,
   fold: runFold,
+  repeat: runRepeat,
   for_each: runForEach,
   parallel: runParallel,
   steps: runSteps,

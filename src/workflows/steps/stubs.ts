@@ -3,7 +3,7 @@ import { isRecoverable, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { preview } from '../../common/text.ts';
 import { namesStep, type StepName } from '../../dsl/analysis/step-names.ts';
-import { formulasOf } from '../../dsl/analysis/walk.ts';
+import { formulasOf, isRepeated } from '../../dsl/analysis/walk.ts';
 import type { NodeStep } from '../../dsl/dot/plan.ts';
 import { kindOfWork } from '../../dsl/dot/work.ts';
 import { isTruthy } from '../../dsl/expression/values.ts';
@@ -37,8 +37,9 @@ export function applyStub(stub: Stub, step: Step, scope: Scope): Promise<Json> {
 /** In a test, a step does all but its effect: a prompt that reads what is not there fails, and a failure is retried. */
 async function stubInTest(stub: Stub, step: Step, scope: Scope): Promise<Json> {
   const { hasEffect, takesTime } = STEP_KINDS[step.kind];
-  for (const { source, isTemplate, path } of hasEffect || takesTime ? formulasOf(step) : []) {
-    if (path[0] !== 'label') (isTemplate ? render : evaluate)(source, scope);
+  for (const formula of hasEffect || takesTime ? formulasOf(step) : []) {
+    const { source, isTemplate, path } = formula;
+    if (path[0] !== 'label' && !isRepeated(step, formula)) (isTemplate ? render : evaluate)(source, scope);
   }
   const retry = 'retry' in step && step.retry ? { ...step.retry, delayMs: 0 } : undefined;
   const result = await withAttempts(retry, scope, (attempt) => give(nextOf(stub, attempt), step, attempt));
