@@ -47,6 +47,7 @@ export const FORBIDDEN = [
     names: [
       'proxyActivities',
       'proxyLocalActivities',
+      'scheduleActivity',
       'startChild',
       'executeChild',
       'sleep',

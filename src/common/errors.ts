@@ -67,6 +67,11 @@ export interface Fault {
   escalated?: true;
   /** For `stale`: what to give to `--from` or to `--keep`. */
   stale?: { from: string; keep: string };
+  /**
+   * Only in Qanat's own record that work on another task queue is about to start: the id of its workflow, its
+   * idempotency key, and the run of a callee that it retries.
+   */
+  start?: { id: string; key: string; retries?: string };
   /** For `invalid`: every mistake that was found. */
   diagnostics?: Diagnostic[];
 }

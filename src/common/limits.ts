@@ -22,6 +22,8 @@ export const LIMITS = {
   logLineCharacters: 8000,
   /** The ids of a run's children grow from its own, and Temporal allows 1,000. */
   workflowIdBytes: 500,
+  /** Temporal's SQL stores allow 255, and its own partitions add a prefix. */
+  queueNameCharacters: 200,
   /** Lists and maps inside one value. */
   valueDepth: 500,
   /** One value inside a command: Linux allows 128 KiB for an argument or a variable. */

@@ -5,7 +5,7 @@
 
 import type { Validator } from './dot/plan.ts';
 import { stepsOfWork } from './dot/work.ts';
-import type { Argument, Secret, Step, Target } from './plan.ts';
+import type { ActivityStep, Argument, Secret, Step, Target, WorkflowStep } from './plan.ts';
 
 /** A part of a step, with the keys under which YAML writes it. */
 export type Keyed<T> = T & { path: string[] };
@@ -41,6 +41,20 @@ const none = () => [];
 const always = () => true;
 const never = () => false;
 const itsOutput = ({ output = '' }: Step) => output;
+
+const OWN_CODE: StepKind<WorkflowStep | ActivityStep> = {
+  hasEffect: true,
+  takesTime: true,
+  addsFewEvents: always,
+  children: none,
+  targets: none,
+  arguments: ({ queue, args }) => [
+    ...keyed({ queue }),
+    ...(Array.isArray(args) ? keyed(Object.fromEntries(args.entries()), ['args']) : keyed({ args })),
+  ],
+  formulas: none,
+  summary: ({ name }) => name,
+};
 
 export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K }>> } = {
   transform: {
@@ -123,6 +137,18 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
     formulas: none,
     summary: ({ pipeline }) => pipeline,
   },
+  remote_call: {
+    hasEffect: true,
+    takesTime: true,
+    addsFewEvents: always,
+    children: none,
+    targets: none,
+    arguments: ({ queue }) => keyed({ queue }),
+    formulas: ({ pass }) => expressions(pass, ['pass']),
+    summary: ({ pipeline }) => pipeline,
+  },
+  workflow: OWN_CODE,
+  activity: OWN_CODE,
   match: {
     hasEffect: false,
     takesTime: false,

@@ -132,6 +132,23 @@ export interface CallStep extends StepBase, Target, Pick<Trust, 'afterWrite'> {
   cwd?: Argument;
 }
 
+/** A `call` with a `queue`. Only the workers of that queue know the callee, so the plan does not hold it. */
+export interface RemoteCallStep extends StepBase, Target {
+  kind: 'remote_call';
+  queue: Argument;
+}
+
+/** One of the user's own Temporal workflows or activities. */
+interface OwnCodeStep<Kind> extends EffectStepBase {
+  kind: Kind;
+  name: string;
+  queue: Argument;
+  args: Argument | Argument[];
+  idempotent?: true;
+}
+export type WorkflowStep = OwnCodeStep<'workflow'>;
+export type ActivityStep = OwnCodeStep<'activity'>;
+
 export interface MatchStep extends StepBase, Pick<Trust, 'afterWrite'> {
   kind: 'match';
   on: Expression;
@@ -206,6 +223,9 @@ export type Step =
   | ShellStep
   | AgentStep
   | CallStep
+  | RemoteCallStep
+  | WorkflowStep
+  | ActivityStep
   | MatchStep
   | FoldStep
   | RepeatStep

@@ -2,6 +2,7 @@
 import type { Fault } from '../common/errors.ts';
 import type { Json, JsonMap } from '../common/json.ts';
 import type { ParseMode, Schema } from '../dsl/plan.ts';
+import type { ExternalWork, RecordedEnd } from './external.ts';
 import type { Log, Stream } from './logs.ts';
 import type { Question } from './messages.ts';
 import type { Message } from './model.ts';
@@ -177,10 +178,14 @@ export interface ValidationEffect extends EffectBase {
   value: Json;
 }
 
-export type Effect = ShellEffect | ToolEffect | ModelEffect | AnswerEffect | DecisionEffect | ValidationEffect;
+export type ExternalEffect = EffectBase & ExternalWork & { end?: RecordedEnd };
+
+export type Effect =
+  ShellEffect | ExternalEffect | ToolEffect | ModelEffect | AnswerEffect | DecisionEffect | ValidationEffect;
 
 /** True of the outcomes that Qanat records for itself. They are no part of a step's data, and no view shows them. */
 export function isBookkeeping({ type, result, fault }: Outcome): boolean {
+  if (fault?.start) return true;
   if (type === 'answer') return result === null || fault?.kind === 'schema';
   return type === 'decision' || type === 'validation' || fault?.reason === 'conversation_unknown';
 }

@@ -10,6 +10,8 @@ export const WORKFLOW_TASK_TIMEOUT_MS = 4_000;
 
 /** The one argument of `runPipeline`. It names a registered pipeline or carries a definition. */
 export interface RunRequest {
+  /** A `call` with a `queue` started it. This comes first: that is how the payload is known and kept inline. */
+  caller?: { pipe: Json };
   pipeline?: string;
   /** YAML or DOT. */
   definition?: string;

@@ -37,7 +37,7 @@ export async function loadSubject(project: Project, testPath: string, named?: st
 
   const used = walkPlan(plan).flatMap(({ step }) => {
     if (step.kind === 'tool') return step.name;
-    return ['shell', 'agent', 'ask'].includes(step.kind) ? step.kind : [];
+    return ['shell', 'agent', 'ask', 'workflow', 'activity'].includes(step.kind) ? step.kind : [];
   });
   const tools = [...new Set(used)];
   const canonical = (tool: string) => toolbox.identify(settings, tool).name;

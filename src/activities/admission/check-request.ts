@@ -27,6 +27,7 @@ const calls = z.object({ calls: z.array(stubResult).min(1) });
 
 const requestSchema = z
   .strictObject({
+    caller: z.strictObject({ pipe: z.unknown() }),
     pipeline: name,
     definition: z.string(),
     file: name,

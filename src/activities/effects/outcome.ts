@@ -3,6 +3,7 @@
 import { existsSync } from 'node:fs';
 import { isWithin } from '../../client/inspect/step-paths.ts';
 import { type ErrorKind, type Fault, messageOf, QanatError } from '../../common/errors.ts';
+import { inDoubt } from '../../common/in-doubt.ts';
 import type { Json } from '../../common/json.ts';
 import { checkSize } from '../../common/size.ts';
 import { clip } from '../../common/text.ts';
@@ -12,7 +13,6 @@ import { RepeatedFailure } from '../failures.ts';
 import type { AttemptResult } from '../journal/attempt.ts';
 import { watchCommand } from '../journal/command.ts';
 import { Journal, subjectOf } from '../journal/journal.ts';
-import { inDoubt } from '../journal/once.ts';
 import { secretValues } from '../secrets.ts';
 import { withoutLostSecrets } from '../settings/lost-secret.ts';
 import type { Workspace } from '../workspace.ts';
@@ -27,6 +27,7 @@ const SAVE_AGAIN_MS = 1000;
 const DEFAULT_KINDS: Record<Effect['type'], ErrorKind> = {
   shell: 'shell',
   tool: 'tool',
+  external: 'tool',
   model: 'agent',
   answer: 'setup',
   decision: 'setup',

@@ -1,7 +1,9 @@
 /** Performs one effect: takes its outcome from the journal or from an earlier run, or else does its work once. */
+
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, messageOf, QanatError } from '../../common/errors.ts';
+import { inDoubt } from '../../common/in-doubt.ts';
 import type { Json } from '../../common/json.ts';
 import { isWhole, shown } from '../../common/masks.ts';
 import { clip, shellWord } from '../../common/text.ts';
@@ -12,7 +14,7 @@ import { isDiskFull } from '../../system/files.ts';
 import { sha256 } from '../../system/hash.ts';
 import { RepeatedFailure } from '../failures.ts';
 import { Journal, nameOf, runFolder } from '../journal/journal.ts';
-import { failing, inDoubt, once } from '../journal/once.ts';
+import { failing, once } from '../journal/once.ts';
 import { CommandLog } from '../logs/command-log.ts';
 import { accessOf } from '../reuse/earlier.ts';
 import { noteRead } from '../reuse/files.ts';
@@ -24,6 +26,7 @@ import { shellPerformer } from '../shell/performer.ts';
 import { toolPerformer } from '../tools/performer.ts';
 import type { Workspace } from '../workspace.ts';
 import { answerPerformer, decisionPerformer, validationPerformer } from './answer.ts';
+import { externalPerformer } from './external.ts';
 import { maskEnding, prepareWhole } from './masking.ts';
 import { faultInResult, resultOrFault, saveOutcome } from './outcome.ts';
 import { type EffectContext, inputHash, type Performer } from './performer.ts';
@@ -102,6 +105,7 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     ms: 0,
     passes: call.passes,
     stdin,
+    ...performer.fields?.(effect),
   };
   const abort = new AbortController();
   const context: EffectContext = {
@@ -131,6 +135,7 @@ async function performerOf({ type }: Effect): Promise<Performer<Effect>> {
   return {
     shell: shellPerformer,
     tool: toolPerformer,
+    external: externalPerformer,
     answer: answerPerformer,
     decision: decisionPerformer,
     validation: validationPerformer,

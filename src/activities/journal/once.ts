@@ -3,8 +3,6 @@
  * the journal. A command runs under a supervisor. A call, of a tool or a model, runs in the worker and dies with it.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { QanatError } from '../../common/errors.ts';
-import { shellWord } from '../../common/text.ts';
 import type { Done, Work } from '../effects/work.ts';
 import type { StagedCommand } from '../process/supervisor.ts';
 import { type Attempt, type AttemptResult, isObsolete, killedError, pollDelay, timeoutError } from './attempt.ts';
@@ -80,14 +78,6 @@ async function follow(task: Task, round: number): Promise<AttemptResult> {
 /** Work that only fails. It goes through the journal too, so that it cannot replace the result of a worker that has begun. */
 export function failing(error: unknown): Work {
   return { repeat: 'safe', run: () => Promise.reject(error) };
-}
-
-export function inDoubt(why: string, { id }: { id: string }, step: string): QanatError {
-  return new QanatError(
-    'in_doubt',
-    `It is not known whether this step took effect: ${why}. Check whether its work was done. If it was, continue with ` +
-      `\`qanat retry ${shellWord(id)} --set ${shellWord(`${step}=RESULT`)}\`; if not, with \`qanat retry ${shellWord(id)} --from ${shellWord(step)}\`.`,
-  );
 }
 
 /** Runs the call until it ends, is killed or times out. If it ignores its signal, it is not waited for. */

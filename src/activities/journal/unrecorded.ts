@@ -2,12 +2,13 @@
  * A run that is terminated, or that fails or is cancelled just after a crash, may have done things that are not in
  * its history. The journal keeps them, so that a retry does not do them again.
  */
+
 import { join } from 'node:path';
+import { inDoubt } from '../../common/in-doubt.ts';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';
 import type { Liveness } from '../process/liveness.ts';
 import { withdrawCommand } from './attempt.ts';
 import { Journal, nameOf, subjectOf, unrecordedFolder } from './journal.ts';
-import { inDoubt } from './once.ts';
 
 /** The effects whose keys are not `recorded`. One that was begun and has no outcome is in doubt. */
 export function unrecorded(

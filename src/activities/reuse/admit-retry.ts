@@ -1,10 +1,12 @@
 /** The part of admission that only a retry has. It refuses what is known to be wrong before anything runs. */
+
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, closeSync, openSync } from 'node:fs';
 import { claimRetry } from '../../client/chain.ts';
 import { awaitAdmission } from '../../client/inspect/admission.ts';
 import { unlessGone } from '../../client/inspect/runs.ts';
 import { QanatError } from '../../common/errors.ts';
+import { inDoubt } from '../../common/in-doubt.ts';
 import { shellWord } from '../../common/text.ts';
 import type { PlanTrust } from '../../dsl/analysis/trust.ts';
 import type { Plan, Step } from '../../dsl/plan.ts';
@@ -13,7 +15,6 @@ import type { Admission } from '../../protocol/activities.ts';
 import type { RunContext } from '../../protocol/effects.ts';
 import type { RunRequest } from '../../protocol/request.ts';
 import { Journal, runFolder } from '../journal/journal.ts';
-import { inDoubt } from '../journal/once.ts';
 import { unrecorded } from '../journal/unrecorded.ts';
 import { discardFiles, ownScratch, scratchIdOf } from '../scratch.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
@@ -81,7 +82,9 @@ export function decisionsOf(
   // Whether a web request is a change depends on its method, which only the run knows.
   const changing = tools.listLocal(settings).filter(({ name, readOnly }) => !readOnly && name !== 'web__fetch');
   const names = new Set(changing.flatMap(({ name, aliases }) => [name, ...aliases]));
-  const isChange = (step: Step) => step.kind === 'shell' || (step.kind === 'tool' && names.has(step.name));
+  const isChange = (step: Step) =>
+    ['shell', 'workflow', 'activity', 'remote_call'].includes(step.kind) ||
+    (step.kind === 'tool' && names.has(step.name));
   return planRetry(state.sites, state.effects, {
     from: request.reuse?.from,
     keep: request.reuse?.keep,

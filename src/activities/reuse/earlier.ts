@@ -67,6 +67,8 @@ export function earlierEffects(runs: EarlierRun[], set: string[]): EarlierEffect
   for (const run of runs) {
     for (const path of pipelinesUndone(run)) undone.add(path);
     const isUndone = withinAny(undone);
+    // The end of work on another task queue replaces its start, in the same run.
+    for (const { replaces } of run.outcomes) if (replaces !== undefined) replaced.add(replaces);
     const last = lastAttempts(run.outcomes);
     const isNotRun = withinAny(last.filter(({ topic }) => topic === TOPICS.startAgain).map(({ step }) => step));
     const outcomes = last.filter(({ step }) => !isCleanUp(step) && !isNotRun(step));
@@ -75,7 +77,7 @@ export function earlierEffects(runs: EarlierRun[], set: string[]): EarlierEffect
       const isSet = set.some((name) => isWithin(effect.step, name) || namesStep(name, { path: effect.step }));
       if (!replaced.has(effect.id) && !isSet) effects.push(effect);
     }
-    for (const { id, replaces } of run.outcomes) replaced.add(id).add(replaces ?? id);
+    for (const { id } of run.outcomes) replaced.add(id);
   }
   return effects;
 }
@@ -140,12 +142,12 @@ function pipelinesUndone({ alignment, outcomes }: EarlierRun): string[] {
 /** Format 1 did not say what a tool does. Until the retry has asked the tool, one that named no file counts as a read. */
 export function accessOf({ type, access, files }: Pick<Outcome, 'type' | 'access' | 'files'>): Access {
   if (type === 'tool') return access ?? (files ? 'change' : 'read');
-  return type === 'shell' ? (access ?? 'write') : type === 'validation' ? 'decision' : type;
+  return type === 'shell' || type === 'external' ? (access ?? 'write') : type === 'validation' ? 'decision' : type;
 }
 
-/** The keys of answers and decisions also hold their values. */
+/** The keys of answers and decisions also hold their values, and those of external work its stage. */
 export function turnOf(outcome: Pick<Outcome, 'type' | 'key' | 'step'>): string {
-  if (outcome.type === 'answer' || outcome.type === 'decision') return '';
+  if (outcome.type === 'answer' || outcome.type === 'decision' || outcome.type === 'external') return '';
   return keyParts(outcome).turn.replace(/\.whole$/, '');
 }
 

@@ -103,7 +103,8 @@ async function outcomesOf(source: ChainSource, run: ChainRun, gaps: string[]): P
     const { log: _log, ...outcome } = run.admission?.run.format === undefined ? fromFormat1(stored, run) : stored;
     const isNew = !keys.has(outcome.key);
     keys.add(outcome.key);
-    const isLookUp = outcome.type === 'decision' ? outcome.result === null : isBookkeeping(outcome);
+    const isLookUp =
+      outcome.type === 'decision' ? outcome.result === null : isBookkeeping(outcome) && !outcome.fault?.start;
     if (!isNew || isLookUp || outcome.fault?.kind === 'stale') return;
     const { result, input, fault, ...small } = outcome;
     const reply = outcome.type === 'model' && !fault ? (result as Reply) : undefined;

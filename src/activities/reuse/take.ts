@@ -1,12 +1,13 @@
 /** For one effect of a retry: finds the same effect in the earlier runs, and applies the rules to it. */
+
 import { closeSync, openSync, readSync } from 'node:fs';
 import { readAdmitted } from '../../client/inspect/admission.ts';
 import type { Fault } from '../../common/errors.ts';
+import { inDoubt } from '../../common/in-doubt.ts';
 import type { Json } from '../../common/json.ts';
 import { type Access, type EffectCall, keyParts, type Outcome, type RunContext } from '../../protocol/effects.ts';
 import { sha256 } from '../../system/hash.ts';
 import { Journal, nameOf } from '../journal/journal.ts';
-import { inDoubt } from '../journal/once.ts';
 import type { Workspace } from '../workspace.ts';
 import { openTable, type SavedTable } from './admit-retry.ts';
 import { attemptsOf, type EarlierEffect, turnOf } from './earlier.ts';
@@ -46,9 +47,11 @@ export async function takeEarlier(workspace: Workspace, lookup: Lookup): Promise
   const old = index.outcomeOf(earlier);
   const facts = factsOf(workspace, lookup, earlier, old, inputChanged);
   const decision = inFormat1(run, decide(facts));
-  const isRenewed = inputChanged || earlier.generation < (call.retry?.fromIn ?? 0) || run.chain === undefined;
+  // An unfinished callee is found by its key, and its own retry decides what a changed input means.
+  const isNewWork = base.type === 'external' ? facts.again || earlier.state === 'finished' : inputChanged;
+  const isRenewed = isNewWork || earlier.generation < (call.retry?.fromIn ?? 0) || run.chain === undefined;
   const oldKey = old.idempotencyKey ?? idempotencyKeyOf(index.table.journals[earlier.generation] ?? '', old);
-  const idempotencyKey = base.type === 'shell' || base.type === 'tool' ? oldKey : undefined;
+  const idempotencyKey = ['shell', 'tool', 'external'].includes(base.type) ? oldKey : undefined;
   if (decision.action === 'run') return { fields: { replaces: earlier.id, ...(!isRenewed && { idempotencyKey }) } };
 
   const at = Date.now();
@@ -152,7 +155,7 @@ class Index {
     const moved = hashes.map((hash) => `${lineage} ${hash}`);
     // With another input, a question, a decision or an agent's tool call is another effect.
     const isOwnStep =
-      type === 'shell' || type === 'model' || (call.effect.type === 'tool' && !call.effect.grant && !turn);
+      ['shell', 'model', 'external'].includes(type) || (call.effect.type === 'tool' && !call.effect.grant && !turn);
     const keys = [...sameInput, ...moved, ...(isOwnStep ? [`${site} ${lineage} ${turn} #${rounds}`] : [])];
 
     const taker = `${step}#${turn}#${type}#${print}`;

@@ -3,6 +3,7 @@ import type { DataConverter, Payload, PayloadCodec } from '@temporalio/common';
 import { quoteLongNumbers } from '../../common/parse-json.ts';
 import type { Project } from '../../project/project.ts';
 import { openState } from '../../project/state.ts';
+import { PLAIN_PAYLOAD, type Undecoded } from '../../protocol/external.ts';
 import { packageFile } from '../../system/installation.ts';
 import { type Endpoint, isShared, signingKeyOf } from '../connection/endpoint.ts';
 import { DRIVER_NAME, ValueStorage } from '../storage/driver.ts';
@@ -27,8 +28,8 @@ const OFFLOAD_BYTES = 16 * 1024;
 const READABLE_BYTES = 1_500_000;
 /** Temporal's limit of 2 MB, less some room for what is sent with a value. */
 const PAYLOAD_BYTES = 1_900_000;
-/** How the JSON of a run's result starts. */
-const RESULT_PREFIX = Buffer.from('{"run_id":');
+/** How the JSON of a run's result starts, and that of a request from a run on another task queue. */
+const READABLE_PREFIXES = ['{"run_id":', '{"caller":'].map((text) => Buffer.from(text));
 
 const JSON_ENCODING = 'json/plain';
 
@@ -49,9 +50,11 @@ export function dataConverter(endpoint: Endpoint, project: Project, { offload }:
   const inlineBytes = (payload: Payload) => {
     if (!offload) return READABLE_BYTES;
     if (!offload()) return PAYLOAD_BYTES;
-    return isResult(payload) ? READABLE_BYTES : OFFLOAD_BYTES;
+    return isForOthers(payload) ? READABLE_BYTES : OFFLOAD_BYTES;
   };
-  const isLarge = (payload: Payload) => (payload.data?.length ?? 0) > inlineBytes(payload);
+  // What is not signed goes to a user's own worker, which cannot read the storage.
+  const isLarge = (payload: Payload) =>
+    (payload.data?.length ?? 0) > inlineBytes(payload) && parsePayload(payload, signingKey).signature !== '';
   return {
     payloadConverterPath: packageFile('dist/protocol/payload-converter.cjs'),
     failureConverterPath: shared ? packageFile('dist/client/payloads/failure-converter.cjs') : undefined,
@@ -60,8 +63,8 @@ export function dataConverter(endpoint: Endpoint, project: Project, { offload }:
   };
 }
 
-function isResult({ data }: Payload): boolean {
-  return !!data && RESULT_PREFIX.equals(data.subarray(0, RESULT_PREFIX.length));
+function isForOthers({ data }: Payload): boolean {
+  return !!data && READABLE_PREFIXES.some((prefix) => prefix.equals(data.subarray(0, prefix.length)));
 }
 
 /**
@@ -73,6 +76,7 @@ export function signingCodec(key: string | undefined, shared = false): PayloadCo
   return {
     async encode(payloads, context) {
       const plain = payloads.map((each) => new ParsedPayload(metadataOf(each, 'encoding'), bytesOf(each)));
+      if (payloads[0]?.metadata?.[PLAIN_PAYLOAD]) return plain.map(({ encoding, body }) => payloadOf(encoding, body));
       const list = key && shared ? plain.map((each) => encrypt(key, each)) : plain;
       return list.map((parsed, index) =>
         parsed.withSignature(key ? sign(key, parsed.summary, bindingsOf(list, index, context)[0]) : KEYLESS_SIGNATURE),
@@ -92,11 +96,18 @@ export function signingCodec(key: string | undefined, shared = false): PayloadCo
           const { encoding, body } = key ? decrypt(key, parsed) : parsed;
           return payloadOf(encoding, body);
         }
-        const json = key ? `{"$foreign":${jsonOf(parsed) ?? 'null'}}` : jsonOf(parsed);
+        const json = undecoded(payload) ?? (key ? `{"$foreign":${jsonOf(parsed) ?? 'null'}}` : jsonOf(parsed));
         return json ? payloadOf(JSON_ENCODING, Buffer.from(json)) : payload;
       });
     },
   };
+}
+
+/** A result in another format must not pass for no result. */
+function undecoded(payload: Payload): string | undefined {
+  const encoding = metadataOf(payload, 'encoding');
+  if (['', JSON_ENCODING, 'binary/null'].includes(encoding) || hasReferenceMarker(payload)) return undefined;
+  return JSON.stringify({ $foreign: null, encoding } satisfies Undecoded);
 }
 
 /** Another client's JSON, in which a number may have more digits than a double holds. */

@@ -60,6 +60,8 @@ export class Flow {
       case 'shell':
       case 'agent':
       case 'ask':
+      case 'workflow':
+      case 'activity':
         if (step.schema) return { type: { type: 'object', fields: step.schema.fields } };
         return step.kind === 'shell' && step.parse === 'auto' ? { isUnparsed: true } : ANYTHING;
       case 'call':
@@ -90,6 +92,7 @@ export class Flow {
         return ANYTHING;
       case 'sleep':
         return scope.pipe;
+      case 'remote_call':
       case 'fail':
       case 'dot':
       case 'node':

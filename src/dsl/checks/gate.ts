@@ -18,6 +18,8 @@ export function checkGate(step: Step, unit: Unit, { units }: Program, launcher: 
         unit.error([step, [...path, 'pipeline']], `A definition sent over MCP may not replace '${pipeline}'.`);
     return;
   }
+  if (step.kind === 'workflow' || step.kind === 'activity' || step.kind === 'remote_call')
+    unit.error([step, ['queue']], 'A definition sent over MCP may not run anything on another task queue.');
   const noLifting = 'A definition sent over MCP may not say `untrusted: false`.';
   if ('untrusted' in step && step.untrusted === false) unit.error([step, ['untrusted']], noLifting);
   if (unit.pipeline.untrustedCommands === false) unit.error([unit.pipeline, ['untrusted']], noLifting);

@@ -1,9 +1,11 @@
 import * as z from 'zod';
 import type { Expression } from '../plan.ts';
 import { about, type Form, listOf, recordOf, refine, required } from '../yaml/forms.ts';
+import { descend } from '../yaml/node.ts';
 import { describe } from '../yaml/shape.ts';
 import { stepForm } from '../yaml/step-form.ts';
 import { cwd, expression, name } from '../yaml/values.ts';
+import { queue } from './external.ts';
 
 const IDENTIFIER = /^[\p{ID_Start}_]\p{ID_Continue}*$/u;
 /** Bare, these would not read the store of that name. */
@@ -31,9 +33,9 @@ export const targetKeys = {
   pass: about(pass, 'All that it sees: a list of names, or a mapping of name to expression'),
 };
 
-export const call = stepForm('Runs another pipeline', { ...targetKeys, cwd }, ({ pipeline, pass = {}, cwd }) => ({
-  kind: 'call',
-  pipeline,
-  pass,
-  cwd,
-}));
+export const call = stepForm('Runs another pipeline', { ...targetKeys, cwd, queue }, (body, node, reader) => {
+  const { pipeline, pass = {}, cwd, queue } = body;
+  if (queue === undefined) return { kind: 'call', pipeline, pass, cwd };
+  if (cwd) reader.error(descend(node, ['cwd']).node, "With 'queue', the callee runs in its own project. Remove 'cwd'.");
+  return { kind: 'remote_call', pipeline, pass, queue };
+});

@@ -3,6 +3,7 @@ import type { StepForm } from '../yaml/step-form.ts';
 import { agent } from './agent.ts';
 import { ask } from './ask.ts';
 import { call } from './call.ts';
+import { activity, workflow } from './external.ts';
 import { fail } from './fail.ts';
 import { fold } from './fold.ts';
 import { forEach } from './for-each.ts';
@@ -16,8 +17,8 @@ import { steps } from './steps.ts';
 import { tool } from './tool.ts';
 import { transform } from './transform.ts';
 
-/** How each kind of step is written, by the key that names it. Only a DOT file has the other two kinds. */
-export const STEP_FORMS: Record<Exclude<Step['kind'], 'dot' | 'node'>, StepForm> = {
+/** How each kind of step is written, by the key that names it. `call` also makes a `remote_call`, and DOT the other two. */
+export const STEP_FORMS: Record<Exclude<Step['kind'], 'dot' | 'node' | 'remote_call'>, StepForm> = {
   transform,
   tool,
   shell,
@@ -33,4 +34,6 @@ export const STEP_FORMS: Record<Exclude<Step['kind'], 'dot' | 'node'>, StepForm>
   ask,
   sleep,
   graph,
+  workflow,
+  activity,
 };

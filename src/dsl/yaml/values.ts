@@ -98,7 +98,7 @@ export const anyValue: Form<Json> = {
   read: (node, reader, label) => (reader.isUntagged(node, label) ? node.value : undefined),
 };
 
-function orExpression<T>(form: Form<T>): Form<{ value: T } | { expr: Expression }> {
+export function orExpression<T>(form: Form<T>): Form<{ value: T } | { expr: Expression }> {
   const [literal, computed] = [refine(form, (value) => ({ value })), refine(expression, (expr) => ({ expr }))];
   return {
     shape: form.shape,

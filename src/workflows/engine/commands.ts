@@ -9,6 +9,7 @@ import {
   isCancellation,
   proxyActivities,
   proxyLocalActivities,
+  scheduleActivity,
   setHandler,
   sleep,
   startChild,
@@ -42,6 +43,11 @@ export class Commands {
   activity<A = Activities>(options: ActivityOptions, events = EVENTS_PER_CALL) {
     this.history.add(events);
     return proxyActivities<A>(options);
+  }
+
+  /** Calls an activity that is not Qanat's. `reserve` has counted it. */
+  activityNamed(name: string, args: unknown[], options: ActivityOptions): Promise<unknown> {
+    return scheduleActivity(name, args, options);
   }
 
   /** For one call of a local activity. Its size is known only from its result: see `countMarker`. */

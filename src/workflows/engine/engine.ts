@@ -4,7 +4,7 @@ import type { Json } from '../../common/json.ts';
 import type { Env } from '../../dsl/expression/compile.ts';
 import type { Pipelines, Step } from '../../dsl/plan.ts';
 import type { Restart } from '../../protocol/activities.ts';
-import type { DecisionEffect, Effect, Outcome, RunContext } from '../../protocol/effects.ts';
+import type { DecisionEffect, Effect, ExternalEffect, Outcome, RunContext } from '../../protocol/effects.ts';
 import type { Question } from '../../protocol/messages.ts';
 import type { StepPattern, Stub } from '../../protocol/request.ts';
 import type { BranchState } from './branch.ts';
@@ -23,6 +23,8 @@ export interface Engine {
    * effects of a step that has several. Throws if the scope is stopped before the effect, or the effect is killed.
    */
   effect(effect: Effect, scope: Scope, turn?: string): Promise<Outcome>;
+  /** The same for work that the workers of another task queue do. A stop reaches it, and only its outcome says so. */
+  external(effect: ExternalEffect, scope: Scope, timeoutMs?: number): Promise<Outcome>;
   /** Waits for a person's answer. A retry reuses the answer that the earlier run got. */
   ask(question: Omit<Question, 'step'>, scope: Scope, timeoutMs?: number): Promise<Json>;
   /** Puts what timing decided into the history. Nothing may act on the decision before this returns. */

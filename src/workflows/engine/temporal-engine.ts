@@ -24,6 +24,7 @@ import { Dispatcher } from './dispatcher.ts';
 import { Effects } from './effects.ts';
 import type { Body, Engine, Scope } from './engine.ts';
 import { asQanatError } from './errors.ts';
+import { Externals } from './external.ts';
 import { Pool } from './pool.ts';
 import { Questions } from './questions.ts';
 import { Recorder } from './recorder.ts';
@@ -40,9 +41,11 @@ export class TemporalEngine implements Engine {
   readonly dispatcher: Dispatcher = new Dispatcher(this.commands, this.remote, this.records);
   private readonly effects = new Effects(this.commands, this.dispatcher, this.remote);
   readonly questions = new Questions(this.commands, this.dispatcher, this.effects);
+  private readonly externals = new Externals(this.commands, this.dispatcher, this.effects);
   private readonly children = new Children(this.commands);
 
   effect: Engine['effect'] = (...args) => this.effects.perform(...args);
+  external: Engine['external'] = (...args) => this.externals.perform(...args);
   ask: Engine['ask'] = (...args) => this.questions.ask(...args);
   decide: Engine['decide'] = (...args) => this.effects.decide(...args);
   recall: Engine['recall'] = (...args) => this.effects.recall(...args);

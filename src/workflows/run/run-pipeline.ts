@@ -20,6 +20,7 @@ import { dotReport } from '../steps/dot/report.ts';
 import { runBody } from '../steps/pipeline.ts';
 import { awaitTurn } from '../triggers/queue.ts';
 import { admit } from './admission.ts';
+import { forCaller } from './callee.ts';
 import { applyOnSettle, emitRunEvents } from './delivery.ts';
 
 const MAX_MEMO_BYTES = 256 * 1024;
@@ -31,10 +32,11 @@ export function runPipeline(given: RunRequest): Promise<RunResult> {
     // Admission decides what an unsigned or malformed request may do. Nothing here may act on one.
     const request: RunRequest = isMap(given as unknown) && !isUnsigned(given) ? given : {};
     const admission = await admit(given, commands);
-    const closed: ClosedRun =
+    const ended: ClosedRun =
       'refusal' in admission
         ? { status: 'error', data: { run_id: workflowInfo().workflowId, error: admission.refusal } }
         : await interpret(request, admission, engine, stop);
+    const closed = request.caller ? forCaller(ended) : ended;
     await engine.dispatcher.close();
     // Format 1 told nobody of dropped items, and its histories must replay.
     const dropped = 'run' in admission && admission.run.format ? (closed.data.dropped?.length ?? 0) : 0;
@@ -78,7 +80,7 @@ async function interpret(
     file: pipeline.file,
     depth: 0,
     ctx: { ...admission.input },
-    pipe: null,
+    pipe: request.caller?.pipe ?? null,
     run: { id: context.chain?.id ?? context.id, dir: admission.dir, trigger: request.trigger ?? { kind: 'manual' } },
     branch: { workspace, since: request.reuse && 0, lineage: '', passes: [], dropped: [] },
     meter: engine.history.meter,

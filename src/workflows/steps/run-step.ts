@@ -15,6 +15,7 @@ import { runAsk } from './ask.ts';
 import { runCall, runMatch } from './call.ts';
 import { runNode } from './dot/node.ts';
 import { runDot } from './dot/walk.ts';
+import { runOwnCode, runRemoteCall } from './external.ts';
 import { runFail } from './fail.ts';
 import { runFold } from './fold.ts';
 import { runForEach } from './for-each.ts';
@@ -37,6 +38,9 @@ const RUNNERS: { [K in Step['kind']]: Runner<Extract<Step, { kind: K }>> } = {
   shell: runShell,
   agent: runAgent,
   call: runCall,
+  remote_call: runRemoteCall,
+  workflow: runOwnCode,
+  activity: runOwnCode,
   match: runMatch,
   fold: runFold,
   repeat: runRepeat,
