@@ -6,6 +6,7 @@
 import type { Position } from '../common/errors.ts';
 import type { Json } from '../common/json.ts';
 import type { DotStep, NodeStep } from './dot/plan.ts';
+import type { Format } from './formats.ts';
 import type { GraphStep } from './graph/plan.ts';
 
 /** The source text of an expression that is known to parse. */
@@ -92,7 +93,7 @@ export interface ToolStep extends EffectStepBase, Trust {
   idempotent?: true;
 }
 
-export type ParseMode = 'auto' | 'text' | 'lines' | 'json' | 'full';
+export type ParseMode = 'auto' | 'text' | 'lines' | 'full' | Format;
 
 /** Also what `tool: {name: shell}` becomes. */
 export interface ShellStep extends EffectStepBase, Trust {

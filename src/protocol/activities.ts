@@ -18,6 +18,8 @@ export const workspaceOfIdentity = (identity: string): string | undefined => /#(
 
 /** All that a run uses. It is in the journal before the first effect, so no later change touches the run. */
 export interface Admission {
+  /** `run.started_at`: when the first run of its chain was admitted. Absent in format 1. */
+  startedAt?: string;
   run: RunContext;
   plan: Plan;
   input: JsonMap;

@@ -1,6 +1,7 @@
 /** Effects: the only way in which a workflow touches the world. */
 import type { Fault } from '../common/errors.ts';
 import type { Json, JsonMap } from '../common/json.ts';
+import type { Parsed } from '../dsl/formats.ts';
 import type { ParseMode, Schema } from '../dsl/plan.ts';
 import type { ExternalWork, RecordedEnd } from './external.ts';
 import type { Log, Stream } from './logs.ts';
@@ -107,6 +108,7 @@ export type CommandResult = {
   bytes?: Partial<Record<Stream, string>>;
   /** The streams that are not text. Only their ends are here, as a log would show them. */
   undecoded?: Stream[];
+  parsed?: Parsed;
 };
 
 export interface ToolEffect extends EffectBase {

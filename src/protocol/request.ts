@@ -24,6 +24,8 @@ export interface RunRequest {
   input?: JsonMap;
   /** Inputs that were typed as text. Each takes the type that `inputs:` declares, and wins over `input`. */
   input_text?: Record<string, string>;
+  /** For those of `input_text` that were read from a file: its name, whose extension says how to parse it. */
+  input_files?: Record<string, string>;
   /** The launcher's identity. */
   identity?: string;
   /** `mcp`: an agent wrote `definition`. */

@@ -101,12 +101,30 @@ export function encodingByMark([first, second, third]: Uint8Array): string | und
   return first === 0xfe && second === 0xff ? 'utf-16be' : undefined;
 }
 
+/** For the bytes of a spreadsheet's own format: a zip file with its sheets, or the container of .xls. */
+export function workbookReason(bytes: Uint8Array): string | undefined {
+  const buffer = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  const magic = buffer.toString('hex', 0, 4);
+  const isZip = magic === '504b0304';
+  const kind =
+    (isZip && buffer.includes('xl/workbook') && 'an Excel workbook (.xlsx)') ||
+    (isZip && buffer.includes('opendocument.spreadsheet') && 'an OpenDocument spreadsheet (.ods)') ||
+    (magic === 'd0cf11e0' && 'an Office file, such as an Excel workbook (.xls)');
+  return kind ? `it is ${kind}, not text. Save the sheet as CSV` : undefined;
+}
+
+/** For bytes that a step could not decode. */
+export const notTextReason = (bytes: Uint8Array, encoding = 'utf-8'): string =>
+  workbookReason(bytes) ??
+  `it is not ${encoding.toUpperCase()} text. If it is text, give its \`encoding\`, such as windows-1252`;
+
 /** Bytes as text, which is UTF-8 or what its byte order mark says. The mark is removed. */
 export function decodeText(bytes: Uint8Array, name: string, kind: 'invalid' | 'setup' = 'invalid'): string {
   try {
     return new TextDecoder(encodingByMark(bytes), { fatal: true }).decode(bytes);
   } catch (cause) {
-    const message = `Cannot read ${name}: its encoding is not UTF-8 (it may be Latin-1). Save it as UTF-8.`;
+    const reason = workbookReason(bytes) ?? 'its encoding is not UTF-8 (it may be Latin-1). Save it as UTF-8';
+    const message = `Cannot read ${name}: ${reason}.`;
     throw new QanatError(kind, message, {}, { cause });
   }
 }

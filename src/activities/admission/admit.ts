@@ -173,6 +173,7 @@ async function admit(
   checkSize(input, run.maxValueBytes, "The run's input");
 
   return {
+    startedAt: new Date().toISOString(),
     run,
     plan,
     input,

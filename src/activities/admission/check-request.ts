@@ -36,6 +36,7 @@ const requestSchema = z
     // Go and Python send an absent map as null.
     input: map.nullable(),
     input_text: texts,
+    input_files: texts,
     identity: name,
     origin: z.literal('mcp'),
     allow_writes: z.boolean(),

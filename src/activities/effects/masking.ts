@@ -19,7 +19,10 @@ import type { EffectContext, Performer } from './performer.ts';
 import type { Done, Work } from './work.ts';
 
 /** These tools put the secrets back themselves, since what a file may get depends on what it holds. */
-const FILE_TEXTS: Record<string, string[]> = { file__write: ['content'], file__edit: ['old_string', 'new_string'] };
+const FILE_TEXTS: Record<string, string[]> = {
+  file__write: ['content', 'data'],
+  file__edit: ['old_string', 'new_string'],
+};
 /** These run an argument, which may be untrusted code although the step is the operator's. */
 const RUN_AS_CODE: Record<string, string> = { shell: 'command', exec__sandboxed_exec: 'argv' };
 

@@ -60,7 +60,8 @@ export async function admitRetry(
   }
   ownScratch(project.stateDir, chain.journal, { id: run.id, journal: run.journal, server });
   const dir = runFolder(project.stateDir, chain.journal);
-  return { ...admission, run: { ...run, chain }, workspace: home, dir, restarts, afterWrite };
+  const startedAt = latest?.admission?.startedAt ?? admission.startedAt;
+  return { ...admission, startedAt, run: { ...run, chain }, workspace: home, dir, restarts, afterWrite };
 }
 
 /** The home of the run that a request retries, if it retries one. The request has not been checked yet. */

@@ -1,10 +1,10 @@
 import { QanatError } from '../../common/errors.ts';
-import type { JsonMap } from '../../common/json.ts';
 import { isUnreadable } from '../../common/masks.ts';
 import { sizeOf } from '../../common/size.ts';
 import { SCRIPT_WITH_VALUE } from '../../dsl/command/check.ts';
 import { decodeOutput } from '../../dsl/command/output.ts';
 import { FIRST_VARIABLE } from '../../dsl/command/quote.ts';
+import { isParsedByWorker } from '../../dsl/formats.ts';
 import type { CommandResult, RunContext, ShellEffect } from '../../protocol/effects.ts';
 import { STREAMS, type Stream } from '../../protocol/logs.ts';
 import type { EffectContext, Performer } from '../effects/performer.ts';
@@ -16,6 +16,7 @@ import { mask, readSecrets, secretValues } from '../secrets.ts';
 import { checkLauncherMay, SHELL_TOOL } from '../tools/grants.ts';
 import { type CommandExit, endOf, exitError } from './exit.ts';
 import { commandFor } from './launch.ts';
+import { withParsed } from './parse.ts';
 import { scriptArgv, shellArgv } from './script.ts';
 import { decodeStreams } from './streams.ts';
 
@@ -34,6 +35,15 @@ function decoded(given: CommandResult, { parse, encoding }: ShellEffect, { run, 
     if (!used.includes(stream) || result.undecoded?.includes(stream))
       result[stream] = endOf(mask(result[stream], secretValues(settings, run.secrets)));
   return bytes && sizeOf({ ...result, bytes }) < run.maxValueBytes ? { ...result, bytes } : result;
+}
+
+function decodedAgain(result: CommandResult, { encoding }: ShellEffect, context: EffectContext): CommandResult {
+  const { bytes = {} } = result;
+  const streams = STREAMS.filter((stream) => bytes[stream] !== undefined);
+  const again = decodeStreams({ code: 0, stdout: '', stderr: '', bytes }, streams, encoding);
+  const texts = streams.filter((stream) => !again.undecoded?.includes(stream)).map((stream) => [stream, again[stream]]);
+  const masked = new Masks(context).apply(Object.fromEntries(texts), 'step');
+  return { ...result, ...masked, undecoded: again.undecoded ?? [] };
 }
 
 export const shellPerformer: Performer<ShellEffect> = {
@@ -63,28 +73,22 @@ export const shellPerformer: Performer<ShellEffect> = {
     return {
       repeat: effect.idempotent ? 'safe' : 'never',
       command,
-      finish: (result) => ({ result: explain(decoded(result, effect, context)) }),
+      finish: (result) => ({ result: explain(withParsed(decoded(result, effect, context), effect, context)) }),
     };
   },
 
   checkResult({ okExit = [0], parse, schema }, result) {
     const exit = result as CommandExit;
     if (okExit !== 'any' && !okExit.includes(exit.code)) throw exitError(exit);
-    if (!schema && parse !== 'json') return;
+    if (!schema && parse !== 'json' && !isParsedByWorker(parse)) return;
     const value = decodeOutput(exit, parse);
     if (schema && !isUnreadable(value)) checkConforms(schema, value);
   },
 
   decodeAgain(effect, result, context) {
-    const { bytes } = result as CommandResult;
-    if (bytes === undefined) return undefined;
-    const streams = STREAMS.filter((stream) => bytes[stream] !== undefined);
-    const again = decodeStreams({ code: 0, stdout: '', stderr: '', bytes }, streams, effect.encoding);
-    const texts = streams
-      .filter((stream) => !again.undecoded?.includes(stream))
-      .map((stream) => [stream, again[stream]]);
-    const masked = new Masks(context).apply(Object.fromEntries(texts), 'step');
-    return { ...(result as JsonMap), ...masked, undecoded: again.undecoded ?? [] };
+    const old = result as CommandResult;
+    if (old.bytes !== undefined) return withParsed(decodedAgain(old, effect, context), effect, context);
+    return old.parsed?.format === effect.parse ? undefined : withParsed(old, effect, context);
   },
 
   async afterOutcome(effect, _outcome, { root }) {

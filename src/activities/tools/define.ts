@@ -22,6 +22,10 @@ export interface ToolCall extends Bounds {
   /** Hides the run's secrets. Errors are masked anyway; this is for text of one that is about to be cut. */
   mask(text: string): string;
   masks: Masks;
+  /** @internal The values that are masked in its result. */
+  secrets(): string[];
+  /** A model made the call, and will read the result as text. */
+  byModel: boolean;
   /** Reports a file that the call changed. */
   changed(path: string): void;
 }
@@ -32,6 +36,7 @@ export interface Tool {
   aliases: readonly string[];
   description: string;
   readOnly: boolean;
+  needsOneOf?: readonly string[];
   /** Its arguments, as JSON Schema. */
   inputSchema(): JsonMap;
   /** Checks the arguments, and changes nothing. */
@@ -48,6 +53,8 @@ interface Signature<Input extends z.ZodType> {
   input: Input;
   /** It changes nothing, so it may run again when its outcome is unknown. */
   readOnly?: boolean;
+  /** @internal For `validate`: a call needs exactly one of these. Not all models take a schema that says so. */
+  needsOneOf?: readonly string[];
 }
 
 export interface ToolDefinition<Input extends z.ZodType> extends Signature<Input> {
@@ -57,13 +64,15 @@ export interface ToolDefinition<Input extends z.ZodType> extends Signature<Input
   free?: boolean;
   /** @internal How a retry treats a call, where `readOnly` and `idempotent` do not say enough. */
   access?(args: z.output<Input>): Access;
+  /** @internal What it returns is plain JSON already, and may be too large to copy for nothing. */
+  returnsJson?: true;
   /** What it returns, as JSON, is the step's result. What it throws fails the step. */
   run(args: z.output<Input>, call: ToolCall): unknown;
 }
 
 /** The part of `defineTool` that tools which start a command share. */
 export function checkedTool<Input extends z.ZodType>(
-  { name, aliases = [], description, input, readOnly = false }: Signature<Input>,
+  { name, aliases = [], description, input, readOnly = false, needsOneOf }: Signature<Input>,
   prepare: (args: z.output<Input>, call: ToolCall) => Work | Promise<Work>,
 ): Tool {
   const wrong = [name, ...aliases].find((each) => typeof each !== 'string' || !/^[\w-]{1,64}$/.test(each));
@@ -75,6 +84,7 @@ export function checkedTool<Input extends z.ZodType>(
     aliases,
     description,
     readOnly,
+    needsOneOf,
     inputSchema: () => (schema ??= z.toJSONSchema(input, { io: 'input', unrepresentable: 'any' }) as JsonMap),
     async prepare(args, call) {
       const parsed = await input.safeParseAsync(args);
@@ -126,7 +136,8 @@ export function defineTool<Input extends z.ZodType>(definition: ToolDefinition<I
       access: definition.access?.(args),
       async run() {
         try {
-          return { result: toJson(await definition.run(args, call)) };
+          const result = await definition.run(args, call);
+          return { result: definition.returnsJson ? (result as Json) : toJson(result) };
         } catch (cause) {
           if (cause instanceof QanatError || call.signal.aborted) throw cause;
           throw new QanatError('tool', `${name} failed: ${messageOf(cause)}`, {}, { cause });

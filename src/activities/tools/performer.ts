@@ -66,6 +66,8 @@ export const toolPerformer: Performer<ToolEffect> = {
         effect.computed?.includes(argument) ? { ...call, untrusted: true } : commandBounds(call, effect),
       mask: (text) => mask(text, secretValues(settings, run.secrets)),
       masks: new Masks(context),
+      secrets: () => secretValues(settings, run.secrets),
+      byModel: effect.grant !== undefined,
       changed: (path) => files.add(relative(root, resolve(call.cwd, path))),
     };
     const work = await tool.prepare({ ...effect.args, ...readSecrets(settings, effect.secrets) }, call);

@@ -83,6 +83,13 @@ export class Toolbox {
 }
 
 function describe(tool: Tool, { config }: Settings): ToolInfo {
-  const { name, description, readOnly } = tool;
-  return { name, aliases: namesOf(tool, config).slice(1), description, inputSchema: tool.inputSchema(), readOnly };
+  const { name, description, readOnly, needsOneOf } = tool;
+  return {
+    name,
+    aliases: namesOf(tool, config).slice(1),
+    description,
+    inputSchema: tool.inputSchema(),
+    readOnly,
+    ...(needsOneOf && { needsOneOf }),
+  };
 }

@@ -1,3 +1,4 @@
+import { existsSync, statSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import type { Command } from 'commander';
 import { messageOf, QanatError } from '../../common/errors.ts';
@@ -22,15 +23,24 @@ export function declareInput(command: Command): Command {
 }
 
 /** The input that the options give. `-i` wins over `--input-json`, which wins over `--input-file`. */
-export async function readInput(options: InputOptions): Promise<Pick<RunRequest, 'input' | 'input_text'>> {
+export async function readInput(
+  options: InputOptions,
+): Promise<Pick<RunRequest, 'input' | 'input_text' | 'input_files'>> {
   const input = { ...(await fromFile(options.inputFile)), ...fromJson(options.inputJson) };
   const texts: Record<string, string> = {};
+  const files = new Map<string, string>();
   for (const pair of options.input ?? []) {
     const [key, value] = splitPair(pair, '-i', 'key=value');
     const isFile = /^@[^@]/.test(value);
     setOwn(texts, key, isFile ? await readSource(value.slice(1)) : value.replace(/^@@/, '@'));
+    if (isFile) files.set(key, value.slice(1));
+    else files.delete(key);
   }
-  return { input, ...(options.input && { input_text: texts }) };
+  return {
+    input,
+    ...(options.input && { input_text: texts }),
+    ...(files.size > 0 && { input_files: Object.fromEntries(files) }),
+  };
 }
 
 export function splitPair(pair: string, option: string, form: string): [string, string] {
@@ -64,7 +74,10 @@ function asMap(value: Json, what: string): JsonMap {
 }
 
 async function readSource(path: string): Promise<string> {
-  if (path !== '-') return readTextFile(path);
+  if (path !== '-') {
+    if (existsSync(path) && statSync(path).size > LIMITS.valueBytes) throw overLimit(path);
+    return readTextFile(path);
+  }
   if (process.stdin.readableEnded) throw new QanatError('invalid', 'Only one input can come from stdin.');
   return decodeText(await buffer(bounded(process.stdin)), 'stdin');
 }
@@ -73,8 +86,11 @@ async function* bounded(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
   let bytes = 0;
   for await (const chunk of chunks) {
     bytes += chunk.length;
-    if (bytes > LIMITS.valueBytes)
-      throw new QanatError('invalid', `stdin is over the limit for one value, ${formatBytes(LIMITS.valueBytes)}.`);
+    if (bytes > LIMITS.valueBytes) throw overLimit('stdin');
     yield chunk;
   }
+}
+
+function overLimit(name: string): QanatError {
+  return new QanatError('invalid', `${name} is over the limit for one value, ${formatBytes(LIMITS.valueBytes)}.`);
 }

@@ -142,7 +142,7 @@ function withOutcomes(record: Draft, outcomes: Outcome[], definition?: Step): Dr
   if (step.state === 'running') return step;
 
   if (last.type === 'shell' && conversation.length === 0) {
-    const { bytes, undecoded, ...exit } = (last.result ?? {}) as CommandResult;
+    const { bytes, undecoded, parsed, ...exit } = (last.result ?? {}) as CommandResult;
     Object.assign(step, exit);
   }
   if (step.state !== 'ok' && last.fault) step.error ??= last.fault;

@@ -9,6 +9,8 @@ export interface ToolSignature {
   aliases: readonly string[];
   /** The JSON Schema of its arguments. */
   inputSchema: JsonMap;
+  /** A call needs exactly one of these arguments. */
+  needsOneOf?: readonly string[];
 }
 
 /** What exists outside a definition, so that the static checks can look up its names. */
@@ -25,7 +27,7 @@ export function checkNames(step: Step, unit: Unit, catalog: Catalog): void {
   if (step.kind === 'agent') checkAgent(step, unit, catalog);
   if (step.kind !== 'tool' || step.name === '' || isLaunchTool(step.name)) return;
   const tool = findTool(step.name, [step, ['name']], unit, catalog);
-  if (tool) checkArguments(step, tool.inputSchema, unit);
+  if (tool) checkArguments(step, tool, unit);
 }
 
 function checkAgent(step: AgentStep, unit: Unit, catalog: Catalog): void {
@@ -50,7 +52,7 @@ function findTool(name: string, place: Place, unit: Unit, catalog: Catalog): Too
   return undefined;
 }
 
-function checkArguments(step: ToolStep, schema: JsonMap, unit: Unit): void {
+function checkArguments(step: ToolStep, { inputSchema: schema, needsOneOf = [] }: ToolSignature, unit: Unit): void {
   const properties = isMap(schema.properties) ? schema.properties : {};
   const known = Object.keys(properties);
   const isClosed = schema.additionalProperties === false && !schema.patternProperties;
@@ -68,10 +70,12 @@ function checkArguments(step: ToolStep, schema: JsonMap, unit: Unit): void {
         unit.error([step, ['args', name]], `'${name}' must be ${wanted}, not ${preview(argument.value, 60)}.`);
     }
   }
-  for (const name of Array.isArray(schema.required) ? schema.required.map(String) : []) {
-    const isMisspelt = isClosed && hints.some((hint) => hint.includes(`'${name}'`));
-    if (!Object.hasOwn(step.args, name) && !isMisspelt)
-      unit.error([step, ['args'], 'key'], `The tool ${step.name} needs the argument '${name}'.`);
+  const required = Array.isArray(schema.required) ? schema.required.map((name) => [String(name)]) : [];
+  for (const names of needsOneOf.length > 0 ? [...required, needsOneOf] : required) {
+    const isMisspelt = (name: string) => isClosed && hints.some((hint) => hint.includes(`'${name}'`));
+    const given = names.filter((name) => Object.hasOwn(step.args, name) || isMisspelt(name));
+    const wanted = `the argument '${names.join("' or '")}'${given.length > 1 ? ', not both' : ''}`;
+    if (given.length !== 1) unit.error([step, ['args'], 'key'], `The tool ${step.name} needs ${wanted}.`);
   }
 }
 

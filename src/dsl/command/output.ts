@@ -3,6 +3,7 @@ import type { Json } from '../../common/json.ts';
 import { hasMask, isUnreadable, replaceMasks, splitAtMasks, unreadable } from '../../common/masks.ts';
 import { parseJson } from '../../common/parse-json.ts';
 import { clip, preview } from '../../common/text.ts';
+import { isParsedByWorker, type Parsed } from '../formats.ts';
 import type { ParseMode } from '../plan.ts';
 
 interface CommandOutput {
@@ -10,6 +11,7 @@ interface CommandOutput {
   stdout: string;
   stderr: string;
   undecoded?: string[];
+  parsed?: Parsed;
 }
 
 interface Decoding {
@@ -39,6 +41,10 @@ export function decodeOutput(output: CommandOutput, mode: ParseMode, decoding: D
   const { step, roundsNumbers } = decoding;
   const stdout = streamText(output, 'stdout', step);
   if (mode === 'full') return { code: output.code, stdout, stderr: streamText(output, 'stderr', step) };
+  if (isParsedByWorker(mode)) {
+    if (output.parsed?.data !== undefined) return output.parsed.data;
+    throw new QanatError('shell', `Cannot read stdout as 'parse: ${mode}' says: ${output.parsed?.problem}.`);
+  }
   if (isUnreadable(stdout)) return stdout;
   switch (mode) {
     case 'auto': {

@@ -96,7 +96,7 @@ export function compileNode(node: Node, parameters: Parameters = new Map()): Eva
     case 'call': {
       if (node.lambda) return compileLoop(node.name, first, node.lambda, parameters);
       const { run } = FUNCTIONS[node.name] as PlainFunction;
-      return (env) => run(first(env), second?.(env) ?? null, third?.(env), env);
+      return (env) => run(first(env), second?.(env) ?? null, third?.(env), env, operands.length);
     }
   }
 }

@@ -1,6 +1,6 @@
 /**
- * The libraries that only some expressions need. Each workflow evaluates its modules again, and so would each command
- * of the CLI, so these are loaded on first use. Evaluation cannot wait for `import()`, so this file is CommonJS.
+ * The libraries that only some expressions need. They would slow the start of every worker and every command of the
+ * CLI, so they are loaded on first use. Evaluation cannot wait for `import()`, so this file is CommonJS.
  */
 export = {
   re2: () => require('re2js') as typeof import('re2js'),

@@ -78,10 +78,20 @@ export function includesText(who: string, whole: string, part: string): boolean 
   return false;
 }
 
-export function splitMasked(text: string, separator: string): string[] {
-  checkUnmasked('split()', separator);
+/** Whether a text starts or ends with `part`. Fails if the text before the nearest secret is too short to tell. */
+export function hasAtEnd(who: string, test: 'startsWith' | 'endsWith', text: string, part: string): boolean {
+  checkUnmasked(who, part);
   const { masks, pieces } = splitAtMasks(text);
-  checkApart('split()', masks, separator);
+  const side = test === 'startsWith' ? 0 : -1;
+  const [mask, piece = ''] = [masks.at(side), pieces.at(side)];
+  if (mask && piece.length < part.length && part[test](piece)) throw dependsOn(who, mask);
+  return piece[test](part);
+}
+
+export function splitMasked(who: string, text: string, separator: string): string[] {
+  checkUnmasked(who, separator);
+  const { masks, pieces } = splitAtMasks(text);
+  checkApart(who, masks, separator);
   const parts = [''];
   for (const [index, piece] of pieces.entries()) {
     const [first, ...rest] = piece.split(separator);

@@ -1,6 +1,7 @@
+import { messageOf } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
 import { clip, didYouMean } from '../../common/text.ts';
-import { FUNCTIONS, LAMBDA_FUNCTIONS } from './functions.ts';
+import { FUNCTIONS, LAMBDA_FUNCTIONS, type PlainFunction } from './functions.ts';
 import {
   type ArithmeticOperator,
   ExpressionSyntaxError,
@@ -21,7 +22,12 @@ const SYNONYMS: Record<string, string> = {
   length: 'count',
   size: 'count',
   string: 'str',
-  int: 'parse_json',
+  int: 'number',
+  float: 'number',
+  lowercase: 'lower',
+  uppercase: 'upper',
+  distinct: 'unique',
+  sha256: 'hash',
 };
 
 /** @throws {@link ExpressionSyntaxError}, of kind `invalid`, with the offset of the first mistake. */
@@ -136,8 +142,20 @@ function parseCall(cursor: Cursor, { name, offset }: Name, parseOperand: () => N
     return { type: 'call', name, operands, lambda: second, offset };
   }
   const plain = own(FUNCTIONS, name);
-  if (plain && !hasLambda && plain.arity.includes(args.length)) return { type: 'call', name, operands, offset };
+  if (plain && !hasLambda && plain.arity.includes(args.length)) {
+    checkLiteral(plain, operands[1]);
+    return { type: 'call', name, operands, offset };
+  }
   throw new ExpressionSyntaxError(`Wrong arguments: write ${plain?.usage ?? `${name}(list, x -> ...)`}.`, offset);
+}
+
+function checkLiteral(called: PlainFunction, second: Node | undefined): void {
+  if (second?.type !== 'literal' || typeof second.value !== 'string') return;
+  try {
+    called.checkLiteral?.(second.value);
+  } catch (error) {
+    throw new ExpressionSyntaxError(messageOf(error), second.offset);
+  }
 }
 
 function parseArgument(cursor: Cursor, parseOperand: () => Node): Node | Lambda {

@@ -6,12 +6,15 @@ import { parseJson } from '../../common/parse-json.ts';
 import { checkSize } from '../../common/size.ts';
 import { preview } from '../../common/text.ts';
 import { checkStringLength } from './arithmetic.ts';
-import { checkPosition, checkUnmasked, splitMasked } from './masked.ts';
+import { checkPosition, checkUnmasked, hasAtEnd, splitMasked } from './masked.ts';
+import { compileRegex } from './regex.ts';
 import { expectList, expectString, mismatch, toText } from './values.ts';
-import { charge, chargeSearch, workLeft } from './work.ts';
+import { charge, chargeOnce, chargeSearch, workLeft } from './work.ts';
 
 const SURROGATE = /[\ud800-\udfff]/;
 const WORK_PER_PIECE = 4;
+const WORK_PER_REGEX = 2000;
+const WORK_PER_INSTRUCTION = 100;
 
 export function str(value: Json): string {
   if (typeof value === 'string') return value;
@@ -47,11 +50,13 @@ export function join(list: Json, separator: Json): string {
 
 /** An empty separator gives the characters. */
 export function split(value: Json, separator: Json): string[] {
-  const text = expectString('split()', value);
-  const between = expectString("split()'s separator", separator);
+  return splitText('split()', expectString('split()', value), expectString("split()'s separator", separator));
+}
+
+function splitText(who: string, text: string, between: string): string[] {
   if (hasMask(text) || hasMask(between)) {
     chargeSearch(text);
-    const parts = splitMasked(text, between);
+    const parts = splitMasked(who, text, between);
     charge(parts.length * WORK_PER_PIECE);
     return parts;
   }
@@ -67,6 +72,57 @@ export function trim(value: Json): string {
   const text = expectString('trim()', value);
   chargeSearch(text);
   return text.trim();
+}
+
+export function replace(value: Json, old: Json, replacement: Json): string {
+  const [text, from, to] = [value, old, replacement].map((each) => expectString('replace()', each));
+  if (!from) throw mismatch('replace()', 'some text to replace', old);
+  return join(splitText('replace()', text as string, from), to as string);
+}
+
+export function hasEnd(who: string, test: 'startsWith' | 'endsWith', value: Json, end: Json): boolean {
+  const [text, part] = [expectString(who, value), expectString(who, end)];
+  chargeSearch(text);
+  chargeSearch(part);
+  return hasAtEnd(who, test, text, part);
+}
+
+/** For a function whose result depends on every character. */
+export function convert(who: string, value: Json, change: (text: string) => string): string {
+  const text = expectString(who, value);
+  charge(2 + (text.length >> 2));
+  checkUnmasked(who, text);
+  const result = change(text);
+  checkStringLength(result.length);
+  return result;
+}
+
+/** Leaves only letters, digits and `-._~`, so the result is safe in any part of a URL. */
+export function urlEncode(text: string): string {
+  if (/\p{Surrogate}/u.test(text)) throw mismatch('url_encode()', 'whole characters', text);
+  return encodeURIComponent(text).replace(/[!'()*]/g, (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`);
+}
+
+export function matches(value: Json, pattern: Json): boolean {
+  const [regex, text] = prepareSearch('matches()', value, pattern);
+  return regex.test(text);
+}
+
+/** Without a group, it gives the whole match. */
+export function extract(value: Json, pattern: Json): Json {
+  const [regex, text] = prepareSearch('extract()', value, pattern);
+  return regex.exec(text)?.[Math.min(1, regex.groupCount())] ?? null;
+}
+
+/** At worst, a search runs each instruction of the regex on each character. */
+function prepareSearch(who: string, value: Json, pattern: Json) {
+  const [text, source] = [expectString(who, value), expectString(`${who}'s regex`, pattern)];
+  checkUnmasked(who, text);
+  checkUnmasked(who, source);
+  const regex = compileRegex(source);
+  chargeOnce(source, WORK_PER_REGEX + WORK_PER_INSTRUCTION * regex.programSize());
+  charge(16 + Math.floor((text.length * regex.programSize()) / 4));
+  return [regex, text] as const;
 }
 
 /** Counts in code points, so that no character is cut in half. */

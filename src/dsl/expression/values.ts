@@ -52,9 +52,14 @@ export function expectList(who: string, value: Json): Json[] {
   throw mismatch(who, 'a list', value, isMap(value) ? 'Use keys() for the keys of a map.' : '');
 }
 
-export function expectString(who: string, value: Json): string {
+export function expectNumber(who: string, value: Json): number {
+  if (typeof value === 'number') return value;
+  throw mismatch(who, 'a number', value, typeof value === 'string' ? 'Use number() to make one.' : '');
+}
+
+export function expectString(who: string, value: Json, advice = 'Use str() to make one.'): string {
   if (typeof value === 'string') return value;
-  throw mismatch(who, 'a string', value, 'Use str() to make one.');
+  throw mismatch(who, 'a string', value, advice);
 }
 
 export function expectMap(who: string, value: Json): JsonMap {

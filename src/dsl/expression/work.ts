@@ -6,6 +6,7 @@ const WORK_BUDGET = 40_000_000;
 
 // Evaluation is synchronous and never starts another, so one counter serves them all.
 let spent = 0;
+const paidFor = new Set<string>();
 
 /** Makes each call of `evaluate` one evaluation: it has a budget of its own, and its work is added to the meter. */
 export function metered<In extends { meter: { work: number } }, Out>(
@@ -14,6 +15,7 @@ export function metered<In extends { meter: { work: number } }, Out>(
 ): (env: In) => Out {
   return (env) => {
     spent = cost;
+    if (paidFor.size > 0) paidFor.clear();
     try {
       return evaluate(env);
     } finally {
@@ -37,6 +39,11 @@ export function charge(units: number): void {
         'Look for a loop inside a loop, or split the work with a for_each or a fold.',
     );
   }
+}
+
+/** Charges once in each evaluation for work whose result is cached, so that the charge never depends on the cache. */
+export function chargeOnce(key: string, units: number): void {
+  if (paidFor.size < paidFor.add(key).size) charge(units);
 }
 
 /** Charges for a search through a text, which may stop at every character. */

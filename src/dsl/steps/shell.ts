@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { encodingName } from '../encoding.ts';
+import { FORMATS } from '../formats.ts';
 import type { ShellStep } from '../plan.ts';
 import { about, listOf, literal } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
@@ -19,7 +20,7 @@ export const shell = stepForm(
   'Runs a command with /bin/sh, or with the program that its #! line names',
   {
     command,
-    parse: about(literal(z.enum(['auto', 'text', 'lines', 'json', 'full'])), 'How stdout becomes the result'),
+    parse: about(literal(z.enum(['auto', 'text', 'lines', ...FORMATS, 'full'])), 'How stdout becomes the result'),
     encoding: about(literal(encodingName), 'The encoding of the output, if it is not UTF-8'),
     ok_exit: about(listOf(integer(0, 255), 1), 'The exit codes that count as success'),
     env: environment,
@@ -32,7 +33,7 @@ export const shell = stepForm(
   },
   (body, node, reader) => {
     const { command, parse = 'auto', env, stdin, cwd } = body;
-    if (body.schema && (parse === 'text' || parse === 'lines'))
+    if (body.schema && ['text', 'lines', 'csv', 'jsonl'].includes(parse))
       reader.error(descend(node, ['parse']).node, `A schema needs a map, which 'parse: ${parse}' never gives.`);
     return {
       ...effectOf(body),

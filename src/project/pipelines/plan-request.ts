@@ -16,6 +16,7 @@ import { withValidators } from '../config/validators.ts';
 import type { Project } from '../project.ts';
 import { readDefinitionText } from './folder.ts';
 import { includeFor } from './includes.ts';
+import { withParsedFiles } from './input-files.ts';
 import { definitionNamed, listPipelines, locateFile, registryOf } from './registry.ts';
 
 /** A model often wraps what it writes in a Markdown code block. */
@@ -74,7 +75,8 @@ export async function planRequest(
   const { plan } = program;
 
   const entry = program.units.get(plan.entry);
-  const input = entry && !anyInput ? resolveInput(entry, request.input ?? {}, request.input_text) : {};
+  const given = entry && !anyInput && (await withParsedFiles(request, entry.pipeline));
+  const input = given ? resolveInput(entry, given.input ?? {}, given.input_text) : {};
   const catalog = entry && (await catalogFor?.(plan));
   const diagnostics = checkProgram(program, {
     input: anyInput ? undefined : input,

@@ -81,7 +81,12 @@ async function interpret(
     depth: 0,
     ctx: { ...admission.input },
     pipe: request.caller?.pipe ?? null,
-    run: { id: context.chain?.id ?? context.id, dir: admission.dir, trigger: request.trigger ?? { kind: 'manual' } },
+    run: {
+      id: context.chain?.id ?? context.id,
+      dir: admission.dir,
+      trigger: request.trigger ?? { kind: 'manual' },
+      ...(admission.startedAt && { started_at: admission.startedAt }),
+    },
     branch: { workspace, since: request.reuse && 0, lineage: '', passes: [], dropped: [] },
     meter: engine.history.meter,
     stop,

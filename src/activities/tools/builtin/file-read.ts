@@ -1,5 +1,7 @@
 import { readSync } from 'node:fs';
 import { z } from 'zod';
+import { FORMATS } from '../../../dsl/formats.ts';
+import { parseText } from '../../../system/formats/index.ts';
 import { encodingOf, withoutMark } from '../../encodings.ts';
 import { defineTool } from '../define.ts';
 import { decodeFile, encodingArgument, tooLarge, withFile } from '../files/content.ts';
@@ -31,17 +33,25 @@ function skipLines(fd: number, from: number, lines: number, size: number, encodi
 export const fileRead = defineTool({
   name: 'file__read',
   aliases: ['read_file'],
-  description: 'Reads a text file, or some of its lines. `more` says whether lines follow those that were returned.',
-  input: z.strictObject({
-    path: pathArgument,
-    offset: z.int().min(0).default(0).describe('How many lines to skip'),
-    limit: z.int().min(1).optional().describe('How many lines to read at most'),
-    encoding: encodingArgument,
-  }),
+  description:
+    'Reads a text file, or some of its lines. `more` says whether lines follow those that were returned. With `parse`, the result has `data` in place of `content`.',
+  input: z
+    .strictObject({
+      path: pathArgument,
+      offset: z.int().min(0).default(0).describe('How many lines to skip'),
+      limit: z.int().min(1).optional().describe('How many lines to read at most'),
+      encoding: encodingArgument,
+      parse: z.enum(FORMATS).optional().describe('A CSV becomes a list of maps by its header'),
+    })
+    .refine(
+      ({ parse = 'jsonl', offset, limit }) => parse === 'jsonl' || (offset === 0 && limit === undefined),
+      'only jsonl can be parsed in parts, with offset and limit',
+    ),
   readOnly: true,
   access: () => 'file',
   free: true,
-  run: ({ path, offset, limit, encoding: named }, call) =>
+  returnsJson: true,
+  run: ({ path, offset, limit, encoding: named, parse }, call) =>
     withPath(path, call, 'read', (real) =>
       withFile(real, (fd, size) => {
         const head = Buffer.alloc(3);
@@ -49,10 +59,18 @@ export const fileRead = defineTool({
         const encoding = encodingOf(head, named);
         const start = offset === 0 ? 0 : skipLines(fd, 0, offset, size, encoding);
         const end = limit === undefined ? size : skipLines(fd, start, limit, size, encoding);
-        if (end - start > call.maxBytes) throw tooLarge(path, call.maxBytes, 'Read it in parts, with offset and limit');
+        if (end - start > call.maxBytes)
+          throw tooLarge(
+            path,
+            call.maxBytes,
+            (parse ?? 'jsonl') === 'jsonl' ? 'Read it in parts, with offset and limit' : 'Split it with a command',
+          );
         const bytes = Buffer.allocUnsafe(Math.max(0, end - start));
         const text = decodeFile(bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start)), encoding);
-        return { path, content: start === 0 ? withoutMark(text) : text, more: end < size };
+        const content = start === 0 ? withoutMark(text) : text;
+        if (parse === undefined) return { path, content, more: end < size };
+        const reading = { maxBytes: call.maxBytes, skippedLines: offset, secrets: call.secrets() };
+        return { path, data: parseText(content, parse, reading), more: end < size };
       }),
     ),
 });

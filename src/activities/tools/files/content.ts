@@ -5,6 +5,7 @@ import { basename, dirname, join } from 'node:path';
 import { QanatError } from '../../../common/errors.ts';
 import { formatBytes } from '../../../common/limits.ts';
 import { encodingName } from '../../../dsl/encoding.ts';
+import { notTextReason, workbookReason } from '../../../system/files.ts';
 import { decode } from '../../encodings.ts';
 import { withOpened } from '../../sandbox/paths.ts';
 
@@ -25,11 +26,10 @@ export const encodingArgument = encodingName.optional().describe('For text that 
 
 /** The text of a file's bytes, with any byte order mark still in it. */
 export function decodeFile(bytes: Uint8Array, encoding: string): string {
-  const text = decode(bytes, encoding);
+  // Any bytes are text in an encoding such as windows-1252.
+  const text = workbookReason(bytes) ? undefined : decode(bytes, encoding);
   if (text !== undefined) return text;
-  throw new Error(
-    `it is not ${encoding.toUpperCase()} text. If it is text, give its \`encoding\`, such as windows-1252`,
-  );
+  throw new Error(notTextReason(bytes, encoding));
 }
 
 /** Replaces a file atomically and keeps its mode: a reader, or a crash, finds the old text or the new. */

@@ -1,0 +1,78 @@
+/** Finds the separator and the header of a CSV from its first rows. */
+
+/** Where two fit equally well, the first wins, since it is the less likely inside a cell. */
+const SEPARATORS = ['\t', ';', ',', '|'];
+/** The line with which a file tells Excel its separator. */
+const SEPARATOR_LINE = /^sep=([^\w\r\n"])[\r\n]/i;
+
+interface Table {
+  delimiter: string;
+  headerIndex: number;
+}
+
+interface Candidate extends Table {
+  rows: string[][];
+  /** How many rows are as wide as the header, itself included. */
+  fitting: number;
+  width: number;
+}
+
+export const isEmpty = (cells: string[]): boolean => cells.every((cell) => cell === '');
+
+/** Such as `# Exported: 2030-01-31`. A header may start with `#` too, as in `#,name`. */
+const isComment = ([first = '']: string[]) => /^# .*: /.test(first);
+
+/** One cell, which a spreadsheet saves with empty ones after it. */
+const isTitle = (cells: string[]) => isEmpty(cells.slice(1)) || isComment(cells);
+
+/** @param sample gives the first rows as they read with a separator. */
+export function findTable(text: string, sample: (delimiter: string) => string[][]): Table {
+  const named = SEPARATOR_LINE.exec(text)?.[1];
+  const candidates = (named ? [named] : SEPARATORS).map((delimiter) => {
+    const rows = sample(delimiter);
+    return candidateOf(named ? rows.with(0, []) : rows, delimiter);
+  });
+  const [best] = candidates.filter(isTable).sort((a, b) => b.fitting - a.fitting || b.width - a.width);
+  if (best) return checkTitle(best, text);
+  const padded = candidates.find(({ rows }) => rows.length > 0 && rows.every((cells) => cells.length !== 1));
+  return oneColumn(padded ?? (candidates.find(({ delimiter }) => delimiter === (named ?? ',')) as Candidate));
+}
+
+function candidateOf(rows: string[][], delimiter: string): Candidate {
+  const headerIndex = rows.findIndex((cells) => !isTitle(cells));
+  const width = rows[headerIndex]?.length ?? 0;
+  const fitting = rows.slice(headerIndex).filter((cells) => cells.length === width && !isEmpty(cells)).length;
+  return { delimiter, headerIndex, rows, width, fitting };
+}
+
+/** False of a single column in which a few values happen to hold the separator. */
+function isTable({ rows, headerIndex, fitting }: Candidate): boolean {
+  if (headerIndex < 0) return false;
+  const titles = rows.slice(0, headerIndex).filter((cells) => !isEmpty(cells) && !isComment(cells));
+  const narrow = rows.filter((cells) => cells.length === 1 && !isEmpty(cells) && !isComment(cells));
+  return titles.length === 0 || isEmpty(rows[headerIndex - 1] ?? []) || fitting > narrow.length;
+}
+
+/** `name` above `Smith, Ann`, and `price` above `1,5`, are the headers of one column as likely as they are titles. */
+function checkTitle(table: Candidate, text: string): Table {
+  const { rows, headerIndex, delimiter } = table;
+  const [above = [], header = []] = [rows[headerIndex - 1], rows[headerIndex]];
+  if (above.length !== 1 || isEmpty(above) || isComment(above)) return table;
+  const isValue = header.every((cell) => /^-?[\d.]+$/.test(cell)) || text.includes(header.join(`${delimiter} `));
+  if (!isValue) return table;
+  throw new Error(
+    `row ${headerIndex} may be a title, or the header of one column. ` +
+      'Put an empty row below a title, or quotes around each value that holds the separator',
+  );
+}
+
+function oneColumn({ rows, delimiter }: Candidate): Table {
+  const headerIndex = Math.max(
+    0,
+    rows.findIndex((cells) => !isEmpty(cells) && !isComment(cells)),
+  );
+  const [gap, first, second] = rows.slice(headerIndex + 1, headerIndex + 4).map(isEmpty);
+  if (gap === true && first === false && second === false)
+    throw new Error(`row ${headerIndex + 1} may be a title, or the header of one column. Remove it, or the empty row`);
+  return { delimiter, headerIndex };
+}

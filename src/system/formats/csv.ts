@@ -1,0 +1,115 @@
+/** CSV as people save it. Rows are counted as a spreadsheet counts them: from 1, with the empty ones. */
+import { CsvError, type Options, parse } from 'csv-parse/sync';
+import { stringify } from 'csv-stringify/sync';
+import { isMap, type Json, own, setOwn } from '../../common/json.ts';
+import { tooLarge } from '../../common/size.ts';
+import { plural } from '../../common/text.ts';
+import { toText, typeName } from '../../dsl/expression/values.ts';
+import { findTable, isEmpty } from './csv-layout.ts';
+
+const OPTIONS: Options = { record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true, trim: true };
+/** Enough to get past a title, and to see which separator the rows have in common. */
+const SAMPLE_ROWS = 100;
+
+const QUOTING = 'Put the whole cell in quotes, and write each quote inside it twice';
+const CAUSES: Record<string, string> = {
+  CSV_QUOTE_NOT_CLOSED: 'opens a quote that is never closed',
+  INVALID_OPENING_QUOTE: `has a quote inside a cell. ${QUOTING}`,
+};
+
+/** What a spreadsheet would run, and that with apostrophes before it, so that taking one away is never ambiguous. */
+const FORMULA = /^['\s]*[=+\-@]|^'*[\t\r]/;
+const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
+
+const protect = (cell: string) => (FORMULA.test(cell) && !NUMBER.test(cell) ? `'${cell}` : cell);
+const unprotect = (cell: string) => (cell[0] === "'" && FORMULA.test(cell.slice(1)) ? cell.slice(1) : cell);
+
+/** A list of maps by header. Throws an error that names the cause and the row, or `limit` past `maxBytes` as JSON. */
+export function readCsv(text: string, maxBytes: number): Json[] {
+  const bytes = Buffer.from(text);
+  const { delimiter, headerIndex } = findTable(text, (candidate) => sampleOf(bytes, candidate));
+  const records = recordsOf(bytes, delimiter);
+  const header = records[headerIndex] ?? [];
+  const names = namesOf(header, headerIndex + 1);
+  const keyBytes = Buffer.byteLength(JSON.stringify(names)) + 3 * names.length;
+  const rows: Json[] = [];
+  let size = 0;
+  for (let index = headerIndex + 1; index < records.length; index++) {
+    const cells = records[index] as string[];
+    if (isEmpty(cells)) continue;
+    const problem = problemOf(cells, header, headerIndex + 1);
+    if (problem) throw new Error(`row ${index + 1} ${problem}`);
+    const row: Record<string, string> = {};
+    for (let column = 0; column < names.length; column++) {
+      if (names[column] !== '') setOwn(row, names[column] as string, unprotect(cells[column] as string));
+      size += (cells[column] as string).length;
+    }
+    size += keyBytes;
+    if (size > maxBytes) throw tooLarge(`By row ${index + 1}, the CSV as a list of maps`, maxBytes);
+    rows.push(row);
+  }
+  return rows;
+}
+
+/** The first rows, as far as they can be read with this separator. */
+function sampleOf(bytes: Buffer, delimiter: string): string[][] {
+  const rows: string[][] = [];
+  const keep = (row: string[]) => {
+    rows.push(row);
+    return row;
+  };
+  try {
+    parse(bytes, { ...OPTIONS, delimiter, to: SAMPLE_ROWS, on_record: keep });
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+  }
+  return rows;
+}
+
+function recordsOf(bytes: Buffer, delimiter: string): string[][] {
+  try {
+    return parse(bytes, { ...OPTIONS, delimiter });
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+    // The library's own message quotes the data, which may hold a secret.
+    const cause = own(CAUSES, error.code) ?? `has text after the closing quote of a cell. ${QUOTING}`;
+    throw new Error(`row ${Number(error.records) + 1} ${cause}`);
+  }
+}
+
+function namesOf(header: string[], row: number): string[] {
+  const names = header.map(unprotect);
+  const columns = new Map<string, number>();
+  for (const [index, name] of names.entries()) {
+    const first = columns.get(name);
+    if (first) throw new Error(`the header, in row ${row}, repeats "${name}" in columns ${first} and ${index + 1}`);
+    if (name !== '') columns.set(name, index + 1);
+  }
+  return names;
+}
+
+function problemOf(cells: string[], header: string[], headerRow: number): string | undefined {
+  if (cells.length !== header.length) {
+    const advice = cells.length > header.length ? '. A cell that holds the separator needs quotes around it' : '';
+    return `has ${plural(cells.length, 'cell')}, but the header, in row ${headerRow}, has ${header.length}${advice}`;
+  }
+  if (header.length > 1 && cells.every((cell, column) => cell === header[column])) return 'repeats the header';
+  const unnamed = header.findIndex((name, column) => name === '' && cells[column] !== '');
+  return unnamed < 0 ? undefined : `has a value in column ${unnamed + 1}, which has no name in row ${headerRow}`;
+}
+
+/** The columns are the keys of all the rows, in the order in which they first occur. */
+export function writeCsv(rows: Json[], delimiter: string): string {
+  const maps = rows.map((row, index) => {
+    if (isMap(row)) return row;
+    throw new Error(`a CSV needs a list of maps, but item ${index} is ${typeName(row)}`);
+  });
+  const names = [...new Set(maps.flatMap((row) => Object.keys(row)))];
+  if (names.length === 0) return '';
+  const table = [names, ...maps.map((row) => names.map((name) => toText(own(row, name) ?? '')))];
+  // In quotes, white space is not trimmed, and no other character is taken for the separator.
+  return stringify(
+    table.map((cells) => cells.map(protect)),
+    { delimiter, quoted_match: /^\s|\s$|[,;|\t\r\n]/ },
+  );
+}
