@@ -1,6 +1,7 @@
 import { QanatError } from '../common/errors.ts';
 import { isMap, mapText, own } from '../common/json.ts';
 import { type Mask, MIN_SECRET_LENGTH, STARS } from '../common/masks.ts';
+import { resolveHeaders } from '../project/config/headers.ts';
 import type { Config } from '../project/config/schema.ts';
 import type { Settings } from '../project/settings.ts';
 import { refuseLost } from '../project/variables.ts';
@@ -21,6 +22,8 @@ const CREDENTIAL = /(KEY|TOKEN|SECRET|PASS(WORD|WD|PHRASE)?|CREDENTIALS?|COOKIE|
 const POINTER = /_(FILE|PATH|DIR|SOCK|URL|ID|NAME|USER)$/i;
 const URL_PASSWORD = /^[a-z][a-z0-9+.-]*:\/\/[^/:@]*:([^/@]+)@/i;
 
+const isCredential = (name: string) => CREDENTIAL.test(name) && !POINTER.test(name);
+
 /** Every key of qanat.yaml that ends in `_env` names a variable that holds a key. */
 function keysNamed(node: unknown): string[] {
   if (Array.isArray(node)) return node.flatMap(keysNamed);
@@ -36,7 +39,7 @@ function variables(config: Config): { keys: string[]; passed: string[] } {
   let known = variablesOf.get(config);
   if (!known) {
     const named = [...config.shell.env, ...Object.values(config.mcp_servers).flatMap((server) => server.env)];
-    const credentials = named.filter((name) => CREDENTIAL.test(name) && !POINTER.test(name));
+    const credentials = named.filter(isCredential);
     known = {
       keys: [...WELL_KNOWN_KEYS, ...keysNamed(config), ...credentials],
       passed: [...named, 'HTTP_PROXY', 'HTTPS_PROXY', 'http_proxy', 'https_proxy'],
@@ -60,7 +63,17 @@ export function namedSecrets({ config, env }: Settings, names: readonly string[]
   for (const name of names) add(name, read(name), MIN_SECRET_LENGTH);
   for (const name of keys) add(name, read(name), MIN_KEY_LENGTH);
   for (const name of passed) add(`${name}.password`, URL_PASSWORD.exec(read(name))?.[1] ?? '', MIN_KEY_LENGTH);
+  for (const [name, value] of headerSecrets(config, read)) add(name, value, MIN_KEY_LENGTH);
   return secrets;
+}
+
+/** The keys that are written out in headers, and each token without the `Bearer` before it, as a server would quote it. */
+function headerSecrets({ mcp_servers }: Config, read: (variable: string) => string): [string, string][] {
+  return Object.entries(mcp_servers).flatMap(([server, { headers }]) =>
+    Object.entries(resolveHeaders(headers, read))
+      .filter(([header]) => header.endsWith('authorization') || isCredential(header.replaceAll('-', '_')))
+      .map(([header, value]): [string, string] => [`mcp_servers.${server}.${header}`, value.replace(/^[a-z]+ +/i, '')]),
+  );
 }
 
 export function secretValues(settings: Settings, names: readonly string[]): string[] {

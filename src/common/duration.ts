@@ -3,6 +3,9 @@ import type { Json } from './json.ts';
 import { LIMITS } from './limits.ts';
 import { preview } from './text.ts';
 
+/** Node runs a longer timer at once. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
 const UNIT_MS = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const SECONDS = /^\d+(\.\d+)? ?$/;
 const WITH_UNITS = /^(\d+(\.\d+)? ?(ms|s|m|h|d) ?)+$/;

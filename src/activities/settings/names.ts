@@ -1,6 +1,7 @@
 /** Which variables a run may need, and which of them are secrets. */
 import { secretsNamed, walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import type { Plan } from '../../dsl/plan.ts';
+import { headerVariables } from '../../project/config/headers.ts';
 import type { Config } from '../../project/config/schema.ts';
 import type { Settings } from '../../project/settings.ts';
 import { AMBIENT } from '../sandbox/environment.ts';
@@ -13,6 +14,8 @@ const LOCALE = /^(TZ|LANG|LANGUAGE|LC_\w+)$/;
 /** A password in a URL or a connection string, a key in a query or after an option, or a private key. */
 const HOLDS_A_SECRET =
   /:\/\/[^/@\s]*:[^/@\s]+@|(key|token|secret|password|pwd|sig)=|"--?[\w-]*(key|token|secret|password)"|PRIVATE KEY/i;
+/** Of a section of qanat.yaml. Any header may be a key, whatever its name. */
+const HAS_HEADERS = /"headers":\{"/;
 const DOUBTFUL_NAME = /HOOK|PRIVATE|SIGN|SALT|(^|_)(PW|PIN|SK)(_|$)/i;
 const RANDOM_TEXT = /[a-z\d]{16}/i;
 
@@ -33,7 +36,13 @@ export function usedNames(config: Config, plan: Plan): string[] {
   const names = [
     ...secretsNamed(plan),
     ...(usesTools || kinds.has('shell') ? ['TZ', ...config.shell.env] : []),
-    ...(usesTools ? Object.values(config.mcp_servers).flatMap(({ env, bearer_env }) => [...env, bearer_env]) : []),
+    ...(usesTools
+      ? Object.values(config.mcp_servers).flatMap(({ env, bearer_env, headers }) => [
+          ...env,
+          bearer_env,
+          ...headerVariables(headers),
+        ])
+      : []),
     ...(kinds.has('agent') ? Object.values(config.models).map((model) => model.api_key_env) : []),
   ];
   return [...new Set(names)].filter((name): name is string => name !== undefined && name !== 'PATH');
@@ -65,5 +74,8 @@ export function secretTest(settings: Settings, named: string[]): (name: string) 
 
 /** A stricter test, for what goes into a history unencrypted. */
 export function mayBeSecret(name: string, text: string): boolean {
-  return name !== 'PATH' && (DOUBTFUL_NAME.test(name) || HOLDS_A_SECRET.test(text) || RANDOM_TEXT.test(text));
+  return (
+    name !== 'PATH' &&
+    (DOUBTFUL_NAME.test(name) || [HOLDS_A_SECRET, RANDOM_TEXT, HAS_HEADERS].some((sign) => sign.test(text)))
+  );
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { headersSchema } from './headers.ts';
 import { type TriggerEntry, triggerSchema, webhooksSchema } from './triggers.ts';
 
 const name = z.string().min(1);
@@ -52,13 +53,26 @@ const mcpServer = z
     env: z.array(variable).default([]).describe('The variables of the worker that the command gets'),
     url: webUrl.optional(),
     bearer_env: variable.optional().describe('The variable that holds a token for the url'),
+    headers: headersSchema.optional(),
+    startup_timeout: z
+      .number()
+      .positive()
+      .optional()
+      .describe('In seconds; by default 300 for a command and 60 for a url'),
   })
   .refine((server) => !server.command !== !server.url, 'give either command or url')
   .refine(
     (server) => !server.url || server.args.length + server.env.length === 0,
     'args and env can be used only with command',
   )
-  .refine((server) => !server.command || !server.bearer_env, 'bearer_env can be used only with url');
+  .refine(
+    (server) => !server.command || !(server.bearer_env || server.headers),
+    'bearer_env and headers can be used only with url',
+  )
+  .refine(
+    ({ bearer_env, headers = {} }) => !bearer_env || !Object.keys(headers).some((key) => /^authorization$/i.test(key)),
+    'give either bearer_env or an Authorization header',
+  );
 
 const toolName = z.string().regex(/^[\w-]+$/, 'expected a name of letters, digits, _ and -');
 

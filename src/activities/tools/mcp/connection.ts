@@ -1,74 +1,80 @@
 import {
+  type CallToolResult,
   Client,
   type Tool as McpTool,
-  StreamableHTTPClientTransport,
+  ProtocolError,
+  SdkHttpError,
   type Transport,
 } from '@modelcontextprotocol/client';
-import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
+import { LONGEST_TIMER_MS } from '../../../common/duration.ts';
 import { messageOf, QanatError } from '../../../common/errors.ts';
+import { clip } from '../../../common/text.ts';
 import { VERSION } from '../../../system/installation.ts';
+import { mask } from '../../secrets.ts';
 import { endOf } from '../../shell/exit.ts';
-import { fetchKeepingNumbers, keepNumbersOverStdio, MESSAGE_BYTES } from './numbers.ts';
+import { CUT_OFF, type LocalAddress, overHttp, overSse, overStdio, type RemoteAddress } from './transports.ts';
 
 /** How to reach a server, with its variables read. */
-export type Address =
-  { command: string; args: string[]; env: Record<string, string> } | { url: string; bearer?: string };
+export type Address = (LocalAddress | RemoteAddress) & { startupMs: number };
 
-/** The code of the error for a request that was never answered. No server sends it. */
-export const CUT_OFF = -(2 ** 31);
+const REASON_CHARS = 500;
+
+/** The server is there, but does not speak this revision or this transport. */
+function isRefusal(error: unknown): boolean {
+  if (error instanceof SdkHttpError) return [400, 404, 405, 406, 415].includes(error.status);
+  return error instanceof ProtocolError && error.code !== CUT_OFF;
+}
+
+const reasonOf = (error: unknown) => messageOf((error as Error).cause ?? error);
 
 /** One connection to one MCP server. Once it has ended, `alive` stays false. */
 export class Connection {
-  readonly client = new Client({ name: 'qanat', version: VERSION }, { listMaxPages: 1000, logger: {} });
   alive = true;
+  /** Nothing of it is left to close. */
+  isClosed = false;
   #stderr = '';
   #tools?: Promise<McpTool[]>;
   #calls = 0;
-  readonly #transport: Transport;
-  readonly #connected: Promise<void>;
+  #transport?: Transport;
+  readonly #connected: Promise<Client>;
 
+  /** @param secrets a server may quote them when it refuses to start, and admission stores that error. */
   constructor(
     readonly name: string,
-    address: Address,
-    cwd: string,
+    private readonly address: Address,
+    private readonly cwd: string,
+    private readonly secrets: string[],
   ) {
-    this.#transport = 'url' in address ? this.#overHttp(address) : this.#overStdio(address, cwd);
-    this.client.onclose = () => {
-      this.alive = false;
-    };
-    this.client.setNotificationHandler('notifications/tools/list_changed', () => {
-      this.#tools = undefined;
+    let timer: NodeJS.Timeout;
+    const late = new Promise<never>((_, reject) => {
+      const reason = `it did not answer within its startup_timeout of ${address.startupMs / 1000} s`;
+      timer = setTimeout(() => reject(new Error(reason)), Math.min(address.startupMs, LONGEST_TIMER_MS)).unref();
     });
-    this.#connected = this.client.connect(this.#transport);
+    this.#connected = Promise.race([this.#connect(), late]).finally(() => clearTimeout(timer));
   }
 
   /** The end of what the server wrote to stderr, ready to follow a message. */
   get lastWords(): string {
-    return this.#stderr.trim() && `\n${this.#stderr.trim()}`;
+    return this.#stderr.trim() && `\n${mask(this.#stderr.trim(), this.secrets)}`;
   }
 
   /** Every page of its list of tools. */
   tools(): Promise<McpTool[]> {
-    this.#tools ??= this.use(async () => {
-      await this.#connected;
-      return (await this.client.listTools()).tools;
-    }).catch(async (cause: unknown) => {
+    this.#tools ??= this.#use(async () => (await (await this.#connected).listTools()).tools).catch(async (cause) => {
       await this.close();
-      const reason = messageOf((cause as Error).cause ?? cause);
-      const message = `The MCP server ${this.name} did not start: ${reason}. Check mcp_servers.${this.name} in qanat.yaml.`;
-      throw new QanatError('setup', message + this.lastWords, {}, { cause });
+      const reason = clip(mask(reasonOf(cause), this.secrets), REASON_CHARS);
+      const isDenied = cause instanceof SdkHttpError && [401, 403].includes(cause.status);
+      const advice = `Check ${isDenied ? `the token (HTTP ${cause.status}) in bearer_env or headers of ` : ''}mcp_servers.${this.name} in qanat.yaml.`;
+      throw new QanatError('setup', `The MCP server ${this.name} did not start: ${reason}. ${advice}${this.lastWords}`);
     });
     return this.#tools;
   }
 
-  /** Runs a request, during which `retire` leaves the server running. */
-  async use<T>(request: () => Promise<T>): Promise<T> {
-    this.#calls++;
-    try {
-      return await request();
-    } finally {
-      if (--this.#calls === 0 && !this.alive) void this.close();
-    }
+  callTool(...request: Parameters<Client['callTool']>): Promise<CallToolResult> {
+    return this.#use(async () => {
+      await this.tools();
+      return (await this.#connected).callTool(...request);
+    });
   }
 
   /** Takes no more calls, and closes once those in flight have ended. */
@@ -79,45 +85,65 @@ export class Connection {
 
   async close(): Promise<void> {
     this.alive = false;
-    await this.client.close();
+    await this.#transport?.close();
+    this.isClosed = true;
   }
 
-  #overStdio(address: Extract<Address, { command: string }>, cwd: string): Transport {
-    const transport = new StdioClientTransport({
-      ...address,
-      cwd,
-      stderr: 'pipe',
-      maxBufferSize: MESSAGE_BYTES,
-    });
-    keepNumbersOverStdio(transport);
-    transport.stderr?.on('data', (chunk: Buffer) => {
-      this.#stderr = endOf(this.#stderr + chunk.toString());
-    });
-    return transport;
+  /** Runs a request, during which `retire` leaves the server running. */
+  async #use<T>(request: () => Promise<T>): Promise<T> {
+    this.#calls++;
+    try {
+      return await request();
+    } finally {
+      if (--this.#calls === 0 && !this.alive) void this.close();
+    }
   }
 
-  #overHttp({ url, bearer }: Extract<Address, { url: string }>): Transport {
-    const headers: Record<string, string> = bearer ? { authorization: `Bearer ${bearer}` } : {};
-    const transport = new StreamableHTTPClientTransport(new URL(url), {
-      requestInit: { headers },
-      fetch: fetchKeepingNumbers,
-    });
-    // Left alone, a request whose stream ends without an answer would wait until its timeout.
-    const send = transport.send.bind(transport);
-    const waiting = new Set<unknown>();
-    transport.onmessage = (message) => {
-      if (!('method' in message)) waiting.delete(message.id);
+  /**
+   * Tries the `initialize` handshake, then the revisions that have none, then SSE. The SDK's own negotiation has the
+   * other order. It starts every server on stdio twice, and waits a minute for one that ignores unknown requests.
+   */
+  async #connect(): Promise<Client> {
+    const { address } = this;
+    const onStderr = (text: string) => {
+      this.#stderr = endOf(this.#stderr + text);
     };
-    transport.send = (message, options) => {
-      if (!('method' in message && 'id' in message)) return send(message, options);
-      const { id } = message;
-      waiting.add(id);
-      const onRequestStreamEnd = () => {
-        if (waiting.delete(id))
-          transport.onmessage?.({ jsonrpc: '2.0', id, error: { code: CUT_OFF, message: 'Connection closed' } });
-      };
-      return send(message, { ...options, onRequestStreamEnd });
+    const usual = () => ('url' in address ? overHttp(address) : overStdio(address, this.cwd, onStderr));
+    try {
+      return await this.#open(usual(), 'legacy').catch((error) =>
+        isRefusal(error) ? this.#open(usual(), 'auto') : Promise.reject(error),
+      );
+    } catch (error) {
+      if (!('url' in address && isRefusal(error))) throw error;
+      return this.#open(overSse(address), 'legacy').catch((last) => {
+        throw new Error(`${reasonOf(last)}, and over streamable HTTP: ${reasonOf(error)}`);
+      });
+    }
+  }
+
+  async #open(transport: Transport, mode: 'legacy' | 'auto'): Promise<Client> {
+    await this.#transport?.close();
+    if (!this.alive) throw new Error('it was closed');
+    this.#transport = transport;
+    const onChanged = () => {
+      this.#tools = undefined;
     };
-    return transport;
+    const client = new Client(
+      { name: 'qanat', version: VERSION },
+      {
+        listMaxPages: 1000,
+        logger: {},
+        versionNegotiation: { mode },
+        listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged } },
+      },
+    );
+    // Some servers send this without having said that they would.
+    client.setNotificationHandler('notifications/tools/list_changed', onChanged);
+    await client.connect(transport, { timeout: LONGEST_TIMER_MS });
+    client.onclose = () => {
+      this.alive = false;
+      this.isClosed = true;
+    };
+    return client;
   }
 }

@@ -1,15 +1,29 @@
 import { own } from '../../../common/json.ts';
+import { resolveHeaders } from '../../../project/config/headers.ts';
 import type { Settings } from '../../../project/settings.ts';
 import { basicEnvironment, variablesNamed } from '../../sandbox/environment.ts';
-import { readSecret } from '../../secrets.ts';
+import { readSecret, secretValues } from '../../secrets.ts';
 import type { Tool } from '../define.ts';
 import { type Address, Connection } from './connection.ts';
 import { servedTool } from './tool.ts';
 
+/** The first `npx -y` or `uvx` of a server downloads it. */
+const STARTUP_SECONDS = { command: 300, url: 60 };
+
 function addressOf(name: string, settings: Settings): Address {
-  const { command = '', args = [], env = [], url, bearer_env } = own(settings.config.mcp_servers, name) ?? {};
-  if (url) return { url, bearer: bearer_env && readSecret(settings, bearer_env) };
-  return { command, args, env: { ...basicEnvironment(settings, false), ...variablesNamed(settings, env) } };
+  const server = own(settings.config.mcp_servers, name);
+  const { command = '', args = [], env = [], url, bearer_env, startup_timeout } = server ?? {};
+  const startupMs = (startup_timeout ?? STARTUP_SECONDS[url ? 'url' : 'command']) * 1000;
+  if (!url)
+    return {
+      command,
+      args,
+      env: { ...basicEnvironment(settings, false), ...variablesNamed(settings, env) },
+      startupMs,
+    };
+  const headers = resolveHeaders(server?.headers, (variable) => readSecret(settings, variable));
+  if (bearer_env) headers.authorization = `Bearer ${readSecret(settings, bearer_env)}`;
+  return { url, headers, startupMs };
 }
 
 /** How many processes of one server may be kept, for runs with different settings. */
@@ -50,14 +64,14 @@ export class McpServers {
       pool.delete(other);
     }
     if (known && !known.alive) known.retire();
-    const connection = known?.alive ? known : this.#start(name, address);
+    const connection = known?.alive ? known : this.#start(name, address, settings);
     pool.set(key, { connection, usedAt: Date.now() });
     return connection;
   }
 
-  #start(name: string, address: Address): Connection {
-    for (const each of this.#open) if (!each.alive && !each.client.transport) this.#open.delete(each);
-    const connection = new Connection(name, address, this.root);
+  #start(name: string, address: Address, settings: Settings): Connection {
+    for (const each of this.#open) if (each.isClosed) this.#open.delete(each);
+    const connection = new Connection(name, address, this.root, secretValues(settings, []));
     this.#open.add(connection);
     return connection;
   }

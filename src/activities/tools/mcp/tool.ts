@@ -7,16 +7,17 @@ import {
   SdkHttpError,
 } from '@modelcontextprotocol/client';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/ajv';
+import { LONGEST_TIMER_MS } from '../../../common/duration.ts';
 import { messageOf, QanatError } from '../../../common/errors.ts';
 import type { Json, JsonMap } from '../../../common/json.ts';
 import { decodeOutput } from '../../../dsl/command/output.ts';
 import { codeOf } from '../../../system/files.ts';
 import type { Tool, ToolCall } from '../define.ts';
-import { type Connection, CUT_OFF } from './connection.ts';
+import type { Connection } from './connection.ts';
 import { structuredContentOf } from './numbers.ts';
+import { CUT_OFF } from './transports.ts';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 const validators = new WeakMap<McpTool, (args: JsonMap) => string | undefined>();
 
@@ -41,8 +42,13 @@ function resultOf(name: string, result: CallToolResult): Json {
     throw new QanatError('tool', `${name} failed: ${texts.join('\n') || JSON.stringify(structuredContent ?? content)}`);
   if (structuredContent !== undefined) return structuredContent;
   if (texts.length < content.length) return { content: content as Json };
-  return decodeOutput({ code: 0, stdout: texts.join('\n'), stderr: '' }, 'auto');
+  // Some SDKs, such as Python's, send a list as one block for each element.
+  const elements = texts.map(decode);
+  if (elements.length > 1 && elements.every((element, index) => element !== texts[index])) return elements;
+  return elements.length === 1 ? (elements[0] as Json) : decode(texts.join('\n'));
 }
+
+const decode = (stdout: string) => decodeOutput({ code: 0, stdout, stderr: '' }, 'auto');
 
 /** The request reached no tool: nothing listens, or a restarted server does not know the session. */
 function wasTurnedAway(error: unknown): boolean {
@@ -75,10 +81,7 @@ export function servedTool(server: string, tool: McpTool, connect: () => Connect
     const params = { name: tool.name, arguments: args, _meta: { 'qanat/idempotency-key': call.idempotencyKey } };
     const options = { signal: call.signal, timeout: call.timeoutMs ? LONGEST_TIMER_MS : DEFAULT_TIMEOUT_MS };
     try {
-      return await connection.use(async () => {
-        await connection.tools();
-        return connection.client.callTool(params, options);
-      });
+      return await connection.callTool(params, options);
     } catch (error) {
       if (error instanceof QanatError || call.signal.aborted) throw error;
       if (!mayReconnect || !wasTurnedAway(error)) throw failure(name, error, connection);
