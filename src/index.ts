@@ -15,8 +15,16 @@ export { type ConnectOptions, connect } from './connect.ts';
 export type { Outcome } from './protocol/effects.ts';
 export type { Question } from './protocol/messages.ts';
 export type { StepRecord, StepRecord as StepTrace } from './protocol/records.ts';
-export type { RunRequest, RunRequest as Order } from './protocol/request.ts';
-export type { ClosedRun, ClosedRun as Settled, Dropped, RunFailure, RunResult, Usage } from './protocol/result.ts';
+export type { RunOptions, RunRequest, RunRequest as Order } from './protocol/request.ts';
+export type {
+  ClosedRun,
+  ClosedRun as Settled,
+  Dropped,
+  RunFailure,
+  RunResult,
+  Sample,
+  Usage,
+} from './protocol/result.ts';
 export type { QanatWorker, WorkerOptions };
 
 /**

@@ -89,9 +89,9 @@ export class ScratchSweeper {
     // A retry may have taken the folder meanwhile.
     if (ownerOf(folder)?.journal !== owner.journal) return;
     this.due.set(owner.journal, Date.now() + RECHECK_MS);
+    const { dropped, sampled } = (run?.memo ?? {}) as RunMemo;
     if (run === undefined && owner.server === server) moveToTrash(stateDir, folder);
-    else if (run?.status.name === 'COMPLETED' && !(run.memo as RunMemo | undefined)?.dropped)
-      discardFiles(stateDir, id);
+    else if (run?.status.name === 'COMPLETED' && !dropped && !sampled) discardFiles(stateDir, id);
   }
 }
 

@@ -80,10 +80,9 @@ export class Qanat {
    * Starts a new run that reuses the finished effects of a closed one. Given any run of a chain of retries, it continues
    * from the latest. The pipeline's file is read again if it is there.
    */
-  async retry(id: string, { from, keep, set, on_settle, ...options }: RetryOptions = {}): Promise<Run> {
-    const { id: own } = options;
+  async retry(id: string, { id: own, attached, on_settle, ...changes }: RetryOptions = {}): Promise<Run> {
     if (own !== undefined && (await this.link.call(({ client }) => isTaken(client, own)))) return this.handle(own);
-    return this.start({ ...(await this.retryRequest(id, { from, keep, set })), on_settle }, options);
+    return this.start({ ...(await this.retryRequest(id, changes)), on_settle }, { id: own, attached });
   }
 
   /** @internal */

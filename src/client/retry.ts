@@ -2,18 +2,19 @@ import type { Client } from '@temporalio/client';
 import type { Json } from '../common/json.ts';
 import { namesAnyStep } from '../dsl/analysis/step-names.ts';
 import type { Plan } from '../dsl/plan.ts';
-import type { RunRequest, Stub } from '../protocol/request.ts';
+import type { RunOptions, RunRequest, Stub } from '../protocol/request.ts';
 import { latestOf, requestOf, stillOpen } from './chain.ts';
 import { awaitAdmission } from './inspect/admission.ts';
 import { definitionAt, definitionFinder, isNameInPlan } from './inspect/definitions.ts';
 import { matchSteps, noSuchStep, onePathFor, suggestionsFor } from './inspect/find-steps.ts';
-import { describeRun, findRun } from './inspect/runs.ts';
+import { describeRun, findRun, summarise } from './inspect/runs.ts';
 import { isFullPath } from './inspect/step-paths.ts';
 import type { RunStep } from './inspect/step-reducer.ts';
 import { readSteps } from './inspect/steps.ts';
 import { wasRefused } from './start.ts';
 
-export interface RetryChanges {
+/** The options of the earlier run stay, unless they are given here. But after a sample that ended well, all items run. */
+export interface RetryChanges extends RunOptions {
   /** This step, and all that follows it, runs again. */
   from?: string;
   /** Steps whose old results are taken although they are out of date, or `all`. */
@@ -28,10 +29,12 @@ export type Retry = RunRequest & Required<Pick<RunRequest, 'reuse'>>;
 export async function retryRequest(client: Client, given: string): Promise<Retry> {
   const refused = (await wasRefused(client, given)) ? await requestOf(client, given) : undefined;
   const id = await latestOf(client, refused?.reuse?.run ?? given);
-  if (!(await describeRun(client, id)).closeTime) throw stillOpen(id);
+  const { ended_at, sampled } = summarise(await describeRun(client, id));
+  if (ended_at === undefined) throw stillOpen(id);
   // A retry that was refused is no part of the chain. Its options still count, so that one more can be added to them.
   const isContinued = refused?.reuse?.run === id;
   const { on_settle: _, ticket, reuse, ...old } = isContinued ? refused : await requestOf(client, id);
+  if (sampled && !isContinued) delete old.sample;
   return { ...old, ticket: ticket && { ...ticket, at: Date.now() }, reuse: (isContinued && reuse) || { run: id } };
 }
 
@@ -52,6 +55,9 @@ export async function withChanges(client: Client, retry: Retry, changes: RetryCh
   const kept = (retry.stubs ?? []).filter((stub) => !('step' in stub && stub.step === from));
   return {
     ...retry,
+    model: changes.model ?? retry.model,
+    max_cost_usd: changes.max_cost_usd ?? retry.max_cost_usd,
+    sample: changes.sample ?? retry.sample,
     reuse: { run, from: from ?? retry.reuse.from, keep: keep.length > 0 ? keep : undefined },
     stubs: [...given, ...kept],
   };

@@ -1,3 +1,5 @@
+import type { Json } from './json.ts';
+
 /** A place in a definition. Lines and columns count from 1. */
 export interface Position {
   line: number;
@@ -72,6 +74,8 @@ export interface Fault {
    * idempotency key, and the run of a callee that it retries.
    */
   start?: { id: string; key: string; retries?: string };
+  /** With this, a `for_each` ends a run that is a sample. Only workflows see it. */
+  sample?: { results: Json[]; items: number; total: number };
   /** For `invalid`: every mistake that was found. */
   diagnostics?: Diagnostic[];
 }

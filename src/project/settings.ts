@@ -11,6 +11,8 @@ import { CONFIG_FILE } from './file-names.ts';
 export interface Settings {
   config: Config;
   env: Readonly<Record<string, string | undefined>>;
+  /** The model that a run uses in place of `default`. */
+  defaultModel?: string;
   /** The secrets that a run was launched with and that are not in `env` any more, each with the reason. */
   lost?: Record<string, string>;
   /** Present if a secret is lost. Gives the name of one that the text holds. */

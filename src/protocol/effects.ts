@@ -29,7 +29,10 @@ export interface RunContext {
   reuses?: { run: string; except: string[] };
   /** The id of the ledger workflow, when the run could reach one of these caps. */
   ledger?: string;
-  caps: { spawns?: number; costUsd?: number; fanOutDepth?: number };
+  /** `isOwnCost`: the request set `costUsd`, and not qanat.yaml. */
+  caps: { spawns?: number; costUsd?: number; isOwnCost?: true; fanOutDepth?: number };
+  /** The model in place of `default`. */
+  model?: string;
 }
 
 /** What limits an agent's tools, in addition to the launcher's identity. */

@@ -59,6 +59,8 @@ export interface RunMemo {
   accounts?: Accounts;
   /** How many items a closed run dropped. Absent if none, and in format 1. */
   dropped?: number;
+  /** It ended after a sample, so most of its work is not done. */
+  sampled?: true;
 }
 
 export interface ProgressRequest {

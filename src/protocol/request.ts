@@ -8,8 +8,18 @@ export const DEFAULT_TASK_QUEUE = 'qanat';
 /** How long a run waits for a worker that died in the middle of a workflow task. */
 export const WORKFLOW_TASK_TIMEOUT_MS = 4_000;
 
+/** What a launch or a retry may choose for one run. */
+export interface RunOptions {
+  /** A name under `models:` in qanat.yaml, to use in place of `default`. */
+  model?: string;
+  /** A cost cap for this run. The project's cap applies if that is lower. */
+  max_cost_usd?: number;
+  /** Runs this many items of the first `for_each`, and stops before its `collect`. */
+  sample?: number;
+}
+
 /** The one argument of `runPipeline`. It names a registered pipeline or carries a definition. */
-export interface RunRequest {
+export interface RunRequest extends RunOptions {
   /** A `call` with a `queue` started it. This comes first: that is how the payload is known and kept inline. */
   caller?: { pipe: Json };
   pipeline?: string;

@@ -32,6 +32,16 @@ export interface Dropped {
   error: Fault;
 }
 
+/** Of a run that stopped after the first items of a `for_each`. */
+export interface Sample {
+  step: string;
+  /** How many items ran, and how many there are. */
+  items: number;
+  total: number;
+  /** For the steps before the loop and all its items. Null if a price is unknown, or no item made a call of its own. */
+  projected_cost_usd: number | null;
+}
+
 type Tokens = Pick<Spend, 'input_tokens' | 'output_tokens'>;
 
 /** What the run of a DOT pipeline adds to its result, or to its failure. */
@@ -73,6 +83,8 @@ export interface RunResult extends Partial<DotReport> {
   dropped: Dropped[];
   /** Of a retry: how many steps it took from the earlier runs. */
   reused?: number;
+  /** With this, `output` is the list of the sampled items' results. */
+  sample?: Sample;
 }
 
 /** The first detail of the failure, or of the cancellation, that ends a run. The failure's type is `error.kind`. */
@@ -101,7 +113,7 @@ export function forPeople(closed: ClosedRun): ClosedRun {
 }
 
 /** Keeps the noise of floating point out of a sum, and so makes it the same in any order. */
-const roundUsd = (usd: number) => Math.round(usd * 1e10) / 1e10;
+export const roundUsd = (usd: number) => Math.round(usd * 1e10) / 1e10;
 
 export function addSpend(total: Spend, more: Spend): Spend {
   const reserved = roundUsd((total.reserved_usd ?? 0) + (more.reserved_usd ?? 0));

@@ -45,9 +45,11 @@ export function duration(ms: number): string {
   return hours < 48 ? `${hours}h ${minutes % 60}m` : `${Math.floor(hours / 24)}d ${hours % 24}h`;
 }
 
+export const dollars = (usd: number): string => `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
+
 /** Undefined when no model was called. */
 export function spendText({ input_tokens, output_tokens, cost_usd }: Spend): string | undefined {
   if (input_tokens + output_tokens === 0) return undefined;
-  const cost = cost_usd === null ? 'price unknown' : `$${cost_usd.toFixed(cost_usd < 1 ? 4 : 2)}`;
+  const cost = cost_usd === null ? 'price unknown' : dollars(cost_usd);
   return `${input_tokens.toLocaleString('en')} tokens in, ${output_tokens.toLocaleString('en')} out, ${cost}`;
 }

@@ -28,7 +28,7 @@ import { ownScratch, scratchIdOf } from '../scratch.ts';
 import { launchOf } from '../settings/launch.ts';
 import { admitSettings } from '../settings/save.ts';
 import type { Workspace } from '../workspace.ts';
-import { checkModels, checkRequest, checkStepNames } from './check-request.ts';
+import { checkModels, checkRequest, checkRunOptions, checkStepNames } from './check-request.ts';
 import { catalogFor, catalogForTest, checkGrants } from './check-tools.ts';
 import { checkTrust } from './check-trust.ts';
 import { refuseRepeat, refuseUnsigned } from './shared-server.ts';
@@ -152,6 +152,7 @@ async function admit(
   const { input } = planned;
   checkFollower(project, request);
   checkStepNames(request, plan);
+  checkRunOptions(request, plan, settings);
   const savedSettings = await admitSettings(workspace, launch, request, { plan, journal, home });
 
   const caps = capsFor(request, settings.config);
@@ -169,6 +170,7 @@ async function admit(
     reuses: request.reuse && { run: request.reuse.run, except: stepsSet(request) },
     ledger: mayReachCap ? `${id}/ledger` : undefined,
     caps,
+    model: request.model,
   };
   checkSize(input, run.maxValueBytes, "The run's input");
 
@@ -205,11 +207,14 @@ function subscribedEvents({ triggers }: Config): string[] | undefined {
 }
 
 /** Only a pipeline that was launched by its registered name gets the caps set for that name. */
-function capsFor({ pipeline }: RunRequest, { safety }: Config): RunContext['caps'] {
+function capsFor({ pipeline, max_cost_usd }: RunRequest, { safety }: Config): RunContext['caps'] {
   const special = pipeline === undefined ? undefined : own(safety.pipelines, pipeline);
+  const costUsd = special?.max_cost_usd ?? safety.max_cost_usd;
   return {
     spawns: (special?.max_pipeline_spawns ?? safety.spawn.max_pipeline_spawns) || undefined,
     fanOutDepth: (special?.max_pipeline_fan_out_depth ?? safety.spawn.max_pipeline_fan_out_depth) || undefined,
-    costUsd: special?.max_cost_usd ?? safety.max_cost_usd,
+    costUsd,
+    ...(max_cost_usd !== undefined &&
+      max_cost_usd < (costUsd ?? Infinity) && { costUsd: max_cost_usd, isOwnCost: true }),
   };
 }

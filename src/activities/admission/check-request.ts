@@ -1,7 +1,8 @@
 /** The checks of admission for a request's shape, the steps that it names, and the models that its plan needs. */
 import { z } from 'zod';
 import { ERROR_KINDS, QanatError } from '../../common/errors.ts';
-import { isMap } from '../../common/json.ts';
+import { isMap, own } from '../../common/json.ts';
+import { didYouMean } from '../../common/text.ts';
 import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import { namesAnyStep } from '../../dsl/analysis/step-names.ts';
 import type { Plan, Step } from '../../dsl/plan.ts';
@@ -11,6 +12,7 @@ import type { RunRequest } from '../../protocol/request.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
 import { factsOf, requirePrice } from '../model/prices.ts';
 import { type ModelChoice, resolveChain } from '../model/resolve.ts';
+import { isCleanUp, sitesOf } from '../reuse/sites.ts';
 
 const name = z.string().min(1);
 const map = z.custom(isMap, 'expected a JSON object');
@@ -48,6 +50,9 @@ const requestSchema = z
     stubs: z.array(pattern.and(z.object({ if: name.optional() })).and(stubResult.or(calls))),
     real: z.array(pattern),
     nonce: name,
+    model: name,
+    max_cost_usd: z.number().positive(),
+    sample: z.int().min(1),
   } satisfies Record<keyof RunRequest, z.ZodType>)
   .partial()
   .refine(({ pipeline, definition }) => (pipeline === undefined) !== (definition === undefined), {
@@ -86,6 +91,21 @@ export function checkStepNames({ reuse, stubs = [], real = [] }: RunRequest, pla
   if (unknown === undefined) return;
   const rule = "Name a step by its path, such as steps[2].do[17], by its output, by its node's name or by its label.";
   throw new QanatError('invalid', `The pipeline has no step "${unknown}". ${rule}`);
+}
+
+/** An option that cannot apply must not be passed over: a sample would then be the whole run. */
+export function checkRunOptions({ model, sample }: RunRequest, plan: Plan, { config }: Settings): void {
+  if (model !== undefined && !own(config.models, model)) {
+    const names = Object.keys(config.models);
+    const known = names.length > 0 ? `It has ${names.join(', ')}.` : 'Add one under `models:`.';
+    throw new QanatError('invalid', `qanat.yaml has no model '${model}'.${didYouMean(model, names)} ${known}`);
+  }
+  if (
+    sample === undefined ||
+    sitesOf(plan).some(({ step, pattern }) => step.kind === 'for_each' && !isCleanUp(pattern))
+  )
+    return;
+  throw new QanatError('invalid', `A sample runs the first items of a for_each, and ${plan.entry} has none to sample.`);
 }
 
 async function checkChoice(choice: ModelChoice, settings: Settings, caps: RunContext['caps']): Promise<void> {

@@ -34,7 +34,7 @@ export async function catalogFor(
     tools: [...toolbox.listLocal(settings), ...served],
     isUnchecked: (tool) =>
       offline && (config.worker_tools.includes(tool) || servers.some((server) => mayReach([tool], server, config))),
-    models: Object.keys(config.models),
+    models: [...Object.keys(config.models), ...(settings.defaultModel === undefined ? [] : ['default'])],
     identities: [...new Set(['default', ...Object.keys(config.identities)])],
   };
 }

@@ -53,7 +53,8 @@ function resolveModel(name: string, { config, env, lost }: Settings): Model {
 
 /** The chosen model and then, once each, its fallbacks and theirs. Throws `setup` if any of them is unusable. */
 export function resolveChain({ identity, model }: ModelChoice, settings: Settings): Model[] {
-  const names = new Set([model ?? own(settings.config.identities, identity)?.model ?? 'default']);
+  const chosen = model ?? own(settings.config.identities, identity)?.model ?? 'default';
+  const names = new Set([chosen === 'default' ? (settings.defaultModel ?? chosen) : chosen]);
   const chain: Model[] = [];
   // Iterating a set also visits what is added on the way.
   for (const name of names) {

@@ -83,7 +83,7 @@ export async function readTable(source: ChainSource, retried: string, plan: Plan
 }
 
 export function hasEndedWell({ result }: ChainRun): boolean {
-  return result.status === 'ok' && result.data.dropped.length === 0;
+  return result.status === 'ok' && result.data.dropped.length === 0 && !result.data.sample;
 }
 
 function isScratchLost({ stateDir, workspace }: ChainSource, latest: ChainRun | undefined, ran: Site[]): boolean {

@@ -48,7 +48,8 @@ export async function launchOf(workspace: Workspace, request: RunRequest): Promi
 
   const before = Object.entries(definedVariables(earlier?.snapshot?.values ?? {}));
   const kept = Object.fromEntries(before.filter(([name]) => keptInRetry(name, config)));
-  const settings = { config, env: { ...readEnvFile(project.root, config.env_file, given), ...given, ...kept } };
+  const env = { ...readEnvFile(project.root, config.env_file, given), ...given, ...kept };
+  const settings = { config, env, defaultModel: request.model };
   return { settings, given, terminal, lost, heldAs: request.terminal?.id ?? worker?.id, byWorker, earlier, kept };
 }
 

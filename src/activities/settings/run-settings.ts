@@ -45,7 +45,8 @@ export class RunSettings {
       const forget = () => this.readers.delete(run.journal);
       reader.then(() => setTimeout(forget, KEEP_MS).unref(), forget);
     }
-    return (await reader)();
+    const settings = await (await reader)();
+    return run.model === undefined ? settings : { ...settings, defaultModel: run.model };
   }
 
   private async load(run: RunContext): Promise<Reader> {

@@ -6,11 +6,13 @@ import { connect } from '../../connect.ts';
 import { yellow } from '../../render/text.ts';
 import { type CliCommand, repeated } from '../command.ts';
 import { readJson, splitPair } from '../launch/input.ts';
+import { declareRunOptions, type RunFlags, runOptionsOf } from '../launch/run-options.ts';
 import { declareLaunch, type LaunchOptions, launch } from '../launch/start-run.ts';
 import { isTerminal, say } from '../output/streams.ts';
 import { declareWatch } from '../watch/follow-run.ts';
 
-type Options = LaunchOptions & { from?: string; keep?: string[]; set?: string[]; dryRun?: boolean; json?: boolean };
+type Options = LaunchOptions &
+  RunFlags & { from?: string; keep?: string[]; set?: string[]; dryRun?: boolean; json?: boolean };
 
 export default {
   examples: [
@@ -26,16 +28,17 @@ export default {
       .option('--keep <step>', 'take the old result of a step that is out of date; `all` for every such step', repeated)
       .option('--set <step=json>', 'take this as the result of a step', repeated)
       .option('--dry-run', 'show what would be reused and what would run, and run nothing');
-    declareWatch(declareLaunch(command));
+    declareWatch(declareLaunch(declareRunOptions(command)));
   },
   async run(id, options) {
     const { from, keep } = options;
     const set = Object.fromEntries((options.set ?? []).map(readResult));
+    const given = { from, keep, set, ...runOptionsOf(options) };
     const qanat = await connect();
-    if (options.dryRun) return (await import('../launch/retry-dry-run.ts')).retryDryRun(qanat, id, { from, keep, set });
+    if (options.dryRun) return (await import('../launch/retry-dry-run.ts')).retryDryRun(qanat, id, given);
 
     const canAsk = process.stdin.isTTY && isTerminal(process.stderr) && !options.json && !options.events;
-    let next: { id: string; changes: RetryChanges; options: Options } = { id, changes: { from, keep, set }, options };
+    let next: { id: string; changes: RetryChanges; options: Options } = { id, changes: given, options };
     for (;;) {
       const { id: retried, changes } = next;
       const output = await launch(qanat, next.options, (start) => qanat.retry(retried, { ...start, ...changes }));

@@ -24,5 +24,12 @@ export default {
 function row(run: RunSummary): Text[] {
   const { run_id, status, pipeline = '', started_at, questions: [question, ...others] = [] } = run;
   const asked = question && fit(question.prompt, 80) + (others.length > 0 ? ' (and more)' : '');
-  return [run_id, stateText(status, run.dropped), fit(pipeline, 40), localTime(started_at), timeTaken(run), asked];
+  return [
+    run_id,
+    stateText(status, run.dropped, run.sampled),
+    fit(pipeline, 40),
+    localTime(started_at),
+    timeTaken(run),
+    asked,
+  ];
 }

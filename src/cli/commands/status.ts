@@ -40,7 +40,7 @@ export default {
       [
         bold(id),
         '  ',
-        stateText(now.status, 'dropped' in now.data ? now.data.dropped?.length : 0),
+        stateText(now.status, 'dropped' in now.data ? now.data.dropped?.length : 0, now.data.sampled),
         dim(`  ${pipeline ?? ''}, started ${localTime(started_at)}, ${timeTaken(now.data)}`),
       ],
       run.url && dim(run.url),

@@ -1,4 +1,5 @@
 /** `qanat run --dry-run`: admission's checks as far as they need no Temporal server, and what the run could do. */
+import { checkRunOptions } from '../../activities/admission/check-request.ts';
 import { checkGrants } from '../../activities/admission/check-tools.ts';
 import { checkTrust } from '../../activities/admission/check-trust.ts';
 import { agentLayers, SHELL_TOOL } from '../../activities/tools/grants.ts';
@@ -29,6 +30,7 @@ export async function dryRun(project: Project, request: RunRequest): Promise<Com
   const settings = await project.settings();
   const planned = await planRequest(project, request, offlineCatalog(project));
   const { input, warnings } = planned;
+  checkRunOptions(request, planned.plan, settings);
   const launcher = request.identity ?? 'default';
   const toolbox = new Toolbox({ root: project.root });
   await checkGrants(planned.plan, launcher, settings, toolbox);

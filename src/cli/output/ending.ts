@@ -1,14 +1,16 @@
 import { plural, shellWord } from '../../common/text.ts';
 import { itemLabel } from '../../dsl/analysis/label.ts';
-import type { ClosedRun } from '../../protocol/result.ts';
-import { fit, spendText } from '../../render/layout.ts';
+import type { ClosedRun, Sample } from '../../protocol/result.ts';
+import { dollars, fit, spendText } from '../../render/layout.ts';
 import { dim, type Text, yellow } from '../../render/text.ts';
 import { retryAdvice } from './fault.ts';
 
 const MAX_LISTED = 10;
 
 /** What a closed run dropped, spent and changed. It is shown beside its result or error. */
-export function endingText({ status, data: { run_id, dropped = [], usage, reused } }: ClosedRun): Text[] {
+export function endingText({ status, data }: ClosedRun): Text[] {
+  const { run_id, dropped = [], usage, reused } = data;
+  const sample = 'sample' in data ? data.sample : undefined;
   const spend = usage && spendText(usage);
   const files = [...new Set(usage?.steps.flatMap((step) => step.files_modified))];
   return [
@@ -16,12 +18,24 @@ export function endingText({ status, data: { run_id, dropped = [], usage, reused
     ...listed(
       dropped.map(({ step, item, label = itemLabel(item), error }) => `${step} (${fit(label, 60)}): ${error.message}`),
     ),
-    status === 'ok' && dropped.length > 0 && [dim('To try them again: '), `qanat retry ${shellWord(run_id)}`],
+    status === 'ok' &&
+      dropped.length > 0 &&
+      !sample && [dim('To try them again: '), `qanat retry ${shellWord(run_id)}`],
     reused !== undefined && dim(`Reused ${plural(reused, 'finished step')}.`),
     files.length > 0 && `Agents changed ${plural(files.length, 'file')}:`,
     ...listed(files),
     spend && dim(`Usage: ${spend}`),
+    ...(sample ? sampleText(sample, run_id) : []),
     status === 'cancelled' && [yellow('Cancelled. '), retryAdvice(run_id)],
+  ];
+}
+
+function sampleText({ step, items, total, projected_cost_usd: usd }: Sample, runId: string): Text[] {
+  const cost = usd === null ? 'unknown' : dollars(usd);
+  return [
+    yellow(`Sampled ${items.toLocaleString('en')} of ${plural(total, 'item')} at ${step}, and ran nothing after it.`),
+    usd !== 0 && `Projected cost with all items: ${cost}`,
+    [dim('To run the rest, reusing these: '), `qanat retry ${shellWord(runId)}`],
   ];
 }
 

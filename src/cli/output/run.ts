@@ -8,8 +8,12 @@ const MAX_VALUE_CHARS = 20_000;
 const MAX_VALUE_LINES = 200;
 const COLOURS = { running: cyan, waiting: yellow, ok: green, error: red, cancelled: yellow };
 
-export function stateText(state: RunState, dropped = 0): Text {
-  return [COLOURS[state](state), dropped > 0 && yellow(`, ${dropped.toLocaleString('en')} dropped`)];
+export function stateText(state: RunState, dropped = 0, sampled = false): Text {
+  return [
+    COLOURS[state](state),
+    sampled && yellow(', a sample'),
+    dropped > 0 && yellow(`, ${dropped.toLocaleString('en')} dropped`),
+  ];
 }
 
 export function localTime(iso: string): string {

@@ -145,7 +145,9 @@ async function watcherFor(run: Run, events: boolean): Promise<Watcher> {
 }
 
 async function sayEnding({ status, data }: ClosedRun): Promise<void> {
-  if (status !== 'cancelled' && !data.dropped?.length && !data.usage?.steps.length && data.reused === undefined) return;
+  const isPlain =
+    !data.dropped?.length && !data.usage?.steps.length && data.reused === undefined && !('sample' in data);
+  if (status !== 'cancelled' && isPlain) return;
   const { endingText } = await import('../output/ending.ts');
   for (const line of endingText({ status, data } as ClosedRun)) if (line) say(line);
 }

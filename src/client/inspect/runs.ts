@@ -22,6 +22,8 @@ export interface RunSummary {
   questions?: Question[];
   /** How many items it dropped, if it has ended and dropped any. */
   dropped?: number;
+  /** It ended after a sample. */
+  sampled?: true;
 }
 
 export interface RunFilter {
@@ -103,7 +105,7 @@ export async function describeRun(client: Client, id: string): Promise<WorkflowE
 }
 
 export function summarise(info: Omit<WorkflowExecutionInfo, 'raw'>): RunSummary {
-  const { pipeline, questions, dropped } = (info.memo ?? {}) as RunMemo;
+  const { pipeline, questions, dropped, sampled } = (info.memo ?? {}) as RunMemo;
   const waiting = !info.closeTime && Array.isArray(questions) && questions.length > 0;
   return {
     run_id: info.workflowId,
@@ -113,6 +115,7 @@ export function summarise(info: Omit<WorkflowExecutionInfo, 'raw'>): RunSummary 
     ...(info.closeTime && { ended_at: info.closeTime.toISOString() }),
     ...(waiting && { questions }),
     ...(typeof dropped === 'number' && { dropped }),
+    ...(sampled === true && { sampled }),
   };
 }
 

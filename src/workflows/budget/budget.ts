@@ -36,9 +36,10 @@ export class Budget {
     }
     const left = Math.max(0, (caps.costUsd ?? Infinity) - spentUsd);
     if (minUsd > left) {
+      const advice = caps.isOwnCost ? 'Retry it with a higher --max-cost.' : 'Raise safety.max_cost_usd in qanat.yaml.';
       const message =
         `This run has spent ${dollars(spentUsd)} of its ${dollars(caps.costUsd ?? 0)}, and its next call of a model ` +
-        `may cost ${dollars(minUsd)} or more. Raise safety.max_cost_usd in qanat.yaml.`;
+        `may cost ${dollars(minUsd)} or more. ${advice}`;
       return { type: 'refused', message };
     }
 

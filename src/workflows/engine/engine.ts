@@ -73,6 +73,8 @@ export interface RunConfig {
   stubs?: Stub[];
   /** In a test: the steps that may have real effects. */
   real?: StepPattern[];
+  /** In a sample: how many items to run. */
+  sample?: number;
 }
 
 /**

@@ -18,6 +18,7 @@ import type { Stop } from '../engine/stop.ts';
 import { type TemporalEngine, toFailure, withEngine } from '../engine/temporal-engine.ts';
 import { dotReport } from '../steps/dot/report.ts';
 import { runBody } from '../steps/pipeline.ts';
+import { sampleResult } from '../steps/sample.ts';
 import { awaitTurn } from '../triggers/queue.ts';
 import { admit } from './admission.ts';
 import { forCaller } from './callee.ts';
@@ -41,9 +42,11 @@ export function runPipeline(given: RunRequest): Promise<RunResult> {
     // Format 1 told nobody of dropped items, and its histories must replay.
     const dropped = 'run' in admission && admission.run.format ? (closed.data.dropped?.length ?? 0) : 0;
     if (dropped > 0) upsertMemo({ dropped } satisfies RunMemo);
-    // The end of a test is no event.
-    if (request.real === undefined) await emitRunEvents(closed, request, admission.heard ?? [], commands);
-    await applyOnSettle(closed, request, commands, dropped);
+    if ('sample' in closed.data) upsertMemo({ sampled: true } satisfies RunMemo);
+    // The end of a test or a sample is no event. The refusal of a sample still goes to the inbox, and starts nothing.
+    const isSample = request.sample !== undefined;
+    if (request.real === undefined && !isSample) await emitRunEvents(closed, request, admission.heard ?? [], commands);
+    if (!isSample || 'refusal' in admission) await applyOnSettle(closed, request, commands, dropped);
     await engine.until(allHandlersFinished);
     const { status, data } = forPeople(closed);
     if (status === 'ok') return data;
@@ -71,6 +74,7 @@ async function interpret(
     ...(context.chain && { restarts: admission.restarts, keep: request.reuse?.keep }),
     stubs: request.stubs?.length ? request.stubs : undefined,
     real: request.real,
+    ...(request.sample !== undefined && { sample: request.sample }),
   };
   const scope: Scope = {
     engine,
@@ -103,11 +107,17 @@ async function interpret(
   try {
     if (request.ticket) await awaitTurn({ ...request.ticket, run: run_id }, stop, engine.commands);
     const closeLedger = await openLedger(context, engine.commands);
-    const output = await runBody(pipeline, scope).finally(closeLedger);
+    let ending: Pick<RunResult, 'output' | 'sample'>;
+    try {
+      ending = { output: await runBody(pipeline, scope).finally(closeLedger) };
+    } catch (error) {
+      ending = sampleResult(error, scope);
+    }
+    const { output } = ending;
     checkValue(output, scope, "The run's output");
     checkReadable(output);
     for (const [name, value] of Object.entries(scope.ctx)) checkValue(value, scope, `The store "${name}"`);
-    const data = { run_id, output, named_stores: scope.ctx, ...accountsOf(scope), ...dotReport(scope, true) };
+    const data = { run_id, ...ending, named_stores: scope.ctx, ...accountsOf(scope), ...dotReport(scope, true) };
     return { status: 'ok', data: checkResult(data, scope, "The run's result, with its stores and dropped items,") };
   } catch (error) {
     const { output, ...fault } = upgradeFault(asQanatError(error).fault);

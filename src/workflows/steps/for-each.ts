@@ -6,6 +6,7 @@ import type { ForEachStep } from '../../dsl/plan.ts';
 import type { Scope } from '../engine/engine.ts';
 import { resolveList } from '../engine/scope.ts';
 import { checkSpawns, collect, fanOut } from './fan-out/fan-out.ts';
+import { sampleSize, stopAfterSample } from './sample.ts';
 
 export async function runForEach(step: ForEachStep, outer: Scope): Promise<Json> {
   const { maxParallel, onError, maxFailures } = step;
@@ -22,9 +23,12 @@ export async function runForEach(step: ForEachStep, outer: Scope): Promise<Json>
       `The list has ${items.length} items; the limit for one fan-out is ${LIMITS.fanOutItems}.`,
     );
   }
-  checkSpawns(items.length * spawnRange(step.do, scope.config.pipelines, onError).min, scope);
+  const sample = sampleSize(outer);
+  const entries = sample === undefined ? items : items.slice(0, sample);
+  checkSpawns(entries.length * spawnRange(step.do, scope.config.pipelines, onError).min, scope);
 
-  const { results, dropped } = await fanOut({ do: step.do, entries: items, maxParallel, onError, maxFailures }, scope);
+  const { results, dropped } = await fanOut({ do: step.do, entries, maxParallel, onError, maxFailures }, scope);
+  if (sample !== undefined) stopAfterSample({ results, dropped }, items.length, scope);
   const kept = dropped.length === 0 ? results : results.filter((result) => result !== undefined);
   return collect(step.collect, kept as Json[], dropped, scope);
 }

@@ -54,7 +54,7 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
       }),
     );
   } catch (second) {
-    if (failure === undefined) throw second;
+    if (failure === undefined || failure.details.sample) throw second;
     const { message, details } = asQanatError(second);
     const both = `${failure.message}\nThen ${details.step} failed too: ${message}`;
     throw new QanatError(failure.kind, both, { reason: details.reason, ...failure.details });

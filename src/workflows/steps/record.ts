@@ -28,7 +28,9 @@ export function endStep(step: Step, scope: StepScope, isItem: boolean, output?: 
 /** Gives the error to throw. */
 export function failStep(error: unknown, step: Step, scope: StepScope, isItem: boolean): QanatError {
   const failure = locate(error, step, scope);
-  scope.engine.records.end(scope.record, scope, { input: inputOf(step, scope, isItem), error: failure.fault });
+  const { sample, step: path } = failure.details;
+  const ending = sample && path === scope.path ? { output: sample.results } : { error: failure.fault };
+  scope.engine.records.end(scope.record, scope, { input: inputOf(step, scope, isItem), ...ending });
   return failure;
 }
 
