@@ -1,20 +1,41 @@
 import type { Tool as Listed } from '@modelcontextprotocol/server';
 import * as z from 'zod';
+import type { Run } from '../client/run.ts';
+import { LONGEST_TIMER_MS } from '../common/duration.ts';
 import { QanatError } from '../common/errors.ts';
 import type { JsonMap } from '../common/json.ts';
 import { clip, didYouMean } from '../common/text.ts';
+import type { Question } from '../protocol/messages.ts';
+import type { ClosedRun } from '../protocol/result.ts';
 import type { Caller } from './caller.ts';
-import type { ToolReply } from './reply.ts';
 
 /** One call of a tool. */
 export interface Call {
   caller: Caller;
-  /** Aborts when the client no longer waits: it has cancelled the call, or is gone. */
+  /** Aborts when it is time to answer, or the client no longer waits: it has cancelled the call, or is gone. */
   signal: AbortSignal;
   /** Whether the client cancelled. One that is merely gone has not. */
   isCancelled(): boolean;
   /** Present if the client asked for progress. */
   report?(message: string): void;
+}
+
+/** The same call, whose time is up after `ms` at the latest. */
+export function within(call: Call, ms: number): Call {
+  // `AbortSignal.timeout` would not do: its signal can be garbage-collected while only `any` refers to it.
+  const timeout = new AbortController();
+  setTimeout(() => timeout.abort(), Math.min(ms, LONGEST_TIMER_MS)).unref();
+  return { ...call, signal: AbortSignal.any([call.signal, timeout.signal]) };
+}
+
+/** The same object as `--json` prints. */
+export interface ToolReply {
+  status: ClosedRun['status'] | 'started' | 'running' | 'waiting';
+  data: object;
+  /** With `waiting`: a question for the person, and how the call goes on once it has an answer. */
+  asks?: { run: Run; question: Question; resume(call: Call): Promise<ToolReply> };
+  /** Called once the reply has been sent, or is known never to be. */
+  after?(received: boolean): Promise<void>;
 }
 
 export interface Tool {

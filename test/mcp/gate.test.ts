@@ -127,7 +127,7 @@ test("no alias and no pattern reaches the launch tools of a project's MCP server
   const definition = pipeline('- agent: {prompt: Hi, capabilities: {tools: ["self__*"]}}');
   expect(await owner.call('run_pipeline_inline', { definition })).toMatchObject(ok('done'));
   expect(model.requests[0].tools).toContain('self__pipeline_validate');
-  expect(model.requests[0].tools.filter((name) => /run_pipeline|pipeline__/.test(name))).toEqual([]);
+  expect(model.requests[0].tools.filter((name) => /run_pipeline|pipeline__|pipeline_retry/.test(name))).toEqual([]);
 });
 
 test('an identity sees and may call only the launch tools that it was given', async () => {

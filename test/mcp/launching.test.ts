@@ -45,8 +45,14 @@ test('each attached tool gives the result, which then does not reach the inbox',
   ];
   for (const { status, data } of results) {
     expect(status).toBe('ok');
-    expect(data).toMatchObject({ output: 'Hello, Ada', named_stores: { who: 'Ada', times: 1 }, dropped: [] });
+    expect(data).toEqual({ run_id: data.run_id, output: 'Hello, Ada', usage: expect.anything(), dropped: [] });
   }
+  const { run_id } = results[0].data;
+  expect((await s.call('pipeline_status', { run_id })).data).not.toHaveProperty('named_stores');
+  expect((await s.call('pipeline_status', { run_id, stores: true })).data.named_stores).toMatchObject({
+    who: 'Ada',
+    times: 1,
+  });
   expect(await s.call('run_pipeline_inline', { definition: pipeline('- shell: {command: exit 3}') })).toMatchObject({
     status: 'error',
     data: { run_id: expect.any(String), error: { kind: 'shell', step: 'steps[0]', code: 3 } },
@@ -132,6 +138,20 @@ test('an attached run reports its steps, and cancelling the call stops it at the
   expect(p.has('cancel.log')).toBe(false);
 });
 
+test('a call whose time is up gives the id, and the run goes on, also if a wait for it is cancelled', async () => {
+  const hasty = await session(p, undefined, undefined, ['--max-wait', '300ms']);
+  const { status, data } = await hasty.call('pipeline__gated', { gate: 'slow' });
+  expect({ status, ...data }).toMatchObject({ status: 'started', notice: expect.stringContaining('pipeline_status') });
+  const { run_id } = data;
+  expect(await s.call('pipeline_status', { run_id, wait: 0.3 })).toMatchObject({ status: 'running' });
+  const signal = AbortSignal.timeout(300);
+  await expect(s.call('pipeline_status', { run_id, wait: true }, { signal })).rejects.toThrow();
+  const waiting = s.call('pipeline_status', { run_id, wait: true, step: 'steps[1]' });
+  p.write({ 'slow.open': '' });
+  expect(await waiting).toMatchObject({ data: { step: 'steps[1]', output: 'passed' } });
+  expect(await inboxItem(run_id)).toMatchObject(ok('passed'));
+});
+
 test('pipeline_cancel ends a run, and the call that waits for it', async () => {
   const { id, result } = await atGate(s, 'now');
   expect((await s.call('pipeline_cancel', { run_id: id, now: true })).status).toMatch(/cancelled|running/);
@@ -171,7 +191,12 @@ test('a result too large for a client loses whole fields, says so, and keeps the
     input,
   });
   await client.close();
-  expect(small).toMatchObject({ status: 'ok', data: { output: 1, notice: expect.stringMatching(/named_stores had/) } });
+  expect(small).toMatchObject(ok(1));
+  const { run_id } = small.data;
+  const { data } = await s.call('pipeline_status', { run_id, stores: true });
+  expect(data).toMatchObject({ output: 1, omitted: { 'named_stores.big': { bytes: 12_000_002 } } });
+  const page = await s.call('pipeline_status', { run_id, field: 'named_stores.big', offset: 5_999_998 });
+  expect(page.data).toEqual({ run_id, field: 'named_stores.big', text: '""', offset: 5_999_998, length: 6_000_000 });
   const item = await inboxItem(large.data.run_id);
   expect(item.data).not.toHaveProperty('output');
   expect(item.data.omitted.output).toEqual({ bytes: 12_000_002, preview: expect.stringMatching(/^"\\"/) });

@@ -11,7 +11,7 @@ import { GREET, refused, session } from './session.ts';
 
 const FIXED = [
   ...['run_pipeline', 'run_pipeline_async', 'run_pipeline_inline', 'run_pipeline_inline_async'],
-  ...['pipeline_validate', 'pipeline_status', 'pipeline_cancel', 'pipeline_inbox'],
+  ...['pipeline_validate', 'pipeline_status', 'pipeline_cancel', 'pipeline_inbox', 'pipeline_retry'],
 ];
 
 /** A project that would have to start its embedded server. */
@@ -60,6 +60,20 @@ test('tools are listed, and mistakes answered, without starting Temporal', async
   for (const [tool, args, message] of mistakes)
     expect({ args, ...(await s.call(tool, args)) }).toMatchObject({ args, ...refused('invalid', message) });
   expect(p.has('.qanat')).toBe(false);
+});
+
+test('--project names the folder, and the tools name its models and nothing else of them', async () => {
+  const models = { fast: { provider: 'openai-compatible', base_url: 'http://models.example/v1', model: 'qwen3' } };
+  const [elsewhere, p] = [
+    await unstarted(),
+    await unstarted({ 'qanat.yaml': JSON.stringify({ models }), 'pipelines/greet.yaml': GREET }),
+  ];
+  const { tools } = await (await session(elsewhere, undefined, undefined, ['--project', p.root])).client.listTools();
+  expect(tools.at(-1)!.name).toBe('pipeline__greet');
+  const inline = tools.find(({ name }) => name === 'run_pipeline_inline')!;
+  expect(JSON.stringify(inline.inputSchema)).toContain('fast (qwen3). Each agent step must name one.');
+  expect(JSON.stringify(tools)).not.toContain('models.example');
+  expect(await elsewhere.cli(['mcp', '--project', 'missing'])).toMatchObject({ code: 2, stdout: '' });
 });
 
 test('a pipeline that declares no inputs offers what it reads', async () => {

@@ -6,10 +6,12 @@ export const LAUNCH_TOOLS = {
   inlineAsync: 'run_pipeline_inline_async',
 } as const;
 
+export const RETRY_TOOL = 'pipeline_retry';
+
 /** The start of the name of a registered pipeline's tool. */
 export const PIPELINE_PREFIX = 'pipeline__';
 
-const LAUNCHES = new RegExp(`(^|__)(${LAUNCH_TOOLS.run}|${PIPELINE_PREFIX})|^(multi_agent__)?delegate`);
+const LAUNCHES = new RegExp(`(^|__)(${LAUNCH_TOOLS.run}|${PIPELINE_PREFIX}|${RETRY_TOOL}$)|^(multi_agent__)?delegate`);
 
 /** True for a tool that starts a pipeline or hands work to another agent, also as a tool of some MCP server. */
 export function isLaunchTool(name: string): boolean {

@@ -6,18 +6,19 @@ import { definitionNamed, listPipelines, registryOf } from '../../project/pipeli
 import type { Caller } from '../caller.ts';
 import { toolNamesOf } from '../names.ts';
 import type { Tool } from '../tool.ts';
-import { LAUNCHERS, VALIDATE, WRITING_LAUNCHERS } from './launchers.ts';
+import { launchersFor, VALIDATE } from './launchers.ts';
 import { registeredTool } from './registered.ts';
+import { RETRY } from './retry.ts';
 import { CANCEL, INBOX, STATUS } from './runs.ts';
 
 /** These come with any of the four launch tools, which are of little use without them. */
-const COMPANIONS = [VALIDATE, STATUS, CANCEL, INBOX];
+const COMPANIONS = [VALIDATE, STATUS, CANCEL, INBOX, RETRY];
 
 type Offer = { tool: Tool; allowed: boolean };
 type Rights = Awaited<ReturnType<Caller['rights']>>;
 
-const fixedOffers = ({ allowWrites }: Caller, may: Rights): Offer[] => [
-  ...(allowWrites ? WRITING_LAUNCHERS : LAUNCHERS).map((tool) => ({ tool, allowed: may(tool.listed.name) })),
+const fixedOffers = async (caller: Caller, may: Rights): Promise<Offer[]> => [
+  ...(await launchersFor(caller)).map((tool) => ({ tool, allowed: may(tool.listed.name) })),
   ...COMPANIONS.map((tool) => ({ tool, allowed: may() || may(tool.listed.name) })),
 ];
 
@@ -30,7 +31,7 @@ const registeredOffers = ({ project }: Caller, may: Rights): Offer[] =>
 /** The tools that the caller may use, as qanat.yaml and pipelines/ are now. */
 export async function toolsFor(caller: Caller): Promise<Tool[]> {
   const may = await caller.rights();
-  return [...fixedOffers(caller, may), ...registeredOffers(caller, may)].flatMap(({ tool, allowed }) =>
+  return [...(await fixedOffers(caller, may)), ...registeredOffers(caller, may)].flatMap(({ tool, allowed }) =>
     allowed ? tool : [],
   );
 }
@@ -39,7 +40,7 @@ export async function toolsFor(caller: Caller): Promise<Tool[]> {
 export async function findTool(caller: Caller, name: string): Promise<Tool> {
   const may = await caller.rights();
   const isRegistered = name.startsWith(PIPELINE_PREFIX);
-  const offers = isRegistered ? registeredOffers(caller, may) : fixedOffers(caller, may);
+  const offers = isRegistered ? registeredOffers(caller, may) : await fixedOffers(caller, may);
   const offer = offers.find(({ tool }) => tool.listed.name === name);
   if (offer?.allowed) return offer.tool;
   if (offer) {
