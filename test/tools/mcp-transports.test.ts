@@ -4,6 +4,7 @@ import { resolve } from 'node:path';
 import { afterEach, expect, test } from '@jest/globals';
 import { secretValues } from '../../src/activities/secrets.ts';
 import { mayBeSecret } from '../../src/activities/settings/names.ts';
+import { resultOf } from '../../src/activities/tools/mcp/result.ts';
 import { readConfig } from '../../src/project/config/read.ts';
 import { bench, fault, removeBenches } from '../support/effects.ts';
 import { until } from '../support/project.ts';
@@ -55,6 +56,22 @@ test.each(['http', 'sse'])(
     }
   },
 );
+
+test('a model gets every image as an image and no other bytes, while a step gets the result as it is', () => {
+  const image = { type: 'image' as const, mimeType: 'image/png', data: 'aW1n' };
+  const embedded = { type: 'resource' as const, resource: { uri: 'file:///a', mimeType: 'image/png', blob: 'aW1n' } };
+  const audio = { type: 'audio' as const, mimeType: 'audio/wav', data: 'c291bmQ=' };
+  const result = { content: [image, embedded, audio], structuredContent: { width: 1 } };
+  expect(resultOf('t', result, true)).toEqual({
+    content: [image, image, { type: 'text', text: '[5 bytes of audio/wav, not shown]' }],
+    structured: { width: 1 },
+  });
+  expect(resultOf('t', result, false)).toEqual({ width: 1 });
+  expect(resultOf('t', { content: [image], structuredContent: { png: image.data } }, true)).toEqual({
+    content: [image],
+  });
+  expect(() => resultOf('t', { content: [image], isError: true }, true)).toThrow('3 bytes of image/png');
+});
 
 test('a server that stays silent is ended at its startup_timeout', async () => {
   const silent = { command: 'sh', args: ['-c', 'echo $$ > pid; while read x; do :; done'], startup_timeout: 0.5 };

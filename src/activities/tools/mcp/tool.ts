@@ -9,12 +9,11 @@ import {
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/client/validators/ajv';
 import { LONGEST_TIMER_MS } from '../../../common/duration.ts';
 import { messageOf, QanatError } from '../../../common/errors.ts';
-import type { Json, JsonMap } from '../../../common/json.ts';
-import { decodeOutput } from '../../../dsl/command/output.ts';
+import type { JsonMap } from '../../../common/json.ts';
 import { codeOf } from '../../../system/files.ts';
 import type { Tool, ToolCall } from '../define.ts';
 import type { Connection } from './connection.ts';
-import { structuredContentOf } from './numbers.ts';
+import { resultOf } from './result.ts';
 import { CUT_OFF } from './transports.ts';
 
 const DEFAULT_TIMEOUT_MS = 10 * 60_000;
@@ -32,23 +31,6 @@ function problemsWith(args: JsonMap, tool: McpTool): string | undefined {
     }
   return validators.get(tool)?.(args);
 }
-
-/** Structured content if there is any; else plain text, decoded as a command's output is; else every block. */
-function resultOf(name: string, result: CallToolResult): Json {
-  const { isError, content } = result;
-  const structuredContent = structuredContentOf(result);
-  const texts = content.flatMap((block) => (block.type === 'text' ? [block.text] : []));
-  if (isError)
-    throw new QanatError('tool', `${name} failed: ${texts.join('\n') || JSON.stringify(structuredContent ?? content)}`);
-  if (structuredContent !== undefined) return structuredContent;
-  if (texts.length < content.length) return { content: content as Json };
-  // Some SDKs, such as Python's, send a list as one block for each element.
-  const elements = texts.map(decode);
-  if (elements.length > 1 && elements.every((element, index) => element !== texts[index])) return elements;
-  return elements.length === 1 ? (elements[0] as Json) : decode(texts.join('\n'));
-}
-
-const decode = (stdout: string) => decodeOutput({ code: 0, stdout, stderr: '' }, 'auto');
 
 /** The request reached no tool: nothing listens, or a restarted server does not know the session. */
 function wasTurnedAway(error: unknown): boolean {
@@ -101,7 +83,7 @@ export function servedTool(server: string, tool: McpTool, connect: () => Connect
       if (problems) throw new QanatError('tool', `Wrong arguments for ${name}: ${problems}`);
       return {
         repeat: readOnlyHint || idempotentHint ? 'safe' : 'never',
-        run: async () => ({ result: resultOf(name, await send(args, call, true)) }),
+        run: async () => ({ result: resultOf(name, await send(args, call, true), call.byModel) }),
       };
     },
   };
