@@ -75,7 +75,7 @@ export interface Fault {
    */
   start?: { id: string; key: string; retries?: string };
   /** With this, a `for_each` ends a run that is a sample. Only workflows see it. */
-  sample?: { results: Json[]; items: number; total: number };
+  sample?: { results: Json[]; items: number; total: number; hasAgents: boolean };
   /** For `invalid`: every mistake that was found. */
   diagnostics?: Diagnostic[];
 }

@@ -58,6 +58,8 @@ test.concurrent('a sample projects the cost, tells nobody, and its retry does on
   expect((await run.steps({ outline: true })).at(-1)).toMatchObject({ step: 'steps[2]', state: 'ok' });
   expect(await run.summary()).toMatchObject({ status: 'ok', sampled: true });
 
+  const planned = JSON.parse((await p.cli(['retry', 's', '--dry-run', '--json'])).stdout).data.steps;
+  expect(planned.map(({ action }: any) => action)).toEqual(['reuse', 'reuse', 'run', 'run']);
   const whole = await p.qanat.retry('s');
   expect(await whole.result()).toMatchObject({ status: 'ok', data: { output: 'kept\n', usage: { cost_usd: 0.06 } } });
   expect(callsOf('rows').map((request) => request.model)).toEqual(Array(6).fill('large-1'));

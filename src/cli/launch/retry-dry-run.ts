@@ -1,5 +1,6 @@
 /** `qanat retry --dry-run`: what is known of a retry before anything runs. */
 import { decisionsOf, refusalOf, stepsSet } from '../../activities/reuse/admit-retry.ts';
+import { patternOf } from '../../activities/reuse/sites.ts';
 import { readTable } from '../../activities/reuse/table.ts';
 import { Toolbox } from '../../activities/tools/toolbox.ts';
 import type { Qanat } from '../../client/qanat.ts';
@@ -28,10 +29,16 @@ export async function retryDryRun(qanat: Qanat, id: string, changes: RetryChange
   const decisions = decisionsOf(request, state, new Toolbox({ root }), await project.settings());
   const refusal = refusalOf(retried, request, state, decisions)?.fault;
 
+  // The rules know only the items that have run.
+  const sample = state.latest?.result.status === 'ok' ? state.latest.result.data.sample : undefined;
+  const hasNewItems = (pattern: string) =>
+    sample !== undefined &&
+    sample.items < Math.min(sample.total, request.sample ?? Infinity) &&
+    pattern.startsWith(`${patternOf(sample.step)}.do[`);
   const steps = decisions.map(({ site, action, reason }) => ({
     step: site.pattern,
     label: labelOf(site.step),
-    action,
+    action: action === 'reuse' && hasNewItems(site.pattern) ? 'run' : action,
     reason,
   }));
   const text = lines(

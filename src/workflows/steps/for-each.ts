@@ -28,7 +28,7 @@ export async function runForEach(step: ForEachStep, outer: Scope): Promise<Json>
   checkSpawns(entries.length * spawnRange(step.do, scope.config.pipelines, onError).min, scope);
 
   const { results, dropped } = await fanOut({ do: step.do, entries, maxParallel, onError, maxFailures }, scope);
-  if (sample !== undefined) stopAfterSample({ results, dropped }, items.length, scope);
+  if (sample !== undefined) stopAfterSample(step, { results, dropped }, items.length, scope);
   const kept = dropped.length === 0 ? results : results.filter((result) => result !== undefined);
   return collect(step.collect, kept as Json[], dropped, scope);
 }
