@@ -51,6 +51,8 @@ export interface Fault {
   input?: string;
   /** The exit code of a command. */
   code?: number;
+  /** The HTTP status with which a request failed. */
+  status_code?: number;
   /** The end of a command's stdout. */
   stdout?: string;
   /** The end of a command's stderr. */

@@ -183,6 +183,8 @@ export interface ForEachStep extends StepBase {
   kind: 'for_each';
   over: Argument;
   maxParallel: number;
+  /** Its `rate`, as the time from one start to the next. */
+  intervalMs?: number;
   onError: OnError;
   maxFailures?: number;
   do: Step;

@@ -198,6 +198,16 @@ export function isBookkeeping({ type, result, fault }: Outcome): boolean {
 /** A stdin of this many characters is sent to a workspace once, and named by its digest from then on. */
 export const LARGE_STDIN = 4096;
 
+/** When an attempt at an item of a `for_each` with a `rate` may begin its first effect. */
+export interface Pace {
+  /** These name the `for_each` and the attempt within the run. */
+  loop: string;
+  start: string;
+  /** In milliseconds since the epoch. */
+  at: number;
+  intervalMs: number;
+}
+
 export interface EffectCall {
   /**
    * Unique in the run and the same in every attempt: `<step>#<retries>#<turn>`. Each deliberate retry around the step
@@ -226,6 +236,7 @@ export interface EffectCall {
    * succeeded, a retry keeps those failures and does not try them again.
    */
   passes?: string[];
+  pace?: Pace;
   /** The digest of a large stdin that the journal already holds. The effect's own `stdin` is then empty. */
   stdin?: string;
 }

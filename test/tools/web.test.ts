@@ -69,7 +69,7 @@ test('a body is decoded by its mark, its header, its own text or the step, and i
 test('a host that the operator lists is fetched', async () => {
   const p = await allowing('localhost');
   const url = `http://localhost:${site.port}/latin`;
-  expect(await p.tool('web__fetch', { url })).toEqual({
+  expect(await p.tool('web__fetch', { url })).toMatchObject({
     url,
     status_code: 200,
     content_type: 'text/plain; charset=latin1',

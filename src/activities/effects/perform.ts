@@ -29,6 +29,7 @@ import { answerPerformer, decisionPerformer, validationPerformer } from './answe
 import { externalPerformer } from './external.ts';
 import { maskEnding, prepareWhole } from './masking.ts';
 import { faultInResult, resultOrFault, saveOutcome } from './outcome.ts';
+import { awaitPace } from './pace.ts';
 import { type EffectContext, inputHash, type Performer } from './performer.ts';
 
 const INPUT_CHARS = 400;
@@ -177,6 +178,7 @@ function decodedAgain({ performer, effect, context }: Job, result: Json): Json {
 async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outcome> {
   const { workspace, run, after, journal, name, base, performer, effect, context, secrets, abort } = job;
   const { key, step, type, print, reuseHash, lineage, rounds, afterFailure, input, stdin } = base;
+  if (job.call.pace) await awaitPace(run, job.call.pace);
   const began = Date.now();
   let work = await prepareWhole(performer, effect, context).catch(failing);
   if (after !== undefined && work.repeat === 'never') work = failing(workspaceGone(job));

@@ -1,14 +1,24 @@
-import { about, required } from '../yaml/forms.ts';
+import { parseRate } from '../../common/duration.ts';
+import { RATE } from '../computed.ts';
+import { about, refine, required } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
+import { describe } from '../yaml/shape.ts';
 import { ABORT, DEFAULT_MAX_PARALLEL, listKeys, listSource, maxParallel, onError } from '../yaml/shared-keys.ts';
 import { step, stepForm } from '../yaml/step-form.ts';
-import { integer } from '../yaml/values.ts';
+import { computable, integer, text } from '../yaml/values.ts';
+
+const rate = refine(
+  text,
+  (value, node, reader, label) =>
+    parseRate(value) ?? reader.error(node, `${label} must be ${RATE}, not ${describe(node.value)}.`),
+);
 
 export const forEach = stepForm(
   'Runs a step for each item of a list, several at a time',
   {
     ...listKeys,
     max_parallel: maxParallel,
+    rate: about(computable(rate), 'How fast items and their retries may start, such as 20/s, 100/m or 1000/h'),
     on_error: required(onError, ABORT),
     max_failures: about(
       integer(0),
@@ -24,6 +34,7 @@ export const forEach = stepForm(
       kind: 'for_each',
       over: listSource(body, node, reader),
       maxParallel: body.max_parallel ?? DEFAULT_MAX_PARALLEL,
+      intervalMs: body.rate,
       onError: body.on_error,
       maxFailures: body.max_failures,
       do: body.do,

@@ -21,7 +21,7 @@ import { checkValue } from './scope.ts';
 /** The argument of a child. Histories hold it, so the run's config and the branch keep their stored names. */
 export interface ChildInput<Job> {
   job: Job;
-  scope: Omit<Scope, 'engine' | 'stop' | 'meter' | 'record' | 'config' | 'branch' | 'loopPipe'> & {
+  scope: Omit<Scope, 'engine' | 'stop' | 'meter' | 'record' | 'pacer' | 'config' | 'branch' | 'loopPipe'> & {
     isLoopPipe?: true;
     charter: RunConfig;
     thread: BranchState;
@@ -90,6 +90,7 @@ export class Children {
 
     commands.countResult(EVENTS_PER_CALL / 2, sizeOf(report as unknown as Json));
     join(into, report.thread);
+    if (scope.pace) scope.pace.use = 'performed';
     engine.records.addChild(report.traces, report.usage, report.reused);
     if (report.done !== undefined) engine.records.countItems(scope, report.done);
     if (report.fault !== undefined) throw QanatError.from(report.fault);
@@ -98,7 +99,17 @@ export class Children {
 }
 
 function inputFor<Job>({ job, scope, steps }: Child<Job>): ChildInput<Job> {
-  const { engine: _engine, stop: _stop, meter: _meter, record: _record, config, branch, loopPipe, ...rest } = scope;
+  const {
+    engine: _engine,
+    stop: _stop,
+    meter: _meter,
+    record: _record,
+    pacer: _pacer,
+    config,
+    branch,
+    loopPipe,
+    ...rest
+  } = scope;
   const charter = { ...config, pipelines: calleesOf(steps, config.pipelines) };
   const ctx = storesFor(steps, scope.ctx);
   const input: ChildInput<Job> = { job, scope: { ...rest, charter, ctx, thread: fork(branch) } };

@@ -64,6 +64,7 @@ export class Effects {
     if (scope.afterFailure !== undefined) call.afterFailure = scope.afterFailure;
     if (retry)
       call.retry = { ...retry, keep: scope.keep ? 'step' : scope.config.keep?.includes('all') ? 'stale' : undefined };
+    if (isPaced(scope, effect.type)) call.pace = { ...scope.pace };
     if (passes.length > 0) call.passes = [...passes];
     if (effect.type === 'shell' && effect.stdin.length >= LARGE_STDIN) {
       call.stdin = this.stdins.get(effect.stdin);
@@ -96,7 +97,13 @@ export class Effects {
   }
 }
 
+/** Under a `rate`, an attempt waits until it has performed its first effect. Bookkeeping is no such effect. */
+function isPaced(scope: Scope, type: Effect['type']): scope is Scope & Required<Pick<Scope, 'pace'>> {
+  return scope.pace !== undefined && scope.pace.use !== 'performed' && type !== 'decision' && type !== 'validation';
+}
+
 export function addOutcome(outcome: Outcome, scope: Scope): void {
+  if (isPaced(scope, outcome.type)) scope.pace.use = outcome.reused === undefined ? 'performed' : 'free';
   noteOutcome(scope.branch, outcome, scope.config.context.chain?.generation);
   scope.engine.records.addOutcome(outcome, scope);
 }

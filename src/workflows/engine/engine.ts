@@ -4,7 +4,7 @@ import type { Json } from '../../common/json.ts';
 import type { Env } from '../../dsl/expression/compile.ts';
 import type { Pipelines, Step } from '../../dsl/plan.ts';
 import type { Restart } from '../../protocol/activities.ts';
-import type { DecisionEffect, Effect, ExternalEffect, Outcome, RunContext } from '../../protocol/effects.ts';
+import type { DecisionEffect, Effect, ExternalEffect, Outcome, Pace, RunContext } from '../../protocol/effects.ts';
 import type { Question } from '../../protocol/messages.ts';
 import type { StepPattern, Stub } from '../../protocol/request.ts';
 import type { BranchState } from './branch.ts';
@@ -105,6 +105,10 @@ export interface Scope extends Env, StepPlace {
   loopPipe?: Json;
   /** It is in the `finally` of the pipeline with this path, which has failed or was cancelled. */
   afterFailure?: string;
+  /** Runs an attempt when the `rate` of the nearest `for_each` in this workflow allows it. */
+  pacer?: { run<T>(scope: Scope, body: Body<T>): Promise<T> };
+  /** The moment that this attempt was given. `use` is `free` while all its effects were reused or cached. */
+  pace?: Pace & { use?: 'performed' | 'free' };
   branch: BranchState;
   stop: Stop;
 }

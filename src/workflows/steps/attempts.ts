@@ -23,10 +23,11 @@ export async function withAttempts<T>(
   const forgetAttempt = beforeAttempts(scope.branch);
   for (let attempt = 1; ; attempt++) {
     try {
-      return await body({ ...scope, attempt: `${scope.attempt}.${path.length}:${attempt}` });
+      const own = { ...scope, attempt: `${scope.attempt}.${path.length}:${attempt}` };
+      return await (attempt > 1 && scope.pacer ? scope.pacer.run(own, body) : body(own));
     } catch (error) {
       const failure = asQanatError(error);
-      if (failure.details.reason === 'not_whole') throw error;
+      if (failure.details.reason === 'not_whole' || isRefusedRequest(failure, path)) throw error;
       if (attempt >= retry.attempts || failure instanceof ReusedFailure || !mayRetry(failure)) throw error;
       if (engine.history.isExhausted()) throw tooManyAttempts(attempt, failure);
     }
@@ -49,6 +50,11 @@ function tooManyAttempts(attempts: number, { message, details }: QanatError): Qa
   const limit = `After ${attempts} attempts, the step has reached the limit of what one workflow history holds.`;
   const advice = 'Lower `max_parallel`, or repeat it in a `fold` with `until`, which has no such limit.';
   return new QanatError('limit', `${limit} ${advice} The last attempt: ${message}`, details);
+}
+
+/** The server would refuse the same request again. An attempt of several steps may make a different one. */
+function isRefusedRequest({ details: { status_code = 0, step } }: QanatError, path: string): boolean {
+  return status_code >= 400 && status_code < 500 && status_code !== 429 && (step ?? path) === path;
 }
 
 function isWorthRetrying({ kind }: QanatError): boolean {

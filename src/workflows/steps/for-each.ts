@@ -27,7 +27,10 @@ export async function runForEach(step: ForEachStep, outer: Scope): Promise<Json>
   const entries = sample === undefined ? items : items.slice(0, sample);
   checkSpawns(entries.length * spawnRange(step.do, scope.config.pipelines, onError).min, scope);
 
-  const { results, dropped } = await fanOut({ do: step.do, entries, maxParallel, onError, maxFailures }, scope);
+  // A test does not wait.
+  const rate = step.intervalMs !== undefined && scope.config.real === undefined && { intervalMs: step.intervalMs };
+  const job = { do: step.do, entries, maxParallel, onError, maxFailures, ...rate };
+  const { results, dropped } = await fanOut(job, scope);
   if (sample !== undefined) stopAfterSample(step, { results, dropped }, items.length, scope);
   const kept = dropped.length === 0 ? results : results.filter((result) => result !== undefined);
   return collect(step.collect, kept as Json[], dropped, scope);

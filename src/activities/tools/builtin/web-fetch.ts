@@ -1,15 +1,20 @@
 import { z } from 'zod';
 import { defineTool } from '../define.ts';
 import { encodingArgument } from '../files/content.ts';
-import { fetchOk } from '../web/fetch.ts';
+import { fetchPatiently } from '../web/fetch.ts';
 
 const METHODS = ['GET', 'HEAD', 'POST', 'PUT', 'PATCH', 'DELETE', 'OPTIONS'] as const;
 const reads = (method: string) => method === 'GET' || method === 'HEAD';
 const headerValue = z.string().regex(/^[\t\x20-\x7e\x80-\xff]*$/, 'a header holds one line of Latin-1 text');
+const parameter = z.union([z.string(), z.number(), z.boolean(), z.null()]);
 
 const input = z
   .strictObject({
     url: z.string().min(1),
+    query: z
+      .record(z.string(), parameter.or(z.array(parameter)))
+      .optional()
+      .describe('Parameters for the URL, not yet encoded. A list repeats its name'),
     method: z
       .preprocess((value) => (typeof value === 'string' ? value.toUpperCase() : value), z.enum(METHODS))
       .optional()
@@ -35,17 +40,23 @@ export const webFetch = defineTool({
   input,
   idempotent: ({ method }) => reads(method),
   access: ({ method }) => (reads(method) ? 'read' : 'request'),
-  run({ url, method, headers, bearer, body, json, ok_status, encoding }, call) {
+  returnsJson: true,
+  async run({ url, query, method, headers, bearer, body, json, ok_status, encoding }, call) {
     const all = {
       ...(json === undefined ? {} : { 'content-type': 'application/json' }),
       ...(reads(method) ? {} : { 'idempotency-key': call.idempotencyKey }),
       ...headers,
       ...(bearer ? { authorization: `Bearer ${bearer}` } : {}),
     };
-    return fetchOk(
-      { url, method, headers: all, body, encoding, allowed: call.settings.config.web.allow_private },
+    const allowed = call.settings.config.web.allow_private;
+    const response = await fetchPatiently(
+      { url, query, method, headers: all, body, encoding, allowed },
       call,
       ok_status,
     );
+    if (!call.byModel) return (await import('../web/result.ts')).stepResult(response, call.maxBytes);
+    // A model would pay for the body twice, and for headers that make each of its requests a new one.
+    const { headers: _, ...text } = response;
+    return text;
   },
 });

@@ -1,4 +1,4 @@
-import { lookup } from 'node:dns';
+import { promises as dns, lookup } from 'node:dns';
 import type { LookupFunction } from 'node:net';
 import ipaddr from 'ipaddr.js';
 import { QanatError } from '../../../common/errors.ts';
@@ -39,6 +39,25 @@ function refusal({ host }: URL): QanatError {
   return new QanatError(
     'denied',
     `${host} is a private or link-local address. To allow it, add "${host}" to web.allow_private in qanat.yaml.`,
+  );
+}
+
+/** Names that only a private network can resolve. */
+const PRIVATE_NAME = /^[^.]+\.?$|\.(internal|local|localhost|localdomain|lan|home|home\.arpa|corp|intranet)\.?$/;
+
+/**
+ * For a request through a proxy, which resolves the name again and may pick any of its addresses. Often only the proxy
+ * can resolve names. Such a name cannot be checked, so it is left to the operator's steps.
+ */
+export async function checkAddresses(url: URL, allowed: readonly string[], untrusted: boolean): Promise<void> {
+  const addresses = await dns.lookup(bare(url.hostname), { all: true }).catch(() => undefined);
+  if (addresses?.some(({ address }) => !mayConnect(url, address, allowed))) throw refusal(url);
+  if (addresses || allowed.some((entry) => [url.host, url.hostname].includes(entry.toLowerCase()))) return;
+  if (!untrusted && !PRIVATE_NAME.test(url.hostname)) return;
+  throw new QanatError(
+    'denied',
+    `This machine cannot resolve ${url.hostname}, so it cannot check that its address is public. ` +
+      `To leave that to the proxy, add "${url.host}" to web.allow_private in qanat.yaml.`,
   );
 }
 

@@ -1,5 +1,5 @@
 import { getEncoding } from 'encoding-sniffer/sniffer';
-import { Agent, fetch, Headers, type Response } from 'undici';
+import { fetch, Headers, type Response } from 'undici';
 import { messageOf, QanatError } from '../../../common/errors.ts';
 import { unreadable } from '../../../common/masks.ts';
 import { clip } from '../../../common/text.ts';
@@ -7,25 +7,34 @@ import { codeOf } from '../../../system/files.ts';
 import { decode, encodingOf, withoutMark } from '../../encodings.ts';
 import type { ToolCall } from '../define.ts';
 import { tooLarge } from '../files/content.ts';
-import { guardedLookup } from './address.ts';
+import { dispatcherFor } from './dispatcher.ts';
+
+type Parameter = string | number | boolean | null;
 
 export interface WebRequest {
   url: string;
   method?: string;
   headers?: Record<string, string>;
   body?: string;
+  /** Encoded and added to the URL, in place of its own parameters of these names. Null is left out. */
+  query?: Record<string, Parameter | Parameter[]>;
   /** Of the reply, in place of the one that it names. */
   encoding?: string;
   /** The private hosts that it may reach. */
   allowed: readonly string[];
 }
 
-export type WebResponse = { url: string; status_code: number; content_type: string; content: string };
+export type WebResponse = {
+  url: string;
+  status_code: number;
+  content_type: string;
+  content: string;
+  headers: Record<string, string>;
+};
 
 const SNIFFED_BYTES = 64 * 1024;
 const MARK_BYTES = 3;
 const MAX_REDIRECTS = 10;
-const SILENCE_MS = 60_000;
 const REDIRECTS = [301, 302, 303, 307, 308];
 /** Any other header may be a credential, such as X-Api-Key, and does not follow a redirect to another origin. */
 const HARMLESS_HEADERS = ['accept', 'accept-language', 'content-type', 'idempotency-key', 'range', 'user-agent'];
@@ -34,6 +43,20 @@ function webUrl(text: string, base?: URL): URL {
   const url = URL.canParse(text, base?.href) ? new URL(text, base) : undefined;
   if (url?.protocol === 'http:' || url?.protocol === 'https:') return url;
   throw new QanatError('tool', `${text} is not an http or https URL.`);
+}
+
+/** The URL's other parameters stay as they are written, since a signature may cover them. */
+function withQuery(url: URL, query: WebRequest['query'] = {}): URL {
+  const given = Object.entries(query).filter(([, value]) => value !== null);
+  if (given.length === 0) return url;
+  const isKept = (pair: string) => pair !== '' && !given.some(([name]) => new URLSearchParams(pair).has(name));
+  const added = given.flatMap(([name, values]) =>
+    [values]
+      .flat()
+      .flatMap((value) => (value === null ? [] : `${encodeURIComponent(name)}=${encodeURIComponent(value)}`)),
+  );
+  url.search = [...url.search.slice(1).split('&').filter(isKept), ...added].join('&');
+  return url;
 }
 
 async function readText(response: Response, url: URL, maxBytes: number, named?: string): Promise<string> {
@@ -68,14 +91,12 @@ async function readText(response: Response, url: URL, maxBytes: number, named?: 
 /** Makes an HTTP request. Each redirect is a new connection, and each connection passes the guard. */
 export async function request(first: WebRequest, call: ToolCall): Promise<WebResponse> {
   let { method = 'GET', body } = first;
-  let url = webUrl(first.url);
+  let url = withQuery(webUrl(first.url), first.query);
   const headers = new Headers({ 'user-agent': 'qanat' });
   for (const [name, value] of Object.entries(first.headers ?? {})) headers.set(name, value);
-  const silence = call.timeoutMs ? 0 : SILENCE_MS;
 
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const connect = { lookup: guardedLookup(url, first.allowed) };
-    const dispatcher = new Agent({ connect, headersTimeout: silence, bodyTimeout: silence });
+    const dispatcher = await dispatcherFor(url, first.allowed, call);
     try {
       const response = await fetch(url, { method, headers, body, dispatcher, redirect: 'manual', signal: call.signal });
       const { status } = response;
@@ -87,6 +108,7 @@ export async function request(first: WebRequest, call: ToolCall): Promise<WebRes
           status_code: status,
           content_type: response.headers.get('content-type') ?? '',
           content,
+          headers: Object.fromEntries(response.headers),
         };
       }
       const next = webUrl(location, url);

@@ -21,6 +21,7 @@ interface Branch {
 
 export type FanOut = ({ do: Step; entries: Json[] } | { do?: undefined; entries: Branch[] }) & {
   maxParallel: number;
+  intervalMs?: number;
   onError: OnError;
   maxFailures?: number;
 };
@@ -69,8 +70,10 @@ export function entryScope(range: EntryRange, offset: number, scope: Scope): Sco
 export async function runEntry(range: EntryRange, offset: number, entry: Scope, done: RangeResult): Promise<undefined> {
   const attempts = range.onError === 'continue' ? 1 : range.onError.retries + 1;
   const run = (attempt: Scope) => resultOfStep(stepAt(range, offset), attempt, range.do !== undefined);
+  const runAttempts = (scope: Scope) => withAttempts(withoutDelay(attempts), scope, run);
   try {
-    done.results[offset] = await withAttempts(withoutDelay(attempts), entry, run);
+    const pacer = range.intervalMs === undefined ? undefined : entry.pacer;
+    done.results[offset] = await (pacer ? pacer.run(entry, runAttempts) : runAttempts(entry));
   } catch (error) {
     drop(asQanatError(error), range, offset, entry, done);
   }

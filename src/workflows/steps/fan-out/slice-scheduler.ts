@@ -13,6 +13,7 @@ import {
   stepsOf,
   subRange,
 } from './entries.ts';
+import type { SliceRate } from './pacer.ts';
 import { GRANT_SIGNAL, type Grant, RELEASE_SIGNAL, type Release, type Slice } from './slice.ts';
 
 const SLICE_ENTRIES = 1000;
@@ -48,6 +49,8 @@ class SliceScheduler {
   /** The first entry that no slice has been given. */
   private cursor = 0;
   private hasChanged = false;
+  /** With a rate: when the latest slice could start its first item. */
+  private lastStart = 0;
   private readonly sliceSlots: number;
   private readonly allSlots: number;
   private freeSlots: number;
@@ -117,6 +120,7 @@ class SliceScheduler {
 
     const more = this.cursor < total || this.returned.length > 0;
     const job = { ...subRange(range, first, entries, done), maxParallel: slots, more } as Slice;
+    if (range.intervalMs !== undefined) job.rate = this.rateFor(job, range.intervalMs);
     const title = range.do ? `items ${job.first} to ${job.first + entries.length - 1}` : `${entries.length} branches`;
     const child = { job, scope, id, title, steps: stepsOf(job), into: this.into };
     void this.pool.start<RangeResult>({
@@ -133,6 +137,12 @@ class SliceScheduler {
         this.hasChanged = true;
       },
     });
+  }
+
+  private rateFor({ first }: Slice, intervalMs: number): SliceRate {
+    const now = this.scope.engine.records.now();
+    this.lastStart = first === 0 ? now : Math.max(now, this.lastStart) + intervalMs;
+    return { intervalMs, allSlots: this.allSlots, notBefore: this.lastStart };
   }
 
   private release(slice: OpenSlice, taken: number, slots: number): void {

@@ -6,9 +6,10 @@ import { fork, join } from '../../engine/branch.ts';
 import type { Scope } from '../../engine/engine.ts';
 import type { Task } from '../../engine/pool.ts';
 import { type EntryRange, entryScope, type RangeResult, runEntry, sizeChecker } from './entries.ts';
+import { Pacer, type SliceRate } from './pacer.ts';
 
 /** `maxParallel` is the number of slots that it starts with. With `more`, other entries are waiting for slots. */
-export type Slice = EntryRange & { more: boolean };
+export type Slice = EntryRange & { more: boolean; rate?: SliceRate };
 
 // Histories hold these messages, which call the slots `lanes`.
 /** To a slice: how many slots it has been given in all. */
@@ -27,6 +28,7 @@ export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
   const { engine, config } = outer;
   return outer.stop.within(async (stop) => {
     const scope = { ...outer, stop };
+    if (slice.rate) scope.pacer = new Pacer(slice.rate, `${scope.path}#${scope.attempt}`, () => pool.size);
     const done: RangeResult = { results: [], drops: [] };
     const origin = fork(scope.branch);
     const checkSize = sizeChecker(scope);
@@ -60,7 +62,8 @@ export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
     });
 
     const freeSlots = () => pool.size - pool.running;
-    const areSlotsWanted = () => (slice.more || taken < slice.entries.length) && !stop.requested;
+    // With a rate it keeps its slots, or the next slice would start items between its own.
+    const areSlotsWanted = () => !slice.rate && (slice.more || taken < slice.entries.length) && !stop.requested;
     // It waits a little before each release, since it may be about to end anyway.
     for (let released = 0, delayMs = FIRST_RELEASE_MS; !pool.isIdle; delayMs = Math.min(2 * delayMs, MAX_RELEASE_MS)) {
       await engine.until(() => pool.isIdle || (freeSlots() > released && areSlotsWanted()));
