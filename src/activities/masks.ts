@@ -27,7 +27,7 @@ export interface Destination {
 }
 
 /** The workspaces of a portable run share no key. A slow hash then makes a tag of little use for guessing a password. */
-const slowKeyOf = memoise((secret) => scryptSync(secret, 'qanat mask', 32));
+export const slowKeyOf = memoise((secret) => scryptSync(secret, 'qanat mask', 32));
 
 const count = (text: string, part: string) => text.split(part).length - 1;
 

@@ -2,6 +2,7 @@ import type { Client } from '@temporalio/client';
 import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
 import type { RunContext } from '../protocol/effects.ts';
+import type { Cache } from './cache/cache.ts';
 import type { Liveness } from './process/liveness.ts';
 import type { SupervisorPool } from './process/supervisor-pool.ts';
 import type { Toolbox } from './tools/toolbox.ts';
@@ -25,6 +26,7 @@ export interface Workspace {
   /** It is an embedded server that other users of the machine can reach. */
   isShared?: boolean;
   tools: Toolbox;
+  cache: Cache;
   liveness: Liveness;
   pool: SupervisorPool;
   /** Whether every worker that may need a large value can read it from storage. */

@@ -1,10 +1,11 @@
-/** Removes old runs from the server and from the state folder. */
+/** Removes old runs from the server and from the state folder, and old entries from the cache. */
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import { parseDuration } from '../common/duration.ts';
 import { QanatError } from '../common/errors.ts';
+import type { Project } from '../project/project.ts';
 import { ACKNOWLEDGE_SIGNAL, inboxId, retriedId } from '../protocol/messages.ts';
 import { WORKFLOW_TYPE } from '../protocol/request.ts';
 import { readRequest } from './chain.ts';
@@ -12,6 +13,7 @@ import { GRPC, grpcCodeOf } from './connection/errors.ts';
 import type { ReconnectingClient } from './connection/reconnecting-client.ts';
 import { type Execution, readTree } from './inspect/history.ts';
 import { ALL_STATUSES, listWorkflows, unlessGone } from './inspect/runs.ts';
+import { cleanCache } from './storage/cache.ts';
 
 export interface CleanOptions {
   /** How long ago a run must have closed: a duration such as `12h`, or a number of seconds. `30d` unless given. */
@@ -25,6 +27,8 @@ export interface Cleaned {
   kept: { run_id: string; reason: 'inbox' | 'retried' }[];
   /** Those of `removed` that the server still shows. It has accepted their removal, and finishes it by itself. */
   pending: string[];
+  /** How many entries of the cache were removed. */
+  cache_entries: number;
 }
 
 type Listed = Required<Execution> & { closeTime?: Date };
@@ -43,17 +47,18 @@ export function ageInMs(olderThan: string | number): number {
 /** @param undelivered the runs whose result a client is still waiting for, or has lost. */
 export async function clean(
   link: ReconnectingClient,
-  stateDir: string,
+  project: Project,
   undelivered: Set<string>,
   { olderThan = DEFAULT_AGE }: CleanOptions,
 ): Promise<Cleaned> {
   const before = Date.now() - ageInMs(olderThan);
+  const cache_entries = await cleanCache(project, (await link.connected()).endpoint, before);
   const runs = await list(link, WORKFLOW_TYPE);
   // An id has several executions if its first launch was refused.
   const recent = runs.filter(({ closeTime }) => !closeTime || closeTime.getTime() > before);
   const staying = new Set(recent.map(({ workflowId }) => workflowId));
   const old = byId(runs.filter(({ workflowId }) => !staying.has(workflowId)));
-  const cleaned: Cleaned = { removed: [], kept: [], pending: [] };
+  const cleaned: Cleaned = { removed: [], kept: [], pending: [], cache_entries };
   if (old.size === 0) return cleaned;
   const keep = (id: string, reason: Cleaned['kept'][number]['reason']) => {
     if (old.delete(id)) cleaned.kept.push({ run_id: id, reason });
@@ -72,7 +77,7 @@ export async function clean(
   for (const [id, executions] of old) {
     for (const execution of executions) {
       for (const folder of RUN_FOLDERS)
-        await rm(join(stateDir, folder, execution.runId), { recursive: true, force: true });
+        await rm(join(project.stateDir, folder, execution.runId), { recursive: true, force: true });
     }
     const others = [
       ...(ledgers.get(`${id}/ledger`) ?? []),

@@ -127,11 +127,12 @@ export class Qanat {
 
   /**
    * Removes the runs that closed long enough ago, with their logs and scratch folders. A run stays while its result
-   * waits in the inbox, and while a run that stays is its retry.
+   * waits in the inbox, and while a run that stays is its retry. It also removes the cache entries that have not
+   * been used for as long.
    */
   async clean(options: CleanOptions = {}): Promise<Cleaned> {
     const undelivered = new Set((await this.notes()).list().map(({ run }) => run));
-    return clean(this.link, this.project.stateDir, undelivered, options);
+    return clean(this.link, this.project, undelivered, options);
   }
 
   /** Closes the connection, unless it was the caller's. Runs go on. */

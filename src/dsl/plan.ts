@@ -66,7 +66,16 @@ export interface StepBase {
   undoes?: false;
 }
 
+/** `cache: true` has none of these. Each entry of the two lists gives a path, a pattern or a list of those. */
+export interface CacheOptions {
+  key?: Expression;
+  sources?: Argument[];
+  creates?: Argument[];
+  ttlMs?: number;
+}
+
 export interface EffectStepBase extends StepBase {
+  cache?: CacheOptions;
   schema?: Schema;
   retry?: Retry;
   timeoutMs?: number;

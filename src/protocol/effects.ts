@@ -27,6 +27,10 @@ export interface RunContext {
   maxValueBytes: number;
   /** In a retry: the run that it goes on from, and the steps whose results were given instead. */
   reuses?: { run: string; except: string[] };
+  /** Its steps pass the cache by, and refresh it. */
+  noCache?: true;
+  /** Set if it has steps with `cache` and its definition was sent over MCP. Such runs share no entry with others. */
+  foreignCache?: true;
   /** The id of the ledger workflow, when the run could reach one of these caps. */
   ledger?: string;
   /** `isOwnCost`: the request set `costUsd`, and not qanat.yaml. */
@@ -208,6 +212,16 @@ export interface Pace {
   intervalMs: number;
 }
 
+/** A step's `cache`, with its expressions resolved. */
+export interface CacheRequest {
+  key?: Json;
+  sources?: string[];
+  creates?: string[];
+  ttlMs?: number;
+  /** The step has `reuse: false`. */
+  refresh?: true;
+}
+
 export interface EffectCall {
   /**
    * Unique in the run and the same in every attempt: `<step>#<retries>#<turn>`. Each deliberate retry around the step
@@ -239,6 +253,8 @@ export interface EffectCall {
   pace?: Pace;
   /** The digest of a large stdin that the journal already holds. The effect's own `stdin` is then empty. */
   stdin?: string;
+  /** Never set on the tool calls of an agent. */
+  cache?: CacheRequest;
 }
 
 export function keyParts({ key, step }: Pick<EffectCall, 'key' | 'step'>): { retries: string; turn: string } {
@@ -287,4 +303,10 @@ export interface Outcome {
   stdin?: string;
   /** It was taken from an earlier run: the generation of the one that performed it. */
   reused?: number;
+  /** It was taken from the cache, by this run or by the one from which it is reused. */
+  cached?: true;
+  /** What the model call cost when its cache entry was made. */
+  saved?: Spend;
+  /** Why it was not put into the cache, although it succeeded and its step has `cache`. */
+  notCached?: string;
 }

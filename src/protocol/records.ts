@@ -45,4 +45,8 @@ export interface StepRecord {
   files?: string[];
   /** A retry took its result from an earlier run. */
   reused?: true;
+  /** Its result came from the cache. Of an agent: all the replies of its model did. */
+  cached?: true;
+  /** Why its result was not put into the cache. */
+  not_cached?: string;
 }

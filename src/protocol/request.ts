@@ -51,6 +51,8 @@ export interface RunRequest extends RunOptions {
   ticket?: Ticket;
   /** A closed run whose finished effects this one takes over. */
   reuse?: { run: string; from?: string; keep?: string[] };
+  /** Steps with `cache` run in any case, and refresh their entries. */
+  no_cache?: boolean;
   /** Results that stand in for steps. The first that matches wins. */
   stubs?: Stub[];
   /** When present, an effect that is neither stubbed nor matched here fails the run. */

@@ -72,8 +72,18 @@ export interface DotReport {
   }[];
 }
 
+/** What the cache did for a run. A field that would be zero is absent. */
+export interface CacheReport {
+  /** How many steps took their results from it. */
+  cached?: number;
+  /** What the model calls that it answered had cost. */
+  saved?: Spend;
+  /** How many results could not be put into it, with one such step and the reason. */
+  not_cached?: { count: number; step: string; reason: string };
+}
+
 /** What `runPipeline` returns. `run_id` comes first: that is how the payload is known and kept inline. */
-export interface RunResult extends Partial<DotReport> {
+export interface RunResult extends Partial<DotReport>, CacheReport {
   run_id: string;
   output: Json;
   /** The secrets whose values are `***` in `output`, if there are any. */
@@ -88,7 +98,7 @@ export interface RunResult extends Partial<DotReport> {
 }
 
 /** The first detail of the failure, or of the cancellation, that ends a run. The failure's type is `error.kind`. */
-export interface RunFailure extends Partial<DotReport> {
+export interface RunFailure extends Partial<DotReport>, CacheReport {
   run_id: string;
   error: Fault;
   output?: Json;
@@ -123,6 +133,14 @@ export function addSpend(total: Spend, more: Spend): Spend {
     cost_usd: total.cost_usd === null || more.cost_usd === null ? null : roundUsd(total.cost_usd + more.cost_usd),
     ...(reserved > 0 && { reserved_usd: reserved }),
   };
+}
+
+export function addCacheReport(total: CacheReport, { cached, saved, not_cached }: CacheReport): void {
+  if (cached) total.cached = (total.cached ?? 0) + cached;
+  if (saved) total.saved = addSpend(total.saved ?? NO_SPEND, saved);
+  if (!not_cached) return;
+  const { count = 0, ...first } = total.not_cached ?? {};
+  total.not_cached = { ...not_cached, ...first, count: count + not_cached.count };
 }
 
 export const NO_SPEND: Spend = { input_tokens: 0, output_tokens: 0, cost_usd: 0 };

@@ -1,6 +1,7 @@
 import { Client } from '@temporalio/client';
 import { type DataConverter, tsToMs } from '@temporalio/common';
 import { type NativeConnection, Runtime } from '@temporalio/worker';
+import { Cache } from '../activities/cache/cache.ts';
 import { awaitOlderWorkers } from '../activities/journal/format-1.ts';
 import { Liveness } from '../activities/process/liveness.ts';
 import { SupervisorPool } from '../activities/process/supervisor-pool.ts';
@@ -51,6 +52,7 @@ export async function openWorkspace(
     project,
     client,
     tools,
+    cache: new Cache(project, endpoint, () => workspace.settings()),
     liveness,
     pool: new SupervisorPool(liveness),
     server,

@@ -38,6 +38,7 @@ function childWorkflow<Job, Result>(body: (job: Job, scope: Scope) => Promise<Re
         thread: branch,
         usage: records.usage,
         reused: records.reused || undefined,
+        ...(records.cache && { cache: records.cache }),
         traces: records.outlineWithin(config.context.maxValueBytes / 4),
       });
       dispatcher.saveRecordsOf(config.context);

@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import { cacheStore, cleanCache } from '../../src/client/storage/cache.ts';
 import { configuredStore } from '../../src/client/storage/location.ts';
 import { freePort } from '../../src/embedded/server.ts';
 import { findProject } from '../../src/project/project.ts';
@@ -53,6 +54,27 @@ describe.each([
     expect(await store.list('area/10')).toEqual(['a']);
     expect(await store.list('area2/1')).toEqual(['a']);
   });
+});
+
+test.each([
+  ['a folder', () => ({ folder: scratchFolder({}) })],
+  ['an S3 bucket', () => bucket()],
+])('the cache in %s replaces, lists and deletes entries, and lets one caller create one', async (_name, storage) => {
+  const root = scratchFolder({ 'qanat.yaml': JSON.stringify({ storage: storage() }) });
+  const project = findProject(root, { env: CREDENTIALS });
+  const endpoint = { address: '', namespace: 'default', taskQueue: 'one' };
+  const store = await cacheStore(project, endpoint, await project.settings());
+  expect(await store.get('key')).toBeUndefined();
+  await store.put('key', 'old');
+  await store.put('key', 'né');
+  expect(await store.get('key')).toBe('né');
+  expect((await Promise.all([1, 2, 3].map(() => store.create('lease', 'x')))).sort()).toEqual([false, false, true]);
+  await store.delete('lease');
+  const listed = [];
+  for await (const entry of store.list()) listed.push(entry);
+  expect(listed).toEqual([{ name: 'key', bytes: 3, usedAt: expect.closeTo(Date.now(), -6) }]);
+  expect(await cleanCache(project, { ...endpoint, taskQueue: 'another' }, Infinity)).toBe(0);
+  expect([await cleanCache(project, endpoint, Infinity), await store.get('key')]).toEqual([1, undefined]);
 });
 
 describe('S3 that cannot be used says why', () => {

@@ -10,7 +10,7 @@ import { messageOf, QanatError } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
 import { checkSize } from '../../common/size.ts';
-import { isInstant, secretsNamed, spawnRange } from '../../dsl/analysis/plan-facts.ts';
+import { isInstant, secretsNamed, spawnRange, usesCache } from '../../dsl/analysis/plan-facts.ts';
 import type { PlanTrust } from '../../dsl/analysis/trust.ts';
 import { topSteps } from '../../dsl/analysis/walk.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
@@ -172,6 +172,8 @@ async function admit(
     caps,
     model: request.model,
   };
+  if (request.no_cache) run.noCache = true;
+  if (own(plan.pipelines, plan.entry)?.untrusted && usesCache(plan)) run.foreignCache = true;
   checkSize(input, run.maxValueBytes, "The run's input");
 
   return {

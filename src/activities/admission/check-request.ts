@@ -42,6 +42,7 @@ const requestSchema = z
     identity: name,
     origin: z.literal('mcp'),
     allow_writes: z.boolean(),
+    no_cache: z.boolean(),
     on_settle: name,
     terminal: z.strictObject({ names: z.array(z.string()), id: name.optional(), differs: z.array(name).optional() }),
     trigger: z.looseObject({ kind: name }),

@@ -1,4 +1,4 @@
-/** Performs one effect: takes its outcome from the journal or from an earlier run, or else does its work once. */
+/** Performs one effect: takes its outcome from the journal, an earlier run or the cache, or else does its work once. */
 
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -12,6 +12,7 @@ import type { RemoteCall } from '../../protocol/activities.ts';
 import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
 import { isDiskFull } from '../../system/files.ts';
 import { sha256 } from '../../system/hash.ts';
+import { CachedCall } from '../cache/cached-call.ts';
 import { RepeatedFailure } from '../failures.ts';
 import { Journal, nameOf, runFolder } from '../journal/journal.ts';
 import { failing, once } from '../journal/once.ts';
@@ -67,20 +68,29 @@ export async function perform(
   const unjournaled = (fault: Fault): Outcome => ({ ...base, stdin: undefined, fault });
   if (after?.fate === 'lost') return unjournaled(workspaceGone(job).fault);
 
+  const cached = call.cache && after === undefined ? new CachedCall(job, call.cache) : undefined;
   let outcome: Outcome;
   try {
     if (base.stdin !== undefined && call.effect.type === 'shell' && !journal.has(`${base.stdin}.stdin`)) {
       journal.put(`${base.stdin}.stdin`, call.effect.stdin, true);
     }
-    outcome = journal.outcome(name) ?? (await reuse(job)) ?? (await doWork(job, onLog));
+    outcome =
+      journal.outcome(name) ??
+      (await reuse(job)) ??
+      (cached && (await fromCache(job, cached))) ??
+      (await doWork(job, onLog));
+    if (cached) outcome = await cached.keep(outcome);
   } catch (error) {
     return unjournaled(journalFault(error, job));
+  } finally {
+    if (cached) await cached.release();
   }
   // Format 1 journaled these two types as answers, under the same key and with another hash.
   if (outcome.print !== base.print && base.type !== 'decision' && base.type !== 'validation') {
     return unjournaled(inDoubt('before a crash it was started with another input', run, call.step).fault);
   }
-  if (outcome.reused === undefined && job.performer.afterOutcome !== undefined) await runAfterOutcome(job, outcome);
+  const isPerformed = outcome.reused === undefined && !outcome.cached;
+  if (isPerformed && job.performer.afterOutcome !== undefined) await runAfterOutcome(job, outcome);
   return outcome;
 }
 
@@ -131,7 +141,7 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
   return { ...job, effect: ['shell', 'tool'].includes(effect.type) ? withCurrentPaths(effect, project) : effect };
 }
 
-async function performerOf({ type }: Effect): Promise<Performer<Effect>> {
+export async function performerOf({ type }: Effect): Promise<Performer<Effect>> {
   if (type === 'model') return (await import('../model/performer.ts')).modelPerformer;
   return {
     shell: shellPerformer,
@@ -143,7 +153,7 @@ async function performerOf({ type }: Effect): Promise<Performer<Effect>> {
   }[type];
 }
 
-function withoutLargeStdin({ effect, stdin }: EffectCall): { effect: Effect; stdin?: string } {
+export function withoutLargeStdin({ effect, stdin }: EffectCall): { effect: Effect; stdin?: string } {
   if (effect.type !== 'shell') return { effect };
   if (stdin === undefined && (effect.stdin.length < LARGE_STDIN || !isWhole(effect.stdin))) return { effect };
   const digest = stdin ?? sha256(effect.stdin);
@@ -173,6 +183,16 @@ async function reuse(job: Job): Promise<Outcome | undefined> {
 
 function decodedAgain({ performer, effect, context }: Job, result: Json): Json {
   return performer.decodeAgain?.(effect, result, context) ?? result;
+}
+
+/** A hit needs no sync: as with a read, nothing has happened if a power cut takes it away. */
+async function fromCache(job: Job, cached: CachedCall): Promise<Outcome | undefined> {
+  const { journal, name, base, context } = job;
+  const began = Date.now();
+  const found = await cached.find();
+  if (found === undefined) return undefined;
+  const done = maskEnding({ input: base.input, ...found }, base.type, context);
+  return journal.publish(name, { ...base, ...done, ms: Date.now() - began, at: Date.now() });
 }
 
 async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outcome> {

@@ -71,7 +71,8 @@ export async function takeEarlier(workspace: Workspace, lookup: Lookup): Promise
   const reused = Math.min(old.reused ?? earlier.generation, earlier.generation);
   // A read that is kept although its file has changed stays valid until the file changes again.
   const read = earlier.file ? earlier.read : old.read;
-  return { outcome: { ...base, id, result, files, ms, at, fault, reused, read, idempotencyKey, access: facts.access } };
+  const kept = { id, result, files, ms, cached: old.cached };
+  return { outcome: { ...base, ...kept, at, fault, reused, read, idempotencyKey, access: facts.access } };
 }
 
 function factsOf(
@@ -89,7 +90,8 @@ function factsOf(
   const state = earlier.state === 'in_doubt' || fails ? earlier.state : 'finished';
   const hasFileChanged = earlier.read !== undefined && !isSame(earlier.read, stampOf(project.root, earlier.read.path));
   return {
-    access: access ?? earlier.access,
+    // A result from the cache changed nothing.
+    access: old.cached ? earlier.access : (access ?? earlier.access),
     earlier: { ...earlier, state, file: hasFileChanged ? 'changed' : earlier.file },
     inputChanged: inputChanged || isRefusedNow,
     afterChange: (retry?.changedIn ?? 0) > earlier.generation,

@@ -10,7 +10,7 @@ import { keyNames, secretValues } from '../secrets.ts';
 /** With these, the sandbox finds its own program and git's settings. */
 const FOR_THE_SANDBOX = ['XDG_CACHE_HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL'];
 /** They change what a command prints. */
-const LOCALE = /^(TZ|LANG|LANGUAGE|LC_\w+)$/;
+export const LOCALE = /^(TZ|LANG|LANGUAGE|LC_\w+)$/;
 /** A password in a URL or a connection string, a key in a query or after an option, or a private key. */
 const HOLDS_A_SECRET =
   /:\/\/[^/@\s]*:[^/@\s]+@|(key|token|secret|password|pwd|sig)=|"--?[\w-]*(key|token|secret|password)"|PRIVATE KEY/i;

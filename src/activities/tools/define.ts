@@ -30,6 +30,13 @@ export interface ToolCall extends Bounds {
   changed(path: string): void;
 }
 
+/** What tells the cache that a tool's code has changed. */
+export interface ToolVersion {
+  value: unknown;
+  /** Of a server, which goes on with its old code when its files change. Milliseconds since the epoch. */
+  startedAt?: number;
+}
+
 /** A tool, whether built in, defined with `defineTool` or served over MCP. */
 export interface Tool {
   name: string;
@@ -37,6 +44,7 @@ export interface Tool {
   description: string;
   readOnly: boolean;
   needsOneOf?: readonly string[];
+  version?(): ToolVersion | Promise<ToolVersion>;
   /** Its arguments, as JSON Schema. */
   inputSchema(): JsonMap;
   /** Checks the arguments, and changes nothing. */
@@ -62,6 +70,8 @@ export interface ToolDefinition<Input extends z.ZodType> extends Signature<Input
   idempotent?: boolean | ((args: z.output<Input>) => boolean);
   /** It only reads and costs nothing, so a call is not written to the journal before it starts. */
   free?: boolean;
+  /** The cache notices a change of `run` itself. Change this when something that `run` calls has changed. */
+  version?: string;
   /** @internal How a retry treats a call, where `readOnly` and `idempotent` do not say enough. */
   access?(args: z.output<Input>): Access;
   /** @internal What it returns is plain JSON already, and may be too large to copy for nothing. */
@@ -129,7 +139,7 @@ export function defineTool<Input extends z.ZodType>(definition: ToolDefinition<I
     typeof run !== 'function' && '`run`, a function',
   ].filter(Boolean);
   if (lacking.length > 0) throw new QanatError('setup', `The tool ${name} needs ${lacking.join('; ')}.`);
-  return checkedTool(definition, (args, call) => {
+  const tool = checkedTool(definition, (args, call) => {
     const safe = readOnly || (typeof idempotent === 'function' ? idempotent(args) : idempotent);
     return {
       repeat: free ? 'free' : safe ? 'safe' : 'never',
@@ -145,4 +155,5 @@ export function defineTool<Input extends z.ZodType>(definition: ToolDefinition<I
       },
     };
   });
+  return { ...tool, version: () => ({ value: [definition.version, String(run)] }) };
 }

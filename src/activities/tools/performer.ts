@@ -38,7 +38,7 @@ function accessOf({ readOnly }: Tool, work: Work, repeat: Work['repeat']): Acces
 }
 
 /** Nobody but the run changes a file in `run.dir`, so a retry need not look at it again. */
-function stampRead(path: string, { root, runDir }: EffectContext): FileStamp | undefined {
+export function stampRead(path: string, { root, runDir }: EffectContext): FileStamp | undefined {
   if (isWithin(runDir, path)) return undefined;
   const stamp = stampOf(root, relative(root, path));
   noteRead(dirname(runDir), stamp);

@@ -13,16 +13,21 @@ const REASONS: Record<Cleaned['kept'][number]['reason'], string> = {
 export default {
   examples: ['qanat clean', 'qanat clean --older-than 7d', 'qanat clean --older-than 0s --json'],
   declare: (command) =>
-    command.option('--older-than <duration>', 'remove the runs that ended at least this long ago', DEFAULT_AGE),
+    command.option(
+      '--older-than <duration>',
+      'remove runs that ended, and cache entries that were last used, this long ago',
+      DEFAULT_AGE,
+    ),
   async run({ olderThan }) {
     const isEveryRun = ageInMs(olderThan) === 0;
     const cleaned = await (await connect()).clean({ olderThan });
-    const { removed, kept, pending } = cleaned;
+    const { removed, kept, pending, cache_entries } = cleaned;
     const text = lines(
       removed.length > 0 ? `Removed ${plural(removed.length, 'run')}:` : 'Removed no runs.',
       ...listed(removed),
       kept.length > 0 && `Kept ${plural(kept.length, 'run')}:`,
       ...listed(kept.map(({ run_id, reason }) => `${run_id}: ${REASONS[reason]}`)),
+      cache_entries > 0 && `Removed ${plural(cache_entries, 'file')} from the cache.`,
       pending.length > 0 &&
         dim(`The server is still deleting ${plural(pending.length, 'run')}. That can take a minute.`),
       removed.length + kept.length === 0 &&

@@ -7,7 +7,7 @@ import { declareLaunch, type LaunchOptions, launch } from '../launch/start-run.t
 import { requestFor, sayWarnings } from '../launch/target.ts';
 import { declareWatch } from '../watch/follow-run.ts';
 
-type Options = InputOptions & LaunchOptions & RunFlags & { as?: string; dryRun?: boolean };
+type Options = InputOptions & LaunchOptions & RunFlags & { as?: string; dryRun?: boolean; cache: boolean };
 
 export default {
   examples: [
@@ -20,6 +20,7 @@ export default {
     declareInput(command.argument('<pipeline>', 'a file, or the name of a pipeline in pipelines/'));
     declareWatch(declareLaunch(declareRunOptions(command)))
       .option('--as <identity>', 'launch as this identity of qanat.yaml')
+      .option('--no-cache', 'run the steps that have `cache` in any case, and refresh their entries')
       .option('--dry-run', 'list what it could do, and run nothing');
   },
   async run(target, options) {
@@ -33,6 +34,7 @@ export default {
       identity: options.as,
       ...runOptionsOf(options),
     };
+    if (!options.cache) request.no_cache = true;
     if (options.dryRun) return (await import('../launch/dry-run.ts')).dryRun(project, request);
 
     // The worker checks every run. A file is checked here too, so that a broken one starts no server.

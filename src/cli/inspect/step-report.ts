@@ -6,7 +6,7 @@ import type { Run } from '../../client/run.ts';
 import type { Fault } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { duration, spendText } from '../../render/layout.ts';
-import { bold, dim, indent, lines, red, type Text } from '../../render/text.ts';
+import { bold, dim, indent, lines, red, type Text, yellow } from '../../render/text.ts';
 import type { CommandOutput } from '../output/command-output.ts';
 import { valueText } from '../output/run.ts';
 
@@ -40,6 +40,7 @@ function reportText(report: ReturnType<typeof reportOf>): Text {
     items && `${items.done}/${items.total}`,
     duration(duration_ms),
     reused && 'reused',
+    report.cached && 'cached',
     attempts > 1 && `${attempts} attempts`,
   ];
   const shown = (title: string, value: Json | undefined) => valueText(title, value, 'add --json');
@@ -57,6 +58,7 @@ function reportText(report: ReturnType<typeof reportOf>): Text {
       withoutStreams(error),
     ],
     shown('files changed:', report.files_modified?.join('\n')),
+    report.not_cached && yellow(`Not put into the cache: ${report.not_cached}`),
     usage && dim(`Usage: ${spendText(usage) ?? 'none'}`),
   );
 }

@@ -1,6 +1,6 @@
 import { plural, shellWord } from '../../common/text.ts';
 import { itemLabel } from '../../dsl/analysis/label.ts';
-import type { ClosedRun, Sample } from '../../protocol/result.ts';
+import type { CacheReport, ClosedRun, Sample } from '../../protocol/result.ts';
 import { dollars, fit, spendText } from '../../render/layout.ts';
 import { dim, type Text, yellow } from '../../render/text.ts';
 import { retryAdvice } from './fault.ts';
@@ -22,6 +22,7 @@ export function endingText({ status, data }: ClosedRun): Text[] {
       dropped.length > 0 &&
       !sample && [dim('To try them again: '), `qanat retry ${shellWord(run_id)}`],
     reused !== undefined && dim(`Reused ${plural(reused, 'finished step')}.`),
+    ...cacheText(data),
     files.length > 0 && `Agents changed ${plural(files.length, 'file')}:`,
     ...listed(files),
     spend && dim(`Usage: ${spend}`),
@@ -36,6 +37,16 @@ function sampleText({ step, items, total, projected_cost_usd: usd }: Sample, run
     yellow(`Sampled ${items.toLocaleString('en')} of ${plural(total, 'item')} at ${step}, and ran nothing after it.`),
     usd !== 0 && `Projected cost with all items: ${cost}`,
     [dim('To run the rest, reusing these: '), `qanat retry ${shellWord(runId)}`],
+  ];
+}
+
+function cacheText({ cached, saved, not_cached }: CacheReport): Text[] {
+  const saving = saved && spendText(saved);
+  return [
+    cached !== undefined && dim(`${plural(cached, 'step')} cached.`),
+    saving && dim(`Saved by the cache: ${saving}`),
+    not_cached &&
+      yellow(`${plural(not_cached.count, 'result')} not put into the cache. ${not_cached.step}: ${not_cached.reason}`),
   ];
 }
 

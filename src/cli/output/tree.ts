@@ -61,7 +61,7 @@ export function stepText(record: RunStep, name: string, columns: number, now = D
     items && state !== 'running'
       ? `${kind === 'repeat' ? plural(items.done, 'round') : `${items.done}/${items.total}`}, `
       : '';
-  const time = state === 'skipped' ? 'skipped' : count + duration(ms);
+  const time = state === 'skipped' ? 'skipped' : count + (record.cached ? 'cached' : duration(ms));
   const head = [MARKS[state], ' ', fit(name, Math.max(12, columns / 2)), ' ', dim(kind), ' '];
   const words = fit(label, Math.max(1, columns - widthOf(head) - time.length - 2));
   return [head, words && `${words} `, dim(` ${time}`)];

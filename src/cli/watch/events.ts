@@ -75,14 +75,14 @@ export class EventWatcher implements Watcher {
   }
 
   private visit(node: StepNode<RunStep>): void {
-    const { step, kind, label, file, line, state, duration_ms } = node.record;
+    const { step, kind, label, file, line, state, duration_ms, cached } = node.record;
     if (this.completed.has(step) || (isInLoop(step) && !this.started.has(step) && !doesWork(node))) return;
     if (!this.started.has(step)) this.emit('pipeline_step_started', { step, kind, label, file, line });
     this.started.add(step);
     for (const child of node.children) this.visit(child);
     if (state === 'running') return;
     this.completed.add(step);
-    this.emit('pipeline_step_completed', { step, kind, label, state, duration_ms });
+    this.emit('pipeline_step_completed', { step, kind, label, state, duration_ms, cached });
   }
 
   private emit(event: string, fields: object): Promise<unknown> {

@@ -97,7 +97,7 @@ function endsAttempt({ type, result, fault }: Outcome, { turn }: Attempt): boole
 function* outcomeLines(outcome: Outcome, attempt: Attempt): Generator<Line> {
   const { turn } = attempt;
   if (outcome.type === 'model') attempt.turn = outcome;
-  if (outcome.reused !== undefined) return;
+  if (outcome.reused !== undefined || (outcome.cached && outcome.type !== 'model')) return;
   const held = { stdout: linesIn(outcome, 'stdout'), stderr: linesIn(outcome, 'stderr') };
   const whole = (): Log => STREAMS.map((stream) => ({ stream, line: 0, lines: held[stream]() }));
   const isCommand = outcome.type === 'shell' || (outcome.type === 'tool' && COMMAND_TOOL.test(outcome.input));

@@ -139,6 +139,8 @@ function withOutcomes(record: Draft, outcomes: Outcome[], definition?: Step): Dr
   const files = new Set(outcomes.flatMap((outcome) => outcome.files ?? []));
   if (files.size > 0) step.files ??= [...files];
   if (outcomes.every(({ reused }) => reused !== undefined)) step.reused = true;
+  else if (outcomes.every(({ cached, type }) => cached || (type === 'tool' && step.kind === 'agent')))
+    step.cached = true;
   if (step.state === 'running') return step;
 
   if (last.type === 'shell' && conversation.length === 0) {

@@ -15,6 +15,17 @@ export interface Store {
   remove(path: string): Promise<void>;
 }
 
+/** Where the entries of the cache are kept. Unlike a value, an entry may be replaced, and may be lost at any time. */
+export interface CacheStore {
+  /** It also marks the entry as used. A power cut may have left only a part of its text. */
+  get(name: string): Promise<string | undefined>;
+  put(name: string, text: string): Promise<void>;
+  /** Like `put`, unless the name is taken. Of all who try at the same time, one gets true. */
+  create(name: string, text: string): Promise<boolean>;
+  delete(name: string): Promise<void>;
+  list(): AsyncIterable<{ name: string; bytes: number; usedAt: number }>;
+}
+
 export function folderStore(root: string): Store {
   return {
     place: root,

@@ -74,6 +74,8 @@ export function secretsNamed(plan: Plan): string[] {
   return [...new Set(parts.flatMap((part) => ('secret' in part ? [part.secret] : [])))];
 }
 
+export const usesCache = (plan: Plan): boolean => walkPlan(plan).some(({ step }) => 'cache' in step && step.cache);
+
 const computed = new WeakMap<ToolStep, string[]>();
 
 /** The arguments that come from data, but for lists that start with a literal. */

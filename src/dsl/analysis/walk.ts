@@ -3,7 +3,7 @@ import { own } from '../../common/json.ts';
 import { parseExpression } from '../expression/parse.ts';
 import { type Reference, references } from '../expression/syntax.ts';
 import { expressions, type Formula, type Keyed, kindOf, template } from '../kinds.ts';
-import type { Argument, Pipeline, Pipelines, Secret, Step, Target, Template } from '../plan.ts';
+import type { Argument, CacheOptions, Pipeline, Pipelines, Secret, Step, Target, Template } from '../plan.ts';
 import { templateReferences } from '../template.ts';
 
 export type { Formula };
@@ -33,7 +33,14 @@ export function targetsOf(step: Step): Keyed<Target>[] {
 
 /** The parts of a step that are a literal, an `!expr` or a `!secret`. */
 export function argumentsOf(step: Step): Keyed<Argument | Secret>[] {
-  return kindOf(step).arguments(step);
+  const parts = kindOf(step).arguments(step);
+  return 'cache' in step && step.cache ? [...parts, ...cacheArguments(step.cache)] : parts;
+}
+
+/** They are not in the table of kinds, because a retry compares what is there, and a new `cache` changes no input. */
+function cacheArguments({ key, sources = [], creates = [] }: CacheOptions): Keyed<Argument>[] {
+  const lists = { key: key === undefined ? [] : [{ expr: key }], sources, creates };
+  return Object.entries(lists).flatMap(([name, list]) => list.map((part) => ({ ...part, path: ['cache', name] })));
 }
 
 /** The label of a DOT node is plain text. */

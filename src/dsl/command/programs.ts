@@ -39,6 +39,7 @@ export function traceCommand(words: Word[], state: ScanState, wrappers = 0): 'ru
   };
   const following = (option: RegExp) => args.filter((_, index) => option.test(args[index - 1]?.text ?? ''));
 
+  state.programs.add(program.text);
   noteAssignments(name, args, state);
   runs(wrappers < MAX_WRAPPERS ? [program] : words);
   if (own(WRAPPERS, name) && wrappers < MAX_WRAPPERS) {
@@ -52,9 +53,13 @@ export function traceCommand(words: Word[], state: ScanState, wrappers = 0): 'ru
       return 'runs its input';
     }
     runs(script.slice(0, 1));
+    if (script[0]) state.programs.add(asPath(script[0]));
   } else if (/^(eval|alias|trap|unset)$/.test(name)) runs(args);
   else if (INTERPRETER.test(name)) {
-    const options = args.slice(0, args.length - afterOptions(args, INLINE_CODE_OPTION).length);
+    const operands = afterOptions(args, INLINE_CODE_OPTION);
+    const options = args.slice(0, args.length - operands.length);
+    if (operands[0] && !options.some(({ text }) => /^-m?$/.test(text) || INLINE_CODE_OPTION.test(text)))
+      state.programs.add(asPath(operands[0]));
     runs(options.filter((_, index) => INLINE_CODE_OPTION.test(options[index - 1]?.text ?? '')));
   } else if (name === 'find') runs(following(/^-(exec|ok)(dir)?$/));
   // Bash evaluates a subscript in the name of a variable, so a name is code too.
@@ -82,6 +87,9 @@ function noteAssignments(program: string, args: Word[], { names }: ScanState): v
     if (name) names.assign(name, raw);
   }
 }
+
+/** A script is not looked for on PATH. */
+const asPath = ({ text }: Word) => (text.includes('/') ? text : `./${text}`);
 
 /** The command that a wrapper runs. */
 function unwrap(name: string, args: Word[]): Word[] {

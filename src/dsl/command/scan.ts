@@ -63,6 +63,8 @@ export class ScanState {
   /** What the command's own shell variables were last set to. */
   readonly variables = new Map<string, Word>();
   readonly names = new VariableUse();
+  /** The programs that it names, and the scripts that it gives to a shell or an interpreter. */
+  readonly programs = new Set<string>();
   /** Data becomes code. */
   untrusted = false;
   /** Goes up at each use of data, so that a reader can tell whether a piece of code had any. */

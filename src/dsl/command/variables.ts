@@ -34,13 +34,15 @@ export function variablesRead({ command, env = {}, strict }: ShellStep): Reads {
   return { names, runsData: found.some(({ runsData }) => runsData) };
 }
 
-const readsOf = memoise((script): Reads => {
+/** What one script reads, and the `programs` that it names. Those of another language than the shell's name none. */
+export const readsOf = memoise((script): Reads & { programs: string[] } => {
   const state = new ScanState();
   try {
     if (!script.startsWith('#!') || SHELL_LINE.test(script)) readScript(new Scan(script, state), false);
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
-    return { names: [], runsData: false };
+    return { names: [], runsData: false, programs: [...state.programs] };
   }
-  return { names: state.names.inherited().filter((name) => !OF_ANY_SHELL.test(name)), runsData: state.untrusted };
+  const names = state.names.inherited().filter((name) => !OF_ANY_SHELL.test(name));
+  return { names, runsData: state.untrusted, programs: [...state.programs] };
 });

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Argument } from '../plan.ts';
 import { about, type Form, listOf, required, type Values } from '../yaml/forms.ts';
 import { describe } from '../yaml/shape.ts';
-import { effectKeys, effectOf, idempotent } from '../yaml/shared-keys.ts';
+import { effectOf, idempotent, uncachedEffectKeys } from '../yaml/shared-keys.ts';
 import { stepForm } from '../yaml/step-form.ts';
 import { anyValue, filledText, name, orExpression } from '../yaml/values.ts';
 
@@ -27,7 +27,7 @@ const keys = {
   queue: required(queue, { value: '' }),
   args: about(args, 'A list of literals and !expr, or an !expr that gives the list'),
   idempotent,
-  ...effectKeys,
+  ...uncachedEffectKeys,
 };
 
 const shared = (body: Values<typeof keys>) => ({

@@ -1,6 +1,7 @@
 /** The keys that several kinds of step share: first those of effects, then those of loops. */
 import * as z from 'zod';
 import type { Argument, EffectStepBase, OnError, Retry } from '../plan.ts';
+import { cache } from './cache.ts';
 import { about, listOf, literal, mapping, refine, required, type Values } from './forms.ts';
 import { descend, type YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
@@ -24,16 +25,20 @@ const retry = refine(
   ({ attempts, delay = DEFAULT_DELAY_MS, backoff = 'exponential' }): Retry => ({ attempts, delayMs: delay, backoff }),
 );
 
-/** The keys that tool, shell and agent steps share. */
-export const effectKeys = {
+/** The keys of every step that has an effect. */
+export const uncachedEffectKeys = {
   schema: schemaName,
   retry: about(retry, 'Tries again after a failure'),
   timeout: about(computable(duration), 'Seconds, or a duration such as 90s, 15m or 2h'),
   reuse: about(flag, 'When false, it runs again in a qanat retry'),
 };
 
-export function effectOf({ schema, retry, timeout, reuse }: Values<typeof effectKeys>): Omit<EffectStepBase, 'at'> {
-  return { schema, retry, timeoutMs: timeout, reuse: reuse ? undefined : reuse };
+/** The keys that tool, shell and agent steps share. */
+export const effectKeys = { ...uncachedEffectKeys, cache };
+
+export function effectOf(body: Partial<Values<typeof effectKeys>>): Omit<EffectStepBase, 'at'> {
+  const { schema, retry, timeout, reuse, cache } = body;
+  return { schema, retry, timeoutMs: timeout, reuse: reuse ? undefined : reuse, cache };
 }
 
 export const ABORT: OnError = { retries: 0 };

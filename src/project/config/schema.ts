@@ -142,6 +142,10 @@ const storage = z
   .refine(({ folder, s3 }) => !(folder && s3), 'expected folder or s3, not both')
   .describe('Where large values are kept. Every worker must reach it');
 
+const cache = z.strictObject({
+  max_size_mb: z.number().positive().default(1024).describe('Above it, the entries that were used longest ago go'),
+});
+
 const validatorKeys = {
   id: toolName,
   pipeline: name.optional().describe('The one DOT pipeline that it applies to; by default all'),
@@ -196,6 +200,8 @@ export const configSchema = z.strictObject({
   fleet: fleet.prefault({}),
 
   storage: storage.prefault({}),
+
+  cache: cache.prefault({}),
 
   triggers: z.array(triggerSchema).default([]).describe('Schedules, webhooks and events that start runs'),
 

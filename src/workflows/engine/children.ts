@@ -10,7 +10,7 @@ import { childId, STOP_SIGNAL } from '../../protocol/messages.ts';
 import { pack } from '../../protocol/pack.ts';
 import type { StepRecord } from '../../protocol/records.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../../protocol/request.ts';
-import type { StepUsage } from '../../protocol/result.ts';
+import type { CacheReport, StepUsage } from '../../protocol/result.ts';
 import { type BranchState, fork, join } from './branch.ts';
 import { type Commands, UNCOUNTED } from './commands.ts';
 import type { Child, ChildType, ChunkedLoop, RunConfig, Scope } from './engine.ts';
@@ -40,6 +40,7 @@ export interface ChildReport<Result> {
   traces: StepRecord[];
   /** How many of its steps a retry reused. */
   reused?: number;
+  cache?: CacheReport;
 }
 
 /** A child's first workflow task needs time to read a large input. */
@@ -92,6 +93,7 @@ export class Children {
     join(into, report.thread);
     if (scope.pace) scope.pace.use = 'performed';
     engine.records.addChild(report.traces, report.usage, report.reused);
+    if (report.cache) engine.records.addCache(report.cache);
     if (report.done !== undefined) engine.records.countItems(scope, report.done);
     if (report.fault !== undefined) throw QanatError.from(report.fault);
     return report.result as Result;

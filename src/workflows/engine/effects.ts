@@ -65,6 +65,7 @@ export class Effects {
     if (retry)
       call.retry = { ...retry, keep: scope.keep ? 'step' : scope.config.keep?.includes('all') ? 'stale' : undefined };
     if (isPaced(scope, effect.type)) call.pace = { ...scope.pace };
+    if (scope.cache && !(effect.type === 'tool' && effect.grant)) call.cache = scope.cache;
     if (passes.length > 0) call.passes = [...passes];
     if (effect.type === 'shell' && effect.stdin.length >= LARGE_STDIN) {
       call.stdin = this.stdins.get(effect.stdin);

@@ -4,7 +4,15 @@ import type { Json } from '../../common/json.ts';
 import type { Env } from '../../dsl/expression/compile.ts';
 import type { Pipelines, Step } from '../../dsl/plan.ts';
 import type { Restart } from '../../protocol/activities.ts';
-import type { DecisionEffect, Effect, ExternalEffect, Outcome, Pace, RunContext } from '../../protocol/effects.ts';
+import type {
+  CacheRequest,
+  DecisionEffect,
+  Effect,
+  ExternalEffect,
+  Outcome,
+  Pace,
+  RunContext,
+} from '../../protocol/effects.ts';
 import type { Question } from '../../protocol/messages.ts';
 import type { StepPattern, Stub } from '../../protocol/request.ts';
 import type { BranchState } from './branch.ts';
@@ -93,6 +101,8 @@ export interface Scope extends Env, StepPlace {
   runDirOnly?: true;
   /** The mark of a call around it. */
   afterWrite?: string;
+  /** Inside a step that has `cache`. */
+  cache?: CacheRequest;
   /** A test lets it have real effects. */
   real?: true;
   /** In a retry: it takes its old result, even if that is out of date. */

@@ -161,6 +161,7 @@ export class Externals {
       reuse:
         start.retries === undefined ? undefined : { run: start.retries, keep: keep?.filter((step) => step === 'all') },
       nonce: context.journal,
+      ...(context.noCache && { no_cache: true }),
     };
     const settled = await this.runChild(WORKFLOW_TYPE, [request], job);
     return settled === undefined ? STOPPED : calleeEnd(settled, start.id, effect.queue, scope);

@@ -11,7 +11,7 @@ import { isBookkeeping, type Outcome } from '../../protocol/effects.ts';
 import type { Progress, ProgressRequest } from '../../protocol/messages.ts';
 import type { Reply } from '../../protocol/model.ts';
 import type { StepRecord } from '../../protocol/records.ts';
-import { addSpend, NO_SPEND, type StepUsage } from '../../protocol/result.ts';
+import { addCacheReport, addSpend, type CacheReport, NO_SPEND, type StepUsage } from '../../protocol/result.ts';
 
 const MAX_OUTLINE = 10_000;
 const OUTPUT_CHARS = 2000;
@@ -48,6 +48,8 @@ export class Recorder {
   readonly usage: StepUsage[] = [];
   /** How many steps a retry has reused, here and in children that have closed. */
   reused = 0;
+  /** What the cache has done, here and in children that have closed. Undefined if it has done nothing. */
+  cache?: CacheReport;
   /** In a child that works on its parent's loop: how many items it has finished. */
   share?: Progress['share'];
   /** In the run of a DOT pipeline: the nodes that have ended. */
@@ -110,6 +112,8 @@ export class Recorder {
 
     record.ended = this.now();
     if (record.reused && record.state === 'ok') this.reused++;
+    if (record.cached && record.state === 'ok') this.addCache({ cached: 1 });
+    if (record.not_cached) this.addCache({ not_cached: { count: 1, step: record.step, reason: record.not_cached } });
     if (input !== undefined) record.input ??= preview(input, INPUT_CHARS);
     if (output !== undefined) setOutput(record, output);
     if (error && record.state === 'failed') record.error = error.step === record.step ? error : shorten(error);
@@ -128,6 +132,7 @@ export class Recorder {
     if (isFirst) record.input = input;
     if (isFirst && at > 0 && reused === undefined) record.started = Math.min(record.started, at - ms);
     record.reused = reused !== undefined && (isFirst || record.reused) ? true : undefined;
+    if (record.cached || outcome.cached || outcome.notCached) this.addCached(outcome, record, isFirst);
     if (files?.length) record.files = [...new Set([...(record.files ?? []), ...files])];
     // An earlier run paid for what is reused.
     if (spend && reused === undefined) record.usage = addSpend(record.usage ?? NO_SPEND, spend);
@@ -180,6 +185,11 @@ export class Recorder {
     }
   }
 
+  addCache(report: CacheReport): void {
+    this.cache ??= {};
+    addCacheReport(this.cache, report);
+  }
+
   get isSaveDue(): boolean {
     return this.unsavedBytes >= SAVE_BYTES;
   }
@@ -207,6 +217,14 @@ export class Recorder {
       share: this.share,
       spend: this.usage.reduce(addSpend, NO_SPEND),
     };
+  }
+
+  private addCached({ type, cached, reused, saved, notCached }: Outcome, record: StepRecord, isFirst: boolean): void {
+    // The tools of an agent run again in any case.
+    if (type === 'tool' && record.kind === 'agent') return;
+    record.cached = cached && reused === undefined && (isFirst || record.cached) ? true : undefined;
+    if (notCached) record.not_cached ??= notCached;
+    if (saved) this.addCache({ saved });
   }
 
   private addToOutline(record: StepRecord): void {

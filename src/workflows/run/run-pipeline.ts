@@ -8,7 +8,15 @@ import type { Admission } from '../../protocol/activities.ts';
 import { upgradeFault } from '../../protocol/format-1.ts';
 import type { RunMemo } from '../../protocol/messages.ts';
 import type { RunRequest } from '../../protocol/request.ts';
-import { type Accounts, addSpend, type ClosedRun, forPeople, NO_SPEND, type RunResult } from '../../protocol/result.ts';
+import {
+  type Accounts,
+  addSpend,
+  type CacheReport,
+  type ClosedRun,
+  forPeople,
+  NO_SPEND,
+  type RunResult,
+} from '../../protocol/result.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
 import { openLedger } from '../budget/ledger.ts';
 import type { RunConfig, Scope } from '../engine/engine.ts';
@@ -130,12 +138,13 @@ async function interpret(
   }
 }
 
-function accountsOf({ engine, branch, config }: Scope): Pick<RunResult, 'usage' | 'dropped' | 'reused'> {
-  const { usage, reused } = engine.records;
+function accountsOf({ engine, branch, config }: Scope): Pick<RunResult, 'usage' | 'dropped' | 'reused'> & CacheReport {
+  const { usage, reused, cache } = engine.records;
   return {
     usage: { ...usage.reduce(addSpend, NO_SPEND), steps: byPath(usage) },
     dropped: byPath(branch.dropped),
     ...(config.context.chain && { reused }),
+    ...cache,
   };
 }
 

@@ -4,6 +4,7 @@ import type { EffectStepBase, Retry } from '../../dsl/plan.ts';
 import { beforeAttempts, restart } from '../engine/branch.ts';
 import type { Body, Scope } from '../engine/engine.ts';
 import { asQanatError, ReusedFailure } from '../engine/errors.ts';
+import { withCache } from './cache.ts';
 
 const MAX_DELAY_MS = 365 * 24 * 3600 * 1000;
 
@@ -40,10 +41,10 @@ export async function withAttempts<T>(
   }
 }
 
-/** What tool, shell and agent steps share: `retry` and `reuse`. */
+/** What tool, shell and agent steps share: `retry`, `reuse` and `cache`. */
 export function runEffectStep<T>(step: EffectStepBase, scope: Scope, body: Body<T>): Promise<T> {
   if (step.reuse === false) restart(scope.branch, scope.config.context.chain?.generation);
-  return withAttempts(step.retry, scope, body);
+  return withAttempts(step.retry, withCache(step, scope), body);
 }
 
 function tooManyAttempts(attempts: number, { message, details }: QanatError): QanatError {

@@ -3,10 +3,9 @@ import { statSync } from 'node:fs';
 import { posix } from 'node:path';
 import picomatch from 'picomatch';
 import { z } from 'zod';
-import type { ToolCall } from '../define.ts';
 import { withPath } from './locate.ts';
 import { matchingIndexes } from './matcher.ts';
-import { type Found, filesBelow } from './walk.ts';
+import { type Found, filesBelow, type Walker } from './walk.ts';
 
 export const includeIgnored = z.boolean().default(false).describe('Also look at what .gitignore names');
 
@@ -29,7 +28,7 @@ const PLAIN_BRACKETS = /(?<![\\@!+*?])\(([^()|]*)\)/g;
 const ANY_BRACKET = /(?<!\\)[()[\]]/g;
 
 /** The files in `folder` that match a glob, in order. */
-export async function findFiles(folder: string, given: string, search: Search, call: ToolCall): Promise<Matches> {
+export async function findFiles(folder: string, given: string, search: Search, call: Walker): Promise<Matches> {
   withPath(folder, call, 'read', (path) => {
     if (!statSync(path).isDirectory()) throw new Error('it is not a folder');
   });

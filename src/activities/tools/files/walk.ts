@@ -3,9 +3,8 @@ import { isUtf8 } from 'node:buffer';
 import { type Dirent, type Stats, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { namesTo } from '../../sandbox/bounds.ts';
+import { type Bounds, namesTo } from '../../sandbox/bounds.ts';
 import { foldersBetween, isWithin, realPath } from '../../sandbox/paths.ts';
-import type { ToolCall } from '../define.ts';
 import { isIgnored, type Rules, rulesInside } from './gitignore.ts';
 import { visibleWithin } from './locate.ts';
 
@@ -18,6 +17,9 @@ export interface Found {
   /** Where it is, symlinks resolved. Absent if no file tool can open it. */
   path?: string;
 }
+
+/** Whoever a walk is for. */
+export type Walker = Bounds & { signal: AbortSignal };
 
 export interface Walk {
   /** How many levels of folders to read. */
@@ -45,7 +47,7 @@ export function linkTarget(link: string): { path: string; stats: Stats } | undef
  * Names are from `top`. `.git` is never entered, nor a link to a folder that the walk is in. `unread` has the folders
  * that could not be entered, and `ignored` counts the files and folders that .gitignore left out.
  */
-export async function filesBelow(top: string, { depth, mayIgnore, wanted }: Walk, call: ToolCall) {
+export async function filesBelow(top: string, { depth, mayIgnore, wanted }: Walk, call: Walker) {
   const isVisible = visibleWithin(call);
   const result = { files: [] as Found[], unread: [] as string[], ignored: 0 };
   const open = new Set<string>();

@@ -12,6 +12,7 @@ import { clip } from '../../../common/text.ts';
 import { VERSION } from '../../../system/installation.ts';
 import { mask } from '../../secrets.ts';
 import { endOf } from '../../shell/exit.ts';
+import type { ToolVersion } from '../define.ts';
 import { CUT_OFF, type LocalAddress, overHttp, overSse, overStdio, type RemoteAddress } from './transports.ts';
 
 /** How to reach a server, with its variables read. */
@@ -36,6 +37,7 @@ export class Connection {
   #tools?: Promise<McpTool[]>;
   #calls = 0;
   #transport?: Transport;
+  readonly #startedAt = Date.now();
   readonly #connected: Promise<Client>;
 
   /** @param secrets a server may quote them when it refuses to start, and admission stores that error. */
@@ -68,6 +70,10 @@ export class Connection {
       throw new QanatError('setup', `The MCP server ${this.name} did not start: ${reason}. ${advice}${this.lastWords}`);
     });
     return this.#tools;
+  }
+
+  async version(): Promise<ToolVersion> {
+    return { value: (await this.#connected).getServerVersion(), startedAt: this.#startedAt };
   }
 
   callTool(...request: Parameters<Client['callTool']>): Promise<CallToolResult> {

@@ -77,6 +77,7 @@ export function servedTool(server: string, tool: McpTool, connect: () => Connect
     aliases: [],
     description: tool.description ?? tool.title ?? '',
     readOnly: readOnlyHint,
+    version: () => connect().version(),
     inputSchema: () => tool.inputSchema as JsonMap,
     prepare(args, call) {
       const problems = problemsWith(args, tool);
