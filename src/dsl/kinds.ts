@@ -22,6 +22,8 @@ export interface ChildStep {
 interface StepKind<S> {
   /** It touches the world itself, not counting its children. */
   hasEffect: boolean;
+  /** Its effect is a change, whatever its arguments are. */
+  alwaysChanges?: true;
   /** It waits for something, so concurrent steps can overlap with it, and timing decides which ends first. */
   takesTime: boolean;
   /** However it runs, it adds only a few events to the history, so it is never worth a child workflow. */
@@ -44,6 +46,7 @@ const itsOutput = ({ output = '' }: Step) => output;
 
 const OWN_CODE: StepKind<WorkflowStep | ActivityStep> = {
   hasEffect: true,
+  alwaysChanges: true,
   takesTime: true,
   addsFewEvents: always,
   children: none,
@@ -79,6 +82,7 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
   },
   shell: {
     hasEffect: true,
+    alwaysChanges: true,
     takesTime: true,
     addsFewEvents: always,
     children: none,
@@ -139,6 +143,7 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
   },
   remote_call: {
     hasEffect: true,
+    alwaysChanges: true,
     takesTime: true,
     addsFewEvents: always,
     children: none,

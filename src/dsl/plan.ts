@@ -143,7 +143,7 @@ export interface CallStep extends StepBase, Target, Pick<Trust, 'afterWrite'> {
 }
 
 /** A `call` with a `queue`. Only the workers of that queue know the callee, so the plan does not hold it. */
-export interface RemoteCallStep extends StepBase, Target {
+export interface RemoteCallStep extends StepBase, Target, Pick<Trust, 'afterWrite'> {
   kind: 'remote_call';
   queue: Argument;
 }

@@ -18,10 +18,17 @@ export interface RunOptions {
   sample?: number;
 }
 
+interface Caller {
+  pipe: Json;
+  workspace?: string;
+  /** The place of a step before the call in which a model may have written. It counts only in the same workspace. */
+  afterWrite?: string;
+}
+
 /** The one argument of `runPipeline`. It names a registered pipeline or carries a definition. */
 export interface RunRequest extends RunOptions {
   /** A `call` with a `queue` started it. This comes first: that is how the payload is known and kept inline. */
-  caller?: { pipe: Json };
+  caller?: Caller;
   pipeline?: string;
   /** YAML or DOT. */
   definition?: string;
@@ -45,6 +52,8 @@ export interface RunRequest extends RunOptions {
   /** `deliver`, `deliver_failure`, `drop` (the default) or the name of a pipeline to start with the result. */
   on_settle?: string;
   trigger?: Trigger;
+  /** The workspace that the run is to belong to, since its input is a file there. */
+  workspace?: string;
   /** Qanat's client fills it in. Without it, the run uses the worker's variables. */
   terminal?: Terminal;
   /** The run waits for its turn in this queue. */
@@ -72,7 +81,7 @@ export type Stub = StepPattern & { if?: string } & (StubResult | { calls: StubRe
 
 /** What a pipeline sees as `run.trigger`. */
 export type Trigger = {
-  kind: 'manual' | 'schedule' | 'webhook' | 'event' | 'run';
+  kind: 'manual' | 'schedule' | 'webhook' | 'watch' | 'event' | 'run';
   name?: string;
   scheduled_at?: string;
   /** A webhook's event header, or an event's type. */

@@ -29,7 +29,7 @@ const calls = z.object({ calls: z.array(stubResult).min(1) });
 
 const requestSchema = z
   .strictObject({
-    caller: z.strictObject({ pipe: z.unknown() }),
+    caller: z.strictObject({ pipe: z.unknown(), workspace: name.optional(), afterWrite: name.optional() }),
     pipeline: name,
     definition: z.string(),
     file: name,
@@ -44,6 +44,7 @@ const requestSchema = z
     allow_writes: z.boolean(),
     no_cache: z.boolean(),
     on_settle: name,
+    workspace: name,
     terminal: z.strictObject({ names: z.array(z.string()), id: name.optional(), differs: z.array(name).optional() }),
     trigger: z.looseObject({ kind: name }),
     ticket: z.strictObject({ run: name, queue: name, limit: z.int().min(1), at: z.number() }),

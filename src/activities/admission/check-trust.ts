@@ -59,7 +59,8 @@ async function trustOf({ plan, input }: Pick<Planned, 'plan' | 'input'>, launch:
   const isCommand = (step: Step) =>
     step.kind === 'shell' || (step.kind === 'tool' && commandArgument(step) !== undefined);
   const steps = walkPlan(plan);
-  if (!steps.some(({ step }) => isCommand(step))) return { plan, commands: [], writers: new Map() };
+  if (!steps.some(({ step }) => isCommand(step) || step.kind === 'remote_call'))
+    return { plan, commands: [], writers: new Map() };
 
   const keyOf = (step: AgentStep | ToolStep) =>
     JSON.stringify(

@@ -1,6 +1,6 @@
 /** The two effects around work on another task queue. See protocol/external.ts. */
 import { latestOf } from '../../client/chain.ts';
-import { isTaken } from '../../client/retry.ts';
+import { findRun } from '../../client/inspect/runs.ts';
 import { newRunId } from '../../client/start.ts';
 import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
@@ -59,7 +59,7 @@ async function startOf({ kind, name }: ExternalEffect, context: EffectContext): 
   const idFrom = (digest: string) => newRunId({ pipeline: name }, digest.slice(0, ID_CHARACTERS));
   if (kind !== 'pipeline') return { id: idFrom(effectId), key };
   const first = idFrom(key);
-  if (run.chain === undefined || !(await isTaken(client, first))) return { id: first, key };
+  if (run.chain === undefined || !(await findRun(client, first))) return { id: first, key };
   return { id: idFrom(effectId), key, retries: await latestOf(client, first) };
 }
 

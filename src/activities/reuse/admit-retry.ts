@@ -9,6 +9,7 @@ import { QanatError } from '../../common/errors.ts';
 import { inDoubt } from '../../common/in-doubt.ts';
 import { shellWord } from '../../common/text.ts';
 import type { PlanTrust } from '../../dsl/analysis/trust.ts';
+import { kindOf } from '../../dsl/kinds.ts';
 import type { Plan, Step } from '../../dsl/plan.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { Admission } from '../../protocol/activities.ts';
@@ -83,9 +84,7 @@ export function decisionsOf(
   // Whether a web request is a change depends on its method, which only the run knows.
   const changing = tools.listLocal(settings).filter(({ name, readOnly }) => !readOnly && name !== 'web__fetch');
   const names = new Set(changing.flatMap(({ name, aliases }) => [name, ...aliases]));
-  const isChange = (step: Step) =>
-    ['shell', 'workflow', 'activity', 'remote_call'].includes(step.kind) ||
-    (step.kind === 'tool' && names.has(step.name));
+  const isChange = (step: Step) => kindOf(step).alwaysChanges || (step.kind === 'tool' && names.has(step.name));
   return planRetry(state.sites, state.effects, {
     from: request.reuse?.from,
     keep: request.reuse?.keep,

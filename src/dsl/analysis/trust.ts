@@ -62,7 +62,8 @@ export function analyseTrust(given: Plan, grants: Grants): PlanTrust {
       const place = outer ?? places[index];
       const command = commands.get(step);
       if (place && command && followsWrites(command)) command.step.afterWrite = place;
-      if (place && (step.kind === 'call' || step.kind === 'match')) step.afterWrite = place;
+      if (place && (step.kind === 'call' || step.kind === 'match' || step.kind === 'remote_call'))
+        step.afterWrite = place;
       mark(childSteps(step), foundBeforeChildren(step, firstWriter), place);
       if (place) enter([step], place);
     }

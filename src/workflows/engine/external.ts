@@ -153,7 +153,7 @@ export class Externals {
         `A chain of runs is at its depth limit of ${LIMITS.chainDepth}. Do the calls form a cycle?`,
       );
     const request: RunRequest = {
-      caller: { pipe: effect.pipe },
+      caller: { pipe: effect.pipe, workspace: scope.branch.workspace, afterWrite: effect.afterWrite },
       pipeline: effect.name,
       input: effect.input,
       identity: context.launcher,

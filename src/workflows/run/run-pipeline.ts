@@ -104,6 +104,7 @@ async function interpret(
     stop,
   };
   if (admission.afterWrite) scope.afterWrite = admission.afterWrite;
+  if (request.caller?.workspace === workspace) scope.afterWrite = request.caller.afterWrite;
   if (context.chain) scope.branch.retry = { changedIn: 0, fromIn: 0 };
   // `--from` keeps all that is before its step.
   if (context.chain && config.from !== undefined) scope.keep = true;

@@ -36,6 +36,7 @@ export function runRemoteCall(step: RemoteCallStep, scope: Scope): Promise<Json>
     queue: queueOf(step.queue, scope),
     input,
     pipe: pipeForCallee(scope.pipe),
+    afterWrite: step.afterWrite ?? scope.afterWrite,
     ...(scope.loopPipe === scope.pipe && { isLoopPipe: true }),
   };
   return scope.engine.external(effect, scope).then(resultOf);
