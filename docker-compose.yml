@@ -98,6 +98,8 @@ services:
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       QANAT_UI_URL: http://127.0.0.1:8080
+    # For webhooks. Each worker takes one port of the range.
+    ports: ['127.0.0.1:8787-8796:8787']
     env_file:
       - {path: .env, required: false}
     volumes:

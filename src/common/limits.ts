@@ -39,6 +39,8 @@ export const LIMITS = {
   sleepDays: 3660,
   /** The rounds of a loop without effects that have a record, apart from those that fail. */
   recordedRounds: 100,
+  /** The times of a schedule in one `qanat trigger --from --to`. */
+  backfillSlots: 1_000,
   webhookBytes: 25 * MIB,
   /** Runs that follow one from another, by events and `on_settle`, after the first. */
   chainDepth: 8,

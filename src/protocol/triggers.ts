@@ -43,6 +43,8 @@ export interface Slot {
   trigger: string;
   /** Changes when the trigger's timing does. */
   digest: string;
+  /** `catch_up: all`: the schedule starts a workflow for every slot, one after another. */
+  runsAll?: true;
 }
 
 /** A run's entry in a queue. Entries are ordered by `at`, in milliseconds since the epoch. */
@@ -67,6 +69,8 @@ export interface TriggerActivities {
   fireEvent(event: QanatEvent): Promise<Fired>;
   /** The latest slot that is due, of the schedule that started this workflow. In a backfill, the given one. */
   latestSlot(due: string): Promise<string>;
+  /** With `catch_up: all`: the next slot after `done` that Temporal has dropped, or else `due`. */
+  nextToCatchUp(slot: Slot, due: string, done?: string): Promise<string>;
   /** With `exclusive`, no later slot may fire while its run is open. */
   fireSlot(slot: Slot, due: string): Promise<Fired & { exclusive: boolean }>;
   /** Joining twice is harmless. */

@@ -10,7 +10,7 @@ import type { TriggerEntry } from '../project/config/triggers.ts';
 import { registryOf } from '../project/pipelines/registry.ts';
 import type { QanatEvent, TriggerActivities } from '../protocol/triggers.ts';
 import { fire, joinQueue, latestSettings, type TriggerClient } from './fire.ts';
-import { isBackfill, isCurrentSlot, latestSlot, slotName } from './slots.ts';
+import { isBackfill, isCurrentSlot, isPastSlot, latestSlot, nextToCatchUp, slotName } from './slots.ts';
 
 const CLOSE_EVENT_ONLY = 2;
 
@@ -45,8 +45,10 @@ export function triggerActivities(
   }
 
   /** Any user of a shared server can change, trigger or backfill a schedule. So only what is due anyway fires there. */
-  async function mayFire({ timing }: TriggerEntry, due: string): Promise<boolean> {
-    return !workspace.isShared || (timing !== undefined && isCurrentSlot(timing, due, await startTime()));
+  async function mayFire({ timing, catch_up }: TriggerEntry, due: string): Promise<boolean> {
+    if (!workspace.isShared || timing === undefined) return !workspace.isShared;
+    if (catch_up === 'all') return isPastSlot(temporal.client, execution().workflowId, timing, due);
+    return isCurrentSlot(timing, due, await startTime());
   }
 
   async function fireEvent(event: QanatEvent) {
@@ -81,6 +83,12 @@ export function triggerActivities(
     fireEvent: async (...event) => heartbeating(fireEvent(...requireSigned(event))),
 
     latestSlot: async (...first) => heartbeating(slotToFire(...requireSigned(first))),
+
+    async nextToCatchUp(...given) {
+      const [slot, first, done] = requireSigned(given);
+      const timing = (await enabled()).find(({ key }) => key === slot.trigger)?.timing;
+      return timing ? heartbeating(nextToCatchUp(temporal.client, execution().workflowId, timing, first, done)) : first;
+    },
 
     async fireSlot(...given) {
       const [slot, due] = requireSigned(given);

@@ -12,18 +12,22 @@ import { isTruthy } from '../dsl/expression/values.ts';
 import type { TriggerEntry } from '../project/config/triggers.ts';
 import { CONFIG_FILE } from '../project/file-names.ts';
 import type { Settings } from '../project/settings.ts';
+import { INBOX_WORKFLOW_TYPE, inboxId } from '../protocol/messages.ts';
 import { type RunRequest, type Trigger, WORKFLOW_TASK_TIMEOUT_MS } from '../protocol/request.ts';
+import type { ClosedRun } from '../protocol/result.ts';
 import { DELIVER_FAILURE, type Fired, JOIN_SIGNAL, QUEUE_WORKFLOW_TYPE, type Ticket } from '../protocol/triggers.ts';
 
 export type TriggerClient = Pick<OpenConnection, 'client' | 'endpoint'>;
 
-/** What fires a trigger: a due time of a schedule, a webhook delivery or an event. */
+/** What fires a trigger: a due time of a schedule, a webhook delivery, a file or an event. */
 interface Occurrence {
   id: string;
   /** When it was accepted, in milliseconds since the epoch. */
   at: number;
   /** What `run.trigger` holds beside the kind and the name. */
   facts: Omit<Trigger, 'kind' | 'name'>;
+  /** The workspace that has the file. */
+  workspace?: string;
   payloadFor(trigger: TriggerEntry): JsonMap;
 }
 
@@ -63,8 +67,17 @@ export async function joinQueue({ client, endpoint }: TriggerClient, ticket: Tic
   });
 }
 
+/** Puts the error of each trigger that started no run into the inbox, for when nobody waits for a reply. */
+export async function deliverFailures({ client, endpoint }: TriggerClient, { failures }: Fired): Promise<void> {
+  for (const data of failures) {
+    const args = [{ status: 'error', data } satisfies ClosedRun];
+    const options = { workflowId: inboxId(data.run_id), taskQueue: endpoint.taskQueue, args };
+    await client.workflow.start(INBOX_WORKFLOW_TYPE, { ...options, workflowIdConflictPolicy: 'USE_EXISTING' });
+  }
+}
+
 /** Undefined if the trigger's `if` is false. */
-function requestFor(entry: TriggerEntry, { facts, payloadFor }: Occurrence): RunRequest | undefined {
+function requestFor(entry: TriggerEntry, { facts, workspace, payloadFor }: Occurrence): RunRequest | undefined {
   const { kind, name, pipeline, as: identity, on_settle = DELIVER_FAILURE } = entry;
   const trigger = { kind, name, ...facts };
   const ctx = payloadFor(entry);
@@ -79,7 +92,7 @@ function requestFor(entry: TriggerEntry, { facts, payloadFor }: Occurrence): Run
   const mapped = entry.input?.map(([key, given]) => [key, 'value' in given ? given.value : evaluate(given.expr)]);
   const input: JsonMap = mapped ? Object.fromEntries(mapped) : ctx;
   checkSize(input, LIMITS.valueBytes, 'The input');
-  return { pipeline, input, identity, on_settle, trigger };
+  return { pipeline, input, identity, on_settle, trigger, workspace };
 }
 
 /** qanat.yaml as it is now, or its last valid version: a mistake in the file must not lose a delivery or an event. */

@@ -19,8 +19,9 @@ import { SCHEDULE_PREFIX, SLOT_WORKFLOW_TYPE, type Slot } from '../protocol/trig
 import type { TriggerClient } from './fire.ts';
 import { replacementTimes } from './times.ts';
 
-/** The same for every trigger. The workflow `scheduleSlot` applies the trigger's own `overlap`. */
-const POLICIES = { overlap: 'SKIP', catchupWindow: '3650 days' } as const;
+const CATCH_UP_WINDOW = '3650 days';
+/** Temporal's calendars end with this century. */
+const COMMON_YEARS = [2001, 2002, 2003].map((start) => ({ start, end: 2099, step: 4 }));
 
 export class Schedules {
   /** Temporal's list of schedules lags, so those that this process has made are remembered. */
@@ -35,13 +36,17 @@ export class Schedules {
   async reconcile(triggers: TriggerEntry[]): Promise<void> {
     const { schedule } = this.temporal.client;
     const wanted = new Set<string>();
-    for (const { key, name, timing } of triggers) {
+    for (const { key, name, timing, catch_up } of triggers) {
       if (!timing) continue;
       const id = this.prefix + newRunId({ pipeline: name }, digest(key).slice(0, 8));
       wanted.add(id);
       this.made.add(id);
       const spec = specOf(timing);
-      await this.put(id, spec, { trigger: key, digest: digest(spec) });
+      const slot: Slot =
+        catch_up === 'all'
+          ? { trigger: key, digest: digest(spec, catch_up), runsAll: true }
+          : { trigger: key, digest: digest(spec) };
+      await this.put(id, spec, slot);
     }
     const present = new Set(this.made);
     for await (const { scheduleId } of schedule.list()) if (scheduleId.startsWith(this.prefix)) present.add(scheduleId);
@@ -61,7 +66,9 @@ export class Schedules {
       args: [slot],
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
     };
-    const options = { spec, action, policies: POLICIES };
+    // This decides which times get a `scheduleSlot` workflow. That applies the trigger's own `overlap`.
+    const policies = { overlap: slot.runsAll ? 'BUFFER_ALL' : 'SKIP', catchupWindow: CATCH_UP_WINDOW } as const;
+    const options = { spec, action, policies };
     const handle = client.schedule.getHandle(scheduleId);
     const found = await handle.describe().catch(ignoring(ScheduleNotFoundError));
     if (!found) await client.schedule.create({ scheduleId, ...options }).catch(ignoring(ScheduleAlreadyRunning));
@@ -74,12 +81,13 @@ export class Schedules {
 /** Temporal joins the fields of one calendar with "and", and its calendars with "or". */
 export function specOf(timing: Timing): ScheduleSpec {
   if ('everyMs' in timing) return { intervals: [{ every: timing.everyMs }] };
-  const calendars = timing.calendars.map(({ minutes, hours, days, months, weekdays }) => ({
+  const calendars = timing.calendars.map(({ minutes, hours, days, months, weekdays, skipsLeapYears }) => ({
     minute: minutes,
     hour: hours,
     dayOfMonth: days,
     month: months.map((month) => MONTHS[month - 1] as Month),
     dayOfWeek: weekdays.map((day) => DAYS_OF_WEEK[day] as DayOfWeek),
+    ...(skipsLeapYears && { year: COMMON_YEARS }),
   }));
   // Temporal leaves out a time that the clocks jump over, and Unix cron does not.
   const replacements = replacementTimes(timing.calendars, timing.timezone).map((local) => ({

@@ -12,6 +12,7 @@ import type { Settings } from '../project/settings.ts';
 import { latestSettings, type TriggerClient } from './fire.ts';
 import { addressFor, Listener, type TriggerLog } from './listener.ts';
 import { Schedules } from './schedules.ts';
+import { Watcher } from './watch.ts';
 
 const FOLLOW_MS = 500;
 const RETRY_MS = 5_000;
@@ -19,19 +20,21 @@ const RETRY_MS = 5_000;
 const RECONCILE_MS = 60_000;
 const CALL_TIMEOUT_MS = 30_000;
 
-/** Serves the schedules and webhooks of qanat.yaml, and follows changes to the file. Any worker serves events. */
+/** Serves the schedules, webhooks and watched files of qanat.yaml, and follows changes to the file. Any worker serves events. */
 export class TriggerService {
   private readonly listener: Listener;
   private readonly schedules: Schedules;
+  private readonly watcher: Watcher;
   private last?: { config: Settings['config']; done: Promise<void>; again: number };
 
   constructor(
-    private readonly workspace: Pick<Workspace, 'project' | 'settings'>,
+    private readonly workspace: Pick<Workspace, 'id' | 'project' | 'settings'>,
     private readonly temporal: TriggerClient,
     private readonly log: TriggerLog,
   ) {
     this.listener = new Listener(temporal, () => latestSettings(workspace), log);
     this.schedules = new Schedules(temporal);
+    this.watcher = new Watcher(workspace, temporal);
   }
 
   /** Starts the enabled triggers. Throws if the port cannot be opened, or if Temporal refuses a schedule. */
@@ -51,8 +54,10 @@ export class TriggerService {
         logged = problem;
       } while (await sleep(FOLLOW_MS, true, { signal: until }).catch(() => false));
     };
-    // Neither of these two is waited for, since Temporal may be unreachable.
+    // None of these three is waited for, since Temporal may be unreachable.
     void follow('Schedules are not up to date', () => this.reconcile());
+    const scan = async () => this.watcher.scan((await this.workspace.settings()).config.triggers, until);
+    void follow('Files are not watched', scan);
     void follow('qanat.yaml has a mistake', this.checker());
     await follow('Webhooks are not served', () => this.listen());
     await this.listener.moveTo(undefined);

@@ -1,7 +1,7 @@
 /** Which due time of a schedule a `scheduleSlot` workflow stands for. Temporal starts it for the time `first`. */
 import type { Client } from '@temporalio/client';
 import { msToTs, tsToMs } from '@temporalio/common';
-import { GRPC, grpcCodeOf } from '../client/connection/errors.ts';
+import { unlessGone } from '../client/inspect/runs.ts';
 import type { Timing, TriggerEntry } from '../project/config/triggers.ts';
 import { hasFixedHours, isoSeconds, nextTimes, wallClock } from './times.ts';
 
@@ -20,9 +20,8 @@ export async function isBackfill(
   { workflowId, runId }: { workflowId: string; runId: string },
   first: string,
 ): Promise<boolean> {
-  const { schedule, info } = await workflowService
-    .describeSchedule({ namespace, scheduleId: scheduleOf(workflowId, first) })
-    .catch((error) => (grpcCodeOf(error) === GRPC.notFound ? { schedule: null, info: null } : Promise.reject(error)));
+  const scheduleId = scheduleOf(workflowId, first);
+  const { schedule, info } = (await unlessGone(workflowService.describeSchedule({ namespace, scheduleId }))) ?? {};
   const due = Date.parse(first);
   const since = (info?.recentActions ?? []).filter(({ actualTime }) => tsToMs(actualTime) >= due);
   const own = since.find(({ startWorkflowResult }) => startWorkflowResult?.runId === runId);
@@ -36,6 +35,37 @@ export function isCurrentSlot(timing: Timing, due: string, started: Date): boole
   const time = Date.parse(due);
   const [own, next = Infinity] = nextTimes(timing, time - 1, 2);
   return own === time && time <= Date.now() && next > started.getTime() - ON_TIME_MS;
+}
+
+/** Whether qanat.yaml has this due time, and the schedule existed then. With `catch_up: all`, such a slot runs anyway. */
+export async function isPastSlot(client: Client, workflowId: string, timing: Timing, due: string): Promise<boolean> {
+  const time = Date.parse(due);
+  const schedule = { namespace: client.options.namespace, scheduleId: scheduleOf(workflowId, due) };
+  const { info } = (await unlessGone(client.workflowService.describeSchedule(schedule))) ?? {};
+  return !!info && tsToMs(info.createTime) <= time && time <= Date.now() && nextTimes(timing, time - 1, 1)[0] === time;
+}
+
+/**
+ * A schedule holds a thousand waiting slots, and drops any more. So the workflow for the slot after such a gap first fires
+ * the dropped ones. Gives the earliest of those that is after `done`, or else `first`.
+ */
+export async function nextToCatchUp(
+  client: Client,
+  workflowId: string,
+  timing: Timing,
+  first: string,
+  done?: string,
+): Promise<string> {
+  const schedule = { namespace: client.options.namespace, scheduleId: scheduleOf(workflowId, first) };
+  const { info } = (await unlessGone(client.workflowService.describeSchedule(schedule))) ?? {};
+  const before = info?.recentActions?.findLast((action) => action.startWorkflowResult?.workflowId !== workflowId);
+  const dropped = Number(info?.bufferDropped ?? 0);
+  if (!before || dropped === 0 || tsToMs(before.scheduleTime) < tsToMs(info?.createTime)) return first;
+  // They came due while the slot before them was still waiting. That tells them from the slots of a pause.
+  const until = Math.min(tsToMs(before.actualTime), Date.parse(first) - 1);
+  const gap = nextTimes(timing, tsToMs(before.scheduleTime), dropped + 1, until);
+  const next = gap.length > dropped ? undefined : gap.find((time) => done === undefined || time > Date.parse(done));
+  return next === undefined ? first : isoSeconds(next);
 }
 
 /** The last due time from `first` until now. */

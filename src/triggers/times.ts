@@ -20,23 +20,26 @@ export function wallClock(timeZone: string): Clock {
   };
 }
 
-/** The first `count` times after `after`. An interval counts from the epoch, as Temporal's does. */
-export function nextTimes(timing: Timing, after: number, count: number): number[] {
+/** The first `count` times after `after`, and not after `until`. An interval counts from the epoch, as Temporal's does. */
+export function nextTimes(timing: Timing, after: number, count: number, until = Infinity): number[] {
   if ('everyMs' in timing) {
     const passed = Math.floor(after / timing.everyMs);
-    return Array.from({ length: count }, (_, index) => (passed + index + 1) * timing.everyMs);
+    const times = Array.from({ length: count }, (_, index) => (passed + index + 1) * timing.everyMs);
+    return times.filter((time) => time <= until);
   }
   const wall = wallClock(timing.timezone);
   const firstDay = Math.floor(wall(after) / DAY_MS) - 1;
   const times: number[] = [];
-  for (let day = firstDay; times.length < count && day < firstDay + count * HORIZON_DAYS; day++) {
+  const lastDay = Math.min(firstDay + count * HORIZON_DAYS, until / DAY_MS + 1);
+  for (let day = firstDay; times.length < count && day <= lastDay; day++) {
     const calendar = timing.calendars.find((each) => hasDay(each, new Date(day * DAY_MS)));
-    if (calendar) times.push(...timesOn(day * DAY_MS, calendar, wall).filter((time) => time > after));
+    if (calendar) times.push(...timesOn(day * DAY_MS, calendar, wall).filter((time) => time > after && time <= until));
   }
   return times.slice(0, count);
 }
 
-function hasDay({ days, months, weekdays }: Calendar, date: Date): boolean {
+function hasDay({ days, months, weekdays, skipsLeapYears }: Calendar, date: Date): boolean {
+  if (skipsLeapYears && new Date(Date.UTC(date.getUTCFullYear(), 1, 29)).getUTCDate() === 29) return false;
   return (
     days.includes(date.getUTCDate()) && months.includes(date.getUTCMonth() + 1) && weekdays.includes(date.getUTCDay())
   );

@@ -1,4 +1,4 @@
-import { createHmac, randomUUID, timingSafeEqual } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { HttpBindings } from '@hono/node-server';
 import { type Context, Hono } from 'hono';
@@ -7,12 +7,12 @@ import { isMap, type JsonMap, own } from '../common/json.ts';
 import { formatBytes, LIMITS } from '../common/limits.ts';
 import { parseJson } from '../common/parse-json.ts';
 import { clip } from '../common/text.ts';
+import { toText } from '../dsl/expression/values.ts';
 import type { Settings } from '../project/settings.ts';
 import { decodeText } from '../system/files.ts';
 import { fire, type TriggerClient } from './fire.ts';
+import { type Delivery, refusalOf, SCHEMES } from './schemes.ts';
 
-const DELIVERY_HEADERS = ['x-github-delivery', 'x-idempotency-key', 'idempotency-key'];
-const EVENT_HEADERS = ['x-github-event', 'x-event-type'];
 /** GitHub waits ten seconds for a reply. */
 const START_TIMEOUT_MS = 5_000;
 
@@ -27,7 +27,11 @@ export function webhookApp(
   app.notFound((c) => refuse(c, 404, 'There is no such webhook. A delivery is a POST to /webhooks/NAME.'));
   app.onError((error, c) => {
     if (error instanceof QanatError && error.kind !== 'setup') return refuse(c, 400, error.message);
-    warn(`A delivery to ${c.req.path} was not accepted: ${messageOf(error.cause ?? error)}`);
+    const id = c.req.header('x-github-delivery');
+    const advice = id
+      ? ` GitHub does not send it again by itself: redeliver ${clip(id, 60)} in the webhook's settings.`
+      : '';
+    warn(`A delivery to ${c.req.path} was not accepted: ${messageOf(error.cause ?? error)}${advice}`);
     c.header('Retry-After', '5');
     return refuse(c, 503, 'The delivery could not be stored in Temporal. Send it again, with the same delivery id.');
   });
@@ -38,19 +42,22 @@ export function webhookApp(
     if (named.length === 0) return c.notFound();
     const body = await bodyOf(c.env.incoming);
     if (!body) return refuse(c, 413, `The body is over the limit of ${formatBytes(LIMITS.webhookBytes)}.`);
-    const signature = c.req.header('x-hub-signature-256') ?? '';
-    const triggers = named.filter(({ secret_env = '' }) => isSigned(body, signature, own(env, secret_env)));
-    if (triggers.length === 0)
-      return refuse(c, 401, 'X-Hub-Signature-256 must be sha256= and the HMAC-SHA256 of the body, in hex.');
-    if (c.req.header('x-github-event') === 'ping') return c.json({ run_id: null, run_ids: [], duplicate: false });
+    const delivery = { body, header: (name: string) => c.req.header(name) ?? '' };
+    const scheme = named[0]?.scheme ?? 'github';
+    const refusals = named.map(({ secret_env = '' }) => refusalOf(scheme, delivery, own(env, secret_env)));
+    const triggers = named.filter((_, index) => refusals[index] === undefined);
+    if (triggers.length === 0) return refuse(c, 401, [...new Set(refusals)].join(' '));
+    if (delivery.header('x-github-event') === 'ping') return c.json({ run_id: null, run_ids: [], duplicate: false });
 
-    const header = (names: string[]) => names.map((name) => c.req.header(name)).find(Boolean);
-    const payload = payloadOf(body, c.req.header('content-type'));
-    const facts = { event: header(EVENT_HEADERS) ?? null };
+    const form = formOf(delivery);
+    const payload = scheme === 'slack' ? slackPayloadOf(body, form) : payloadOf(body, form);
+    if (scheme === 'slack' && (payload.type === 'url_verification' || payload.ssl_check))
+      return c.json({ challenge: payload.challenge ?? null });
+    const [id, event] = [SCHEMES[scheme].id(delivery, payload), SCHEMES[scheme].event(delivery, payload)];
     const occurrence = {
-      id: header(DELIVERY_HEADERS) ?? randomUUID(),
+      id: id ? toText(id) : randomUUID(),
       at: Date.now(),
-      facts,
+      facts: { event: typeof event === 'string' ? event : null },
       payloadFor: () => payload,
     };
     const { failures, ...fired } = await temporal.client.withDeadline(Date.now() + START_TIMEOUT_MS, () =>
@@ -59,6 +66,8 @@ export function webhookApp(
     const error = failures.map((failure) => failure.error.message).join('\n') || undefined;
     if (error) warn(error);
     const [run_id = null] = fired.run_ids;
+    // Slack shows its user any other reply to a command or a button, or takes it for an error.
+    if (scheme === 'slack' && form && !error) return c.body(null, 200);
     return c.json({ run_id, ...fired, error }, run_id ? 202 : error ? 400 : 200);
   });
 }
@@ -77,21 +86,26 @@ async function bodyOf(request: IncomingMessage): Promise<Buffer | undefined> {
   return bytes > LIMITS.webhookBytes ? undefined : Buffer.concat(chunks);
 }
 
-function isSigned(body: Buffer, signature: string, secret: string | undefined): boolean {
-  const [, hex] = /^sha256=([\da-f]{64})$/i.exec(signature) ?? [];
-  if (!hex || !secret) return false;
-  return timingSafeEqual(Buffer.from(hex, 'hex'), createHmac('sha256', secret).update(body).digest());
-}
-
-function payloadOf(body: Buffer, type = ''): JsonMap {
+function formOf({ body, header }: Delivery): URLSearchParams | undefined {
+  if (!/^application\/x-www-form-urlencoded/i.test(header('content-type'))) return undefined;
   const text = decodeText(body, 'the body');
   // curl calls any body a form unless it is told otherwise.
-  const isForm = /^application\/x-www-form-urlencoded/i.test(type) && !/^\s*\{/.test(text);
+  return /^\s*\{/.test(text) ? undefined : new URLSearchParams(text);
+}
+
+/** A slash command is a plain form. `token` is the app's old shared secret, which must not enter a history. */
+function slackPayloadOf(body: Buffer, form: URLSearchParams | undefined): JsonMap {
+  const { token: _, ...payload } = form && !form.has('payload') ? Object.fromEntries(form) : payloadOf(body, form);
+  return payload;
+}
+
+function payloadOf(body: Buffer, form: URLSearchParams | undefined): JsonMap {
+  const text = form ? (form.get('payload') ?? '') : decodeText(body, 'the body');
   let payload: unknown;
   try {
-    payload = parseJson(isForm ? (new URLSearchParams(text).get('payload') ?? '') : text);
+    payload = parseJson(text);
   } catch (error) {
-    const what = isForm ? "The form's field 'payload'" : 'The body';
+    const what = form ? "The form's field 'payload'" : 'The body';
     throw new QanatError('invalid', `${what} is not valid JSON: ${clip(messageOf(error), 200)}`);
   }
   if (isMap(payload)) return payload;

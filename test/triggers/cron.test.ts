@@ -115,3 +115,22 @@ test('a time of day follows its zone when the clocks change, and comes once when
     '2027-01-03T05:00',
   ]);
 });
+
+test.each([
+  ['0 0 L * *', (date: Date) => new Date(date.getTime() + 86_400_000).getUTCDate() === 1],
+  ['0 0 * * 2#2', (date: Date) => date.getUTCDay() === 2 && Math.ceil(date.getUTCDate() / 7) === 2],
+  ['0 0 * * Sun#5,7#1', (date: Date) => date.getUTCDay() === 0 && [1, 5].includes(Math.ceil(date.getUTCDate() / 7))],
+  [
+    '0 0 15,l feb mon#1',
+    (date: Date) =>
+      date.getUTCMonth() === 1 &&
+      (date.getUTCDate() === 15 ||
+        new Date(date.getTime() + 86_400_000).getUTCDate() === 1 ||
+        (date.getUTCDay() === 1 && date.getUTCDate() <= 7)),
+  ],
+])('%s fires on the right days of five years, here and in Temporal', async (line, isDue) => {
+  const days = Array.from({ length: 5 * 365 }, (_, day) => Date.UTC(2039, 0, 1 + day));
+  const expected = days.filter((day) => isDue(new Date(day)));
+  expect(nextTimes(timing(line), days[0]! - 1, 1000, days.at(-1))).toEqual(expected);
+  expect(await temporalTimes(timing(line), days[0]! - 1000, days.at(-1)! + 1000)).toEqual(expected);
+});

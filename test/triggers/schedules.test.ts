@@ -132,3 +132,25 @@ test('a backfill runs the slots of a pause', async () => {
   await until(() => missed.every((slot) => notes(p).some(({ scheduled_at }) => Date.parse(scheduled_at) === slot)));
   await retire(p);
 });
+
+test('with catch_up: all, every missed slot runs in order, and so does a backfill with no policy of its own', async () => {
+  const p = await project({ ...PIPELINES, 'qanat.yaml': config(['{pipeline: note, schedule: 1s, catch_up: all}']) });
+  await until(() => notes(p).length > 0);
+  await p.killWorker();
+  await sleep(3000);
+  const upAt = Date.now();
+  p.startWorker();
+  const slots = () => notes(p).map(({ scheduled_at }) => Date.parse(scheduled_at));
+  await until(() => slots().some((slot) => slot > upAt));
+  const ran = slots();
+  expect(ran).toEqual(ran.map((_, index) => ran[0]! + index * 1000));
+
+  const { scheduleId } = await until(async () => (await schedulesOf(p))[0]);
+  const past = [0, 1, 2].map((second) => Date.UTC(2020, 0, 1, 0, 0, second));
+  await (await p.temporal()).schedule
+    .getHandle(scheduleId)
+    .backfill({ start: new Date(past[0]!), end: new Date(past[2]!) });
+  await until(() => slots().includes(past[2]!));
+  expect(slots().filter((slot) => slot < ran[0]!)).toEqual(past);
+  await retire(p);
+});

@@ -1,9 +1,12 @@
+import { createHmac } from 'node:crypto';
 import { beforeAll, expect, test } from '@jest/globals';
 import { freePort, startServer } from '../../src/embedded/server.ts';
 import { endProcess } from '../../src/system/processes.ts';
 import { findTemporal } from '../../src/system/programs/find.ts';
 import { project, type TestProject, until } from '../support/project.ts';
 import { config, isListening, notes, PIPELINES, post, registered, resultOf, SECRET, sign } from './support.ts';
+
+const WHSEC = 'whsec_c2VjcmV0IG9mIHRoZSB0ZXN0';
 
 const TRIGGERS = [
   '{pipeline: show, webhook: show, secret_env: HOOK}',
@@ -14,6 +17,9 @@ const TRIGGERS = [
   `{pipeline: show, webhook: pr, name: opened, secret_env: HOOK, if: "ctx.action == 'opened'", input: {n: !expr ctx.pr.number, fixed: [1]}}`,
   `{pipeline: show, webhook: pr, name: pushed, secret_env: HOOK, if: "run.trigger.event == 'push'"}`,
   '{pipeline: show, webhook: pr, name: other, secret_env: OTHER}',
+  ...['gitlab', 'slack', 'stripe', 'standard', 'bearer'].map(
+    (scheme) => `{pipeline: show, webhook: ${scheme}, scheme: ${scheme}, secret_env: WHSEC}`,
+  ),
 ];
 
 let p: TestProject;
@@ -26,7 +32,12 @@ const outputOf = async ({ run_id }: any) => (await resultOf(p, run_id)).data.out
 beforeAll(async () => {
   port = await freePort();
   const size = registered('size', '[{transform: {value: count(ctx.lines)}}]');
-  p = await project({ ...PIPELINES, ...size, ...settings(TRIGGERS), '.env': `HOOK="${SECRET}"\nOTHER=another` });
+  p = await project({
+    ...PIPELINES,
+    ...size,
+    ...settings(TRIGGERS),
+    '.env': `HOOK="${SECRET}"\nOTHER=another\nWHSEC=${WHSEC}`,
+  });
   await until(() => isListening(port));
 });
 
@@ -85,6 +96,76 @@ test('triggers that share a webhook each apply their own secret, condition and m
   expect(outputs[0].input).toEqual({ n: 7, fixed: [1] });
   expect(await post(port, 'pr', '{"action": "closed"}')).toMatchObject({ status: 200, run_ids: [] });
   expect(await post(port, 'pr', '{}')).toMatchObject({ status: 400, error: expect.stringMatching(/'opened'.*action/) });
+});
+
+const hmac = (key: string | Buffer, text: string) => createHmac('sha256', key).update(text);
+const slackHeaders = (body: string, at: number, secret = WHSEC) => ({
+  'x-slack-request-timestamp': `${at}`,
+  'x-slack-signature': `v0=${hmac(secret, `v0:${at}:${body}`).digest('hex')}`,
+});
+const seconds = () => Math.floor(Date.now() / 1000);
+
+type Sender = (body: string, at: number, secret: string) => Record<string, string>;
+test.each<[string, string, boolean, Sender]>([
+  [
+    'gitlab',
+    'Push Hook',
+    false,
+    (_, __, secret) => ({ 'x-gitlab-token': secret, 'x-gitlab-event': 'Push Hook', 'idempotency-key': 'a' }),
+  ],
+  [
+    'bearer',
+    'built',
+    false,
+    (_, __, secret) => ({ authorization: `Bearer ${secret}`, 'x-event-type': 'built', 'idempotency-key': 'a' }),
+  ],
+  ['slack', 'app_mention', true, slackHeaders],
+  [
+    'stripe',
+    'invoice.paid',
+    true,
+    (body, at, secret) => ({
+      'stripe-signature': `t=${at},v1=00,v1=${hmac(secret, `${at}.${body}`).digest('hex')},v0=00`,
+    }),
+  ],
+  [
+    'standard',
+    'invoice.paid',
+    true,
+    (body, at, secret) => ({
+      'webhook-id': 'msg_1',
+      'webhook-timestamp': `${at}`,
+      'webhook-signature': `v1,AA== v1,${hmac(Buffer.from(secret.slice(6), 'base64'), `msg_1.${at}.${body}`).digest('base64')}`,
+    }),
+  ],
+])('the scheme %s takes its sender once, and nobody else', async (scheme, event, hasWindow, headers) => {
+  const body = '{"id": "evt_1", "event_id": "Ev1", "type": "invoice.paid", "event": {"type": "app_mention"}}';
+  const send = (ago: number, secret = WHSEC) => post(port, scheme, body, headers(body, seconds() - ago, secret));
+  const first = await send(10);
+  expect((await outputOf(first)).trigger.event).toBe(event);
+  expect(await send(0)).toMatchObject({ status: 202, run_id: first.run_id, duplicate: true });
+  const others = await Promise.all([send(0, 'whsec_b3RoZXI='), post(port, scheme, body), send(310), send(-310)]);
+  expect(others.map(({ status }) => status)).toEqual([401, 401, ...(hasWindow ? [401, 401] : [202, 202])]);
+});
+
+test("Slack's URL verification starts no run, and a slash command gets an empty reply and keeps no token", async () => {
+  const verification = '{"type": "url_verification", "challenge": "abc", "token": "old"}';
+  expect(await post(port, 'slack', verification, slackHeaders(verification, seconds()))).toEqual({
+    status: 200,
+    challenge: 'abc',
+  });
+  expect((await post(port, 'slack', verification)).status).toBe(401);
+
+  const body = 'token=old&command=%2Fdeploy&text=to+prod';
+  const headers = { ...slackHeaders(body, seconds()), 'content-type': 'application/x-www-form-urlencoded' };
+  const known = new Set((await p.qanat.runs({ limit: 100 })).map(({ run_id }) => run_id));
+  const reply = await fetch(`http://127.0.0.1:${port}/webhooks/slack`, { method: 'POST', body, headers });
+  expect([reply.status, await reply.text()]).toEqual([200, '']);
+  const commands = async () => {
+    const added = (await p.qanat.runs({ limit: 100 })).filter(({ run_id }) => !known.has(run_id));
+    return (await Promise.all(added.map(outputOf))).find(({ trigger }) => trigger.event === '/deploy');
+  };
+  expect((await until(commands)).input).toEqual({ command: '/deploy', text: 'to prod' });
 });
 
 test('a body larger than a Temporal payload runs, and one over the limit is refused while it streams', async () => {

@@ -1,7 +1,7 @@
 /**
  * Admission: the worker, not the client, decides whether a run may start and under which caps. It also gives the run its
  * home workspace, which is that of the worker that took the run's first workflow task. A retry goes to the workspace of
- * the run before it, where its files are, as long as a worker is there.
+ * the run before it, where its files are, as long as a worker is there. So does the run for a watched file.
  */
 
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -45,7 +45,7 @@ export async function admitQuickly(
   first: boolean,
 ): Promise<AdmissionResult | Deferral> {
   const home =
-    (await workspaceOfRetried(workspace, request)) ?? (first ? workspace.id : await homeWorkspaceOf(workspace, run));
+    (await requestedHome(workspace, request)) ?? (first ? workspace.id : await homeWorkspaceOf(workspace, run));
   if (home !== workspace.id) {
     return { deferTo: home, waitMs: first ? undefined : workspaceTimeoutMs((await workspace.settings()).config) };
   }
@@ -61,8 +61,14 @@ export async function admitAnywhere(
   request: RunRequest,
   run: Execution,
 ): Promise<AdmissionResult> {
-  const isRetry = (await workspaceOfRetried(workspace, request)) !== undefined;
-  return admitOnce(workspace, request, run, isRetry ? workspace.id : await homeWorkspaceOf(workspace, run));
+  const wasSentHere = (await requestedHome(workspace, request)) !== undefined;
+  return admitOnce(workspace, request, run, wasSentHere ? workspace.id : await homeWorkspaceOf(workspace, run));
+}
+
+/** The request has not been checked yet. */
+async function requestedHome(workspace: Workspace, request: RunRequest | null): Promise<string | undefined> {
+  const named = typeof request?.workspace === 'string' ? request.workspace : undefined;
+  return (await workspaceOfRetried(workspace, request)) ?? named;
 }
 
 /** The first admission that is saved in the journal is kept, since effects may have begun under it. */

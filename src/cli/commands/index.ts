@@ -21,6 +21,7 @@ export const COMMANDS: Record<string, Entry> = {
   clean: ['Remove old runs, with their logs and scratch folders', () => import('./clean.ts')],
   mcp: ['Let an agent launch pipelines, over MCP on stdio', () => import('./mcp.ts')],
   emit: ['Emit an event, for the triggers that take it', () => import('./emit.ts')],
+  trigger: ['Fire a schedule now, or for each of its times in a span', () => import('./trigger.ts')],
   worker: ['Serve the task queue until stopped', () => import('./worker.ts')],
   up: ['Start the embedded server and worker', () => import('./up.ts')],
   down: ['Stop the embedded server and worker', () => import('./down.ts')],

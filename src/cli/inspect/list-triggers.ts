@@ -13,24 +13,27 @@ export async function listTriggers(project: Project): Promise<CommandOutput> {
   const { config } = await project.settings();
   const problems = await triggerProblems(project, config);
   await sayWarnings(problems);
-  const triggers = config.triggers.map(({ name, kind, pipeline, enabled, schedule, timing, webhook, event }) => ({
-    name,
-    kind,
-    pipeline,
-    enabled,
-    schedule,
-    timezone: timing && 'timezone' in timing ? timing.timezone : undefined,
-    next: timing && (enabled ? nextTimes(timing, Date.now(), TIMES).map(isoSeconds) : []),
-    webhook,
-    url: webhook && `http://${config.webhooks.listen}/webhooks/${webhook}`,
-    event,
-  }));
+  const triggers = config.triggers.map(
+    ({ name, kind, pipeline, enabled, schedule, timing, webhook, watch, event }) => ({
+      name,
+      kind,
+      pipeline,
+      enabled,
+      schedule,
+      timezone: timing && 'timezone' in timing ? timing.timezone : undefined,
+      next: timing && (enabled ? nextTimes(timing, Date.now(), TIMES).map(isoSeconds) : []),
+      webhook,
+      url: webhook && `http://${config.webhooks.listen}/webhooks/${webhook}`,
+      watch,
+      event,
+    }),
+  );
   if (triggers.length === 0) say('There is no trigger in qanat.yaml.');
-  const rows = triggers.map(({ name, kind, pipeline, enabled, schedule, timezone, next, url, event }) => [
+  const rows = triggers.map(({ name, kind, pipeline, enabled, schedule, timezone, next, url, watch, event }) => [
     fit(name, 40),
     kind,
     fit(pipeline, 40),
-    fit(url ?? event ?? `${schedule} ${timezone ?? ''}`, 80),
+    fit(url ?? watch ?? event ?? `${schedule} ${timezone ?? ''}`, 80),
     enabled ? (next?.join(' ') ?? '') : 'disabled',
   ]);
   const text = rows.length > 0 && table(rows, ['TRIGGER', 'KIND', 'PIPELINE', 'ON', 'NEXT']);

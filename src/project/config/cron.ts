@@ -8,6 +8,8 @@ const FIELDS = [
   { name: 'weekday', min: 0, max: 7, words: 'sun mon tue wed thu fri sat'.split(' ') },
 ];
 
+type Field = (typeof FIELDS)[number];
+
 const SHORTHANDS = new Map([
   ['@hourly', '0 * * * *'],
   ['@daily', '0 0 * * *'],
@@ -20,6 +22,14 @@ const SHORTHANDS = new Map([
 
 const LONGEST_MONTHS = [31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
 
+/** `L`, the last day of the month. */
+const LAST_DAYS: Partial<Calendar>[] = [
+  { days: [31] },
+  { days: [30], months: [4, 6, 9, 11] },
+  { days: [29], months: [2] },
+  { days: [28], months: [2], skipsLeapYears: true },
+];
+
 /** A time matches when each of its fields is listed. Months count from 1, and weekdays from Sunday as 0. */
 export interface Calendar {
   minutes: number[];
@@ -27,6 +37,7 @@ export interface Calendar {
   days: number[];
   months: number[];
   weekdays: number[];
+  skipsLeapYears?: true;
 }
 
 /** Reads a Unix cron line. A time matches the line if it matches any of the calendars. Throws `invalid`. */
@@ -38,27 +49,52 @@ export function parseCron(line: string): Calendar[] {
       'invalid',
       'A schedule is an interval such as 15m, or five cron fields (minute hour day month weekday) such as "0 9 * * 1-5".',
     );
+  const items = parts.map((part) => part.split(','));
   const [minutes = [], hours = [], days = [], months = [], week = []] = FIELDS.map((field, index) =>
-    ascending((parts[index] ?? '').split(',').flatMap((item) => expand(item, field))),
+    ascending((items[index] ?? []).flatMap((item) => (isSpecial(item, field) ? [] : expand(item, field)))),
   );
-  const all = { minutes, hours, days, months, weekdays: ascending(week.map((day) => day % 7)) };
+  const always = { minutes, hours, days: range(1, 31), months, weekdays: range(0, 6) };
+  const byDay = [{ days }, ...(items[2]?.includes('l') ? LAST_DAYS : [])].map((part) => narrow(always, part));
+  const nth = (items[4] ?? []).filter((item) => item.includes('#')).map(nthWeekday);
+  const byWeekday = [{ weekdays: week.map((day) => day % 7) }, ...nth].map((part) => narrow(always, part));
 
   // As in Vixie cron, a field that starts with a star does not count as set, even with a step.
   const isEither = !parts[2]?.startsWith('*') && !parts[4]?.startsWith('*');
   const calendars = isEither
-    ? [
-        { ...all, weekdays: range(0, 6) },
-        { ...all, days: range(1, 31) },
-      ]
-    : [all];
-  const possible = calendars.filter(({ days: [first = 1] }) =>
-    months.some((m) => first <= (LONGEST_MONTHS[m - 1] ?? 0)),
+    ? [...byDay, ...byWeekday]
+    : byDay.flatMap((calendar) => byWeekday.map((other) => narrow(calendar, other)));
+  const possible = calendars.filter(
+    ({ days: [first = Infinity], months, weekdays }) =>
+      weekdays.length > 0 && months.some((month) => first <= (LONGEST_MONTHS[month - 1] ?? 0)),
   );
   if (possible.length > 0) return possible;
   throw new QanatError('invalid', 'This schedule never runs: none of its months has such a day.');
 }
 
-function expand(item: string, { name, min, max, words }: (typeof FIELDS)[number]): number[] {
+/** Keeps the days that `part` has too. */
+function narrow(calendar: Calendar, part: Partial<Calendar>): Calendar {
+  const common = (key: 'days' | 'months' | 'weekdays') =>
+    calendar[key].filter((each) => part[key]?.includes(each) ?? true);
+  return { ...calendar, ...part, days: common('days'), months: common('months'), weekdays: common('weekdays') };
+}
+
+function isSpecial(item: string, field: Field): boolean {
+  return field === FIELDS[2] ? item === 'l' : field === FIELDS[4] && item.includes('#');
+}
+
+/** The second Tuesday, `2#2`, is the Tuesday among the days 8 to 14. */
+function nthWeekday(item: string): Partial<Calendar> {
+  const [, weekday, nth] = /^(\w+)#([1-5])$/.exec(item) ?? [];
+  if (weekday === undefined)
+    throw new QanatError(
+      'invalid',
+      `'${item}' is not a valid weekday in a cron line: expected one weekday and #1 to #5.`,
+    );
+  const weekdays = expand(weekday, FIELDS[4] as Field).map((day) => day % 7);
+  return { weekdays, days: range(7 * Number(nth) - 6, 7 * Number(nth)) };
+}
+
+function expand(item: string, { name, min, max, words }: Field): number[] {
   const wrong = (why: string) => new QanatError('invalid', `'${item}' is not a valid ${name} in a cron line: ${why}.`);
   const numberOf = (word: string) => {
     const value = /^\d+$/.test(word) ? Number(word) : min + (words as string[]).indexOf(word);

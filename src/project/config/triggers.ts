@@ -10,8 +10,17 @@ import { descend, offsetWithin, type YamlNode } from '../../dsl/yaml/node.ts';
 import { type Calendar, parseCron } from './cron.ts';
 
 const name = z.string().min(1).max(200);
-const KINDS = ['schedule', 'webhook', 'event'] as const;
-const BELONGS_TO = { timezone: 'schedule', overlap: 'schedule', secret_env: 'webhook' } as const;
+const KINDS = ['schedule', 'webhook', 'watch', 'event'] as const;
+const BELONGS_TO = {
+  timezone: 'schedule',
+  overlap: 'schedule',
+  catch_up: 'schedule',
+  secret_env: 'webhook',
+  scheme: 'webhook',
+  stable_for: 'watch',
+} as const;
+const schemeName = z.enum(['github', 'gitlab', 'slack', 'stripe', 'standard', 'bearer']);
+const DEFAULT_STABLE_FOR = '3s';
 
 export const webhooksSchema = z.strictObject({
   listen: z
@@ -31,6 +40,7 @@ export const triggerSchema = z.strictObject({
     .describe('Five cron fields, or an interval such as 15m'),
   timezone: name.optional().describe('Of a cron line, such as Europe/Paris; UTC by default'),
   overlap: z.enum(['skip', 'allow']).optional().describe('While the last run is open; skip by default'),
+  catch_up: z.enum(['latest', 'all']).optional().describe('Which of the missed times run; latest by default'),
   webhook: name
     .regex(/^[\w-][\w.-]*$/, 'expected letters, digits, _, - and ., as it is part of a URL')
     .optional()
@@ -39,6 +49,13 @@ export const triggerSchema = z.strictObject({
     .string()
     .regex(/^[A-Za-z_]\w*$/, 'expected the name of an environment variable')
     .optional(),
+  scheme: schemeName.optional().describe('How the sender proves who it is; github by default'),
+  watch: z.string().min(1).optional().describe('A pattern of files, such as inbox/*.csv'),
+  stable_for: z
+    .union([z.string(), z.number()])
+    .refine((given) => Boolean(parseDuration(given)), 'expected a duration, such as 30s')
+    .optional()
+    .describe(`How long a file must stay unchanged before its run starts; ${DEFAULT_STABLE_FOR} by default`),
   event: name.optional().describe('The type of an event'),
   if: z.union([z.string(), z.boolean()], 'expected an expression').optional().describe('Over the payload, as ctx'),
   input: z.record(z.string(), z.unknown()).optional().describe('Literals and !expr, in place of the payload'),
@@ -47,6 +64,8 @@ export const triggerSchema = z.strictObject({
   on_settle: name.optional().describe('deliver, drop or a pipeline; by default only failures are delivered'),
   max_parallel_runs: z.int().min(1).max(1000).optional().describe('Further runs wait in a queue'),
 });
+
+export type SchemeName = z.infer<typeof schemeName>;
 
 export type Timing = { everyMs: number } | { calendars: Calendar[]; timezone: string };
 
@@ -60,6 +79,7 @@ export interface TriggerEntry extends Omit<Written, 'if' | 'input'> {
   key: string;
   at: Position;
   timing?: Timing;
+  stableForMs: number;
   if?: string;
   input?: [name: string, argument: { value: Json } | { expr: string }][];
 }
@@ -71,11 +91,20 @@ export function readTriggers(written: Written[], list: YamlNode, findings: Findi
     const { node } = descend(list, [index]);
     const fail = (key: string, message: string) => findings.error(descend(node, [key]).node.start, message);
     const [kind = 'event', second] = KINDS.filter((each) => entry[each] !== undefined);
-    if (second || entry[kind] === undefined) fail(second ?? '', 'A trigger takes one of schedule, webhook and event.');
+    if (second || entry[kind] === undefined)
+      fail(second ?? '', 'A trigger takes one of schedule, webhook, watch and event.');
     for (const [key, owner] of Object.entries(BELONGS_TO))
       if (key in entry && !(owner in entry)) fail(key, `'${key}' can be used only with '${owner}'.`);
     if (kind === 'webhook' && entry.enabled && !entry.secret_env)
       fail('webhook', 'A webhook needs a secret, or anyone could start runs. Name its variable in secret_env.');
+    const sharing = written.find(
+      ({ webhook, enabled }) => enabled && webhook !== undefined && webhook === entry.webhook,
+    );
+    if (entry.enabled && sharing && (sharing.scheme ?? 'github') !== (entry.scheme ?? 'github'))
+      fail(
+        'scheme',
+        `An earlier trigger has the webhook '${entry.webhook}' with another scheme. Give each sender its own webhook.`,
+      );
 
     const { pipeline, webhook, event, name = webhook ?? event ?? pipeline } = entry;
     const identity = JSON.stringify([kind, webhook ?? event, pipeline, name]);
@@ -89,6 +118,7 @@ export function readTriggers(written: Written[], list: YamlNode, findings: Findi
       key: `${identity}${duplicates}`,
       at: findings.source.position(node.start),
       timing: timingOf(entry, fail),
+      stableForMs: parseDuration(entry.stable_for ?? DEFAULT_STABLE_FOR) as number,
       if: entry.if === undefined ? undefined : expressionAt(descend(node, ['if']).node, findings),
       input: mapping && [...mapping].map(([key, { node }]) => [key, argumentAt(node, findings)]),
     };

@@ -59,7 +59,7 @@ const setting = {
   as: name.optional().describe("The launcher's identity"),
   trigger: z
     .strictObject({
-      kind: z.enum(['manual', 'schedule', 'webhook', 'event', 'run']),
+      kind: z.enum(['manual', 'schedule', 'webhook', 'watch', 'event', 'run']),
       name: name.optional(),
       scheduled_at: name.optional(),
       event: name.optional(),

@@ -1,5 +1,5 @@
 /** Events and slots are workflows, so that they outlast any outage and a worker does the matching. */
-import { ApplicationFailure, workflowInfo } from '@temporalio/workflow';
+import { ApplicationFailure, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { isMap } from '../../common/json.ts';
 import type { Fired, QanatEvent, Slot, TriggerActivities } from '../../protocol/triggers.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
@@ -26,17 +26,19 @@ export async function event(given: QanatEvent): Promise<Fired> {
 
 /**
  * Its schedule skips every slot that comes due while this is open. That is how missed slots collapse into one, and,
- * since it can stay open for as long as its run, how overlap is skipped.
+ * since it can stay open for as long as its run, how overlap is skipped. With `runsAll`, those slots wait instead.
  */
-export async function scheduleSlot(given: Slot): Promise<Fired> {
+export async function scheduleSlot(given: Slot, done?: string): Promise<Fired> {
   const slot = requireSignedObject(given);
   const commands = new Commands();
-  const { latestSlot, fireSlot, untilClosed } = triggerActivities(commands);
+  const { latestSlot, nextToCatchUp, fireSlot, untilClosed } = triggerActivities(commands);
   const first = workflowInfo().workflowId.slice(-TIME_CHARS);
-  const due = Date.now() - Date.parse(first) < LATE_MS ? first : await latestSlot(first);
+  let due = first;
+  if (slot.runsAll) due = await nextToCatchUp(slot, first, done);
+  else if (Date.now() - Date.parse(first) >= LATE_MS) due = await latestSlot(first);
   const { exclusive, ...fired } = await deliverFailures(await fireSlot(slot, due), commands);
   if (exclusive) for (const id of fired.run_ids) await untilClosed({ id });
-  return fired;
+  return slot.runsAll && due !== first ? continueAsNew<typeof scheduleSlot>(slot, due) : fired;
 }
 
 async function deliverFailures<T extends Fired>(fired: T, commands: Commands): Promise<T> {
