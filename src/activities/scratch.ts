@@ -5,12 +5,13 @@
 import { randomUUID } from 'node:crypto';
 import * as fs from 'node:fs';
 import { chmod, readdir, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { findRun } from '../client/inspect/runs.ts';
 import type { RunContext } from '../protocol/effects.ts';
 import type { RunMemo } from '../protocol/messages.ts';
 import { codeOf, ignoreErrno } from '../system/files.ts';
 import { Journal, runFolder, scratchFolder } from './journal/journal.ts';
+import { worktreesFolder } from './sandbox/bounds.ts';
 import type { Workspace } from './workspace.ts';
 
 /** The latest run of the chain, and the id of its namespace. */
@@ -48,7 +49,11 @@ export function discardFiles(stateDir: string, scratchId: string): void {
   if (hasFiles(folder)) fs.writeFileSync(join(folder, DISCARDED_FILE), '');
   const kept = [OWNER_FILE, DISCARDED_FILE, CHANGED_FILE];
   for (const name of list(folder)) if (!kept.includes(name)) moveToTrash(stateDir, join(folder, name));
+  moveToTrash(stateDir, worktreesOf(stateDir, scratchId));
 }
+
+const worktreesOf = (stateDir: string, scratchId: string) =>
+  worktreesFolder({ root: dirname(stateDir), runDir: runFolder(stateDir, scratchId) });
 
 export class ScratchSweeper {
   /** When to ask about a folder again, by its owner's journal. */
@@ -81,16 +86,19 @@ export class ScratchSweeper {
     }
     const idleMs = Date.now() - (fs.statSync(folder, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());
     if (idleMs < QUIET_MS || this.due.has(owner?.journal ?? '')) return;
-    if (owner === undefined || !(hadFiles(stateDir, id) || fs.existsSync(join(folder, CHANGED_FILE)))) {
-      return moveToTrash(stateDir, folder);
-    }
+    const worktrees = worktreesOf(stateDir, id);
+    const remove = () => {
+      for (const path of [worktrees, folder]) moveToTrash(stateDir, path);
+    };
+    const isNeeded = hadFiles(stateDir, id) || [join(folder, CHANGED_FILE), worktrees].some(fs.existsSync);
+    if (owner === undefined || !isNeeded) return remove();
 
     const run = await findRun(client, owner.id);
     // A retry may have taken the folder meanwhile.
     if (ownerOf(folder)?.journal !== owner.journal) return;
     this.due.set(owner.journal, Date.now() + RECHECK_MS);
     const { dropped, sampled } = (run?.memo ?? {}) as RunMemo;
-    if (run === undefined && owner.server === server) moveToTrash(stateDir, folder);
+    if (run === undefined && owner.server === server) remove();
     else if (run?.status.name === 'COMPLETED' && !dropped && !sampled) discardFiles(stateDir, id);
   }
 }

@@ -35,7 +35,7 @@ type Listed = Required<Execution> & { closeTime?: Date };
 
 export const DEFAULT_AGE = '30d';
 /** The folders of `.qanat/` in which a worker keeps a folder for each run, named by Temporal's run id. */
-const RUN_FOLDERS = ['scratch', 'journal', 'unrecorded'];
+const RUN_FOLDERS = ['worktrees', 'scratch', 'journal', 'unrecorded'];
 const REMOVAL_WAIT_MS = 3_000;
 
 export function ageInMs(olderThan: string | number): number {

@@ -64,6 +64,8 @@ export interface StepBase {
   if?: Expression;
   /** In `finally`: it undoes none of the pipeline's work, so a retry may still reuse that. */
   undoes?: false;
+  /** Of an `agent`, `steps` or `call`: it runs in a worktree, and gives `{result, diff, files}`. */
+  isolate?: true;
 }
 
 /** `cache: true` has none of these. Each entry of the two lists gives a path, a pattern or a list of those. */

@@ -187,16 +187,32 @@ export interface ValidationEffect extends EffectBase {
   value: Json;
 }
 
+/** `create` gives the id of a new worktree. `diff` gives `{diff, files}` of the worktree that the call is in. */
+export interface WorktreeEffect extends EffectBase {
+  type: 'worktree';
+  action: 'create' | 'diff';
+}
+
+/** The worktree of the isolated step at this path, and then those around it. */
+export type Worktree = { step: string; ids: string[] };
+
 export type ExternalEffect = EffectBase & ExternalWork & { end?: RecordedEnd };
 
 export type Effect =
-  ShellEffect | ExternalEffect | ToolEffect | ModelEffect | AnswerEffect | DecisionEffect | ValidationEffect;
+  | ShellEffect
+  | ExternalEffect
+  | ToolEffect
+  | ModelEffect
+  | AnswerEffect
+  | DecisionEffect
+  | ValidationEffect
+  | WorktreeEffect;
 
 /** True of the outcomes that Qanat records for itself. They are no part of a step's data, and no view shows them. */
 export function isBookkeeping({ type, result, fault }: Outcome): boolean {
   if (fault?.start) return true;
   if (type === 'answer') return result === null || fault?.kind === 'schema';
-  return type === 'decision' || type === 'validation' || fault?.reason === 'conversation_unknown';
+  return ['decision', 'validation', 'worktree'].includes(type) || fault?.reason === 'conversation_unknown';
 }
 
 /** A stdin of this many characters is sent to a workspace once, and named by its digest from then on. */
@@ -251,6 +267,7 @@ export interface EffectCall {
    */
   passes?: string[];
   pace?: Pace;
+  worktree?: Worktree;
   /** The digest of a large stdin that the journal already holds. The effect's own `stdin` is then empty. */
   stdin?: string;
   /** Never set on the tool calls of an agent. */
@@ -296,7 +313,9 @@ export interface Outcome {
   result?: Json;
   fault?: Fault;
   spend?: Spend;
-  /** The files that it changed, relative to the project. */
+  /** It took place in a worktree. */
+  isolated?: true;
+  /** The files that it changed, relative to the project or the worktree. */
   files?: string[];
   passes?: string[];
   /** The digest under which the journal holds its stdin, if that was large. */

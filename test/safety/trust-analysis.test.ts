@@ -6,6 +6,7 @@ import type { Plan, Step } from '../../src/dsl/plan.ts';
 
 const grants: Grants = {
   mayWrite: (step) => step.kind === 'agent' && step.tools?.includes('file__write') === true,
+  appliesDiff: ({ name }) => name === 'git__apply',
   commandArgument: ({ name }) => (name === 'sandboxed_exec' ? 'argv' : undefined),
   inputs: ['cmd'],
 };

@@ -73,7 +73,8 @@ async function trustOf({ plan, input }: Pick<Planned, 'plan' | 'input'>, launch:
     if (!writing.has(key)) writing.set(key, await anyWrites(JSON.parse(key), launch));
   }
   const mayWrite = (step: AgentStep | ToolStep) => writing.get(keyOf(step)) === true;
-  return analyseTrust(plan, { mayWrite, commandArgument, inputs: Object.keys(input) });
+  const appliesDiff = ({ name }: ToolStep) => toolbox.identify(settings, name).name === 'git__apply';
+  return analyseTrust(plan, { mayWrite, commandArgument, appliesDiff, inputs: Object.keys(input) });
 }
 
 /** Every command that would lose a secret or a variable by being untrusted, and has not said whether it is. */

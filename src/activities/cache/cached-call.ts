@@ -6,6 +6,7 @@ import type { Json } from '../../common/json.ts';
 import { shown } from '../../common/masks.ts';
 import type { CacheRequest, Outcome } from '../../protocol/effects.ts';
 import type { Journal } from '../journal/journal.ts';
+import { worktreesFolder } from '../sandbox/bounds.ts';
 import { mask } from '../secrets.ts';
 import { stampRead } from '../tools/performer.ts';
 import type { Workspace } from '../workspace.ts';
@@ -134,6 +135,7 @@ export class CachedCall {
     const result = withLastingMasks(outcome.result as Json, type, context);
     const text = JSON.stringify(result);
     if (text.includes(dirname(context.runDir))) throw new Error('Its result names run.dir or $TMPDIR.');
+    if (text.includes(worktreesFolder(context))) throw new Error('Its result names its worktree.');
     const isLast = endsStep(call, result);
     const created = isLast && !lookup.before ? await this.createdBy(lookup, files, outcome) : undefined;
     const changed = firstChange(before, await lookup.key(), created);

@@ -4,7 +4,7 @@ import { relative, resolve } from 'node:path';
 import { setImmediate } from 'node:timers/promises';
 import type { CacheStore } from '../../client/storage/store.ts';
 import { ignoreErrno } from '../../system/files.ts';
-import type { Bounds } from '../sandbox/bounds.ts';
+import { type Bounds, workRoot } from '../sandbox/bounds.ts';
 import { findFiles } from '../tools/files/find.ts';
 import { withPath } from '../tools/files/locate.ts';
 import { digestOf, stampOf } from './digests.ts';
@@ -47,7 +47,7 @@ export async function filesIn(given: string, bounds: Bounds, store: CacheStore):
   );
 }
 
-const nameOf = (given: string, { root, cwd }: Bounds) => relative(root, resolve(cwd, given));
+const nameOf = (given: string, bounds: Bounds) => relative(workRoot(bounds), resolve(bounds.cwd, given));
 
 const searches = new Map<string, Promise<FileState[]>>();
 

@@ -42,7 +42,7 @@ export async function inputOf(
       : effect.type === 'tool'
         ? await ofTool(performer, effect, context, bounds)
         : await ofModel(effect as ModelEffect, context);
-  const trust = [bounds.untrusted, effect.runDirOnly, context.run.foreignCache];
+  const trust = [bounds.untrusted, effect.runDirOnly, context.run.foreignCache, bounds.worktrees && 'isolated'];
   return { value: [effect.type, resolved, trust, value], ...rest };
 }
 

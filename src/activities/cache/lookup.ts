@@ -8,7 +8,7 @@ import { sha256 } from '../../system/hash.ts';
 import { faultInResult } from '../effects/outcome.ts';
 import type { EffectContext, Performer } from '../effects/performer.ts';
 import { attemptsOf } from '../reuse/earlier.ts';
-import { type Bounds, boundsOf } from '../sandbox/bounds.ts';
+import { type Bounds, boundsOf, workRoot } from '../sandbox/bounds.ts';
 import { type Entry, readEntry, wholeResult, withLastingMasks } from './entry.ts';
 import { type FileState, filesIn, statIfThere } from './files.ts';
 import { type Input, inputOf } from './input.ts';
@@ -56,7 +56,7 @@ export class Lookup {
     const bounds = { ...boundsOf(effect, context, 'shell'), untrusted };
     const before = turnBefore(call, context.notes);
     const input = await inputOf(performer, effect, context, bounds);
-    const own = [input.value, relative(bounds.root, bounds.cwd), [request.key], request.creates, before?.id];
+    const own = [input.value, relative(workRoot(bounds), bounds.cwd), [request.key], request.creates, before?.id];
     const value = withLastingMasks(own, effect.type, context);
     return new Lookup(subject, request, store, bounds, { ...input, value }, before);
   }
@@ -115,7 +115,7 @@ export class Lookup {
       if (found.length === 0) throw this.error(`\`cache.creates\` has ${given}, which matches no file.`);
       for (const file of found) files.push(file);
     }
-    for (const path of changed) files.push(...(await filesIn(resolve(bounds.root, path), bounds, store)));
+    for (const path of changed) files.push(...(await filesIn(resolve(workRoot(bounds), path), bounds, store)));
     return files;
   }
 

@@ -4,7 +4,7 @@ import { delimiter, isAbsolute, relative, resolve } from 'node:path';
 import type { CacheStore } from '../../client/storage/store.ts';
 import { readsOf } from '../../dsl/command/variables.ts';
 import { ignoreErrno } from '../../system/files.ts';
-import type { Bounds } from '../sandbox/bounds.ts';
+import { type Bounds, workRoot } from '../sandbox/bounds.ts';
 import { basicEnvironment } from '../sandbox/environment.ts';
 import { isWithin } from '../sandbox/paths.ts';
 import { type FileState, sharedInBatch, stateOf, statIfThere } from './files.ts';
@@ -33,7 +33,8 @@ export function programsIn(script: string): string[] {
 const searches = new Map<string, Promise<Programs>>();
 
 /** A name that leads to no file is left out: it is a builtin, a function, or the command will fail. */
-export function findPrograms(given: ProgramNames, { root, settings }: Bounds, store: CacheStore): Promise<Programs> {
+export function findPrograms(given: ProgramNames, bounds: Bounds, store: CacheStore): Promise<Programs> {
+  const [root, settings] = [workRoot(bounds), bounds.settings];
   const { names, cwd, path = basicEnvironment(settings, true).PATH ?? '' } = given;
   return sharedInBatch(searches, JSON.stringify([names, root, cwd, path]), async () => {
     const folders = foldersOf(path, cwd);

@@ -28,6 +28,7 @@ const DEFAULT_KINDS: Record<Effect['type'], ErrorKind> = {
   shell: 'shell',
   tool: 'tool',
   external: 'tool',
+  worktree: 'setup',
   model: 'agent',
   answer: 'setup',
   decision: 'setup',

@@ -1,5 +1,6 @@
 /** Performs one effect: takes its outcome from the journal, an earlier run or the cache, or else does its work once. */
 
+import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, messageOf, QanatError } from '../../common/errors.ts';
@@ -20,12 +21,14 @@ import { CommandLog } from '../logs/command-log.ts';
 import { accessOf } from '../reuse/earlier.ts';
 import { noteRead } from '../reuse/files.ts';
 import { idempotencyKeyOf, takeEarlier } from '../reuse/take.ts';
+import { worktreePath } from '../sandbox/bounds.ts';
 import { scratchIdOf } from '../scratch.ts';
 import { mask, secretLines, secretValues } from '../secrets.ts';
 import { withoutLostSecrets } from '../settings/lost-secret.ts';
 import { shellPerformer } from '../shell/performer.ts';
 import { toolPerformer } from '../tools/performer.ts';
 import type { Workspace } from '../workspace.ts';
+import { worktreePerformer } from '../worktrees/performer.ts';
 import { answerPerformer, decisionPerformer, validationPerformer } from './answer.ts';
 import { externalPerformer } from './external.ts';
 import { maskEnding, prepareWhole } from './masking.ts';
@@ -101,13 +104,16 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
   const performer = await performerOf(effect);
   const journal = Journal.of(project.stateDir, run.journal);
   const id = sha256(`${run.journal} ${call.key}`);
+  const { worktree } = call;
+  // What was done in one worktree was not done in another, or in the project.
+  const hashOf = (input: Json) => inputHash(effect.type, worktree ? [input, worktree.ids] : input);
   const base: Outcome = {
     key: call.key,
     step: call.step,
     type: effect.type,
     id: id.slice(0, 16),
     label: call.label,
-    print: inputHash(effect.type, performer.input(effect)),
+    print: hashOf(performer.input(effect)),
     lineage: call.lineage || undefined,
     rounds: call.rounds,
     afterFailure: call.afterFailure,
@@ -116,6 +122,7 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     ms: 0,
     passes: call.passes,
     stdin,
+    isolated: worktree && true,
     ...performer.fields?.(effect),
   };
   const abort = new AbortController();
@@ -134,8 +141,9 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
       write: (note, value) => void journal.add(`${nameOf(note)}.note`, value),
     },
   };
+  context.worktrees = worktree?.ids.map((each) => worktreePath(context, each));
   const reuseInput = performer.reuseInput?.(effect, context);
-  if (reuseInput !== undefined) base.reuseHash = inputHash(effect.type, reuseInput);
+  if (reuseInput !== undefined) base.reuseHash = hashOf(reuseInput);
   const secrets = secretValues(context.settings, run.secrets);
   const job = { ...request, workspace, journal, name: nameOf(call.key), performer, base, context, secrets, abort };
   return { ...job, effect: ['shell', 'tool'].includes(effect.type) ? withCurrentPaths(effect, project) : effect };
@@ -147,6 +155,7 @@ export async function performerOf({ type }: Effect): Promise<Performer<Effect>> 
     shell: shellPerformer,
     tool: toolPerformer,
     external: externalPerformer,
+    worktree: worktreePerformer,
     answer: answerPerformer,
     decision: decisionPerformer,
     validation: validationPerformer,
@@ -202,6 +211,7 @@ async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outco
   const began = Date.now();
   let work = await prepareWhole(performer, effect, context).catch(failing);
   if (after !== undefined && work.repeat === 'never') work = failing(workspaceGone(job));
+  if (context.worktrees?.some((path) => !existsSync(path))) work = failing(worktreeGone(job));
   base.access ??= work.access;
   const commandLog = new CommandLog(run, secrets, after && workspace.id);
   onLog(commandLog);
@@ -253,6 +263,15 @@ async function runAfterOutcome({ run, call, performer, effect, context }: Job, o
 
 function workspaceGone({ run, call, after }: Job): QanatError {
   return inDoubt(`no worker of its workspace (${after?.workspace}) is left`, run, call.step);
+}
+
+function worktreeGone({ run, call }: Job): QanatError {
+  const step = call.worktree?.step ?? call.step;
+  const command = `qanat retry ${shellWord(run.id)} --from ${shellWord(step)}`;
+  return new QanatError(
+    'stale',
+    `The worktree of ${step} is gone. Run \`${command}\` to do its work again in a new one.`,
+  );
 }
 
 /** The journal could not be read or written. */

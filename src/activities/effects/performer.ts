@@ -16,6 +16,8 @@ export interface EffectContext {
   root: string;
   /** `run.dir`. It exists, and lasts as long as the run. */
   runDir: string;
+  /** As in `Bounds`. */
+  worktrees?: string[];
   settings: Settings;
   tools: Toolbox;
   client: Client;

@@ -86,10 +86,15 @@ function effectsOf({ generation, alignment, outcomes, dropped }: EarlierRun, han
   const isDropped = withinAny(dropped);
   const finishedAgents = new Set(outcomes.filter(({ isAnswer }) => isAnswer).map(({ step }) => step));
   const agents = new Set(outcomes.filter(({ type }) => type === 'model').map(({ step }) => step));
-  const writers = new Set(outcomes.filter((each) => !each.fault && accessOf(each) === 'write').map(({ step }) => step));
+  const writers = new Set(
+    outcomes
+      .filter((each) => !each.fault && each.type !== 'worktree' && accessOf(each) === 'write')
+      .map(({ step }) => step),
+  );
 
   const effects = outcomes.map((outcome): EarlierEffect => {
-    const { id, step, type, lineage, rounds, offset, length, fault, read, files } = outcome;
+    const { id, step, type, lineage, rounds, offset, length, fault, read } = outcome;
+    const files = outcome.isolated ? undefined : outcome.files;
     const place = alignment.find(step);
     // A dropped item is tried again, although its run went on without it.
     const wasHandled = fault && isRecoverable(fault.kind) && handled.has(id) && !isDropped(step);
@@ -102,7 +107,7 @@ function effectsOf({ generation, alignment, outcomes, dropped }: EarlierRun, han
       hash: outcome.reuseHash ?? outcome.print,
       access: accessOf(outcome),
       state: fault ? failure : 'finished',
-      isEdited: place?.before.text !== place?.now.text,
+      isEdited: type !== 'worktree' && place?.before.text !== place?.now.text,
       isGuardEdited: place?.before.conditions !== place?.now.conditions,
       byAgent: (type === 'tool' && agents.has(step)) || undefined,
       wrote: (type === 'model' && finishedAgents.has(step) && writers.has(step)) || undefined,
@@ -142,6 +147,7 @@ function pipelinesUndone({ alignment, outcomes }: EarlierRun): string[] {
 /** Format 1 did not say what a tool does. Until the retry has asked the tool, one that named no file counts as a read. */
 export function accessOf({ type, access, files }: Pick<Outcome, 'type' | 'access' | 'files'>): Access {
   if (type === 'tool') return access ?? (files ? 'change' : 'read');
+  if (type === 'worktree') return access ?? 'read';
   return type === 'shell' || type === 'external' ? (access ?? 'write') : type === 'validation' ? 'decision' : type;
 }
 

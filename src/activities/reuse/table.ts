@@ -69,7 +69,7 @@ export async function readTable(source: ChainSource, retried: string, plan: Plan
   const [latest] = runs;
   const scratchId = latest?.admission && scratchIdOf(latest.admission.run);
   const changes = earlier.flatMap(({ outcomes }) =>
-    outcomes.filter((outcome) => outcome.reused === undefined && isChange(accessOf(outcome))),
+    outcomes.filter((outcome) => outcome.reused === undefined && !outcome.isolated && isChange(accessOf(outcome))),
   );
   checkFiles(effects, changes, root, scratchFolder(stateDir, scratchId ?? retried));
   const journals = Object.fromEntries(runs.map(({ generation, journal }) => [generation, journal]));
@@ -104,7 +104,9 @@ async function outcomesOf(source: ChainSource, run: ChainRun, gaps: string[]): P
     const isNew = !keys.has(outcome.key);
     keys.add(outcome.key);
     const isLookUp =
-      outcome.type === 'decision' ? outcome.result === null : isBookkeeping(outcome) && !outcome.fault?.start;
+      outcome.type === 'decision'
+        ? outcome.result === null
+        : isBookkeeping(outcome) && !outcome.fault?.start && outcome.type !== 'worktree';
     if (!isNew || isLookUp || outcome.fault?.kind === 'stale') return;
     const { result, input, fault, ...small } = outcome;
     const reply = outcome.type === 'model' && !fault ? (result as Reply) : undefined;

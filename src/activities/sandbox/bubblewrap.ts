@@ -1,8 +1,8 @@
 /** The two sandboxes of Linux: one that all the operator's commands share, and one for each untrusted command. */
 import { existsSync, lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { supervisorFolders } from '../process/supervisor.ts';
-import { type Bounds, envFiles, homeFolder, stateFolder } from './bounds.ts';
+import { type Bounds, envFiles, homeFolder, stateFolder, workRoot } from './bounds.ts';
 import { programFolders, writableFolders } from './environment.ts';
 import { besideRunDir, cacheFolder, scratchRoot, scriptsFolder, tempFolder, untrustedHome } from './folders.ts';
 import { guardProject, hiding, type Mounts, UNREADABLE } from './guards.ts';
@@ -49,6 +49,16 @@ function stateMounts(root: string): Mounts {
   return new Map([[state, ['--tmpfs']], ...machineMounts([join(state, '.gitignore'), join(state, '.git')])]);
 }
 
+/** What an isolated step sees of the project: all of it read-only, but for its own worktree. */
+function worktreeMounts(bounds: Bounds): Mounts {
+  const { root, runDirOnly, worktrees = [] } = bounds;
+  const open = runDirOnly ? [] : [workRoot(bounds)];
+  return new Map([
+    ...[root, ...worktrees.map(dirname)].map((path): [string, string[]] => [path, ['--ro-bind', path]]),
+    ...open.map((path): [string, string[]] => [path, ['--bind', path]]),
+  ]);
+}
+
 /** A folder is mounted before anything in it. A tmpfs ends read-only, since what is written to it would be lost. */
 function toArguments(mounts: Mounts): string[] {
   const ordered = [...mounts].sort(([a], [b]) => a.length - b.length);
@@ -61,12 +71,13 @@ function toArguments(mounts: Mounts): string[] {
 }
 
 /**
- * The machine as it is, but read-only outside the project, /tmp and `shell.writable`. Nothing in it depends on the run.
+ * The machine as it is, but read-only outside the project, /tmp and `shell.writable`. Nothing in it depends on the run,
+ * unless its step is isolated.
  *
  * Commands such as `find .`, `tar` and `grep -r` walk into .qanat/. A folder that refused them would fail them all, and
  * the journal and the cache would fill their results. But they do not follow links, so those entries are links.
  */
-export function operatorSandbox(program: string, bounds: Pick<Bounds, 'root' | 'settings'>): string[] {
+export function operatorSandbox(program: string, bounds: Bounds): string[] {
   const { root, settings } = bounds;
   const state = stateFolder(root);
   const entries = readdirSync('/').map((name) => `/${name}`);
@@ -78,6 +89,7 @@ export function operatorSandbox(program: string, bounds: Pick<Bounds, 'root' | '
 
   for (const path of [...writable, scratch]) mounts.set(path, ['--bind', path]);
   mounts.set('/dev', ['--dev-bind', '/dev']).set('/proc', ['--proc']);
+  if (bounds.worktrees) for (const [path, how] of worktreeMounts(bounds)) mounts.set(path, how);
   for (const [path, how] of stateMounts(root)) mounts.set(path, how);
   for (const path of linked) {
     const target = join(LINKED, basename(path));
@@ -115,6 +127,7 @@ export async function wrapUntrusted(program: string, argv: string[], bounds: Bou
   mounts.set(UNTRUSTED_HOME, ['--bind', untrustedHome(bounds)]);
   mounts.set(root, [bounds.runDirOnly ? '--ro-bind' : '--bind', root]);
   for (const path of [runDir, tempFolder(bounds)]) mounts.set(path, ['--bind', path]);
+  if (bounds.worktrees) for (const [path, how] of worktreeMounts(bounds)) mounts.set(path, how);
   for (const [path, how] of [...stateMounts(root), ...guards.mounts]) mounts.set(path, how);
 
   const expected = [...guards.expected.values()].map((identity) => `${identity} `).join('');

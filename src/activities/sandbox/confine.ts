@@ -26,12 +26,17 @@ export async function configuredSandbox({ config, env }: Settings, root: string)
   return { kind: 'none', reason: 'shell.sandbox is off in qanat.yaml', advice: 'Set it to auto' };
 }
 
-async function sandboxFor({ root, settings, untrusted }: Bounds): Promise<Sandbox> {
+async function sandboxFor({ root, settings, untrusted, worktrees }: Bounds): Promise<Sandbox> {
   const mode = settings.config.shell.sandbox;
   const sandbox = await configuredSandbox(settings, root);
   if (sandbox.kind !== 'none') return sandbox;
   const { reason, advice } = sandbox;
   if (untrusted) throw new QanatError('denied', `Untrusted code runs only in a sandbox, and ${reason}. ${advice}.`);
+  if (worktrees)
+    throw new QanatError(
+      'denied',
+      `Only a sandbox keeps an isolated command in its worktree, and ${reason}. ${advice}.`,
+    );
   if (mode === 'required')
     throw new QanatError('setup', `shell.sandbox is required in qanat.yaml, but ${reason}. ${advice}.`);
   if (mode === 'auto' && !warned) {

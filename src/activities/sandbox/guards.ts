@@ -1,8 +1,8 @@
 import { existsSync, fstatSync, lstatSync, mkdirSync, readdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { type Bounds, isInProject, stateFolder } from './bounds.ts';
+import { type Bounds, mayWrite, ownFolderOf, stateFolder } from './bounds.ts';
 import { emptyFolder } from './folders.ts';
-import { foldersBetween, isWithin, realPath, withOpened } from './paths.ts';
+import { foldersBetween, isLink, isWithin, realPath, withOpened } from './paths.ts';
 import { type Guarded, guardedPaths, hasOwnRepository, namedByGitConfig } from './protected-paths.ts';
 import { survey } from './survey.ts';
 
@@ -26,8 +26,6 @@ export interface Guards {
   expected: Map<string, string>;
 }
 
-const isLink = (path: string) => lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink() === true;
-
 function identify(path: string): string {
   const { dev, ino } = withOpened(path, (fd) => fstatSync(fd, { bigint: true }));
   return `${dev}:${ino}`;
@@ -41,7 +39,7 @@ function hooksOf(repositories: string[], bounds: Bounds): Guarded[] {
   const named = repositories.flatMap((git) => namedByGitConfig(dirname(git), bounds));
   return named.map(({ path, placeholder }) => {
     const real = realPath(path);
-    if (placeholder === 'folder' && isInProject(real, bounds) && !existsSync(real) && existsSync(dirname(real)))
+    if (placeholder === 'folder' && mayWrite(real, bounds) && !existsSync(real) && existsSync(dirname(real)))
       withOpened(dirname(real), (_fd, parent) => mkdirSync(join(parent, basename(real)), { recursive: true }));
     return { path };
   });
@@ -50,27 +48,29 @@ function hooksOf(repositories: string[], bounds: Bounds): Guarded[] {
 /** The mounts inside the project that keep untrusted code from what it may not see or change. */
 export async function guardProject(bounds: Bounds): Promise<Guards> {
   const { root, runDir } = bounds;
-  const mayWrite = (path: string) => (bounds.runDirOnly ? isWithin(runDir, path) : isInProject(path, bounds));
+  const isWritable = (path: string) => mayWrite(path, bounds);
   const found = await survey(bounds);
   // An empty file may be another command's placeholder. If it goes, a read-only project has no place for the mount.
   const hidden = found.hidden.filter(
-    ({ path, folder }) => folder || mayWrite(path) || lstatSync(path, { throwIfNoEntry: false })?.size,
+    ({ path, folder }) => folder || isWritable(path) || lstatSync(path, { throwIfNoEntry: false })?.size,
   );
-  const repositories = found.repositories.filter(mayWrite);
-  const guarded = [...guardedPaths(bounds), ...hooksOf(repositories, bounds)].filter(({ path }) => mayWrite(path));
+  const repositories = found.repositories.filter(isWritable);
+  const guarded = [...guardedPaths(bounds), ...hooksOf(repositories, bounds)].filter(({ path }) => isWritable(path));
   const links = guarded.map(({ path }) => path).filter(isLink);
   const targets = guarded
     .map(({ path, placeholder }) => ({ path: realPath(path), placeholder }))
-    .filter(({ path, placeholder }) => mayWrite(path) && (placeholder ? existsSync(dirname(path)) : existsSync(path)));
+    .filter(
+      ({ path, placeholder }) => isWritable(path) && (placeholder ? existsSync(dirname(path)) : existsSync(path)),
+    );
   const readOnly = [...targets.map(({ path }) => path), ...repositories];
 
   const mounts: Mounts = new Map();
   const keepWritable = (path: string) => {
-    if (mayWrite(path) && !readOnly.some((folder) => isWithin(folder, path))) mounts.set(path, ['--bind', path]);
+    if (isWritable(path) && !readOnly.some((folder) => isWithin(folder, path))) mounts.set(path, ['--bind', path]);
   };
   // A mount point cannot be renamed, so neither can the way to anything that is guarded or hidden.
   for (const path of [...readOnly, ...links, ...hidden.map((entry) => entry.path)])
-    foldersBetween(isWithin(runDir, path) ? runDir : root, path).forEach(keepWritable);
+    foldersBetween(ownFolderOf(path, bounds) ?? root, path).forEach(keepWritable);
   // Nothing can be mounted on a symlink. Its folder is frozen instead, and what else is in it stays writable.
   const frozen = links.map((link) => dirname(link));
   for (const folder of frozen)
@@ -89,7 +89,7 @@ export async function guardProject(bounds: Bounds): Promise<Guards> {
     (path) => !settled.has(path) && !concealed.has(path) && !frozen.includes(dirname(path)),
   );
   for (const { path, folder } of hidden) mounts.set(path, hiding(folder, root));
-  const mayCommit = !bounds.runDirOnly && hasOwnRepository(root);
+  const mayCommit = isWritable(root) && hasOwnRepository(root);
   return {
     mounts,
     guarded: targets,

@@ -7,7 +7,7 @@ const FAILED_WRITE =
 const OUTSIDE_PATH = /(^|[\s="'>])(\.\.\/|~\/|\$\{?HOME\b|\/(var|srv|opt|etc|mnt|home|Users)\/)/;
 const NETWORK =
   /could(n't| not) (resolve|connect)|failed to connect|network is unreachable|name resolution|connection refused|ENETUNREACH|EAI_AGAIN|ENOTFOUND|ECONNREFUSED/i;
-const STATE = /\.qanat(-sandbox)?(?![\w-]|\/(scratch|cache)\/)/;
+const STATE = /\.qanat(-sandbox)?(?![\w-]|\/(scratch|cache|worktrees)\/)/;
 const INTO_ITSELF = /into itself.*\.qanat\/scratch\//;
 const PRIVILEGES = /no new privileges|must be setuid|effective uid is not 0|owned by uid 0/i;
 const UNSET = /parameter not set|unbound variable/i;
@@ -16,6 +16,8 @@ const UNSET = /parameter not set|unbound variable/i;
 export function sandboxHint(command: string, output: string, bounds: Bounds): string | undefined {
   if (INTO_ITSELF.test(output))
     return 'run.dir and $TMPDIR are inside the project, in .qanat/. Leave that folder out of the copy, or copy to /tmp.';
+  if (bounds.worktrees && WRITE.test(output))
+    return "An isolated step can write in its worktree, run.dir and $TMPDIR, but not in the project. The project's large ignored folders, such as node_modules, are in the worktree as links: to build one again, remove it first.";
   if (bounds.untrusted) return untrustedHint(output, bounds);
   if (STATE.test(output))
     return 'The sandbox keeps commands out of .qanat/, but for run.dir and $TMPDIR. Leave that folder out, or set shell.sandbox to off in qanat.yaml.';

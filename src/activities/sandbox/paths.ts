@@ -1,4 +1,4 @@
-import { closeSync, constants, openSync, readlinkSync, realpathSync } from 'node:fs';
+import { closeSync, constants, lstatSync, openSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
 import { ignoreErrno } from '../../system/files.ts';
@@ -7,6 +7,9 @@ import { ignoreErrno } from '../../system/files.ts';
 export function isWithin(folder: string, path: string): boolean {
   return path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`);
 }
+
+export const isLink = (path: string): boolean =>
+  ignoreErrno(['ENOENT', 'ENOTDIR'], () => lstatSync(path))?.isSymbolicLink() === true;
 
 /** The folders strictly between `folder` and `path`, outermost first. */
 export function foldersBetween(folder: string, path: string): string[] {

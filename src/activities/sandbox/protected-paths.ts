@@ -1,11 +1,11 @@
 /** What untrusted code and a model's file tools may not change: all that decides what runs outside their sandbox. */
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, statSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
 import { codeOf } from '../../system/files.ts';
-import { type Bounds, envFile, homeFolder, isInProject, namesTo } from './bounds.ts';
-import { foldersBetween, isWithin, pathOutside, realPath } from './paths.ts';
+import { type Bounds, envFile, homeFolder, isInProject, namesTo, ownFolderOf } from './bounds.ts';
+import { foldersBetween, isLink, isWithin, pathOutside, realPath } from './paths.ts';
 
 /** A path that may neither be changed nor created, and the placeholder to use for it while it is missing. */
 export interface Guarded {
@@ -15,8 +15,18 @@ export interface Guarded {
 
 const GIT_TIMEOUT_MS = 10_000;
 
-/** The protected paths of the project itself. */
+/** The protected paths of the project itself, or the same in the worktree. */
 export function guardedPaths(bounds: Bounds): Guarded[] {
+  const { root, worktrees: [worktree] = [] } = bounds;
+  if (worktree === undefined) return guardedInProject(bounds);
+  // No diff may change them, so the model learns that at once. To guard a link would freeze its whole folder.
+  return guardedInProject(bounds)
+    .filter(({ path }) => isWithin(root, path) && !isWithin(join(root, '.git'), path))
+    .map(({ path }) => ({ path: join(worktree, relative(root, path)) }))
+    .filter(({ path }) => !isLink(path));
+}
+
+function guardedInProject(bounds: Bounds): Guarded[] {
   const { root } = bounds;
   const at = (...names: string[]) => join(root, ...names);
   const git: Guarded[] = hasOwnRepository(root)
@@ -56,7 +66,8 @@ export const hasOwnRepository = (root: string): boolean =>
 const isRepository = (folder: string) => existsSync(join(folder, '.git'));
 
 /** The folder that `core.hooksPath` names, and the files that the config includes, since they could name another. */
-export function namedByGitConfig(repository: string, { root, runDir, settings }: Bounds): Guarded[] {
+export function namedByGitConfig(repository: string, bounds: Bounds): Guarded[] {
+  const { root, settings } = bounds;
   const { PATH, XDG_CONFIG_HOME, GIT_CONFIG_GLOBAL } = settings.env;
   const keys = String.raw`^(core\.hookspath|include(if\..*)?\.path)$`;
   const { stdout, error } = spawnSync(
@@ -73,7 +84,7 @@ export function namedByGitConfig(repository: string, { root, runDir, settings }:
   if (codeOf(error) === 'ENOENT') return [];
   if (error) throw new QanatError('setup', `Cannot read git's config in ${repository}: ${error.message}`);
 
-  const top = isWithin(runDir, repository) ? runDir : root;
+  const top = ownFolderOf(repository, bounds) ?? root;
   return [...stdout.matchAll(/file:([^\0]*)\0([^\n\0]*)\n([^\0]+)\0/g)].flatMap(([, origin = '', key, value = '']) => {
     if (key !== 'core.hookspath') return guarding(resolve(repository, dirname(origin), value), 'empty', top);
     const named = resolve(repository, value);

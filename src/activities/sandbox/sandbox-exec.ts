@@ -1,8 +1,8 @@
 /** The two sandboxes of macOS, as profiles for `sandbox-exec`. In a profile, the last rule that matches decides. */
 import { execFileSync } from 'node:child_process';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { supervisorFolders } from '../process/supervisor.ts';
-import { type Bounds, envFiles, homeFolder, stateFolder } from './bounds.ts';
+import { type Bounds, envFiles, homeFolder, mayWrite, stateFolder } from './bounds.ts';
 import { programFolders, writableFolders } from './environment.ts';
 import { cacheFolder, scratchRoot, scriptsFolder, tempFolder, untrustedHome } from './folders.ts';
 import { foldersBetween, isWithin, realPath } from './paths.ts';
@@ -16,6 +16,8 @@ interface OperatorPaths {
   /** The folders in `state` that stay open. */
   own: string[];
   network: boolean;
+  /** Of an isolated step: the project, which it may not write in, and the folders of its worktrees, which it may read. */
+  isolated?: { root: string; readable: string[] };
 }
 
 /** The paths for each rule of the profile for untrusted code. */
@@ -47,10 +49,12 @@ const stateRules = (rule: Parameters<Parameters<typeof profile>[0]>[0], state: s
   rule('allow file-read-data', [join(state, '.gitignore'), join(state, '.git')]),
 ];
 
-function operatorProfile({ writable, state, own, network }: OperatorPaths): string[] {
+function operatorProfile({ writable, state, own, network, isolated }: OperatorPaths): string[] {
   return profile((rule) => [
     rule('allow file-write*', ['/dev', ...writable]),
+    rule('deny file-write*', isolated ? [isolated.root] : []),
     ...stateRules(rule, state),
+    rule('allow file-read-data', isolated?.readable ?? []),
     rule('allow file-read-data file-write*', own),
     network ? '' : '(deny network*)',
   ]);
@@ -64,7 +68,7 @@ function untrustedProfile(paths: UntrustedPaths): string[] {
     rule('allow file-write*', paths.writable),
     ...stateRules(rule, paths.state),
     rule('allow file-read-data file-write*', paths.own),
-    rule('allow file-read-data', [paths.scripts]),
+    rule('allow file-read-data', [paths.scripts, ...(paths.isolated?.readable ?? [])]),
     rule('deny file-read-data file-write*', paths.hidden),
     rule('deny file-write*', paths.guarded),
     rule('deny file-write-unlink', paths.ways, '(literal $)'),
@@ -105,13 +109,17 @@ export function darwinUserFolders(): string[] {
   return userFolders;
 }
 
-/** Nothing in it depends on the run. */
+const isolationOf = ({ root, worktrees }: Bounds) => worktrees && { root, readable: worktrees.map(dirname) };
+const openWorktree = ({ worktrees = [], runDirOnly }: Bounds) => (runDirOnly ? [] : worktrees.slice(0, 1));
+
+/** Nothing in it depends on the run, unless its step is isolated. */
 export function operatorSandboxForMac(program: string, bounds: Bounds, temporary: string[]): string[] {
   const { root, settings } = bounds;
   const state = stateFolder(root);
   const writable = [root, '/private/tmp', ...temporary, ...writableFolders(bounds)];
-  const own = [scratchRoot(root), cacheFolder(root), ...supervisorFolders(state)];
-  return [program, ...operatorProfile({ writable, state, own, network: settings.config.shell.network })];
+  const own = [scratchRoot(root), cacheFolder(root), ...supervisorFolders(state), ...openWorktree(bounds)];
+  const { network } = settings.config.shell;
+  return [program, ...operatorProfile({ writable, state, own, network, isolated: isolationOf(bounds) })];
 }
 
 export async function wrapUntrustedForMac(program: string, argv: string[], bounds: Bounds): Promise<string[]> {
@@ -127,9 +135,10 @@ export async function wrapUntrustedForMac(program: string, argv: string[], bound
   const rules = untrustedProfile({
     closed,
     readable: [root, ...programs],
-    writable: bounds.runDirOnly ? [] : [root],
+    writable: mayWrite(root, bounds) ? [root] : [],
+    isolated: isolationOf(bounds),
     state: stateFolder(root),
-    own: [runDir, tempFolder(bounds), untrustedHome(bounds)],
+    own: [runDir, tempFolder(bounds), untrustedHome(bounds), ...openWorktree(bounds)],
     scripts: scriptsFolder(bounds),
     hidden,
     guarded,

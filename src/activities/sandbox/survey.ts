@@ -9,7 +9,7 @@ interface Survey {
   repositories: string[];
 }
 
-/** Looks through the project and `run.dir` for what untrusted code must be kept from. Trusted commands skip this. */
+/** Looks through the project, `run.dir` and the worktrees for what untrusted code must be kept from. Trusted commands skip this. */
 export async function survey(bounds: Bounds): Promise<Survey> {
   const isHidden = hiddenFromUntrusted(bounds);
   const found: Survey = { hidden: [], repositories: [] };
@@ -31,6 +31,6 @@ export async function survey(bounds: Bounds): Promise<Survey> {
     }
     await Promise.all(below.map(visit));
   };
-  await Promise.all([bounds.root, bounds.runDir].map(visit));
+  await Promise.all([bounds.root, bounds.runDir, ...(bounds.worktrees ?? [])].map(visit));
   return found;
 }

@@ -13,6 +13,8 @@ export interface ToolCall extends Bounds {
   signal: AbortSignal;
   /** The same in every attempt at this call and in no other. Pass it to whatever can drop duplicates. */
   idempotencyKey: string;
+  /** @internal The same after a crash, and different in each attempt. */
+  effectId: string;
   /** The step's `timeout`, if it has one. */
   timeoutMs?: number;
   /** The limit on the size of a result. */

@@ -7,9 +7,8 @@ import { checkConforms } from '../effects/performer.ts';
 import type { Work } from '../effects/work.ts';
 import { Masks } from '../masks.ts';
 import { noteRead, stampOf } from '../reuse/files.ts';
-import { boundsOf, commandBounds } from '../sandbox/bounds.ts';
+import { boundsOf, commandBounds, ownFolderOf, workRoot } from '../sandbox/bounds.ts';
 import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
-import { isWithin } from '../sandbox/paths.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
 import type { Tool, ToolCall } from './define.ts';
 import { agentLayers, checkAllowed, identityLayers } from './grants.ts';
@@ -31,15 +30,23 @@ async function permittedTool({ name, grant }: ToolEffect, { run, settings, tools
   );
 }
 
+/** A server that Qanat starts works in the project, and knows nothing of a worktree. */
+function checkIsolated({ name, readOnly }: Tool, { settings }: EffectContext): void {
+  const servers = Object.entries(settings.config.mcp_servers);
+  if (readOnly || !servers.some(([server, { command }]) => command && name.startsWith(`${server}__`))) return;
+  throw new QanatError('denied', `An isolated step cannot use ${name}: its MCP server could write in the project.`);
+}
+
 /** @param repeat as the step has it, which may be `idempotent` although the tool is not. */
 function accessOf({ readOnly }: Tool, work: Work, repeat: Work['repeat']): Access {
   if (repeat === 'never') return 'write';
   return work.access ?? (readOnly ? 'read' : 'change');
 }
 
-/** Nobody but the run changes a file in `run.dir`, so a retry need not look at it again. */
-export function stampRead(path: string, { root, runDir }: EffectContext): FileStamp | undefined {
-  if (isWithin(runDir, path)) return undefined;
+/** Nobody but the run changes a file in `run.dir` or a worktree, so a retry need not look at it again. */
+export function stampRead(path: string, context: EffectContext): FileStamp | undefined {
+  const { root, runDir } = context;
+  if (ownFolderOf(path, context) !== undefined) return undefined;
   const stamp = stampOf(root, relative(root, path));
   noteRead(dirname(runDir), stamp);
   return stamp;
@@ -51,8 +58,9 @@ export const toolPerformer: Performer<ToolEffect> = {
   describe: ({ name, args }) => `${name} ${preview(args, DESCRIBED_CHARACTERS)}`,
 
   async prepare(effect, context) {
-    const { run, root, settings, signal, idempotencyKey } = context;
+    const { run, settings, signal, idempotencyKey } = context;
     const tool = await permittedTool(effect, context);
+    if (context.worktrees) checkIsolated(tool, context);
     const files = new Set<string>();
     const call: ToolCall = {
       ...boundsOf(effect, context, 'tool'),
@@ -60,6 +68,7 @@ export const toolPerformer: Performer<ToolEffect> = {
       runId: run.id,
       signal,
       idempotencyKey,
+      effectId: context.effectId,
       timeoutMs: effect.timeoutMs,
       maxBytes: run.maxValueBytes,
       boundsToRun: (argument) =>
@@ -68,7 +77,7 @@ export const toolPerformer: Performer<ToolEffect> = {
       masks: new Masks(context),
       secrets: () => secretValues(settings, run.secrets),
       byModel: effect.grant !== undefined,
-      changed: (path) => files.add(relative(root, resolve(call.cwd, path))),
+      changed: (path) => files.add(relative(workRoot(call), resolve(call.cwd, path))),
     };
     const work = await tool.prepare({ ...effect.args, ...readSecrets(settings, effect.secrets) }, call);
     const repeat = effect.idempotent && work.repeat === 'never' ? 'safe' : work.repeat;

@@ -22,6 +22,7 @@ export { childSteps, targetsOf } from './walk.ts';
 /** True if neither the step nor anything that it holds or calls has an effect or takes time. */
 export const isInstant: (step: Step, pipelines: Pipelines) => boolean = perPlan(
   (step, pipelines) =>
+    !step.isolate &&
     !STEP_KINDS[step.kind].hasEffect &&
     !STEP_KINDS[step.kind].takesTime &&
     childSteps(step).every((child) => isInstant(child, pipelines)) &&

@@ -19,6 +19,8 @@ export interface Grants {
   mayWrite(step: AgentStep | ToolStep): boolean;
   /** The argument that a tool runs as a command, if it starts one. */
   commandArgument(step: ToolStep): string | undefined;
+  /** Whether the tool applies a diff. */
+  appliesDiff(step: ToolStep): boolean;
   /** The names of the run's inputs. */
   inputs: string[];
 }
@@ -124,10 +126,18 @@ function classify(plan: Plan, grants: Grants) {
       commands.set(step, { step, pipeline, untrusted });
       writes = untrusted !== undefined;
     }
-    if (writes) writers.set(step, `${pipeline.file}:${step.at.line}`);
+    if (writes) writers.set(step, placeOf(step, pipeline));
+  }
+  // Even an agent without tools can write a diff, in its answer.
+  if (writers.size > 0 || steps.some(({ step }) => step.kind === 'agent')) {
+    for (const { step, pipeline } of steps)
+      if (step.kind === 'tool' && grants.appliesDiff(step) && computedArguments(step).length > 0)
+        writers.set(step, placeOf(step, pipeline));
   }
   return { commands, writers };
 }
+
+const placeOf = ({ at }: Step, { file }: Pipeline) => `${file}:${at.line}`;
 
 /** @param stores the names that fill a `{name}`, if it is the command of a DOT node. */
 function variantsOfShell({ command }: ShellStep, stores?: Set<string>): PlacedPart[][] {

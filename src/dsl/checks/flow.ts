@@ -49,7 +49,8 @@ export class Flow {
       if (!isRepeated(step, formula) && !isOfNodes(formula))
         this.reads.check(step, formula, scopeOf(formula, outer, scope));
     const result = this.body(step, scope);
-    return step.if === undefined ? result : ANYTHING;
+    if (step.if !== undefined) return ANYTHING;
+    return step.isolate ? isolated(result) : result;
   }
 
   private body(step: Step, scope: Scope): Knowledge {
@@ -99,6 +100,11 @@ export class Flow {
         return ANYTHING;
     }
   }
+}
+
+function isolated({ type: result = { type: 'any' } }: Knowledge): Knowledge {
+  const text = { type: 'string' } as const;
+  return { type: { type: 'object', fields: { result, diff: text, files: { type: 'list', of: text } } } };
 }
 
 /** True for an expression that a graph evaluates over the stores of its nodes. */

@@ -1,5 +1,5 @@
 import { about, listOf, mapping, required } from '../yaml/forms.ts';
-import { effectKeys, effectOf } from '../yaml/shared-keys.ts';
+import { effectKeys, effectOf, isolate } from '../yaml/shared-keys.ts';
 import { stepForm } from '../yaml/step-form.ts';
 import { computable, cwd, integer, name, template } from '../yaml/values.ts';
 
@@ -12,6 +12,7 @@ export const agent = stepForm(
     capabilities: about(mapping({ tools: required(listOf(name), []) }), 'The tools that it may use'),
     max_turns: about(integer(1), 'The most model calls that it may make'),
     cwd,
+    isolate,
     ...effectKeys,
   },
   (body) => ({
@@ -22,6 +23,7 @@ export const agent = stepForm(
     tools: body.capabilities?.tools,
     maxTurns: body.max_turns,
     cwd: body.cwd,
+    isolate: body.isolate,
     ...effectOf(body),
   }),
 );

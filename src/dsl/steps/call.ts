@@ -3,6 +3,7 @@ import type { Expression } from '../plan.ts';
 import { about, type Form, listOf, recordOf, refine, required } from '../yaml/forms.ts';
 import { descend } from '../yaml/node.ts';
 import { describe } from '../yaml/shape.ts';
+import { isolate } from '../yaml/shared-keys.ts';
 import { stepForm } from '../yaml/step-form.ts';
 import { cwd, expression, name } from '../yaml/values.ts';
 import { queue } from './external.ts';
@@ -33,9 +34,11 @@ export const targetKeys = {
   pass: about(pass, 'All that it sees: a list of names, or a mapping of name to expression'),
 };
 
-export const call = stepForm('Runs another pipeline', { ...targetKeys, cwd, queue }, (body, node, reader) => {
-  const { pipeline, pass = {}, cwd, queue } = body;
-  if (queue === undefined) return { kind: 'call', pipeline, pass, cwd };
-  if (cwd) reader.error(descend(node, ['cwd']).node, "With 'queue', the callee runs in its own project. Remove 'cwd'.");
+export const call = stepForm('Runs another pipeline', { ...targetKeys, cwd, isolate, queue }, (body, node, reader) => {
+  const { pipeline, pass = {}, cwd, isolate, queue } = body;
+  if (queue === undefined) return { kind: 'call', pipeline, pass, cwd, isolate };
+  for (const key of ['cwd', 'isolate'] as const)
+    if (body[key])
+      reader.error(descend(node, [key]).node, `With 'queue', the callee runs in its own project. Remove '${key}'.`);
   return { kind: 'remote_call', pipeline, pass, queue };
 });

@@ -69,3 +69,8 @@ export const untrusted = about(
   flag,
   "true runs it as untrusted code: sandboxed, with no network. false keeps it trusted after a model's write",
 );
+
+export const isolate = about(
+  refine(flag, (isOn) => isOn || undefined),
+  'Runs it in a git worktree of its own. Its result is {result, diff, files}',
+);

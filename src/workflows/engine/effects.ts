@@ -12,6 +12,8 @@ import type { RemoteEffects } from './remote.ts';
 import { checkValue } from './scope.ts';
 
 const MAX_STDINS = 8;
+/** These do not touch the project's files, so they are the same in a worktree. */
+const ANYWHERE: Effect['type'][] = ['answer', 'decision', 'validation', 'external'];
 
 export class Effects {
   /** The digests of the large stdins that the run's journal holds, by their text. */
@@ -66,6 +68,7 @@ export class Effects {
       call.retry = { ...retry, keep: scope.keep ? 'step' : scope.config.keep?.includes('all') ? 'stale' : undefined };
     if (isPaced(scope, effect.type)) call.pace = { ...scope.pace };
     if (scope.cache && !(effect.type === 'tool' && effect.grant)) call.cache = scope.cache;
+    if (scope.worktree && !ANYWHERE.includes(effect.type)) call.worktree = scope.worktree;
     if (passes.length > 0) call.passes = [...passes];
     if (effect.type === 'shell' && effect.stdin.length >= LARGE_STDIN) {
       call.stdin = this.stdins.get(effect.stdin);
@@ -100,7 +103,9 @@ export class Effects {
 
 /** Under a `rate`, an attempt waits until it has performed its first effect. Bookkeeping is no such effect. */
 function isPaced(scope: Scope, type: Effect['type']): scope is Scope & Required<Pick<Scope, 'pace'>> {
-  return scope.pace !== undefined && scope.pace.use !== 'performed' && type !== 'decision' && type !== 'validation';
+  return (
+    scope.pace !== undefined && scope.pace.use !== 'performed' && !['decision', 'validation', 'worktree'].includes(type)
+  );
 }
 
 export function addOutcome(outcome: Outcome, scope: Scope): void {

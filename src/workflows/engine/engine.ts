@@ -12,6 +12,7 @@ import type {
   Outcome,
   Pace,
   RunContext,
+  Worktree,
 } from '../../protocol/effects.ts';
 import type { Question } from '../../protocol/messages.ts';
 import type { StepPattern, Stub } from '../../protocol/request.ts';
@@ -97,6 +98,8 @@ export interface Scope extends Env, StepPlace {
   /** The number of `for_each` steps around it. */
   depth: number;
   cwd?: string;
+  /** Inside an isolated step. */
+  worktree?: Worktree;
   untrusted?: true;
   runDirOnly?: true;
   /** The mark of a call around it. */

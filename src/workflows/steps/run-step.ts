@@ -20,6 +20,7 @@ import { runFail } from './fail.ts';
 import { runFold } from './fold.ts';
 import { runForEach } from './for-each.ts';
 import { runGraph } from './graph/graph.ts';
+import { runIsolated } from './isolate.ts';
 import { runParallel } from './parallel.ts';
 import { beginStep, endStep, failStep } from './record.ts';
 import { runRepeat } from './repeat.ts';
@@ -76,15 +77,18 @@ export async function runStep(step: Step, outer: Scope, isItem = false): Promise
     if (step.if !== undefined && !isTruthy(evaluate(step.if, scope))) return void endStep(step, scope, isItem);
     const stub = findStub(step, name, scope);
     if (config.real?.some((pattern) => matches(pattern, step, name))) scope.real = true;
-    const run = RUNNERS[step.kind] as Runner<Step>;
+    const run = step.isolate ? runInWorktree : (RUNNERS[step.kind] as Runner<Step>);
     let result = await (stub ? applyStub(stub, step, scope) : run(withComputed(step, scope), scope));
-    if ('schema' in step && step.schema) result = withoutAbsent(step.schema.fields, result);
+    if ('schema' in step && step.schema && !step.isolate) result = withoutAbsent(step.schema.fields, result);
     endStep(step, scope, isItem, result);
     return result;
   } catch (error) {
     throw failStep(error, step, scope, isItem);
   }
 }
+
+const runInWorktree: Runner<Step> = (step, scope) =>
+  runIsolated(step, scope, async (inner) => (RUNNERS[step.kind] as Runner<Step>)(step, inner));
 
 function applyRetryOptions(name: StepName, scope: Scope): void {
   const { from, restarts = [], keep, context } = scope.config;

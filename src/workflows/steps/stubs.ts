@@ -1,6 +1,6 @@
 /** Results that are given in place of running a step: `qanat retry --set`, and the stubs of `qanat test`. */
 import { isRecoverable, QanatError } from '../../common/errors.ts';
-import type { Json } from '../../common/json.ts';
+import { isMap, type Json } from '../../common/json.ts';
 import { preview } from '../../common/text.ts';
 import { namesStep, type StepName } from '../../dsl/analysis/step-names.ts';
 import { formulasOf, isRepeated } from '../../dsl/analysis/walk.ts';
@@ -68,10 +68,19 @@ function nextOf(stub: Stub, { config, branch }: Scope): StubResult {
 
 async function give(given: StubResult, step: Step, scope: Scope): Promise<Json> {
   if ('error' in given) throw QanatError.from(given.error);
+  if (step.isolate) return giveIsolated(given.result, step, scope);
   if (!('schema' in step) || step.schema === undefined) return given.result;
   // Only a worker can check a schema.
   const effect = { type: 'validation', schema: step.schema, value: given.result } as const;
   return scope.engine.effect(effect, { ...scope, branch: aside(scope.branch), real: true }, 'stub').then(resultOf);
+}
+
+/** The stub of an isolated step is its whole result. It may leave out an empty `diff` and `files`. */
+async function giveIsolated(given: Json, step: Step, scope: Scope): Promise<Json> {
+  if (!isMap(given) || given.result === undefined)
+    throw new QanatError('invalid', `An isolated step gives {result, diff, files}, not ${preview(given, 80)}.`);
+  const result = await give({ result: given.result }, { ...step, isolate: undefined }, scope);
+  return { diff: '', files: [], ...given, result };
 }
 
 /** The stub of a question is what a person would answer. */

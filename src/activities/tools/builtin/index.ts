@@ -7,6 +7,7 @@ import { fileGrep } from './file-grep.ts';
 import { fileList } from './file-list.ts';
 import { fileRead } from './file-read.ts';
 import { fileWrite } from './file-write.ts';
+import { gitApply } from './git-apply.ts';
 import { sandboxedExec } from './sandboxed-exec.ts';
 import { shell } from './shell.ts';
 import { webFetch } from './web-fetch.ts';
@@ -20,6 +21,7 @@ export const BUILT_IN: readonly Tool[] = [
   fileList,
   fileGlob,
   fileGrep,
+  gitApply,
   webFetch,
   webSearch,
   deepSearch,

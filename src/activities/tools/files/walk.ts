@@ -3,8 +3,8 @@ import { isUtf8 } from 'node:buffer';
 import { type Dirent, type Stats, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { type Bounds, namesTo } from '../../sandbox/bounds.ts';
-import { foldersBetween, isWithin, realPath } from '../../sandbox/paths.ts';
+import { type Bounds, namesTo, ownFolderOf } from '../../sandbox/bounds.ts';
+import { foldersBetween, realPath } from '../../sandbox/paths.ts';
 import { isIgnored, type Rules, rulesInside } from './gitignore.ts';
 import { visibleWithin } from './locate.ts';
 
@@ -82,7 +82,7 @@ export async function filesBelow(top: string, { depth, mayIgnore, wanted }: Walk
     open.delete(folder);
   };
   const rulesAt = (folder: string): Rules => {
-    const root = isWithin(call.runDir, folder) ? call.runDir : call.root;
+    const root = ownFolderOf(folder, call) ?? call.root;
     const way = new Set([root, ...foldersBetween(root, folder), folder]);
     return [...way].reduce<Rules>((outer, each) => rulesInside(each, outer), []);
   };
