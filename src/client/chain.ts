@@ -24,6 +24,8 @@ export interface ChainRun {
   journal: string;
   taskQueue: string;
   generation: number;
+  /** In milliseconds since the epoch. */
+  startedAt: number;
   /** Absent if it was refused. */
   admission?: Admission;
   /** Its `--from`. */
@@ -44,7 +46,15 @@ export async function readChain(client: Client, last: string): Promise<{ runs: C
       waitForResult(client, id),
       requestOf(client, id),
     ]);
-    runs.push({ id, journal: found.runId, taskQueue: found.taskQueue, admission, from: request.reuse?.from, result });
+    runs.push({
+      id,
+      journal: found.runId,
+      taskQueue: found.taskQueue,
+      startedAt: found.startTime.getTime(),
+      admission,
+      from: request.reuse?.from,
+      result,
+    });
     id = request.reuse?.run;
   }
   const numbered = runs.map((run, age) => ({

@@ -6,6 +6,7 @@ import type { Client } from '@temporalio/client';
 import { parseDuration } from '../common/duration.ts';
 import { QanatError } from '../common/errors.ts';
 import type { Project } from '../project/project.ts';
+import { guardId } from '../protocol/coordination.ts';
 import { ACKNOWLEDGE_SIGNAL, inboxId, retriedId } from '../protocol/messages.ts';
 import { WORKFLOW_TYPE } from '../protocol/request.ts';
 import { readRequest } from './chain.ts';
@@ -122,7 +123,8 @@ async function deleteRun(client: Client, executions: Execution[], others: Execut
   };
   for (const execution of executions) await ignoreMissing(addChildren(execution));
   const { namespace } = client.options;
-  for (const workflowExecution of [...others, ...all.reverse()])
+  const guards = all.map(({ workflowId }) => ({ workflowId: guardId(workflowId) }));
+  for (const workflowExecution of [...others, ...guards, ...all.reverse()])
     await ignoreMissing(client.workflowService.deleteWorkflowExecution({ namespace, workflowExecution }));
 }
 

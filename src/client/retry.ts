@@ -1,6 +1,6 @@
 import type { Client } from '@temporalio/client';
 import type { Json } from '../common/json.ts';
-import { namesAnyStep } from '../dsl/analysis/step-names.ts';
+import { namesAnyStep, namesStep } from '../dsl/analysis/step-names.ts';
 import type { Plan } from '../dsl/plan.ts';
 import type { RunOptions, RunRequest, Stub } from '../protocol/request.ts';
 import { latestOf, requestOf, stillOpen } from './chain.ts';
@@ -35,7 +35,17 @@ export async function retryRequest(client: Client, given: string): Promise<Retry
   const isContinued = refused?.reuse?.run === id;
   const { on_settle: _, ticket, reuse, ...old } = isContinued ? refused : await requestOf(client, id);
   if (sampled && !isContinued) delete old.sample;
+  if (old.stubs?.length && !isContinued) old.stubs = withoutUndone(old.stubs, await readSteps(client, id));
   return { ...old, ticket: ticket && { ...ticket, at: Date.now() }, reuse: (isContinued && reuse) || { run: id } };
+}
+
+/** A step that was undone counts as not run, also if its result was given. */
+function withoutUndone(stubs: Stub[], steps: RunStep[]): Stub[] {
+  const succeeded = new Set(steps.filter(({ state }) => state === 'ok').map(({ step }) => step));
+  const undone = steps.filter(({ step }) => succeeded.has(`${step}.undo`));
+  const isUndone = (name: string) =>
+    undone.some(({ step, store, label }) => namesStep(name, { path: step, output: store, label }));
+  return stubs.filter((stub) => !('step' in stub && isUndone(stub.step)));
 }
 
 /** Whether a run has this id. One that was refused has left its id free. */

@@ -22,6 +22,7 @@ import { describeRun, findRun, type RunSummary, summarise, unlessGone } from './
 import { isFullPath, isInLoop, withinAny } from './inspect/step-paths.ts';
 import { type RunStep, withDuration } from './inspect/step-reducer.ts';
 import { readSteps, type StepSelection } from './inspect/steps.ts';
+import { addHolders } from './inspect/waits.ts';
 import {
   ApplicationFailure,
   WorkflowNotFoundError,
@@ -30,7 +31,7 @@ import {
 } from './sdk.ts';
 import { variablesUnlikeRun } from './terminal.ts';
 
-type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions' | 'dropped'>;
+type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions' | 'waits' | 'dropped'>;
 
 /** A run at one moment. An open run has `progress` only if a worker answered, and `retrying` only if something keeps failing. */
 export type RunStatus =
@@ -129,7 +130,13 @@ export class Run {
     const questions = progress?.questions ?? summary.questions ?? [];
     return {
       status: questions.length > 0 ? 'waiting' : 'running',
-      data: { ...summary, questions, progress, ...(retrying.length > 0 && { retrying }) },
+      data: {
+        ...summary,
+        questions,
+        waits: progress ? progress.waits : summary.waits,
+        progress,
+        ...(retrying.length > 0 && { retrying }),
+      },
     };
   }
 
@@ -255,7 +262,9 @@ export class Run {
   }
 
   private async queryProgress(): Promise<RunProgress | undefined> {
-    const progress = await this.reader.read((await this.link.connected()).client);
+    const { client, endpoint } = await this.link.connected();
+    const progress = await this.reader.read(client);
+    await addHolders(client, endpoint.taskQueue, progress?.waits ?? []);
     return (
       progress && { ...progress, steps: progress.steps.map(withDuration), active: progress.active.map(withDuration) }
     );

@@ -30,6 +30,7 @@ export const ERROR_KINDS = [
   'limit',
   'rejected',
   'exhausted',
+  'deadlock',
   'in_doubt',
   'stale',
   'cancelled',
@@ -61,8 +62,9 @@ export interface Fault {
    * For the code that has to tell this error from others of its kind. `conversation_unknown`: the worker lacks the
    * earlier turns of an agent. `unstubbed`: a test reached an effect that it neither stubs nor allows.
    * `not_whole`: a step used a masked or unreadable value in a way that would have changed it.
+   * `not_undone`: an `undo` failed after it.
    */
-  reason?: 'conversation_unknown' | 'unstubbed' | 'not_whole';
+  reason?: 'conversation_unknown' | 'unstubbed' | 'not_whole' | 'not_undone';
   /** Of a DOT pipeline that failed: the text with which it ended. It becomes the `output` of the run. */
   output?: string;
   /** An agent had not finished when its turns ran out. */
@@ -108,7 +110,7 @@ export class QanatError extends Error {
 
 /** False of the kinds that no retry and no `continue` may swallow. */
 export function isRecoverable(kind: ErrorKind): boolean {
-  return !['invalid', 'setup', 'denied', 'limit', 'in_doubt', 'stale', 'cancelled'].includes(kind);
+  return !['invalid', 'setup', 'denied', 'limit', 'deadlock', 'in_doubt', 'stale', 'cancelled'].includes(kind);
 }
 
 export function messageOf(error: unknown): string {

@@ -37,6 +37,13 @@ export const LIMITS = {
   dotBranches: 500,
   questionsPerRun: 1_000,
   sleepDays: 3660,
+  /** The key of a lock, and the type or the key of an event that a step waits for. */
+  keyCharacters: 200,
+  /** How many may hold one lock. */
+  lockHolders: 1_000,
+  /** For a `wait` that begins later, the newest events of one type and key are kept: at least this long, and this much. */
+  keptEventDays: 30,
+  keptEventBytes: MIB,
   /** The rounds of a loop without effects that have a record, apart from those that fail. */
   recordedRounds: 100,
   /** The times of a schedule in one `qanat trigger --from --to`. */

@@ -1,5 +1,6 @@
 /** The settings that may be an `!expr`. Each is evaluated when its step or pipeline begins, and then acts as a literal. */
-import { parseDuration, parseRate } from '../common/duration.ts';
+import { parseDuration, parseRate, withinSleepLimit } from '../common/duration.ts';
+import { QanatError } from '../common/errors.ts';
 import type { Json } from '../common/json.ts';
 import { compile, type Env } from './expression/compile.ts';
 import { mismatch } from './expression/values.ts';
@@ -39,9 +40,11 @@ export function withComputed<T extends { kind?: string; computed?: Computed }>(o
   const fields = Object.entries(owner.computed).map(([key, source]) => {
     const { field, wanted, read } = SETTINGS[key as keyof Computed];
     const value = compile(source)(env);
-    if (owner.kind === 'ask' && value === 'never') return [field, undefined];
+    if ((owner.kind === 'ask' || owner.kind === 'wait') && value === 'never') return [field, undefined];
     const setting = read(value);
     if (setting === undefined) throw mismatch(`\`${key}\``, wanted, value);
+    const time = key === 'timeout' && withinSleepLimit(setting as number, setting as number);
+    if (time && 'problem' in time) throw new QanatError('expression', `\`timeout\` ${time.problem}`);
     return [field, setting];
   });
   return { ...owner, ...Object.fromEntries(fields) };

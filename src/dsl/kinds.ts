@@ -5,7 +5,7 @@
 
 import type { Validator } from './dot/plan.ts';
 import { stepsOfWork } from './dot/work.ts';
-import type { ActivityStep, Argument, Secret, Step, Target, WorkflowStep } from './plan.ts';
+import type { ActivityStep, Argument, Concurrency, Secret, Step, Target, WorkflowStep } from './plan.ts';
 
 /** A part of a step, with the keys under which YAML writes it. */
 export type Keyed<T> = T & { path: string[] };
@@ -120,6 +120,16 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
     arguments: (step) => keyed('for' in step ? { for: step.for } : { until: step.until }),
     formulas: none,
     summary: (step) => ('for' in step ? `for ${sourceOf(step.for)}` : `until ${sourceOf(step.until)}`),
+  },
+  wait: {
+    hasEffect: false,
+    takesTime: true,
+    addsFewEvents: never,
+    children: none,
+    targets: none,
+    arguments: ({ event, key }) => keyed({ event, key }),
+    formulas: none,
+    summary: ({ event }) => `for ${sourceOf(event)}`,
   },
   fail: {
     hasEffect: false,
@@ -259,6 +269,17 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
 
 export function kindOf(step: Step): StepKind<Step> {
   return STEP_KINDS[step.kind];
+}
+
+/** The steps of its kind, and then its `undo`. */
+export function childrenOf(step: Step): ChildStep[] {
+  const children = kindOf(step).children(step);
+  return step.undo === undefined ? children : [...children, { segment: 'undo', step: step.undo }];
+}
+
+/** The key of a step's or a pipeline's lock, if that is an `!expr`. */
+export function lockFormulas({ concurrency }: { concurrency?: Concurrency }): Formula[] {
+  return concurrency && 'expr' in concurrency.key ? expressions({ key: concurrency.key.expr }, ['concurrency']) : [];
 }
 
 export function listed(key: string, steps: Step[]): ChildStep[] {

@@ -55,6 +55,11 @@ export type OnError = 'continue' | { retries: number };
 /** The settings that are written as an `!expr`. Their fields hold the defaults. See computed.ts. */
 export type Computed = Partial<Record<'timeout' | 'max_parallel' | 'rate' | 'model', Expression>>;
 
+export interface Concurrency {
+  key: Argument;
+  limit: number;
+}
+
 export interface StepBase {
   at: Position;
   computed?: Computed;
@@ -66,6 +71,9 @@ export interface StepBase {
   undoes?: false;
   /** Of an `agent`, `steps` or `call`: it runs in a worktree, and gives `{result, diff, files}`. */
   isolate?: true;
+  concurrency?: Concurrency;
+  /** Runs after this step has finished, if the pipeline or the item around it fails. */
+  undo?: Step;
 }
 
 /** `cache: true` has none of these. Each entry of the two lists gives a path, a pattern or a list of those. */
@@ -231,6 +239,14 @@ export interface AskStep extends StepBase {
 /** A literal is the duration or the time as it is written. */
 export type SleepStep = StepBase & { kind: 'sleep' } & ({ for: Argument } | { until: Argument });
 
+export interface WaitStep extends StepBase {
+  kind: 'wait';
+  event: Argument;
+  key?: Argument;
+  /** Absent for `never`. */
+  timeoutMs?: number;
+}
+
 export type Step =
   | TransformStep
   | ToolStep
@@ -249,6 +265,7 @@ export type Step =
   | FailStep
   | AskStep
   | SleepStep
+  | WaitStep
   | GraphStep
   | DotStep
   | NodeStep;
@@ -261,6 +278,7 @@ export interface Pipeline {
   inputs?: Record<string, InputField>;
   timeoutMs?: number;
   computed?: Computed;
+  concurrency?: Concurrency;
   portable?: true;
   /** Written by an agent and sent over MCP: its commands are untrusted code. */
   untrusted?: true;

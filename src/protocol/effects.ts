@@ -19,7 +19,15 @@ export interface RunContext {
   /** Names the run's journal and scratch folder. Unlike `id`, it is never used twice. */
   journal: string;
   /** In a retry: the first run of its chain, whose `run.id` and scratch folder it has, and how many runs came before. */
-  chain?: { id: string; journal: string; generation: number };
+  chain?: {
+    id: string;
+    journal: string;
+    generation: number;
+    /** When the first run started, in milliseconds since the epoch. */
+    startedAt?: number;
+    /** The latest generation that ended `ok`. */
+    lastOk?: number;
+  };
   /** The launcher's identity. */
   launcher: string;
   /** The names of the `!secret`s anywhere in the run. Their values are masked in every result. */
@@ -68,6 +76,8 @@ export interface RetryState {
   changedIn: number;
   /** The same, but only for the changes before the fan-out item that it is in. */
   changedBeforeItem?: number;
+  /** The same, but only for the changes since the start of the nearest step that has an `undo`. */
+  lastChangeIn?: number;
   /** The latest whose `--from` was this step or one before it. */
   fromIn: number;
 }
@@ -178,6 +188,8 @@ export interface DecisionEffect extends EffectBase {
 export const TOPICS = {
   /** The step counts as not run. */
   startAgain: 'start again',
+  /** Nobody knows how much of the step is left. */
+  undoFailed: 'undo failed',
 } as const;
 
 /** Checks the result that a stub gives against its step's schema. */
@@ -261,6 +273,10 @@ export interface EffectCall {
   rounds?: string;
   /** It is in the `finally` of the pipeline with this path, which has failed or was cancelled. */
   afterFailure?: string;
+  /** For each `limit: 1` lock around the step, by its name: its `turn`. */
+  turns?: Record<string, number>;
+  /** How often the step was undone in this run. Each time renews its idempotency key. */
+  undone?: number;
   /**
    * The `id`s of failed effects whose failure the run has handled, as by `on_error: continue`. Once this effect has
    * succeeded, a retry keeps those failures and does not try them again.
@@ -294,13 +310,14 @@ export interface Outcome {
   lineage?: string;
   rounds?: string;
   afterFailure?: string;
+  turns?: Record<string, number>;
   /** Of a tool call, and of a command that is not a `write`. */
   access?: Access;
   /** The file that it read, as it was then. */
   read?: FileStamp;
   /** In a retry: the `id` of the earlier outcome in whose place it ran. */
   replaces?: string;
-  /** In a retry: the key that it has kept from an earlier run. */
+  /** The key that it has kept from an earlier run, or that an `undo` has renewed. */
   idempotencyKey?: string;
   /** The resolved input, clipped, for people. */
   input: string;

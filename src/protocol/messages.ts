@@ -1,6 +1,7 @@
 /** What a client may ask of, and say to, a run. */
 import type { Json } from '../common/json.ts';
 import type { Schema } from '../dsl/plan.ts';
+import type { EventName } from './coordination.ts';
 import type { StepRecord } from './records.ts';
 import type { Accounts, Spend } from './result.ts';
 
@@ -22,6 +23,18 @@ export const RETRIED_WORKFLOW_TYPE = 'retried';
 export const retriedId = (journal: string): string => `retried/${journal}`;
 export type RetriedMemo = { id: string; journal: string; workspace: string };
 
+/** The types of the child workflows that run some of a run's steps. */
+export const CHILD_TYPES = [
+  'sequence',
+  'fold',
+  'repeat',
+  'fanOut',
+  'forEach',
+  'parallel',
+  'graph',
+  'node',
+  'undo',
+] as const;
 /** The id of a child workflow that runs some of its parent's steps. The ledger and a follow-on run have other ids. */
 export const childId = (parentId: string, number: number): string => `${parentId}/${number}`;
 export const isChildOf = (parentId: string, id: string): boolean =>
@@ -30,6 +43,8 @@ export const isChildOf = (parentId: string, id: string): boolean =>
 export interface StopRequest {
   /** Also end the process trees and calls in flight. */
   now: boolean;
+  /** No `undo` is to run. */
+  keepsWork?: true;
 }
 
 export interface Answer {
@@ -48,6 +63,11 @@ export interface Question {
   approval?: true;
 }
 
+/** What a step waits for, other than an answer. `lock` is the key for people, and a client adds the `holders`' run ids. */
+export type WaitingFor = { lock: string; name: string; holders?: string[] } | EventName | { until: string };
+/** `step` is empty if the whole run waits. */
+export type Wait = WaitingFor & { step: string };
+
 /** The memo of a run, which lists of runs show without asking a worker. */
 export interface RunMemo {
   pipeline?: string;
@@ -55,6 +75,8 @@ export interface RunMemo {
   terminal?: string;
   /** The first few open questions, clipped. */
   questions?: Question[];
+  /** The first few waits of this workflow. A child workflow has its own. */
+  waits?: Wait[];
   /** What a cancelled run had spent and dropped. */
   accounts?: Accounts;
   /** How many items a closed run dropped. Absent if none, and in format 1. */
@@ -87,4 +109,5 @@ export interface Progress {
   spend: Spend;
   /** Only in the run itself, which holds the questions of all its children. */
   questions: Question[];
+  waits?: Wait[];
 }

@@ -29,8 +29,8 @@ export interface StepRecord {
   ended?: number;
   /** Counts the first. */
   attempts: number;
-  /** Of a loop. The `total` of a repeat is 0. In `Progress.steps` of a parent, `done` leaves out the children that are still open. */
-  items?: { done: number; total: number };
+  /** Of a loop. A repeat has no `total`. In `Progress.steps` of a parent, `done` leaves out the children that are still open. */
+  items?: { done: number; total?: number };
   /** For people, clipped: the resolved command, arguments, prompt or question, or else the step's `pipe` as JSON. */
   input?: string;
   /** Its result. */

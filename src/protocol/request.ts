@@ -1,5 +1,6 @@
 import type { Fault } from '../common/errors.ts';
 import type { Json, JsonMap } from '../common/json.ts';
+import type { HeldLock } from './coordination.ts';
 import type { Terminal } from './settings.ts';
 import type { Ticket } from './triggers.ts';
 
@@ -23,6 +24,8 @@ interface Caller {
   workspace?: string;
   /** The place of a step before the call in which a model may have written. It counts only in the same workspace. */
   afterWrite?: string;
+  /** The locks that are held around the call. */
+  locks?: HeldLock[];
 }
 
 /** The one argument of `runPipeline`. It names a registered pipeline or carries a definition. */
@@ -56,7 +59,7 @@ export interface RunRequest extends RunOptions {
   workspace?: string;
   /** Qanat's client fills it in. Without it, the run uses the worker's variables. */
   terminal?: Terminal;
-  /** The run waits for its turn in this queue. */
+  /** The run waits for its turn under its trigger's `max_parallel_runs`. */
   ticket?: Ticket;
   /** A closed run whose finished effects this one takes over. */
   reuse?: { run: string; from?: string; keep?: string[] };

@@ -91,6 +91,8 @@ export interface RunResult extends Partial<DotReport>, CacheReport {
   named_stores: JsonMap;
   usage: Usage;
   dropped: Dropped[];
+  /** The errors of the first few `undo`s that failed. */
+  failed_undos?: Fault[];
   /** Of a retry: how many steps it took from the earlier runs. */
   reused?: number;
   /** With this, `output` is the list of the sampled items' results. */
@@ -105,10 +107,11 @@ export interface RunFailure extends Partial<DotReport>, CacheReport {
   masked?: string[];
   usage?: Usage;
   dropped?: Dropped[];
+  failed_undos?: Fault[];
   reused?: number;
 }
 
-export type Accounts = Pick<RunFailure, 'usage' | 'dropped'>;
+export type Accounts = Pick<RunFailure, 'usage' | 'dropped' | 'failed_undos'>;
 
 /** A closed run, as `--json`, MCP and the inbox give it. */
 export type ClosedRun =

@@ -8,7 +8,7 @@ export const EVENT_WORKFLOW_TYPE = 'event';
 export const SLOT_WORKFLOW_TYPE = 'scheduleSlot';
 /** How the id of a trigger's schedule starts. */
 export const SCHEDULE_PREFIX = 'qanat/';
-/** One for each trigger with `max_parallel_runs`, while any of its runs is open. */
+/** In format 1: one for each trigger with `max_parallel_runs`, while any of its runs is open. */
 export const QUEUE_WORKFLOW_TYPE = 'runQueue';
 /** To a queue, with a `Ticket`. */
 export const JOIN_SIGNAL = 'join';
@@ -53,11 +53,15 @@ export interface Ticket {
   queue: string;
   limit: number;
   at: number;
+  /** Its trigger's name. With it, `queue` names a lock. Format 1 has none, and there `queue` is a workflow. */
+  trigger?: string;
 }
 
 export interface Fired {
   /** In the order of the triggers, whether started now or before. */
   run_ids: string[];
+  /** The events that its triggers with `emit` have emitted. */
+  event_ids?: string[];
   /** Whether all of them had been started before. */
   duplicate: boolean;
   /** The error of each trigger that could not start a run, with the id that the run would have had. */

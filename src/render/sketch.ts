@@ -17,6 +17,7 @@ const SHAPES: Partial<Record<Step['kind'], Shape>> = {
   match: 'diamond',
   sleep: 'round',
   transform: 'round',
+  wait: 'hexagon',
 };
 
 interface Span {
@@ -43,7 +44,10 @@ function below({ pen, pipelines, path }: Place, segment: string): Place {
   return { pen, pipelines, path: path === '' ? segment : `${path}.${segment}` };
 }
 
-function sketchPipeline({ steps, finally: cleanUp }: Pipeline, place: Place): Span {
+function sketchPipeline(pipeline: Pipeline, outer: Place): Span {
+  const { steps, finally: cleanUp } = pipeline;
+  const lock = lockOf(pipeline);
+  const place = lock ? { ...outer, pen: outer.pen.framed(lock) } : outer;
   const body = sketchSequence('steps', steps, place);
   if (!cleanUp) return body;
   const tail = sketchSequence('finally', cleanUp, { ...place, pen: place.pen.framed('finally') });
@@ -61,10 +65,25 @@ function sketchSequence(key: string, steps: Step[], place: Place): Span {
 }
 
 function sketchStep(step: Step, place: Place): Span {
+  const span = sketchKind(step, place);
+  if (step.undo)
+    place.pen.arrow(span.first, sketchStep(step.undo, below(place, 'undo')).first, 'undo', { isDashed: true });
+  return span;
+}
+
+function lockOf({ concurrency }: Step | Pipeline): string | undefined {
+  return concurrency && `lock ${listOf(concurrency.key)}`;
+}
+
+function sketchKind(step: Step, place: Place): Span {
   const { pen, pipelines, path, name } = place;
   if (step.kind === 'dot') return sketchDot(step, place);
   const title = [name, step.kind].filter(Boolean).join(': ') + (step.output ? ` → ${step.output}` : '');
-  const first = pen.box(SHAPES[step.kind] ?? 'box', [title, subjectOf(step), step.if && `if ${step.if}`], path);
+  const first = pen.box(
+    SHAPES[step.kind] ?? 'box',
+    [title, subjectOf(step), step.if && `if ${step.if}`, lockOf(step)],
+    path,
+  );
   const lead = ({ first: to, last }: Span, label?: string) => {
     pen.arrow(first, to, label);
     return last;

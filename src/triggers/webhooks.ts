@@ -68,7 +68,7 @@ export function webhookApp(
     const [run_id = null] = fired.run_ids;
     // Slack shows its user any other reply to a command or a button, or takes it for an error.
     if (scheme === 'slack' && form && !error) return c.body(null, 200);
-    return c.json({ run_id, ...fired, error }, run_id ? 202 : error ? 400 : 200);
+    return c.json({ run_id, ...fired, error }, run_id || fired.event_ids ? 202 : error ? 400 : 200);
   });
 }
 

@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { NativeConnection, Runtime, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
+import { coordinationActivities } from '../activities/coordination.ts';
 import { InFlightEffects } from '../activities/effects/in-flight.ts';
 import { createActivities } from '../activities/index.ts';
 import { Sweeper } from '../activities/journal/sweep.ts';
@@ -85,6 +86,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   const stopping = new AbortController();
   const flights = new InFlightEffects(workspace);
   const moves = new MoveGuard(project, () => shutdown());
+  const firing = triggerActivities(workspace, { client, endpoint }, stopping.signal);
   const shared = {
     ...TUNING,
     connection,
@@ -93,7 +95,8 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     dataConverter: converter,
     activities: moves.guard({
       ...createActivities(workspace, flights),
-      ...triggerActivities(workspace, { client, endpoint }, stopping.signal),
+      ...firing,
+      ...coordinationActivities(workspace, { client, endpoint }, firing),
     }),
     shutdownGraceTime: drainMs,
   };

@@ -1,4 +1,6 @@
 /** The workflows that run some of a run's steps for their parent. Each name is a `ChildType`. */
+import type { Json } from '../common/json.ts';
+import { sizeOf } from '../common/size.ts';
 import type { Step } from '../dsl/plan.ts';
 import { type Packed, unpack } from '../protocol/pack.ts';
 import type { ChildInput, ChildReport } from './engine/children.ts';
@@ -14,6 +16,7 @@ import { type GraphChunk, runGraphChunk } from './steps/graph/graph.ts';
 import { runRepeatChunk } from './steps/repeat.ts';
 import { resultOfStep } from './steps/run-step.ts';
 import { runSequenceChunk } from './steps/sequence.ts';
+import { rollBack, runUndos } from './steps/undo.ts';
 
 export const sequence = childWorkflow(runSequenceChunk);
 export const fold = childWorkflow(runFoldChunk);
@@ -21,6 +24,7 @@ export const repeat = childWorkflow(runRepeatChunk);
 export const fanOut = childWorkflow(runEntries);
 export const forEach = childWorkflow(runSlice);
 export const parallel = forEach;
+export const undo = childWorkflow(runUndos);
 export const node = childWorkflow((step: Step, scope) => resultOfStep(step, scope));
 export const graph = childWorkflow<GraphChunk | WalkChunk, unknown>((chunk, scope) =>
   chunk.step.kind === 'dot' ? walkChunk(chunk as WalkChunk, scope) : runGraphChunk(chunk as GraphChunk, scope),
@@ -39,6 +43,7 @@ function childWorkflow<Job, Result>(body: (job: Job, scope: Scope) => Promise<Re
         usage: records.usage,
         reused: records.reused || undefined,
         ...(records.cache && { cache: records.cache }),
+        ...(engine.undos.report() && { undos: engine.undos.report() }),
         traces: records.outlineWithin(config.context.maxValueBytes / 4),
       });
       dispatcher.saveRecordsOf(config.context);
@@ -46,7 +51,9 @@ function childWorkflow<Job, Result>(body: (job: Job, scope: Scope) => Promise<Re
         const result = await body(input.job, scope);
         return checkResult({ result, ...report() }, scope, 'What these steps have made');
       } catch (error) {
-        const failure = asQanatError(error);
+        // A failure must fit into a payload, so undos that are too large to hand on run here.
+        const fits = sizeOf(engine.undos.pending as unknown as Json) <= config.context.maxValueBytes / 2;
+        const failure = fits ? asQanatError(error) : await rollBack(error, scope);
         fitDropped(scope);
         throw toFailure(failure, { fault: failure.fault, done: records.share?.done, ...report() });
       } finally {

@@ -14,13 +14,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { CLI, Lab, run } from '../../bench/lab.js';
 import { randomFrom } from '../histories/random-pipelines.js';
 import { startFakeModel } from '../histories/release.js';
+import { DEPLOY_FILES, runDeploys } from './chaos-deploys.js';
 import { plan, projectFiles, turnOf } from './chaos-pipelines.js';
 
 const VICTIMS = [['worker'], ['worker'], ['worker'], ['server'], ['cli'], ['worker', 'server', 'cli']];
 /** How long the model and the site take to answer, so that some kills fall into a call. */
 const CALL_MS = 200;
 /** These counts of the report must be 0. The others are what the guarantees allow. */
-const FAULTS = ['repeats', 'losses', 'inDoubts', 'wrongResults', 'repeatedModelCalls'];
+const FAULTS = ['repeats', 'losses', 'inDoubts', 'wrongResults', 'repeatedModelCalls', 'wrongDeploys'];
 
 /** The processes of this project's embedded pair, by what they are. */
 function pidsOf(root, kind) {
@@ -61,7 +62,7 @@ class Chaos {
     });
     await once(site.listen(0, '127.0.0.1'), 'listening');
     lab.defer(() => site.close().closeAllConnections());
-    this.root = lab.folder(projectFiles(model.url, `127.0.0.1:${site.address().port}`));
+    this.root = lab.folder({ ...projectFiles(model.url, `127.0.0.1:${site.address().port}`), ...DEPLOY_FILES });
     this.options = {
       cwd: this.root,
       env: { ...process.env, TEMPORAL_ADDRESS: undefined, QANAT_TASK_QUEUE: undefined },
@@ -169,7 +170,14 @@ export async function chaos({ kills, seed }) {
   try {
     await trial.open(lab, seed);
     const expected = [];
-    while (trial.report.kills < kills) expected.push(...(await trial.runOne(kills)));
+    while (trial.report.kills < kills) {
+      const [wrong, effects] = await Promise.all([
+        runDeploys(trial.root, `deploy${trial.report.runs}`),
+        trial.runOne(kills),
+      ]);
+      trial.report.wrongDeploys += wrong;
+      expected.push(...effects);
+    }
     const done = new Set(trial.effects());
     const losses = expected.filter((name) => !done.has(name)).length;
     return { ...trial.report, effects: done.size, repeats: trial.effects().length - done.size, losses };

@@ -10,6 +10,7 @@ test('killing the worker, the server and the CLI repeats no effect, loses none a
     inDoubts: 0,
     wrongResults: 0,
     repeatedModelCalls: 0,
+    wrongDeploys: 0,
   });
   expect(report.modelCalls).toBeGreaterThanOrEqual(36);
   expect(report.effects).toBeGreaterThan(300);

@@ -80,19 +80,45 @@ test('no write runs twice unasked, and a retry that succeeds gives the result of
   expect(Math.min(seen.stale, seen.reused)).toBeGreaterThan(0);
 }, 400_000);
 
+test('with an undo on each write, a failed run leaves nothing, and a chain that succeeds leaves each write once', async () => {
+  const p = await project({ 'qanat.yaml': 'shell: {sandbox: "off"}' });
+  await fc.assert(
+    fc.asyncProperty(shapes, fc.array(fc.nat(), { minLength: 1, maxLength: 2 }), async (top: any, picks) => {
+      const built = build(top);
+      const undo = "undo: {shell: {command: 'grep -vx $N log > $N.rest; mv $N.rest log', $1}}, concurrency: {key: log}";
+      const definition = built.definition.replace(/(env: \{N: [^}]*\}), parse/g, `$1, ${undo}, parse`);
+      p.write({ 'main.yaml': definition, log: '' });
+      let id: string | undefined;
+      for (const pick of [...picks, undefined]) {
+        rmSync(p.path('fail'), { recursive: true, force: true });
+        if (pick !== undefined) p.write({ [`fail/${built.names[pick % built.names.length]}`]: '' });
+        const { status, data } = await (await (id ? p.qanat.retry(id) : p.start({ file: 'main.yaml' }))).result();
+        id = data.run_id;
+        expect([status, p.lines('log').sort()]).toEqual(
+          pick === undefined ? ['ok', built.names.toSorted()] : ['error', []],
+        );
+      }
+    }),
+    { seed: 14, numRuns: 4, endOnFailure: true },
+  );
+}, 200_000);
+
 test('whatever the facts, a finished write runs only when asked, and is reused out of date only when kept', () => {
   const facts = fc.record({
     inputChanged: fc.boolean(),
     afterChange: fc.boolean(),
     again: fc.boolean(),
     keep: fc.constantFrom(undefined, 'step', 'stale'),
-    undone: fc.constantFrom(undefined, 'finally', 'rejected'),
+    undone: fc.constantFrom(undefined, 'finally', 'rejected', 'lock', 'undo'),
   });
   fc.assert(
     fc.property(facts, ({ undone, ...rest }: any) => {
       const isOutOfDate = rest.inputChanged || rest.afterChange || undone !== undefined;
       const actionOf = (access: any) => decide({ ...rest, access, earlier: { state: 'finished', undone } }).action;
       expect(actionOf('write')).toBe(rest.again ? 'run' : isOutOfDate && !rest.keep ? 'stale' : 'reuse');
+      // What is half undone is stale, whatever it is.
+      if (undone === 'undo')
+        return void expect([actionOf('change'), actionOf('model')]).toEqual(Array(2).fill(actionOf('write')));
       expect(actionOf('change')).toBe(rest.again || (isOutOfDate && rest.keep !== 'step') ? 'run' : 'reuse');
       expect(actionOf('model')).toBe(rest.again || (rest.inputChanged && rest.keep !== 'step') ? 'run' : 'reuse');
     }),

@@ -9,6 +9,9 @@ import { config, PIPELINES, registered } from './support.ts';
 test.each([
   ['{pipeline: a}', /:3:5: A trigger takes one of/],
   ['{pipeline: a, event: E, schedule: 1m}', /A trigger takes one of/],
+  ['{event: E}', /takes 'pipeline', or for a webhook 'emit'/],
+  ['{emit: A, event: E}', /'emit' can be used only with 'webhook'/],
+  ['{emit: A, webhook: w, secret_env: S, key: ctx.id}', /Without the tag !expr/],
   ['{pipeline: a, webhook: w}', /needs a secret/],
   ['{pipeline: a, event: E, timezone: UTC}', /'timezone' can be used only with 'schedule'/],
   ['{pipeline: a, schedule: "61 * * * *"}', /:3:29: '61' is not a valid minute/],

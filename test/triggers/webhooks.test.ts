@@ -17,6 +17,7 @@ const TRIGGERS = [
   `{pipeline: show, webhook: pr, name: opened, secret_env: HOOK, if: "ctx.action == 'opened'", input: {n: !expr ctx.pr.number, fixed: [1]}}`,
   `{pipeline: show, webhook: pr, name: pushed, secret_env: HOOK, if: "run.trigger.event == 'push'"}`,
   '{pipeline: show, webhook: pr, name: other, secret_env: OTHER}',
+  '{emit: Purged, key: !expr ctx.id, webhook: cdn, secret_env: HOOK, input: {zone: !expr ctx.zone}}',
   ...['gitlab', 'slack', 'stripe', 'standard', 'bearer'].map(
     (scheme) => `{pipeline: show, webhook: ${scheme}, scheme: ${scheme}, secret_env: WHSEC}`,
   ),
@@ -50,6 +51,21 @@ test('the body is the input, with long integers kept, and the run sees its trigg
     input: { id: '12345678901234567890', name: 'قنات' },
     trigger: { kind: 'webhook', name: 'show', event: 'issues' },
   });
+});
+
+test('a webhook with emit wakes a wait, and a delivery that is sent again wakes no second one', async () => {
+  const wait = (output: string) => `{wait: {event: Purged, key: 7, output: ${output}}}`;
+  const run = await p.start(`pipeline: main\nsteps: [${wait('a')}, ${wait('b')}, {transform: {value: "[a, b]"}}]`);
+  const send = (id: string, body: object) => post(port, 'cdn', JSON.stringify(body), { 'x-github-delivery': id });
+  const first = await send('first', { id: 7, zone: 'eu' });
+  expect(first).toMatchObject({ status: 202, run_ids: [], event_ids: [expect.stringMatching(/^event/)] });
+  await send('first', { id: 7, zone: 'eu' });
+  expect(await send('bad', { id: null, zone: 'eu' })).toMatchObject({
+    status: 400,
+    error: expect.stringContaining('`key` must be'),
+  });
+  await send('second', { id: 7, zone: 'us' });
+  expect((await run.result()).data.output).toEqual([{ zone: 'eu' }, { zone: 'us' }]);
 });
 
 test('a request that is unsigned, unknown or malformed starts nothing', async () => {

@@ -4,7 +4,7 @@ import { ERROR_KINDS, QanatError } from '../../common/errors.ts';
 import { isMap, own } from '../../common/json.ts';
 import { didYouMean } from '../../common/text.ts';
 import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
-import { namesAnyStep } from '../../dsl/analysis/step-names.ts';
+import { isCleanUp, namesAnyStep } from '../../dsl/analysis/step-names.ts';
 import type { Plan, Step } from '../../dsl/plan.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { RunContext } from '../../protocol/effects.ts';
@@ -12,7 +12,7 @@ import type { RunRequest } from '../../protocol/request.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
 import { factsOf, requirePrice } from '../model/prices.ts';
 import { type ModelChoice, resolveChain } from '../model/resolve.ts';
-import { isCleanUp, sitesOf } from '../reuse/sites.ts';
+import { sitesOf } from '../reuse/sites.ts';
 
 const name = z.string().min(1);
 const map = z.custom(isMap, 'expected a JSON object');
@@ -29,7 +29,12 @@ const calls = z.object({ calls: z.array(stubResult).min(1) });
 
 const requestSchema = z
   .strictObject({
-    caller: z.strictObject({ pipe: z.unknown(), workspace: name.optional(), afterWrite: name.optional() }),
+    caller: z.strictObject({
+      pipe: z.unknown(),
+      workspace: name.optional(),
+      afterWrite: name.optional(),
+      locks: z.array(z.object({ id: name, name })).optional(),
+    }),
     pipeline: name,
     definition: z.string(),
     file: name,
@@ -47,7 +52,7 @@ const requestSchema = z
     workspace: name,
     terminal: z.strictObject({ names: z.array(z.string()), id: name.optional(), differs: z.array(name).optional() }),
     trigger: z.looseObject({ kind: name }),
-    ticket: z.strictObject({ run: name, queue: name, limit: z.int().min(1), at: z.number() }),
+    ticket: z.strictObject({ run: name, queue: name, limit: z.int().min(1), at: z.number(), trigger: name.optional() }),
     reuse: z.strictObject({ run: name, from: name.optional(), keep: z.array(name).optional() }),
     stubs: z.array(pattern.and(z.object({ if: name.optional() })).and(stubResult.or(calls))),
     real: z.array(pattern),

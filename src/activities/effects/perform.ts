@@ -117,6 +117,7 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     lineage: call.lineage || undefined,
     rounds: call.rounds,
     afterFailure: call.afterFailure,
+    turns: call.turns,
     access: effect.type === 'shell' && effect.idempotent ? 'change' : undefined,
     input: clip(performer.describe(effect), INPUT_CHARS),
     ms: 0,
@@ -125,6 +126,7 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     isolated: worktree && true,
     ...performer.fields?.(effect),
   };
+  if (call.undone) base.idempotencyKey = idempotencyKeyOf(`${run.journal} ${call.undone}`, base);
   const abort = new AbortController();
   const context: EffectContext = {
     run,
@@ -134,7 +136,7 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     tools,
     client,
     effectId: id.slice(0, 32),
-    idempotencyKey: idempotencyKeyOf(run.journal, base),
+    idempotencyKey: base.idempotencyKey ?? idempotencyKeyOf(run.journal, base),
     signal: abort.signal,
     notes: {
       read: (note) => journal.read(`${nameOf(note)}.note`),
@@ -206,7 +208,7 @@ async function fromCache(job: Job, cached: CachedCall): Promise<Outcome | undefi
 
 async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outcome> {
   const { workspace, run, after, journal, name, base, performer, effect, context, secrets, abort } = job;
-  const { key, step, type, print, reuseHash, lineage, rounds, afterFailure, input, stdin } = base;
+  const { key, step, type, print, reuseHash, lineage, rounds, afterFailure, turns, input, stdin } = base;
   if (job.call.pace) await awaitPace(run, job.call.pace);
   const began = Date.now();
   let work = await prepareWhole(performer, effect, context).catch(failing);
@@ -222,7 +224,7 @@ async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outco
     run,
     journal,
     name,
-    subject: { key, step, type, print, reuseHash, lineage, rounds, afterFailure, access: base.access },
+    subject: { key, step, type, print, reuseHash, lineage, rounds, afterFailure, turns, access: base.access },
     work,
     abort,
     timeoutMs: effect.timeoutMs,

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { readOutcomes } from '../../client/inspect/history.ts';
 import { ignoreErrno } from '../../system/files.ts';
-import { workerOf } from '../process/liveness.ts';
+import { type Liveness, workerOf } from '../process/liveness.ts';
 import { lastTag, removeSpool } from '../process/spool.ts';
 import type { Workspace } from '../workspace.ts';
 import { withdrawCommand } from './attempt.ts';
@@ -45,7 +45,7 @@ export class Sweeper {
 
   private async sweepJournal(id: string, journal: Journal): Promise<void> {
     const status = await this.statusOf(journal);
-    if (status === 'RUNNING' || (status !== 'COMPLETED' && this.hasRunningEffects(journal))) return;
+    if (status === 'RUNNING' || (status !== 'COMPLETED' && hasRunningEffects(journal, this.workspace.liveness))) return;
     // Once the folder has moved, a worker that wakes late can begin nothing.
     const { stateDir } = this.workspace.project;
     const kept = new Journal(join(unrecordedFolder(stateDir), id));
@@ -80,16 +80,6 @@ export class Sweeper {
     }
   }
 
-  /** A terminated run's effects go on, and their worker may still record them. */
-  private hasRunningEffects(journal: Journal): boolean {
-    const { liveness } = this.workspace;
-    return [...journal.effects()].some(([name, round]) => {
-      const entry = journal.isDone(name) || journal.isWithdrawn(name, round) ? undefined : journal.entry(name, round);
-      if (entry === undefined || withdrawCommand({ journal, liveness, name, round, entry })) return false;
-      return liveness.isAlive(entry.runner?.id ?? entry.owner);
-    });
-  }
-
   private sweepProcesses(): void {
     const { liveness, project } = this.workspace;
     for (const id of list(liveness.folder)) {
@@ -102,6 +92,15 @@ export class Sweeper {
       if (!unsure && (!journal?.has('.') || journal.isDone(name as string))) removeSpool(dir);
     }
   }
+}
+
+/** A terminated run's effects go on, and their worker may still record them. */
+export function hasRunningEffects(journal: Journal, liveness: Liveness, effects = [...journal.effects()]): boolean {
+  return effects.some(([name, round]) => {
+    const entry = journal.isDone(name) || journal.isWithdrawn(name, round) ? undefined : journal.entry(name, round);
+    if (entry === undefined || withdrawCommand({ journal, liveness, name, round, entry })) return false;
+    return liveness.isAlive(entry.runner?.id ?? entry.owner);
+  });
 }
 
 function list(folder: string): string[] {

@@ -50,7 +50,13 @@ export async function admitRetry(
   const { latest, restarts } = state;
   const first = latest?.admission?.run ?? run;
   const generation = (latest?.generation ?? 0) + 1;
-  const chain = { id: first.chain?.id ?? first.id, journal: scratchIdOf(first), generation };
+  const chain = {
+    id: first.chain?.id ?? first.id,
+    journal: scratchIdOf(first),
+    generation,
+    startedAt: first.chain?.startedAt ?? latest?.startedAt,
+    lastOk: latest?.result.status === 'ok' ? latest.generation : first.chain?.lastOk,
+  };
   const home = latest
     ? await claimRetry(client, latest, { ...run, workspace: admission.workspace })
     : admission.workspace;

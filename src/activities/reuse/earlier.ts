@@ -1,9 +1,9 @@
 /** What the earlier runs of a chain did, placed in the new plan. No I/O. */
-import { isWithin, withinAny } from '../../client/inspect/step-paths.ts';
+import { isWithin, pathsAround, withinAny } from '../../client/inspect/step-paths.ts';
 import { isRecoverable } from '../../common/errors.ts';
-import { namesStep } from '../../dsl/analysis/step-names.ts';
+import { isCleanUp, namesStep, undoneBy } from '../../dsl/analysis/step-names.ts';
 import { type Access, isChange, keyParts, type Outcome, TOPICS } from '../../protocol/effects.ts';
-import { type Alignment, isCleanUp, type Site, sitesAround } from './sites.ts';
+import { type Alignment, type Site, sitesAround } from './sites.ts';
 
 /** An outcome without its large parts, which stay in a file at `offset`. */
 export interface StoredOutcome extends Omit<Outcome, 'result' | 'log' | 'input'> {
@@ -42,7 +42,7 @@ export interface EarlierEffect extends Pick<StoredOutcome, 'id' | 'step' | 'line
   /** What decides whether its step runs has changed. */
   isGuardEdited: boolean;
   /** What has happened after it that may have undone it. */
-  undone?: 'finally' | 'rejected';
+  undone?: 'finally' | 'rejected' | 'undo' | 'lock';
   /** An agent made this tool call. */
   byAgent?: true;
   /** Of a model call: its agent finished, and made a write on the way. */
@@ -64,22 +64,42 @@ export function earlierEffects(runs: EarlierRun[], set: string[]): EarlierEffect
     runs.flatMap(({ outcomes }) => outcomes.flatMap((each) => (!each.fault && each.passes) || [])),
   );
   const undone = new Set<string>();
+  const notRun = new Set<string>();
   for (const run of runs) {
     for (const path of pipelinesUndone(run)) undone.add(path);
     const isUndone = withinAny(undone);
     // The end of work on another task queue replaces its start, in the same run.
     for (const { replaces } of run.outcomes) if (replaces !== undefined) replaced.add(replaces);
     const last = lastAttempts(run.outcomes);
-    const isNotRun = withinAny(last.filter(({ topic }) => topic === TOPICS.startAgain).map(({ step }) => step));
-    const outcomes = last.filter(({ step }) => !isCleanUp(step) && !isNotRun(step));
+    const fateOf = fatesIn(last);
+    const outcomes = last.filter(({ step }) => !isCleanUp(step) && fateOf(step) !== 'not run');
+    const isSettled = withinAny(notRun);
+    for (const { step, topic } of last)
+      if (topic === TOPICS.startAgain) notRun.add(run.alignment.find(step)?.path ?? step);
     for (const effect of effectsOf({ ...run, outcomes }, handled)) {
       if (undone.has('') || isUndone(effect.path ?? effect.step)) effect.undone = 'finally';
+      if (fateOf(effect.step) === 'half undone' && effect.state === 'finished') effect.undone = 'undo';
+      // A later run was given its result, and has undone it.
+      if (effect.state === 'in_doubt' && isSettled(effect.path ?? effect.step)) continue;
       const isSet = set.some((name) => isWithin(effect.step, name) || namesStep(name, { path: effect.step }));
       if (!replaced.has(effect.id) && !isSet) effects.push(effect);
     }
     for (const { id } of run.outcomes) replaced.add(id);
   }
   return effects;
+}
+
+/** What has become of the step at a path, by the nearest `undo` or poll around it that says anything. */
+function fatesIn(outcomes: StoredOutcome[]): (path: string) => 'not run' | 'half undone' | undefined {
+  const fates = new Map<string, 'not run' | 'half undone'>();
+  for (const { step, topic } of outcomes) {
+    // An `undo` that has begun counts as failed until its end is known.
+    const begun = undoneBy(step) ?? (topic === TOPICS.undoFailed ? step : undefined);
+    if (begun !== undefined) fates.set(begun, 'half undone');
+  }
+  for (const { step, topic } of outcomes) if (topic === TOPICS.startAgain) fates.set(step, 'not run');
+  if (fates.size === 0) return () => undefined;
+  return (path) => [path, ...pathsAround(path)].map((around) => fates.get(around)).find(Boolean);
 }
 
 function effectsOf({ generation, alignment, outcomes, dropped }: EarlierRun, handled: Set<string>): EarlierEffect[] {

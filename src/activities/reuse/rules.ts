@@ -2,14 +2,14 @@
  * The rules of `qanat retry`, as docs/retry.md states them. They are pure: `decide` says what to do with one effect,
  * and `planRetry` applies it to a whole plan, with the facts that are known before anything runs.
  */
-import { namesStep } from '../../dsl/analysis/step-names.ts';
+import { isCleanUp, namesStep, undoneBy } from '../../dsl/analysis/step-names.ts';
 import type { Step } from '../../dsl/plan.ts';
 import { type Access, isChange } from '../../protocol/effects.ts';
 import type { EarlierEffect } from './earlier.ts';
-import { isCleanUp, patternOf, precedes, type Site, sitesAround } from './sites.ts';
+import { patternOf, precedes, type Site, sitesAround } from './sites.ts';
 
 /** Why a finished effect is out of date. */
-export type Reason = 'input' | 'change' | 'finally' | 'rejected' | 'file' | 'scratch';
+export type Reason = 'input' | 'change' | 'finally' | 'rejected' | 'undo' | 'lock' | 'file' | 'scratch';
 
 export interface Facts {
   access: Access;
@@ -32,6 +32,9 @@ export function decide(facts: Facts): Decision {
   if (earlier === undefined || again || earlier.state === 'failed') return { action: 'run' };
   // Reusing it fails the step as `in_doubt` again.
   if (earlier.state === 'in_doubt' || keep === 'step') return { action: 'reuse' };
+  // Half undone, it may be neither reused nor repeated, even if it is no write.
+  if (earlier.undone === 'undo' && access !== 'decision')
+    return keep ? { action: 'reuse' } : { action: 'stale', reason: 'undo' };
   const reason = whyOutOfDate(facts);
   if (reason === undefined) return { action: 'reuse' };
   // The steps that are kept followed from this decision.
@@ -129,7 +132,7 @@ export function planRetry(sites: Site[], earlier: EarlierEffect[], options: Retr
     const isRestart =
       (from !== undefined && isCalled(from, site)) || ('reuse' in site.step && site.step.reuse === false);
     if (isRestart) restarts.push(site);
-    if (!site.hasEffect || set.some((name) => names(name, site))) return [];
+    if (!site.hasEffect || undoneBy(site.pattern) !== undefined || set.some((name) => names(name, site))) return [];
     const effects = bySite.get(site.pattern) ?? [];
     const own = effects.filter(({ byAgent }) => !byAgent);
     const isChangeHere =

@@ -2,7 +2,7 @@
 import { diffArrays } from 'diff';
 import { distance } from 'fastest-levenshtein';
 import { own } from '../../common/json.ts';
-import { type ChildStep, kindOf, listed } from '../../dsl/kinds.ts';
+import { type ChildStep, childrenOf, kindOf, listed } from '../../dsl/kinds.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
 
 /** A place in a plan where a step runs. A pipeline that is called twice has each of its steps at two sites. */
@@ -31,9 +31,6 @@ const ALWAYS_RUN_CHILDREN: Step['kind'][] = ['steps', 'call', 'parallel'];
 
 export const patternOf = (path: string): string => path.replace(/\.do\[\d+\]/g, '.do[*]');
 
-/** Whether a path is that of a step in a `finally`. */
-export const isCleanUp = (path: string): boolean => /(^|\.)finally\[\d+\]/.test(path);
-
 /** In the order of the definition, each before the sites inside it. */
 export function sitesOf({ entry, pipelines }: Plan): Site[] {
   const sites = new Map<string, Site>();
@@ -54,7 +51,7 @@ export function sitesOf({ entry, pipelines }: Plan): Site[] {
       });
     else sites.set(site.pattern, site);
     const kind = kindOf(step);
-    for (const child of kind.children(step)) visit(child, file, same ?? site);
+    for (const child of childrenOf(step)) visit(child, file, same ?? site);
     for (const name of new Set(kind.targets(step).map(({ pipeline }) => pipeline))) visitPipeline(name, same ?? site);
   };
   visitPipeline(entry);

@@ -9,6 +9,8 @@ const REASONS: Record<Reason, string> = {
   change: 'a step before it changes something in this retry',
   finally: "its pipeline's `finally` has made a change since, which may have undone it",
   rejected: 'a person has answered no to a later approval',
+  undo: 'its `undo` has failed, so some of its work may be gone',
+  lock: 'another run has held its lock since',
   file: 'a file that it used has been changed both by the run and by someone else',
   scratch: 'the files in `run.dir` and `$TMPDIR` that it may have left are gone',
 };

@@ -49,7 +49,8 @@ export async function takeEarlier(workspace: Workspace, lookup: Lookup): Promise
   const decision = inFormat1(run, decide(facts));
   // An unfinished callee is found by its key, and its own retry decides what a changed input means.
   const isNewWork = base.type === 'external' ? facts.again || earlier.state === 'finished' : inputChanged;
-  const isRenewed = isNewWork || earlier.generation < (call.retry?.fromIn ?? 0) || run.chain === undefined;
+  const isRenewed =
+    isNewWork || Boolean(call.undone) || earlier.generation < (call.retry?.fromIn ?? 0) || run.chain === undefined;
   const oldKey = old.idempotencyKey ?? idempotencyKeyOf(index.table.journals[earlier.generation] ?? '', old);
   const idempotencyKey = ['shell', 'tool', 'external'].includes(base.type) ? oldKey : undefined;
   if (decision.action === 'run') return { fields: { replaces: earlier.id, ...(!isRenewed && { idempotencyKey }) } };
@@ -89,10 +90,12 @@ function factsOf(
   const isRefusedNow = fails && earlier.state === 'finished';
   const state = earlier.state === 'in_doubt' || fails ? earlier.state : 'finished';
   const hasFileChanged = earlier.read !== undefined && !isSame(earlier.read, stampOf(project.root, earlier.read.path));
+  const hasLostLock = Object.entries(call.turns ?? {}).some(([name, turn]) => (old.turns?.[name] ?? turn) !== turn);
+  const undone = earlier.undone ?? (hasLostLock ? 'lock' : undefined);
   return {
     // A result from the cache changed nothing.
     access: old.cached ? earlier.access : (access ?? earlier.access),
-    earlier: { ...earlier, state, file: hasFileChanged ? 'changed' : earlier.file },
+    earlier: { ...earlier, state, undone, file: hasFileChanged ? 'changed' : earlier.file },
     inputChanged: inputChanged || isRefusedNow,
     afterChange: (retry?.changedIn ?? 0) > earlier.generation,
     again: earlier.generation < since || attemptsOf(base).some(([, attempt]) => attempt > 1),

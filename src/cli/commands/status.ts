@@ -44,7 +44,10 @@ export default {
         dim(`  ${pipeline ?? ''}, started ${localTime(started_at)}, ${timeTaken(now.data)}`),
       ],
       run.url && dim(run.url),
-      ...treeLines({ steps, active }, { columns: process.stdout.columns || 140, rows: MAX_ROWS }),
+      ...treeLines(
+        { steps, active, waits: 'waits' in now.data ? now.data.waits : undefined },
+        { columns: process.stdout.columns || 140, rows: MAX_ROWS },
+      ),
       ...stateLines(now, progress),
     );
     return { status: now.status, data: { ...now.data, url: run.url, steps }, text: [text, '\n'], exit: 0 };

@@ -14,10 +14,11 @@ export async function listTriggers(project: Project): Promise<CommandOutput> {
   const problems = await triggerProblems(project, config);
   await sayWarnings(problems);
   const triggers = config.triggers.map(
-    ({ name, kind, pipeline, enabled, schedule, timing, webhook, watch, event }) => ({
+    ({ name, kind, pipeline, emit, enabled, schedule, timing, webhook, watch, event }) => ({
       name,
       kind,
-      pipeline,
+      pipeline: pipeline || undefined,
+      emit,
       enabled,
       schedule,
       timezone: timing && 'timezone' in timing ? timing.timezone : undefined,
@@ -29,10 +30,10 @@ export async function listTriggers(project: Project): Promise<CommandOutput> {
     }),
   );
   if (triggers.length === 0) say('There is no trigger in qanat.yaml.');
-  const rows = triggers.map(({ name, kind, pipeline, enabled, schedule, timezone, next, url, watch, event }) => [
+  const rows = triggers.map(({ name, kind, pipeline, emit, enabled, schedule, timezone, next, url, watch, event }) => [
     fit(name, 40),
     kind,
-    fit(pipeline, 40),
+    fit(pipeline ?? `emits ${emit}`, 40),
     fit(url ?? watch ?? event ?? `${schedule} ${timezone ?? ''}`, 80),
     enabled ? (next?.join(' ') ?? '') : 'disabled',
   ]);

@@ -6,9 +6,10 @@ import { agentLayers, SHELL_TOOL } from '../../activities/tools/grants.ts';
 import { Toolbox } from '../../activities/tools/toolbox.ts';
 import { own } from '../../common/json.ts';
 import { labelOf } from '../../dsl/analysis/label.ts';
-import { childSteps, isInstant, secretsNamed, spawnRange, targetsOf, walkPlan } from '../../dsl/analysis/plan-facts.ts';
+import { secretsNamed, spawnRange, walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import type { CommandTrust } from '../../dsl/analysis/trust.ts';
 import { topSteps } from '../../dsl/analysis/walk.ts';
+import { kindOf } from '../../dsl/kinds.ts';
 import { refuseErrors } from '../../dsl/load/findings.ts';
 import type { Pipeline, Step } from '../../dsl/plan.ts';
 import { planRequest } from '../../project/pipelines/plan-request.ts';
@@ -49,7 +50,7 @@ export async function dryRun(project: Project, request: RunRequest): Promise<Com
     return layers.findLast((patterns) => !patterns.includes('*')) ?? ['*'];
   };
   const leaves = walkPlan(plan).filter(
-    ({ step }) => childSteps(step).length + targetsOf(step).length === 0 && !isInstant(step, plan.pipelines),
+    ({ step }) => kindOf(step).takesTime && kindOf(step).children(step).length === 0,
   );
   const effects = leaves.map(({ step, pipeline: { file } }) => ({
     kind: step.kind,

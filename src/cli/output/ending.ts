@@ -9,7 +9,7 @@ const MAX_LISTED = 10;
 
 /** What a closed run dropped, spent and changed. It is shown beside its result or error. */
 export function endingText({ status, data }: ClosedRun): Text[] {
-  const { run_id, dropped = [], usage, reused } = data;
+  const { run_id, dropped = [], failed_undos = [], usage, reused } = data;
   const sample = 'sample' in data ? data.sample : undefined;
   const spend = usage && spendText(usage);
   const files = [...new Set(usage?.steps.flatMap((step) => step.files_modified))];
@@ -21,6 +21,8 @@ export function endingText({ status, data }: ClosedRun): Text[] {
     status === 'ok' &&
       dropped.length > 0 &&
       !sample && [dim('To try them again: '), `qanat retry ${shellWord(run_id)}`],
+    failed_undos.length > 0 && yellow(`${plural(failed_undos.length, 'undo')} failed:`),
+    ...listed(failed_undos.map(({ step, message }) => `${step}: ${message}`)),
     reused !== undefined && dim(`Reused ${plural(reused, 'finished step')}.`),
     ...cacheText(data),
     files.length > 0 && `Agents changed ${plural(files.length, 'file')}:`,

@@ -1,6 +1,7 @@
 import type { RunState, RunSummary } from '../../client/inspect/runs.ts';
 import type { Json } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
+import type { Wait } from '../../protocol/messages.ts';
 import { duration } from '../../render/layout.ts';
 import { cyan, dim, green, indent, lines, red, type Text, yellow } from '../../render/text.ts';
 
@@ -19,6 +20,15 @@ export function stateText(state: RunState, dropped = 0, sampled = false): Text {
 export function localTime(iso: string): string {
   const time = new Date(iso);
   return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace('T', ' ');
+}
+
+export function waitText(wait: Wait): string {
+  if ('until' in wait) return `sleeps until ${localTime(wait.until)}`;
+  if ('event' in wait)
+    return `waits for the event ${wait.event}${wait.key === undefined ? '' : ` with the key ${wait.key}`}`;
+  const [first, ...others] = wait.holders ?? [];
+  const held = first === undefined ? '' : `, held by ${first}${others.length > 0 ? ` and ${others.length} more` : ''}`;
+  return `waits for the lock ${wait.lock}${held}`;
 }
 
 export function timeTaken({ started_at, ended_at }: Pick<RunSummary, 'started_at' | 'ended_at'>): string {

@@ -147,7 +147,7 @@ async function watcherFor(run: Run, events: boolean): Promise<Watcher> {
 async function sayEnding({ status, data }: ClosedRun): Promise<void> {
   const isPlain =
     !data.dropped?.length && !data.usage?.steps.length && data.reused === undefined && !('sample' in data);
-  if (status !== 'cancelled' && isPlain && !data.cached && !data.not_cached) return;
+  if (status !== 'cancelled' && isPlain && !data.failed_undos && !data.cached && !data.not_cached) return;
   const { endingText } = await import('../output/ending.ts');
   for (const line of endingText({ status, data } as ClosedRun)) if (line) say(line);
 }

@@ -4,7 +4,7 @@ import { asLabel, writtenLabel } from '../../dsl/analysis/label.ts';
 import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import { namesAnyStep, namesStep } from '../../dsl/analysis/step-names.ts';
 import { labelTemplateOf, targetsOf } from '../../dsl/analysis/walk.ts';
-import { type ChildStep, kindOf, listed } from '../../dsl/kinds.ts';
+import { type ChildStep, childrenOf, listed } from '../../dsl/kinds.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
 import { templateReferences } from '../../dsl/template.ts';
 import { isWithin, pathsAround } from './step-paths.ts';
@@ -25,9 +25,7 @@ export function definitionFinder({ entry, pipelines }: Plan): FindDefinitions {
     return [...listed('steps', steps), ...listed('finally', cleanUp)].map((child) => ({ ...child, file }));
   };
   const inStep = ({ step, file }: Definition): Child[] => [
-    ...kindOf(step)
-      .children(step)
-      .map((child) => ({ ...child, file })),
+    ...childrenOf(step).map((child) => ({ ...child, file })),
     ...[...new Set(targetsOf(step).map(({ pipeline }) => pipeline))].flatMap(inPipeline),
   ];
   const search = (path: string, children: Child[]): Definition[] =>

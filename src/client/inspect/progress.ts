@@ -1,5 +1,11 @@
 import type { Client } from '@temporalio/client';
-import { PROGRESS_QUERY, type Progress, type ProgressRequest, type Question } from '../../protocol/messages.ts';
+import {
+  PROGRESS_QUERY,
+  type Progress,
+  type ProgressRequest,
+  type Question,
+  type Wait,
+} from '../../protocol/messages.ts';
 import type { StepRecord } from '../../protocol/records.ts';
 import { addSpend, type Spend } from '../../protocol/result.ts';
 import type { RunStep } from './step-reducer.ts';
@@ -16,6 +22,8 @@ export interface RunProgress<T = RunStep> {
   active: T[];
   spend: Spend;
   questions: Question[];
+  /** The locks, events and times that it waits for, if there are any. */
+  waits?: Wait[];
 }
 
 interface QueryOptions {
@@ -68,12 +76,14 @@ export class ProgressReader {
     const all = [...open.values()];
     this.openWorkflows = [...open.keys()];
     this.unsaved = all.flatMap(({ unsaved = [] }) => unsaved);
+    const waits = all.flatMap((each) => each.waits ?? []);
     const counted = (record: StepRecord) => this.count(record, all);
     return {
       steps: [...this.steps.values()].sort((a, b) => a.started - b.started).map(counted),
       active: all.flatMap(({ active }) => active).map(counted),
       spend: all.map(({ spend }) => spend).reduce(addSpend),
       questions: root.questions,
+      ...(waits.length > 0 && { waits }),
     };
   }
 
@@ -96,7 +106,7 @@ export class ProgressReader {
     if (!record.items || record.state !== 'running') return record;
     const shares = all.reduce((sum, { share }) => sum + (share?.step === record.step ? share.done : 0), 0);
     const done = Math.min(
-      record.kind === 'repeat' ? Infinity : record.items.total,
+      record.items.total ?? Infinity,
       Math.max(record.items.done + shares, this.counts.get(record.step) ?? 0),
     );
     if (this.steps.has(record.step)) this.counts.set(record.step, done);

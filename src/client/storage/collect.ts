@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import type { Project } from '../../project/project.ts';
+import { LOCKS_WORKFLOW_TYPE } from '../../protocol/coordination.ts';
 import { INBOX_WORKFLOW_TYPE } from '../../protocol/messages.ts';
 import { type Endpoint, signingKeyOf } from '../connection/endpoint.ts';
 import { areaOf, configuredStore, DAY_PATTERN, defaultFolder } from './location.ts';
@@ -39,10 +40,10 @@ async function isSoleUser(store: Store, area: string, client: Client): Promise<b
 async function mayBeNeeded(client: Client, dayStart: number): Promise<boolean> {
   const [from, to] = [new Date(dayStart - MARGIN_MS), new Date(dayStart + DAY_MS + MARGIN_MS)];
   if (to.getTime() > Date.now()) return true;
-  // An inbox item may wait for ever, but it refers to nothing newer than itself.
+  // An inbox item and the locks may stay open for ever, but they refer to nothing newer than themselves.
   const query =
     `StartTime < '${to.toISOString()}' AND ` +
-    `(WorkflowType != '${INBOX_WORKFLOW_TYPE}' OR StartTime >= '${from.toISOString()}')`;
+    `(WorkflowType NOT IN ('${INBOX_WORKFLOW_TYPE}', '${LOCKS_WORKFLOW_TYPE}') OR StartTime >= '${from.toISOString()}')`;
   const { namespace } = client.options;
   const { executions } = await client.workflowService.listWorkflowExecutions({ namespace, query, pageSize: 1 });
   return executions.length > 0;

@@ -25,8 +25,19 @@ export const isInstant: (step: Step, pipelines: Pipelines) => boolean = perPlan(
     !step.isolate &&
     !STEP_KINDS[step.kind].hasEffect &&
     !STEP_KINDS[step.kind].takesTime &&
+    step.undo === undefined &&
+    step.concurrency === undefined &&
+    targetsOf(step).every(({ pipeline }) => own(pipelines, pipeline)?.concurrency === undefined) &&
     childSteps(step).every((child) => isInstant(child, pipelines)) &&
     targetsOf(step).every((target) => calledSteps(target, pipelines).every((called) => isInstant(called, pipelines))),
+);
+
+/** True if the step, or anything that it holds or calls, has an `undo`. */
+export const holdsUndo: (step: Step, pipelines: Pipelines) => boolean = perPlan(
+  (step, pipelines) =>
+    step.undo !== undefined ||
+    childSteps(step).some((child) => holdsUndo(child, pipelines)) ||
+    targetsOf(step).some((target) => calledSteps(target, pipelines).some((called) => holdsUndo(called, pipelines))),
 );
 
 const namesRead = new WeakMap<Step, Set<string> | 'all'>();

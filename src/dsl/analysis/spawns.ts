@@ -23,7 +23,8 @@ export function spawnRange(step: Step, pipelines: Pipelines, onError?: OnError):
 }
 
 const countOf: (step: Step, pipelines: Pipelines) => Count = perPlan((step, pipelines) => {
-  const count = unconditionalCount(step, pipelines);
+  const own = unconditionalCount({ ...step, undo: undefined }, pipelines);
+  const count = step.undo ? { ...own, max: own.max + countOf(step.undo, pipelines).max } : own;
   return step.if === undefined ? count : { ...NONE, max: count.max };
 });
 

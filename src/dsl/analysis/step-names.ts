@@ -1,7 +1,7 @@
 /** The ways in which `--from`, `--set`, a stub and any other STEP argument may name a step. */
 import { own } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
-import { type ChildStep, kindOf, listed } from '../kinds.ts';
+import { type ChildStep, childrenOf, listed } from '../kinds.ts';
 import type { Pipeline, Plan, Step } from '../plan.ts';
 import { couldRender } from '../template.ts';
 import { asLabel, writtenLabel } from './label.ts';
@@ -25,10 +25,22 @@ export function namesStep(pattern: string, { path, output, label }: StepName): b
   return wanted.length === actual.length && wanted.every((part, index) => part === '[*]' || part === actual[index]);
 }
 
+/** If a path is that of an `undo` or of a step in one: the path of the step that it undoes. */
+export function undoneBy(path: string): string | undefined {
+  // A branch or a node may have the name `undo`.
+  const at = [...path.matchAll(/\.(?:(?:branches|nodes|validators)\.[^.]*|(undo)(?=\.|$))/g)].find(([, undo]) => undo);
+  return at && path.slice(0, at.index);
+}
+
+/** Whether a path is that of a step in a `finally` or an `undo`. */
+export function isCleanUp(path: string): boolean {
+  return /(^|\.)finally\[\d+\]/.test(path) || (path.includes('.undo') && undoneBy(path) !== undefined);
+}
+
 /** Whether some run of the plan could have a step that `pattern` names. The start of an item does not count. */
 export function namesAnyStep(pattern: string, plan: Plan): boolean {
   const inside = (step: Step): ChildStep[] => [
-    ...childrenOf(step),
+    ...childrenWithWorkers(step),
     ...targetsOf(step).flatMap(({ pipeline }) => stepsOf(own(plan.pipelines, pipeline) as Pipeline)),
   ];
   const isPathIn = (rest: string, children: ChildStep[]): boolean =>
@@ -44,7 +56,7 @@ export function namesAnyStep(pattern: string, plan: Plan): boolean {
     ({ step }) =>
       step.output === pattern ||
       couldBeLabel(pattern, step) ||
-      childrenOf(step).some(({ segment }) => segment === `nodes.${pattern}`),
+      childrenWithWorkers(step).some(({ segment }) => segment === `nodes.${pattern}`),
   );
 }
 
@@ -59,10 +71,10 @@ function stepsOf({ steps, finally: cleanUp = [] }: Pipeline): ChildStep[] {
 }
 
 /** With the workers that a planner may start, which are nodes that the plan does not have. */
-function childrenOf(step: Step): ChildStep[] {
+function childrenWithWorkers(step: Step): ChildStep[] {
   const workers = (step.kind === 'dot' ? step.nodes : []).flatMap(({ name, do: node }) => {
     const length = 'planner' in node.work ? Math.min(node.work.maxTasks, LIMITS.dotBranches) : 0;
     return Array.from({ length }, (_, index) => ({ segment: `nodes.${name}_task_${index}`, step: node }));
   });
-  return [...kindOf(step).children(step), ...workers];
+  return [...childrenOf(step), ...workers];
 }

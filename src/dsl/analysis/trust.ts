@@ -59,6 +59,11 @@ export function analyseTrust(given: Plan, grants: Grants): PlanTrust {
   // A pipeline may be called both before and after a write. So its steps are marked only for its own writes, and a
   // marked call hands its mark to all that it runs.
   const enteredAfterWrite = new Map<Pipeline, string>();
+  // An `undo` can run after every step of the run but those of its own `finally`.
+  const beforeUndo = Object.entries(plan.pipelines)
+    .flatMap(([name, pipeline]) => (name === plan.entry ? pipeline.steps : topSteps(pipeline)))
+    .map(firstWriter)
+    .find(Boolean);
   const mark = (steps: Step[], places: (string | undefined)[], outer?: string) => {
     for (const [index, step] of steps.entries()) {
       const place = outer ?? places[index];
@@ -66,7 +71,9 @@ export function analyseTrust(given: Plan, grants: Grants): PlanTrust {
       if (place && command && followsWrites(command)) command.step.afterWrite = place;
       if (place && (step.kind === 'call' || step.kind === 'match' || step.kind === 'remote_call'))
         step.afterWrite = place;
-      mark(childSteps(step), foundBeforeChildren(step, firstWriter), place);
+      const bare = step.undo === undefined ? step : { ...step, undo: undefined };
+      mark(childSteps(bare), foundBeforeChildren(bare, firstWriter), place);
+      if (step.undo) mark([step.undo], [beforeUndo], place);
       if (place) enter([step], place);
     }
   };

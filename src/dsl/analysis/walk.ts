@@ -2,16 +2,14 @@
 import { own } from '../../common/json.ts';
 import { parseExpression } from '../expression/parse.ts';
 import { type Reference, references } from '../expression/syntax.ts';
-import { expressions, type Formula, type Keyed, kindOf, template } from '../kinds.ts';
+import { childrenOf, expressions, type Formula, type Keyed, kindOf, lockFormulas, template } from '../kinds.ts';
 import type { Argument, CacheOptions, Pipeline, Pipelines, Secret, Step, Target, Template } from '../plan.ts';
 import { templateReferences } from '../template.ts';
 
 export type { Formula };
 
 export function childSteps(step: Step): Step[] {
-  return kindOf(step)
-    .children(step)
-    .map((child) => child.step);
+  return childrenOf(step).map((child) => child.step);
 }
 
 export function topSteps(pipeline: Pipeline): Step[] {
@@ -54,6 +52,7 @@ export function formulasOf(step: Step): Formula[] {
   return [
     ...expressions({ if: step.if, ...step.computed }),
     ...(label === undefined ? [] : [template('label', label)]),
+    ...lockFormulas(step),
     ...kindOf(step).formulas(step),
     ...argumentsOf(step).flatMap((part) => ('expr' in part ? [{ source: part.expr, path: part.path }] : [])),
     ...targetsOf(step).flatMap(({ pass, path }) => expressions(pass, [...path, 'pass'])),

@@ -4,7 +4,7 @@ import { dagOf, inOrder } from '../graph/dag.ts';
 import { ancestorsOf, NodeSet } from '../graph/node-set.ts';
 import type { GraphNode, GraphStep } from '../graph/plan.ts';
 import { ERRORS } from '../graph/state.ts';
-import { expressions } from '../kinds.ts';
+import { expressions, lockFormulas } from '../kinds.ts';
 import type { FoldStep, ForEachStep, Pipeline, Step } from '../plan.ts';
 import type { Reads } from './reads.ts';
 import { ANYTHING, Bindings, inside, type Knowledge, knowledgeOf, type Scope } from './scope.ts';
@@ -22,7 +22,8 @@ export class Flow {
 
   pipeline(pipeline: Pipeline, scope: Scope): void {
     const { steps, finally: last = [], computed = {} } = pipeline;
-    for (const formula of expressions(computed)) this.reads.check(pipeline, formula, scope);
+    for (const formula of [...expressions(computed), ...lockFormulas(pipeline)])
+      this.reads.check(pipeline, formula, scope);
     this.sequence(steps, scope);
     scope.stores.set('error', ANYTHING);
     this.sequence(last, scope);
@@ -48,9 +49,15 @@ export class Flow {
     for (const formula of formulasOf(step))
       if (!isRepeated(step, formula) && !isOfNodes(formula))
         this.reads.check(step, formula, scopeOf(formula, outer, scope));
-    const result = this.body(step, scope);
-    if (step.if !== undefined) return ANYTHING;
-    return step.isolate ? isolated(result) : result;
+    const own = this.body(step, scope);
+    const result = step.isolate ? isolated(own) : own;
+    if (step.undo) {
+      // It counts as certain to run, so that a mistake in it is an error now, and not in the middle of a rollback.
+      const done = { ...inside(scope), pipe: result };
+      if (step.output !== undefined) done.stores.set(step.output, result);
+      this.step(step.undo, done);
+    }
+    return step.if === undefined ? result : ANYTHING;
   }
 
   private body(step: Step, scope: Scope): Knowledge {
@@ -94,6 +101,7 @@ export class Flow {
       case 'sleep':
         return scope.pipe;
       case 'remote_call':
+      case 'wait':
       case 'fail':
       case 'dot':
       case 'node':

@@ -1,4 +1,5 @@
 import type { Diagnostic } from '../../common/errors.ts';
+import { allSteps } from '../analysis/walk.ts';
 import { checkCommand } from '../command/check.ts';
 import { ordered } from '../load/findings.ts';
 import type { Program } from '../load/link.ts';
@@ -6,6 +7,7 @@ import { type Catalog, checkNames } from './catalog.ts';
 import { checkGate } from './gate.ts';
 import { lintStep, suggestStrict } from './lint.ts';
 import { checkStores, type Launch } from './stores.ts';
+import type { Unit } from './unit.ts';
 
 interface CheckOptions extends Launch {
   /** Without one, tools, models and identities are not checked. */
@@ -30,7 +32,15 @@ export function checkProgram(program: Program, options: CheckOptions = {}): Diag
       // Advice on style is given by `validate`, and not at every launch.
       if (!options.input) suggestStrict(step, unit);
     }
+  for (const unit of units) checkUndos(unit);
   checkStores(program, options);
   const read = [...program.definitions].flatMap(({ diagnostics }) => diagnostics);
   return ordered([...read, ...units.flatMap(({ findings }) => findings.list)]);
+}
+
+function checkUndos(unit: Unit): void {
+  const cleanUp = [...(unit.pipeline.finally ?? []), ...unit.steps.flatMap(({ undo }) => undo ?? [])];
+  for (const step of new Set(allSteps(cleanUp)))
+    if (step.undo)
+      unit.error([step, ['undo'], 'key'], "A step in 'finally' or in an 'undo' is never undone. Remove its 'undo'.");
 }

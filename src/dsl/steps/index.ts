@@ -16,6 +16,7 @@ import { sleep } from './sleep.ts';
 import { steps } from './steps.ts';
 import { tool } from './tool.ts';
 import { transform } from './transform.ts';
+import { wait } from './wait.ts';
 
 /** How each kind of step is written, by the key that names it. `call` also makes a `remote_call`, and DOT the other two. */
 export const STEP_FORMS: Record<Exclude<Step['kind'], 'dot' | 'node' | 'remote_call'>, StepForm> = {
@@ -33,6 +34,7 @@ export const STEP_FORMS: Record<Exclude<Step['kind'], 'dot' | 'node' | 'remote_c
   fail,
   ask,
   sleep,
+  wait,
   graph,
   workflow,
   activity,

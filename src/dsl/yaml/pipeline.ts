@@ -9,7 +9,7 @@ import { about, compact, listOf, mapping, recordOf, required } from './forms.ts'
 import { descend, offsetWithin, type YamlNode } from './node.ts';
 import { Reader } from './reader.ts';
 import { inputField } from './schemas.ts';
-import { step, stepList } from './step-form.ts';
+import { concurrency, step, stepList } from './step-form.ts';
 import { computable, computedOf, duration, environment, flag, name, text } from './values.ts';
 
 const keys = {
@@ -21,6 +21,7 @@ const keys = {
   ),
   timeout: about(computable(duration), 'For the whole run'),
   env: about(environment, 'Variables of all its shell steps: each a literal, an !expr or a !secret'),
+  concurrency,
   portable: about(flag, 'It keeps nothing in files, so any worker may run its steps'),
   strict: about(flag, 'Its commands run under bash -eo pipefail'),
   untrusted: about(flag, 'For its commands that do not say so themselves'),
@@ -68,6 +69,7 @@ export function readYaml(source: Source, include?: Include): Definition {
     inputs: body.inputs,
     timeoutMs: body.timeout,
     computed: computedOf(keys, main, reader),
+    concurrency: body.concurrency,
     portable: body.portable || undefined,
     untrustedCommands: body.untrusted,
     steps: body.steps,

@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import type { Argument, EffectStepBase, OnError, Retry } from '../plan.ts';
 import { cache } from './cache.ts';
-import { about, listOf, literal, mapping, refine, required, type Values } from './forms.ts';
+import { about, type Form, listOf, literal, mapping, refine, required, type Values } from './forms.ts';
 import { descend, type YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
 import { anyValue, computable, delay, duration, expression, flag, integer, name } from './values.ts';
@@ -39,6 +39,17 @@ export const effectKeys = { ...uncachedEffectKeys, cache };
 export function effectOf(body: Partial<Values<typeof effectKeys>>): Omit<EffectStepBase, 'at'> {
   const { schema, retry, timeout, reuse, cache } = body;
   return { schema, retry, timeoutMs: timeout, reuse: reuse ? undefined : reuse, cache };
+}
+
+export const DEFAULT_PATIENCE_MS = 24 * 60 * 60 * 1000;
+
+/** The `timeout` of a step that waits for someone else. */
+export function patience(time: Form<number>): Form<number | 'never'> {
+  const form: Form<number | 'never'> = {
+    shape: () => z.union([time.shape(), z.literal('never')]),
+    read: (node, ...rest) => (node.value === 'never' && !node.tag ? 'never' : time.read(node, ...rest)),
+  };
+  return about(computable(form), 'How long to wait: 24h by default, or never');
 }
 
 export const ABORT: OnError = { retries: 0 };

@@ -1,9 +1,10 @@
 import * as z from 'zod';
-import type { Step, StepBase } from '../plan.ts';
+import { LIMITS } from '../../common/limits.ts';
+import type { Concurrency, Step, StepBase } from '../plan.ts';
 import { about, compact, type Form, listOf, literal, mapping, refine, required, type Values } from './forms.ts';
 import type { YamlNode } from './node.ts';
 import type { Reader } from './reader.ts';
-import { computedOf, expression, filledText, flag } from './values.ts';
+import { computedOf, expression, filledText, flag, integer, keyArgument } from './values.ts';
 
 /** A step without its position, which is that of the key that names its kind. */
 type StepBody =
@@ -31,13 +32,30 @@ const label = about(filledText, 'Its name in progress, errors, logs and pictures
 
 const undoes = about(flag, 'In finally: false says that it undoes nothing, so a retry may reuse the finished steps');
 
+export const concurrency = about(
+  refine(
+    mapping({
+      key: about(required(keyArgument, { value: '' }), "Names the lock, for all of the project's runs"),
+      limit: about(integer(1, LIMITS.lockHolders), 'How many may hold it at a time: 1 by default'),
+    }),
+    ({ key, limit = 1 }): Concurrency => ({ key, limit }),
+  ),
+  'Waits for a lock, and holds it to the end',
+);
+
+const undo: Form<Step> = {
+  shape: () =>
+    step.shape().describe("Runs if the pipeline fails or is cancelled later. Its pipe is this step's result"),
+  read: step.read,
+};
+
 /** Declares a kind of step by its own keys, to which those that every step has are added. */
 export function stepForm<K extends Record<string, Form<unknown>>>(
   description: string,
   keys: K,
   build: (body: Values<K>, node: YamlNode, reader: Reader) => StepBody,
 ): StepForm {
-  const form = mapping({ ...keys, output: keys.output ?? output, if: condition, label, undoes });
+  const form = mapping({ ...keys, output: keys.output ?? output, if: condition, label, undoes, concurrency, undo });
   const built = refine(form, (body, node, reader) => {
     const common = body as Omit<StepBase, 'at'>;
     return compact({
@@ -46,6 +64,8 @@ export function stepForm<K extends Record<string, Form<unknown>>>(
       output: common.output,
       if: common.if,
       label: common.label,
+      concurrency: common.concurrency,
+      undo: common.undo,
       undoes: common.undoes ? undefined : common.undoes,
     });
   });

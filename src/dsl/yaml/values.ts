@@ -2,6 +2,7 @@
 import * as z from 'zod';
 import { parseDuration, withinSleepLimit } from '../../common/duration.ts';
 import { type Json, own } from '../../common/json.ts';
+import { readKey } from '../../common/keys.ts';
 import type { Computed, Expression, Secret } from '../plan.ts';
 import { about, type Form, literal, recordOf, refine, required } from './forms.ts';
 import { descend, isBlank, type YamlNode } from './node.ts';
@@ -137,6 +138,13 @@ function orSecret<T>(form: Form<T>): Form<T | Secret> {
 }
 
 export const textArgument = orExpression(text);
+/** The key of a lock or of an event. A literal is checked here, and the value of an `!expr` when its step runs. */
+export const keyArgument = orExpression(
+  refine(text, (value, node, reader, label) => {
+    const read = readKey(value);
+    return 'problem' in read ? reader.error(node, `${label} ${read.problem}`) : value;
+  }),
+);
 export const argumentOrSecret = orSecret(orExpression(anyValue));
 
 export const command = about(

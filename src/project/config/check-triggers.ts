@@ -41,6 +41,7 @@ export async function triggerProblems(
       fail(`${watch} is a folder. Give a pattern of files, such as ${join(watch, '*')}.`);
     if (as !== 'default' && !own(config.identities, as))
       fail(`There is no identity '${as}'.${didYouMean(as, Object.keys(config.identities))}`);
+    if (trigger.emit !== undefined) continue;
     await checkPipelines(project, trigger).catch((error) => {
       if (!(error instanceof QanatError)) throw error;
       fail(error.message);

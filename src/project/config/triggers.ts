@@ -2,10 +2,10 @@
 import { z } from 'zod';
 import { parseDuration } from '../../common/duration.ts';
 import { messageOf, type Position, QanatError } from '../../common/errors.ts';
-import type { Json } from '../../common/json.ts';
 import { parseExpression } from '../../dsl/expression/parse.ts';
 import { ExpressionSyntaxError } from '../../dsl/expression/syntax.ts';
 import type { Findings } from '../../dsl/load/findings.ts';
+import type { Argument } from '../../dsl/plan.ts';
 import { descend, offsetWithin, type YamlNode } from '../../dsl/yaml/node.ts';
 import { type Calendar, parseCron } from './cron.ts';
 
@@ -17,6 +17,11 @@ const BELONGS_TO = {
   catch_up: 'schedule',
   secret_env: 'webhook',
   scheme: 'webhook',
+  emit: 'webhook',
+  key: 'emit',
+  as: 'pipeline',
+  on_settle: 'pipeline',
+  max_parallel_runs: 'pipeline',
   stable_for: 'watch',
 } as const;
 const schemeName = z.enum(['github', 'gitlab', 'slack', 'stripe', 'standard', 'bearer']);
@@ -32,7 +37,9 @@ export const webhooksSchema = z.strictObject({
 });
 
 export const triggerSchema = z.strictObject({
-  pipeline: name,
+  pipeline: name.optional(),
+  emit: name.optional().describe('In place of pipeline: the type of the event that a webhook emits'),
+  key: z.union([z.string(), z.number()]).optional().describe('Of that event: a literal, or an !expr over the payload'),
   name: name.optional().describe('run.trigger.name; by default the webhook, the event type, or else the pipeline'),
   schedule: z
     .union([z.string(), z.number()], 'expected a cron line, or an interval such as 15m')
@@ -72,7 +79,11 @@ export type Timing = { everyMs: number } | { calendars: Calendar[]; timezone: st
 type Written = z.infer<typeof triggerSchema>;
 
 /** An entry of `triggers`, ready for use. */
-export interface TriggerEntry extends Omit<Written, 'if' | 'input'> {
+export interface TriggerEntry extends Omit<Written, 'if' | 'input' | 'key'> {
+  /** Empty if it emits an event instead. */
+  pipeline: string;
+  /** Its `key`, as it is written. */
+  eventKey?: Argument;
   kind: (typeof KINDS)[number];
   name: string;
   /** Unique in the project. It stays the same when the trigger's timing, condition or input changes. */
@@ -81,7 +92,7 @@ export interface TriggerEntry extends Omit<Written, 'if' | 'input'> {
   timing?: Timing;
   stableForMs: number;
   if?: string;
-  input?: [name: string, argument: { value: Json } | { expr: string }][];
+  input?: [name: string, argument: Argument][];
 }
 
 /** Reports every mistake that can be found in this file alone. `list` is the node that `written` was read from. */
@@ -106,7 +117,12 @@ export function readTriggers(written: Written[], list: YamlNode, findings: Findi
         `An earlier trigger has the webhook '${entry.webhook}' with another scheme. Give each sender its own webhook.`,
       );
 
-    const { pipeline, webhook, event, name = webhook ?? event ?? pipeline } = entry;
+    if ('pipeline' in entry === 'emit' in entry) fail('emit', "A trigger takes 'pipeline', or for a webhook 'emit'.");
+    const keyNode = node.entries?.get('key')?.node;
+    if (keyNode?.tag === undefined && /^ctx\./.test(String(entry.key)))
+      fail('key', `Without the tag !expr before it, the key is the text '${entry.key}'.`);
+
+    const { pipeline = '', webhook, event, name = webhook ?? event ?? pipeline } = entry;
     const identity = JSON.stringify([kind, webhook ?? event, pipeline, name]);
     const duplicates = seen.get(identity) ?? 0;
     seen.set(identity, duplicates + 1);
@@ -114,7 +130,9 @@ export function readTriggers(written: Written[], list: YamlNode, findings: Findi
     return {
       ...entry,
       kind,
+      pipeline,
       name,
+      eventKey: keyNode && argumentAt(keyNode, findings),
       key: `${identity}${duplicates}`,
       at: findings.source.position(node.start),
       timing: timingOf(entry, fail),
@@ -128,7 +146,11 @@ export function readTriggers(written: Written[], list: YamlNode, findings: Findi
 /** The nodes of a `triggers` list that may be tagged `!expr`. */
 export function expressionPlaces({ items = [] }: YamlNode): YamlNode[] {
   return items
-    .flatMap(({ entries }) => [entries?.get('if'), ...(entries?.get('input')?.node.entries?.values() ?? [])])
+    .flatMap(({ entries }) => [
+      entries?.get('if'),
+      entries?.get('key'),
+      ...(entries?.get('input')?.node.entries?.values() ?? []),
+    ])
     .flatMap((entry) => (entry?.node.tag === '!expr' ? [entry.node] : []));
 }
 
@@ -152,7 +174,7 @@ function timingOf({ schedule, timezone }: Written, fail: (key: string, message: 
   }
 }
 
-function argumentAt(node: YamlNode, findings: Findings): { value: Json } | { expr: string } {
+function argumentAt(node: YamlNode, findings: Findings): Argument {
   return node.tag === '!expr' ? { expr: expressionAt(node, findings) } : { value: node.value };
 }
 

@@ -55,7 +55,7 @@ export async function ledger(balance: Balance): Promise<void> {
 export async function openLedger(
   { ledger: workflowId, caps }: RunContext,
   commands: Commands,
-): Promise<() => Promise<void>> {
+): Promise<() => Promise<unknown>> {
   if (workflowId === undefined) return async () => {};
   await commands.startChild('ledger', {
     workflowId,

@@ -45,8 +45,8 @@ export function noteOutcome(branch: BranchState, outcome: Outcome, generation = 
   const { retry } = branch;
   const { type, access = type === 'shell' ? 'write' : 'read', reused = generation, fault } = outcome;
   if (retry === undefined) branch.since = outcome.reused;
-  else if (isChange(access) && reused > retry.changedIn && fault?.kind !== 'stale')
-    branch.retry = { ...retry, changedIn: reused };
+  else if (isChange(access) && fault?.kind !== 'stale')
+    branch.retry = { ...retry, ...latestChanges(retry, { changedIn: reused, lastChangeIn: reused }) };
   if (outcome.fault === undefined) branch.passes.length = 0;
   else branch.passes.push(outcome.id);
 }
@@ -92,13 +92,20 @@ export function fork(parent: BranchState, item?: string): BranchState {
 export function join(parent: BranchState, child: BranchState): void {
   parent.since = isReusing(parent) && isReusing(child) ? Math.max(parent.since ?? 0, child.since ?? 0) : undefined;
   if (parent.retry && child.retry) {
-    const changedIn = Math.max(parent.retry.changedIn, child.retry.changedIn);
-    parent.retry = { ...parent.retry, changedIn, fromIn: Math.max(parent.retry.fromIn, child.retry.fromIn) };
+    const fromIn = Math.max(parent.retry.fromIn, child.retry.fromIn);
+    parent.retry = { ...parent.retry, ...latestChanges(parent.retry, child.retry), fromIn };
   }
   for (const id of child.passes) parent.passes.push(id);
   for (const entry of child.dropped) parent.dropped.push(entry);
   for (const [stub, count] of Object.entries(child.calls ?? {}))
     if (count > (parent.calls?.[stub] ?? 0)) parent.calls = { ...parent.calls, [stub]: count };
+}
+
+type Changes = Pick<RetryState, 'changedIn' | 'lastChangeIn'>;
+
+function latestChanges(a: Changes, b: Changes): Changes {
+  const last = Math.max(a.lastChangeIn ?? -1, b.lastChangeIn ?? -1);
+  return { changedIn: Math.max(a.changedIn, b.changedIn), lastChangeIn: last < 0 ? undefined : last };
 }
 
 /** Two 32-bit hashes like FNV-1a. It only sorts equal effects into groups, so it need not resist an attacker. */

@@ -1,11 +1,10 @@
 /** Child workflows, which run some of a run's steps with a history of their own. */
 import { ApplicationFailure, ChildWorkflowFailure, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { ERROR_KINDS, type ErrorKind, type Fault, QanatError } from '../../common/errors.ts';
-import type { Json, JsonMap } from '../../common/json.ts';
+import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
 import { clip } from '../../common/text.ts';
-import { calleesOf, storesRead } from '../../dsl/analysis/plan-facts.ts';
-import type { Step } from '../../dsl/plan.ts';
+import { calleesOf } from '../../dsl/analysis/plan-facts.ts';
 import { childId, STOP_SIGNAL } from '../../protocol/messages.ts';
 import { pack } from '../../protocol/pack.ts';
 import type { StepRecord } from '../../protocol/records.ts';
@@ -13,15 +12,16 @@ import { WORKFLOW_TASK_TIMEOUT_MS } from '../../protocol/request.ts';
 import type { CacheReport, StepUsage } from '../../protocol/result.ts';
 import { type BranchState, fork, join } from './branch.ts';
 import { type Commands, UNCOUNTED } from './commands.ts';
-import type { Child, ChildType, ChunkedLoop, RunConfig, Scope } from './engine.ts';
+import type { Child, ChildType, ChunkedLoop, RunConfig, Scope, ScopeData } from './engine.ts';
 import { requireSigned } from './errors.ts';
 import { EVENTS_PER_CALL, isInline } from './history.ts';
-import { checkValue } from './scope.ts';
+import { checkValue, dataOf, storesFor } from './scope.ts';
+import type { UndoReport } from './undos.ts';
 
 /** The argument of a child. Histories hold it, so the run's config and the branch keep their stored names. */
 export interface ChildInput<Job> {
   job: Job;
-  scope: Omit<Scope, 'engine' | 'stop' | 'meter' | 'record' | 'pacer' | 'config' | 'branch' | 'loopPipe'> & {
+  scope: ScopeData & {
     isLoopPipe?: true;
     charter: RunConfig;
     thread: BranchState;
@@ -41,6 +41,7 @@ export interface ChildReport<Result> {
   /** How many of its steps a retry reused. */
   reused?: number;
   cache?: CacheReport;
+  undos?: UndoReport<ScopeData>;
 }
 
 /** A child's first workflow task needs time to read a large input. */
@@ -67,6 +68,7 @@ export class Children {
     const { scope, title, id = this.newId(), into = scope.branch } = child;
     const { config, stop, engine } = scope;
     const input = inputFor(child);
+    const latestUndo = engine.undos.latest;
     const bytes = sizeOf(input as unknown as Json);
     await commands.reserve(bytes, config.context);
 
@@ -81,7 +83,8 @@ export class Children {
       throw new QanatError('setup', `The child workflow ${id} could not be started: ${error.message}`);
     });
     this.open.add(id);
-    const passOnStop = (now: boolean) => void commands.signal(id, STOP_SIGNAL, { now });
+    const passOnStop = (now: boolean) =>
+      void commands.signal(id, STOP_SIGNAL, { now, ...(stop.keepsWork && { keepsWork: true }) });
     if (stop.requested) passOnStop(stop.now);
     const report = await handle
       .result()
@@ -94,6 +97,7 @@ export class Children {
     if (scope.pace) scope.pace.use = 'performed';
     engine.records.addChild(report.traces, report.usage, report.reused);
     if (report.cache) engine.records.addCache(report.cache);
+    if (report.undos) engine.undos.addChild(report.undos, latestUndo);
     if (report.done !== undefined) engine.records.countItems(scope, report.done);
     if (report.fault !== undefined) throw QanatError.from(report.fault);
     return report.result as Result;
@@ -101,32 +105,15 @@ export class Children {
 }
 
 function inputFor<Job>({ job, scope, steps }: Child<Job>): ChildInput<Job> {
-  const {
-    engine: _engine,
-    stop: _stop,
-    meter: _meter,
-    record: _record,
-    pacer: _pacer,
-    config,
-    branch,
-    loopPipe,
-    ...rest
-  } = scope;
+  const { config, branch, loopPipe } = scope;
   const charter = { ...config, pipelines: calleesOf(steps, config.pipelines) };
   const ctx = storesFor(steps, scope.ctx);
-  const input: ChildInput<Job> = { job, scope: { ...rest, charter, ctx, thread: fork(branch) } };
+  const input: ChildInput<Job> = { job, scope: { ...dataOf(scope), charter, ctx, thread: fork(branch) } };
   if (loopPipe === scope.pipe) input.scope.isLoopPipe = true;
   for (const value of isInline(config.context) ? [input] : [...Object.values(ctx), scope.pipe, job]) {
     checkValue(value, scope, 'What the step hands to its child workflow');
   }
   return input;
-}
-
-function storesFor(steps: Step[], ctx: JsonMap): JsonMap {
-  const reads = steps.map(storesRead);
-  if (reads.includes('all')) return { ...ctx };
-  const names = [...new Set(reads.flatMap((read) => [...read]))].filter((name) => Object.hasOwn(ctx, name));
-  return Object.fromEntries(names.map((name) => [name, ctx[name] as Json]));
 }
 
 /** The report of a child that failed. If there is none, Qanat did not end the child. */

@@ -136,13 +136,15 @@ export class Commands {
     return () => timer.cancel();
   }
 
-  /** A workflow that has closed no longer needs the message, so that is no error. */
-  async signal(workflowId: string, name: string, message: object): Promise<void> {
+  /** A workflow that has closed no longer needs the message, so that is no error, and gives false. */
+  async signal(workflowId: string, name: string, message: object, runId?: string): Promise<boolean> {
     this.history.add(EVENTS_PER_CALL);
     try {
-      await CancellationScope.nonCancellable(() => getExternalWorkflowHandle(workflowId).signal(name, message));
+      await CancellationScope.nonCancellable(() => getExternalWorkflowHandle(workflowId, runId).signal(name, message));
+      return true;
     } catch (error) {
       if (!(error instanceof TemporalFailure)) throw error;
+      return false;
     }
   }
 

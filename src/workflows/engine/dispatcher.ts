@@ -50,7 +50,8 @@ export class Dispatcher {
 
   dispatch(request: EffectRequest): Promise<Outcome> {
     const isHeavy = sizeOf(request.call as unknown as Json) >= HEAVY_BYTES;
-    if (request.config.portable || isHeavy || this.slow.has(siteOf(request))) return this.adopt(request);
+    if (request.config.portable || request.recordFirst || isHeavy || this.slow.has(siteOf(request)))
+      return this.adopt(request);
     return new Promise((resolve) => {
       this.waiting.push({ ...request, resolve });
       void this.wake();

@@ -1,5 +1,4 @@
 /** Gives each effect its key, and adds its outcome to the step's record and branch. */
-import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
 import { upgradeOutcome } from '../../protocol/format-1.ts';
@@ -9,7 +8,7 @@ import type { Dispatcher } from './dispatcher.ts';
 import type { Decision, Scope } from './engine.ts';
 import { errorOf } from './errors.ts';
 import type { RemoteEffects } from './remote.ts';
-import { checkValue } from './scope.ts';
+import { checkAllowedInTest, checkValue } from './scope.ts';
 
 const MAX_STDINS = 8;
 /** These do not touch the project's files, so they are the same in a worktree. */
@@ -32,7 +31,10 @@ export class Effects {
       if (now && branch.workspace !== undefined) void this.remote.kill(config.context, branch.workspace, call.key);
     });
     const summary = `${config.name}: ${path} ${effect.type === 'tool' ? effect.name : effect.type}`;
-    const stored = await this.dispatcher.dispatch({ call, config, branch, summary }).finally(stopListening);
+    const recordFirst = scope.recordFirst && effect.type !== 'decision';
+    const stored = await this.dispatcher
+      .dispatch({ call, config, branch, summary, recordFirst })
+      .finally(stopListening);
     const outcome = upgradeOutcome(stored);
 
     // The next effect of a portable run may go to another workspace.
@@ -48,10 +50,7 @@ export class Effects {
   /** Throws if the effect must not begin. */
   callFor(effect: Effect, scope: Scope, turn: string): EffectCall {
     scope.stop.check();
-    if (scope.config.real !== undefined && !scope.real) {
-      const message = 'This step has an effect, and the test neither stubs it nor lists it under `real`.';
-      throw new QanatError('denied', message, { reason: 'unstubbed' });
-    }
+    checkAllowedInTest(scope);
     const { lineage, since, passes, retry } = scope.branch;
     const call: EffectCall = {
       key: `${scope.path}#${scope.attempt}#${turn}`,
@@ -64,6 +63,9 @@ export class Effects {
     if (scope.again) call.since = undefined;
     if (scope.rounds !== undefined) call.rounds = scope.rounds;
     if (scope.afterFailure !== undefined) call.afterFailure = scope.afterFailure;
+    for (const { name, turn } of scope.locks ?? [])
+      if (turn !== undefined) call.turns = { ...call.turns, [name]: turn };
+    if (scope.undone) call.undone = scope.undone.filter((path) => `${scope.path}.`.startsWith(`${path}.`)).length;
     if (retry)
       call.retry = { ...retry, keep: scope.keep ? 'step' : scope.config.keep?.includes('all') ? 'stale' : undefined };
     if (isPaced(scope, effect.type)) call.pace = { ...scope.pace };

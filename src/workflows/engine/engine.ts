@@ -1,9 +1,10 @@
 /** All that a step can see and do. Steps use this interface, and never Temporal itself. */
 import type { QanatError } from '../../common/errors.ts';
-import type { Json } from '../../common/json.ts';
+import type { Json, JsonMap } from '../../common/json.ts';
 import type { Env } from '../../dsl/expression/compile.ts';
 import type { Pipelines, Step } from '../../dsl/plan.ts';
 import type { Restart } from '../../protocol/activities.ts';
+import type { EventName, HeldLock, Lock } from '../../protocol/coordination.ts';
 import type {
   CacheRequest,
   DecisionEffect,
@@ -14,18 +15,20 @@ import type {
   RunContext,
   Worktree,
 } from '../../protocol/effects.ts';
-import type { Question } from '../../protocol/messages.ts';
+import type { CHILD_TYPES, Question, WaitingFor } from '../../protocol/messages.ts';
 import type { StepPattern, Stub } from '../../protocol/request.ts';
 import type { BranchState } from './branch.ts';
 import type { HistoryUsage } from './history.ts';
 import type { Pool, Task } from './pool.ts';
 import type { Recorder, StepPlace } from './recorder.ts';
 import type { Stop } from './stop.ts';
+import type { Undos } from './undos.ts';
 
 /** Each workflow has one engine, which owns all the state that its steps share. */
 export interface Engine {
   readonly records: Recorder;
   readonly history: HistoryUsage;
+  readonly undos: Undos<ScopeData>;
 
   /**
    * Performs an effect exactly once, whatever crashes, and gives its outcome, failed or not. `turn` tells apart the
@@ -45,6 +48,12 @@ export interface Engine {
 
   /** Waits on a timer, holding no worker. It returns early if the scope is stopped. */
   sleep(ms: number, scope: Scope, reason: string): Promise<unknown>;
+  /** Runs `body` once it is the scope's turn to hold a lock. It waits without a worker, and throws if it is stopped. */
+  withLock<T>(lock: WantedLock, scope: Scope, body: Body<T>): Promise<T>;
+  /** Gives the payload of an event that was sent since the chain began, or nothing after `timeoutMs` or a stop. */
+  awaitEvent(name: EventName, scope: Scope, timeoutMs?: number): Promise<JsonMap | undefined>;
+  /** Shows in the run's status what the step waits for, until the function that it returns is called. */
+  showWait(what: WaitingFor, scope: Scope): () => void;
   /** Kills what `body` is doing after `ms`, and then throws the error that `expired` makes. */
   withDeadline<T>(ms: number | undefined, scope: Scope, body: Body<T>, expired: () => QanatError): Promise<T>;
   /** Waits until other steps of this workflow make `isMet` true. Gives false if `ms` passed first. */
@@ -60,7 +69,7 @@ export interface Engine {
   runChild<Job, Result>(type: ChildType, child: Child<Job>): Promise<Result>;
   newChildId(): string;
   /** Signals one of this workflow's children, or with `parent` its parent, which then also gets the sender's `id`. */
-  signal(to: 'parent' | { child: string }, name: string, message: object): Promise<void>;
+  signal(to: 'parent' | { child: string }, name: string, message: object): Promise<unknown>;
   /** Gives the function that removes the handler. */
   onSignal<T extends object>(name: string, handler: (message: T) => void): () => void;
 }
@@ -73,6 +82,9 @@ export interface RunConfig {
   pipelines: Pipelines;
   workspaceTimeoutMs: number;
   portable?: true;
+  /** When the run was launched, and when its chain was. Absent in format 1. */
+  launchedAt?: number;
+  startedAt?: number;
   /** In a retry: the step from which everything runs again. */
   from?: string;
   /** The same of the earlier runs of its chain, which may have stopped before they had run all that again. */
@@ -122,8 +134,29 @@ export interface Scope extends Env, StepPlace {
   pacer?: { run<T>(scope: Scope, body: Body<T>): Promise<T> };
   /** The moment that this attempt was given. `use` is `free` while all its effects were reused or cached. */
   pace?: Pace & { use?: 'performed' | 'free' };
+  /** The locks that the steps around it hold, the outermost first. */
+  locks?: HeldLock[];
+  /** Its effects are in the history before they begin, so that a cancel after a crash cannot hide them from an `undo`. */
+  recordFirst?: true;
+  /** The paths of the steps that earlier attempts at the items around it have undone, once for each time. */
+  undone?: string[];
   branch: BranchState;
   stop: Stop;
+}
+
+/** The parts of a scope that are plain data, and so can go to another workflow. */
+export type ScopeData = Omit<
+  Scope,
+  'engine' | 'stop' | 'meter' | 'record' | 'pacer' | 'config' | 'branch' | 'loopPipe'
+>;
+
+export interface WantedLock extends Lock {
+  /** For people, if not its key. */
+  title?: string;
+  /** For the first thing that a run waits for: when the run was launched. */
+  launchedAt?: number;
+  /** See `requestLock`. */
+  after?: string;
 }
 
 export type Body<T> = (scope: Scope) => Promise<T>;
@@ -131,7 +164,7 @@ export type Body<T> = (scope: Scope) => Promise<T>;
 export type Decision = Pick<DecisionEffect, 'topic' | 'failure'>;
 
 /** The workflow types of child-workflows.ts. */
-export type ChildType = 'sequence' | 'fold' | 'repeat' | 'fanOut' | 'forEach' | 'parallel' | 'graph' | 'node';
+export type ChildType = (typeof CHILD_TYPES)[number];
 
 export interface Child<Job> {
   job: Job;

@@ -32,6 +32,11 @@ export function worse(first: QanatError | undefined, second: QanatError): QanatE
   return first === undefined || rank(second) > rank(first) ? second : first;
 }
 
+/** A `stale` retry and a `--sample` only pause the work. A later retry goes on from all of it, so nothing is undone. */
+export function keepsWork({ kind, details }: QanatError): boolean {
+  return kind === 'stale' || details.sample !== undefined;
+}
+
 /** Refuses a payload that the project's owner did not write. */
 export function requireSigned<T>(value: T): T {
   if (!isUnsigned(value)) return value;

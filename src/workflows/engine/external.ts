@@ -153,7 +153,12 @@ export class Externals {
         `A chain of runs is at its depth limit of ${LIMITS.chainDepth}. Do the calls form a cycle?`,
       );
     const request: RunRequest = {
-      caller: { pipe: effect.pipe, workspace: scope.branch.workspace, afterWrite: effect.afterWrite },
+      caller: {
+        pipe: effect.pipe,
+        workspace: scope.branch.workspace,
+        afterWrite: effect.afterWrite,
+        locks: scope.locks?.map(({ turn: _turn, ...lock }) => lock),
+      },
       pipeline: effect.name,
       input: effect.input,
       identity: context.launcher,

@@ -1,5 +1,5 @@
 import type { QanatError } from '../../common/errors.ts';
-import { asQanatError, worse } from './errors.ts';
+import { asQanatError, keepsWork, worse } from './errors.ts';
 import type { Stop } from './stop.ts';
 
 export interface Task<T = unknown> {
@@ -50,7 +50,7 @@ export class Pool {
 
   fail(error: QanatError): void {
     this.failure = worse(this.failure, error);
-    this.stop.request();
+    this.stop.request(false, keepsWork(error));
   }
 
   /** For when it is idle. Throws if a task failed, or if it was stopped with work left. */

@@ -151,7 +151,7 @@ export class Recorder {
       this.on.change(this.running.values(), this.share);
       return;
     }
-    record.items = { done: (record.items?.done ?? 0) + more, total: total ?? record.items?.total ?? 0 };
+    record.items = { done: (record.items?.done ?? 0) + more, total: total ?? record.items?.total };
     if (this.outline.has(path)) this.addToOutline(record);
   }
 

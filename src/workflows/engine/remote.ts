@@ -17,6 +17,8 @@ export interface EffectRequest {
   branch: Pick<BranchState, 'workspace'>;
   /** For the Web UI. */
   summary: string;
+  /** As in `Scope`. */
+  recordFirst?: boolean;
 }
 
 /** A portable run loses little by moving to another workspace, so it waits less for its own. */

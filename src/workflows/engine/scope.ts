@@ -1,14 +1,16 @@
 /** Evaluating a step's expressions in its scope, and keeping values within the run's limits. */
 import { QanatError } from '../../common/errors.ts';
 import { isMap, type Json, type JsonMap, setOwn } from '../../common/json.ts';
+import { readKey } from '../../common/keys.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { checkSize, sizeOf } from '../../common/size.ts';
+import { storesRead } from '../../dsl/analysis/plan-facts.ts';
 import { compile, type Env } from '../../dsl/expression/compile.ts';
 import { typeName } from '../../dsl/expression/values.ts';
-import type { Argument, Expression, Secret, ShellStep, Template, ToolStep } from '../../dsl/plan.ts';
+import type { Argument, Expression, Secret, ShellStep, Step, Template, ToolStep } from '../../dsl/plan.ts';
 import { renderTemplate } from '../../dsl/template.ts';
 import type { EffectBase } from '../../protocol/effects.ts';
-import type { Scope } from './engine.ts';
+import type { Scope, ScopeData } from './engine.ts';
 import { isInline } from './history.ts';
 
 export function subPath(scope: Scope, segment: string): string {
@@ -60,6 +62,31 @@ export function resolveCwd(cwd: Argument | undefined, scope: Scope): string | un
   const folder = resolve(cwd, scope);
   if (typeof folder !== 'string') throw new QanatError('expression', `\`cwd\` must be text, not ${typeName(folder)}.`);
   return scope.cwd === undefined || folder.startsWith('/') ? folder : `${scope.cwd}/${folder}`;
+}
+
+/** The key of a lock or of an event. */
+export function resolveKey(argument: Argument, scope: Scope, what: string): string {
+  const read = readKey(resolve(argument, scope));
+  if ('problem' in read) throw new QanatError('expression', `${what} ${read.problem}`);
+  return read.key;
+}
+
+export function dataOf({ engine, stop, meter, record, pacer, config, branch, loopPipe, ...data }: Scope): ScopeData {
+  return data;
+}
+
+/** The stores that these steps may read. */
+export function storesFor(steps: Step[], ctx: JsonMap): JsonMap {
+  const reads = steps.map(storesRead);
+  if (reads.includes('all')) return { ...ctx };
+  const names = [...new Set(reads.flatMap((read) => [...read]))].filter((name) => Object.hasOwn(ctx, name));
+  return Object.fromEntries(names.map((name) => [name, ctx[name] as Json]));
+}
+
+export function checkAllowedInTest({ config, real }: Scope): void {
+  if (config.real === undefined || real) return;
+  const message = 'This step has an effect, and the test neither stubs it nor lists it under `real`.';
+  throw new QanatError('denied', message, { reason: 'unstubbed' });
 }
 
 /** The fields of an effect that say how far its step is trusted. */

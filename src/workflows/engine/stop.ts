@@ -9,10 +9,13 @@ export class Stop {
   requested = false;
   /** Effects in flight are killed, too. */
   now = false;
+  /** Its reason is no failure, so nothing is undone: see `keepsWork` in errors.ts. */
+  keepsWork = false;
   private readonly listeners = new Set<(now: boolean) => void>();
 
-  request(now = false): void {
+  request(now = false, keepsWork = false): void {
     if (this.requested && !now) return;
+    this.keepsWork ||= keepsWork;
     this.requested = true;
     this.now ||= now;
     for (const listener of [...this.listeners]) listener(now);
@@ -32,8 +35,8 @@ export class Stop {
   /** Runs `body` under a stop that follows this one and can also be requested alone. */
   async within<T>(body: (inner: Stop) => Promise<T>): Promise<T> {
     const inner = new Stop();
-    if (this.requested) inner.request(this.now);
-    return body(inner).finally(this.listen((now) => inner.request(now)));
+    if (this.requested) inner.request(this.now, this.keepsWork);
+    return body(inner).finally(this.listen((now) => inner.request(now, this.keepsWork)));
   }
 
   /** Runs clean-up, which only a further request to stop at once can end. */

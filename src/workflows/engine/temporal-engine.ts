@@ -20,6 +20,7 @@ import {
 import type { StepRecord } from '../../protocol/records.ts';
 import { Children } from './children.ts';
 import { Commands } from './commands.ts';
+import { Coordination } from './coordination.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Effects } from './effects.ts';
 import type { Body, Engine, Scope } from './engine.ts';
@@ -30,6 +31,8 @@ import { Questions } from './questions.ts';
 import { Recorder } from './recorder.ts';
 import { RemoteEffects } from './remote.ts';
 import { Stop } from './stop.ts';
+import { Undos } from './undos.ts';
+import { Waits } from './waits.ts';
 
 const DETAIL_LINES = 10;
 
@@ -42,6 +45,9 @@ export class TemporalEngine implements Engine {
   private readonly effects = new Effects(this.commands, this.dispatcher, this.remote);
   readonly questions = new Questions(this.commands, this.dispatcher, this.effects);
   private readonly externals = new Externals(this.commands, this.dispatcher, this.effects);
+  readonly undos: Engine['undos'] = new Undos();
+  private readonly waits = new Waits(this.history);
+  private readonly coordination = new Coordination(this.commands, this.waits);
   private readonly children = new Children(this.commands);
 
   effect: Engine['effect'] = (...args) => this.effects.perform(...args);
@@ -50,6 +56,9 @@ export class TemporalEngine implements Engine {
   decide: Engine['decide'] = (...args) => this.effects.decide(...args);
   recall: Engine['recall'] = (...args) => this.effects.recall(...args);
   awaitOrphanedCommands: Engine['awaitOrphanedCommands'] = (scope) => this.remote.awaitOrphanedCommands(scope);
+  withLock: Engine['withLock'] = (...args) => this.coordination.withLock(...args);
+  awaitEvent: Engine['awaitEvent'] = (...args) => this.coordination.awaitEvent(...args);
+  showWait: Engine['showWait'] = (...args) => this.waits.show(...args);
   until: Engine['until'] = (...args) => this.commands.until(...args);
   endTask: Engine['endTask'] = () => this.commands.endTask();
   pool: Engine['pool'] = (...args) => new Pool(...args);
@@ -58,7 +67,7 @@ export class TemporalEngine implements Engine {
   newChildId: Engine['newChildId'] = () => this.children.newId();
   onSignal: Engine['onSignal'] = (...args) => this.commands.onSignal(...args);
 
-  signal(to: 'parent' | { child: string }, name: string, message: object): Promise<void> {
+  signal(to: 'parent' | { child: string }, name: string, message: object): Promise<unknown> {
     if (to !== 'parent') return this.commands.signal(to.child, name, message);
     const { workflowId: id, parent } = workflowInfo();
     return this.commands.signal(parent?.workflowId as string, name, { id, ...message });
@@ -91,7 +100,12 @@ export class TemporalEngine implements Engine {
   }
 
   progress(request: ProgressRequest): Progress {
-    return { ...this.records.progress(request), children: [...this.children.open], questions: this.questions.list() };
+    return {
+      ...this.records.progress(request),
+      children: [...this.children.open],
+      questions: this.questions.list(),
+      waits: this.waits.list(),
+    };
   }
 }
 
@@ -100,7 +114,7 @@ export async function withEngine<T>(body: (engine: TemporalEngine, stop: Stop) =
   const engine = new TemporalEngine();
   const stop = new Stop();
   CancellationScope.current().cancelRequested.catch(() => stop.request());
-  engine.onSignal<StopRequest>(STOP_SIGNAL, ({ now }) => stop.request(now === true));
+  engine.onSignal<StopRequest>(STOP_SIGNAL, ({ now, keepsWork }) => stop.request(now === true, keepsWork));
   setHandler(defineQuery<Progress, [ProgressRequest?]>(PROGRESS_QUERY), (request) =>
     engine.progress(isMap(request) ? request : {}),
   );

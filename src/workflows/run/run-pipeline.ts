@@ -5,6 +5,7 @@ import { checkReadable } from '../../common/masks.ts';
 import { sizeOf } from '../../common/size.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
 import type { Admission } from '../../protocol/activities.ts';
+import { lockName } from '../../protocol/coordination.ts';
 import { upgradeFault } from '../../protocol/format-1.ts';
 import type { RunMemo } from '../../protocol/messages.ts';
 import type { RunRequest } from '../../protocol/request.ts';
@@ -17,9 +18,10 @@ import {
   NO_SPEND,
   type RunResult,
 } from '../../protocol/result.ts';
+import type { Ticket } from '../../protocol/triggers.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
 import { openLedger } from '../budget/ledger.ts';
-import type { RunConfig, Scope } from '../engine/engine.ts';
+import type { Body, RunConfig, Scope } from '../engine/engine.ts';
 import { asQanatError } from '../engine/errors.ts';
 import { checkResult, checkValue, fitDropped } from '../engine/scope.ts';
 import type { Stop } from '../engine/stop.ts';
@@ -72,12 +74,14 @@ async function interpret(
 ): Promise<ClosedRun> {
   const { run: context, plan, workspace, workspaceTimeoutMs } = admission;
   const pipeline = own(plan.pipelines, plan.entry) as Pipeline;
+  const launchedAt = workflowInfo().startTime.getTime();
   const config: RunConfig = {
     context,
     name: pipeline.name,
     pipelines: plan.pipelines,
     workspaceTimeoutMs,
     portable: pipeline.portable,
+    ...(context.format && { launchedAt, startedAt: context.chain?.startedAt ?? launchedAt }),
     from: request.reuse?.from,
     ...(context.chain && { restarts: admission.restarts, keep: request.reuse?.keep }),
     stubs: request.stubs?.length ? request.stubs : undefined,
@@ -105,6 +109,7 @@ async function interpret(
   };
   if (admission.afterWrite) scope.afterWrite = admission.afterWrite;
   if (request.caller?.workspace === workspace) scope.afterWrite = request.caller.afterWrite;
+  if (request.caller?.locks) scope.locks = request.caller.locks;
   if (context.chain) scope.branch.retry = { changedIn: 0, fromIn: 0 };
   // `--from` keeps all that is before its step.
   if (context.chain && config.from !== undefined) scope.keep = true;
@@ -114,11 +119,12 @@ async function interpret(
 
   const run_id = context.id;
   try {
-    if (request.ticket) await awaitTurn({ ...request.ticket, run: run_id }, stop, engine.commands);
+    const { ticket } = request;
+    if (ticket && ticket.trigger === undefined) await awaitTurn({ ...ticket, run: run_id }, stop, engine.commands);
     const closeLedger = await openLedger(context, engine.commands);
     let ending: Pick<RunResult, 'output' | 'sample'>;
     try {
-      ending = { output: await runBody(pipeline, scope).finally(closeLedger) };
+      ending = { output: await runInTurn(ticket, scope, (inner) => runBody(pipeline, inner)).finally(closeLedger) };
     } catch (error) {
       ending = sampleResult(error, scope);
     }
@@ -139,22 +145,31 @@ async function interpret(
   }
 }
 
-function accountsOf({ engine, branch, config }: Scope): Pick<RunResult, 'usage' | 'dropped' | 'reused'> & CacheReport {
+/** `max_parallel_runs` is a lock around the whole run. */
+function runInTurn(ticket: Ticket | undefined, scope: Scope, body: Body<Json>): Promise<Json> {
+  if (ticket?.trigger === undefined) return body(scope);
+  const { queue, limit, at, trigger } = ticket;
+  const lock = { name: lockName('trigger', queue), title: `max_parallel_runs of ${trigger}`, limit };
+  return scope.engine.withLock({ ...lock, launchedAt: at, after: queue }, scope, body);
+}
+
+function accountsOf({ engine, branch, config }: Scope): Pick<RunResult, keyof Accounts | 'reused'> & CacheReport {
   const { usage, reused, cache } = engine.records;
   return {
     usage: { ...usage.reduce(addSpend, NO_SPEND), steps: byPath(usage) },
     dropped: byPath(branch.dropped),
+    ...(engine.undos.failures.length > 0 && { failed_undos: engine.undos.failures }),
     ...(config.context.chain && { reused }),
     ...cache,
   };
 }
 
 /** Temporal's SDK drops the details of a cancellation. A memo is listed with every run, so it must stay small. */
-function keepAccounts({ usage, dropped = [] }: Accounts): void {
-  if (!usage || usage.steps.length + dropped.length === 0) return;
-  const whole = { usage, dropped };
+function keepAccounts({ usage, dropped = [], failed_undos }: Accounts): void {
+  if (!usage || (usage.steps.length + dropped.length === 0 && !failed_undos)) return;
+  const whole = { usage, dropped, failed_undos };
   const fits = sizeOf(whole as unknown as Json) <= MAX_MEMO_BYTES;
-  upsertMemo({ accounts: fits ? whole : { usage: { ...usage, steps: [] } } } satisfies RunMemo);
+  upsertMemo({ accounts: fits ? whole : { usage: { ...usage, steps: [] }, failed_undos } } satisfies RunMemo);
 }
 
 /** Sorts with indexes in the order of their numbers, so that a result does not depend on which step ended first. */

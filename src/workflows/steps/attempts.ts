@@ -29,6 +29,8 @@ export async function withAttempts<T>(
     } catch (error) {
       const failure = asQanatError(error);
       if (failure.details.reason === 'not_whole' || isRefusedRequest(failure, path)) throw error;
+      // What an `undo` has failed to remove must not be made a second time.
+      if (failure.details.reason === 'not_undone') throw error;
       if (attempt >= retry.attempts || failure instanceof ReusedFailure || !mayRetry(failure)) throw error;
       if (engine.history.isExhausted()) throw tooManyAttempts(attempt, failure);
     }
@@ -49,7 +51,7 @@ export function runEffectStep<T>(step: EffectStepBase, scope: Scope, body: Body<
 
 function tooManyAttempts(attempts: number, { message, details }: QanatError): QanatError {
   const limit = `After ${attempts} attempts, the step has reached the limit of what one workflow history holds.`;
-  const advice = 'Lower `max_parallel`, or repeat it in a `fold` with `until`, which has no such limit.';
+  const advice = 'Lower `max_parallel`, or use a `repeat` step, which has no such limit.';
   return new QanatError('limit', `${limit} ${advice} The last attempt: ${message}`, details);
 }
 

@@ -1,15 +1,24 @@
 import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
-import { isInstant } from '../../dsl/analysis/plan-facts.ts';
+import { holdsUndo, isInstant } from '../../dsl/analysis/plan-facts.ts';
 import { withComputed } from '../../dsl/computed.ts';
 import type { Pipeline } from '../../dsl/plan.ts';
 import { aside, hasChanged } from '../engine/branch.ts';
 import type { Scope } from '../engine/engine.ts';
 import { asQanatError } from '../engine/errors.ts';
+import { withConcurrency } from './concurrency.ts';
 import { runSequence } from './sequence.ts';
+import { rollBack } from './undo.ts';
 
-/** Runs a pipeline's steps within its timeout, and then its `finally`. Outputs are written into `outer.ctx`. */
-export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
+/** Runs a pipeline under its lock, if it has one. Outputs are written into `outer.ctx`. */
+export function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
+  const { concurrency, untrusted } = pipeline;
+  if (concurrency === undefined) return runUnderLock(pipeline, outer);
+  return withConcurrency(concurrency, { ...outer, untrusted }, (scope) => runUnderLock(pipeline, scope));
+}
+
+/** Runs its steps within its timeout, their `undo`s if it fails, and then its `finally`. */
+async function runUnderLock(pipeline: Pipeline, outer: Scope): Promise<Json> {
   const { name, file, untrusted, runDirOnly, timeoutMs, finally: cleanUp } = withComputed(pipeline, outer);
   const { engine } = outer;
   const { format, chain } = outer.config.context;
@@ -28,7 +37,9 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
   };
   const expired = () =>
     new QanatError('timeout', `The pipeline ${name} did not end within its timeout of ${(timeoutMs ?? 0) / 1000} s.`);
-  const steps = engine.withDeadline(timeoutMs, scope, runSteps, expired);
+  const forward = engine.withDeadline(timeoutMs, scope, runSteps, expired);
+  const undoes = pipeline.steps.some((step) => holdsUndo(step, outer.config.pipelines));
+  const steps = undoes ? forward.catch(async (error) => Promise.reject(await rollBack(error, scope))) : forward;
   if (cleanUp === undefined) return steps;
 
   const { output, failure } = await steps.then(
@@ -54,7 +65,7 @@ export async function runBody(pipeline: Pipeline, outer: Scope): Promise<Json> {
       }),
     );
   } catch (second) {
-    if (failure === undefined || failure.details.sample) throw second;
+    if (failure === undefined || failure.details.sample) throw undoes ? await rollBack(second, scope) : second;
     const { message, details } = asQanatError(second);
     const both = `${failure.message}\nThen ${details.step} failed too: ${message}`;
     throw new QanatError(failure.kind, both, { reason: details.reason, ...failure.details });

@@ -48,7 +48,7 @@ export async function runRepeat(step: RepeatStep, outer: Scope): Promise<Json> {
   // Rounds that do not build on one another only try the same thing again.
   const reads = storesRead(step.do);
   const isPoll = reads !== 'all' && !reads.has('acc') && !reads.has(step.do.output ?? 'acc');
-  engine.records.countItems(scope, 0, 0);
+  engine.records.countItems(scope, 0);
 
   const exhausted = (limit: string) => {
     // Once the history is full, only a child workflow may know the last result.

@@ -57,7 +57,13 @@ export async function runRounds<T>(rounds: Rounds, scope: Scope, result: (taken:
 /** A bare transform as a plain function. A loop of those costs no promise and no scope for each round. */
 function asFunction(step: Step | undefined, { config }: Scope): ((scope: Scope) => Json) | undefined {
   const isBare =
-    step?.kind === 'transform' && step.if === undefined && !config.stubs && !config.from && !config.restarts?.length;
+    step?.kind === 'transform' &&
+    step.if === undefined &&
+    !step.undo &&
+    !step.concurrency &&
+    !config.stubs &&
+    !config.from &&
+    !config.restarts?.length;
   return isBare ? compile(step.value) : undefined;
 }
 

@@ -13,6 +13,7 @@ import { evaluate } from '../engine/scope.ts';
 import { runAgent } from './agent.ts';
 import { runAsk } from './ask.ts';
 import { runCall, runMatch } from './call.ts';
+import { withConcurrency } from './concurrency.ts';
 import { runNode } from './dot/node.ts';
 import { runDot } from './dot/walk.ts';
 import { runOwnCode, runRemoteCall } from './external.ts';
@@ -30,6 +31,8 @@ import { runSleep } from './sleep.ts';
 import { applyStub, findStub, matches } from './stubs.ts';
 import { runTool } from './tool.ts';
 import { runTransform } from './transform.ts';
+import { runUndoable } from './undo.ts';
+import { runWait } from './wait.ts';
 
 type Runner<S> = (step: S, scope: Scope) => Json | Promise<Json>;
 
@@ -51,6 +54,7 @@ const RUNNERS: { [K in Step['kind']]: Runner<Extract<Step, { kind: K }>> } = {
   fail: runFail,
   ask: runAsk,
   sleep: runSleep,
+  wait: runWait,
   graph: runGraph,
   dot: runDot,
   node: runNode,
@@ -78,8 +82,8 @@ export async function runStep(step: Step, outer: Scope, isItem = false): Promise
     const stub = findStub(step, name, scope);
     if (config.real?.some((pattern) => matches(pattern, step, name))) scope.real = true;
     const run = step.isolate ? runInWorktree : (RUNNERS[step.kind] as Runner<Step>);
-    let result = await (stub ? applyStub(stub, step, scope) : run(withComputed(step, scope), scope));
-    if ('schema' in step && step.schema && !step.isolate) result = withoutAbsent(step.schema.fields, result);
+    const body = (own: Scope) => (stub ? applyStub(stub, step, own) : run(withComputed(step, own), own));
+    const result = tidy(step, await (step.undo || step.concurrency ? runGuarded(step, scope, body) : body(scope)));
     endStep(step, scope, isItem, result);
     return result;
   } catch (error) {
@@ -89,6 +93,17 @@ export async function runStep(step: Step, outer: Scope, isItem = false): Promise
 
 const runInWorktree: Runner<Step> = (step, scope) =>
   runIsolated(step, scope, async (inner) => (RUNNERS[step.kind] as Runner<Step>)(step, inner));
+
+function tidy(step: Step, result: Json): Json {
+  return 'schema' in step && step.schema && !step.isolate ? withoutAbsent(step.schema.fields, result) : result;
+}
+
+/** Runs a step under its lock, and keeps its `undo` for later. */
+function runGuarded(step: Step, outer: Scope, body: (scope: Scope) => Json | Promise<Json>): Promise<Json> {
+  const run = async (scope: Scope) => tidy(step, await body(scope));
+  const undoable = step.undo ? (scope: Scope) => runUndoable(step, scope, run) : run;
+  return step.concurrency ? withConcurrency(step.concurrency, outer, undoable) : undoable(outer);
+}
 
 function applyRetryOptions(name: StepName, scope: Scope): void {
   const { from, restarts = [], keep, context } = scope.config;

@@ -5,6 +5,9 @@ import type { SleepStep } from '../../dsl/plan.ts';
 import type { Scope } from '../engine/engine.ts';
 import { resolve } from '../engine/scope.ts';
 
+/** A shorter sleep is over before anyone has looked. */
+const SHOWN_MS = 2000;
+
 export async function runSleep(step: SleepStep, scope: Scope): Promise<Json> {
   const { engine, config } = scope;
   const now = engine.records.now();
@@ -15,7 +18,9 @@ export async function runSleep(step: SleepStep, scope: Scope): Promise<Json> {
   if (config.real !== undefined) return scope.pipe;
 
   const end = 'for' in step ? await firstDeadline(read.ms, now, scope) : read.ms;
+  const hide = end - Date.now() > SHOWN_MS ? engine.showWait({ until: new Date(end).toISOString() }, scope) : undefined;
   if (end > Date.now()) await engine.sleep(end - Date.now(), scope, 'sleeps');
+  hide?.();
   if (end > Date.now()) scope.stop.check();
   return scope.pipe;
 }

@@ -1,4 +1,4 @@
-/** `max_parallel_runs`. The queue watches its runs close, so even one that is terminated gives its place back. */
+/** `max_parallel_runs` in format 1. The queue watches its runs close, so even one that is terminated gives its place back. */
 import { CancellationScope, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { isMap } from '../../common/json.ts';
 import { JOIN_SIGNAL, type Ticket, TURN_SIGNAL } from '../../protocol/triggers.ts';

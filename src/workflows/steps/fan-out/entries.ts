@@ -4,6 +4,7 @@ import type { Json } from '../../../common/json.ts';
 import { tooLarge } from '../../../common/size.ts';
 import { clipMiddle } from '../../../common/text.ts';
 import { renderLabel } from '../../../dsl/analysis/label.ts';
+import { holdsUndo } from '../../../dsl/analysis/plan-facts.ts';
 import type { OnError, Step } from '../../../dsl/plan.ts';
 import type { Dropped } from '../../../protocol/result.ts';
 import type { Scope } from '../../engine/engine.ts';
@@ -11,6 +12,7 @@ import { asQanatError } from '../../engine/errors.ts';
 import { checkValue, subPath } from '../../engine/scope.ts';
 import { withAttempts, withoutDelay } from '../attempts.ts';
 import { resultOfStep } from '../run-step.ts';
+import { undoingFailure } from '../undo.ts';
 
 interface Branch {
   name: string;
@@ -69,7 +71,10 @@ export function entryScope(range: EntryRange, offset: number, scope: Scope): Sco
 /** Runs one entry in its own scope, and puts its result into `done`. Throws what must end the whole fan-out. */
 export async function runEntry(range: EntryRange, offset: number, entry: Scope, done: RangeResult): Promise<undefined> {
   const attempts = range.onError === 'continue' ? 1 : range.onError.retries + 1;
-  const run = (attempt: Scope) => resultOfStep(stepAt(range, offset), attempt, range.do !== undefined);
+  const step = stepAt(range, offset);
+  const runOnce = (attempt: Scope) => resultOfStep(step, attempt, range.do !== undefined);
+  const undoes = (attempts > 1 || range.onError === 'continue') && holdsUndo(step, entry.config.pipelines);
+  const run = undoes ? (attempt: Scope) => undoingFailure(attempt, runOnce) : runOnce;
   const runAttempts = (scope: Scope) => withAttempts(withoutDelay(attempts), scope, run);
   try {
     const pacer = range.intervalMs === undefined ? undefined : entry.pacer;
