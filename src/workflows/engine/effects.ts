@@ -111,7 +111,7 @@ function isPaced(scope: Scope, type: Effect['type']): scope is Scope & Required<
 }
 
 export function addOutcome(outcome: Outcome, scope: Scope): void {
-  if (isPaced(scope, outcome.type)) scope.pace.use = outcome.reused === undefined ? 'performed' : 'free';
+  if (isPaced(scope, outcome.type)) scope.pace.use = outcome.reused === undefined && !outcome.cached ? 'performed' : 'free';
   noteOutcome(scope.branch, outcome, scope.config.context.chain?.generation);
   scope.engine.records.addOutcome(outcome, scope);
 }
