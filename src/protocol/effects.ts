@@ -288,6 +288,8 @@ export interface EffectCall {
   stdin?: string;
   /** Never set on the tool calls of an agent. */
   cache?: CacheRequest;
+  /** It is only looked up in the cache. Unless it is a hit, the local activity hands it over. */
+  onlyHit?: true;
 }
 
 export function keyParts({ key, step }: Pick<EffectCall, 'key' | 'step'>): { retries: string; turn: string } {

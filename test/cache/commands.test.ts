@@ -194,6 +194,27 @@ test.concurrent('a call that waits for an equal one can be cancelled, and runs i
   expect([(await first.result()).status, (await second.result()).status, f.runs()]).toEqual(['error', 'ok', 2]);
 });
 
+test.concurrent('among many hits, the items that run keep to max_parallel and on_error', async () => {
+  const f = folder('ahead');
+  const command = 'test -e slow || exit 0; test $N != 160; touch at$N; sleep 0.1; ls at* | wc -l >> most; rm at$N';
+  const step = f.shell(command, 'strict: true, env: {N: !expr item}, cache: true');
+  const loop = (items: string, onError: string) =>
+    forEach(items, `${step}, max_parallel: 3`, onError).replace('value: pipe', 'value: count(pipe)');
+  await p.output(loop('range(100)', 'abort'));
+  f.write({ slow: '', log: '' });
+  const mixed = (first: number) => `flatten([range(70), range(${first}, ${first + 12}), range(70, 100)])`;
+  const { data } = await p.run(loop(mixed(150), 'continue'));
+  expect([data.output, data.cached, data.dropped.length, f.runs()]).toEqual([111, 100, 1, 12]);
+  expect(Math.max(...p.lines('ahead/most').map(Number))).toBeLessThanOrEqual(3);
+
+  const aborted = await p.run(loop('flatten([range(70), range(160, 200)])', 'abort'));
+  expect(aborted.data.error).toMatchObject({ kind: 'shell', step: 'steps[0].do[70]' });
+  expect(f.runs()).toBeLessThan(24);
+  const steps = await (await p.qanat.handle(aborted.data.run_id)).steps();
+  expect(steps.filter(({ cached }) => cached).length).toBe(aborted.data.cached);
+  expect(steps.filter(({ state }) => state === 'running')).toEqual([]);
+});
+
 test.concurrent('one more item costs one command', async () => {
   const f = folder('items');
   const loop = (count: number) =>

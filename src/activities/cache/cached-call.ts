@@ -26,7 +26,7 @@ interface Job extends Subject {
 }
 
 /** How an effect ends that has not run: with a hit, or with the reason why its key cannot be made. */
-type Found = Pick<Outcome, 'result' | 'fault' | 'cached' | 'saved' | 'access' | 'read'>;
+export type Found = Pick<Outcome, 'result' | 'fault' | 'cached' | 'saved' | 'access' | 'read'>;
 
 export class CachedCall {
   private lookup?: Promise<Lookup>;
@@ -48,6 +48,15 @@ export class CachedCall {
       const unusable = { kind: 'setup', message: `The cache cannot be used: ${messageOf(error)}` } as const;
       return { fault: error instanceof QanatError ? error.fault : unusable, access: 'read' };
     }
+  }
+
+  /** Like `find`, but it only takes a hit that is there now. */
+  async peek(): Promise<Found | undefined> {
+    const lookup = await this.open();
+    if (lookup.isRefresh || this.hasBegun()) return undefined;
+    const { key } = await lookup.key();
+    const hit = await lookup.find(key);
+    return hit && this.take(lookup, key, hit);
   }
 
   /** Makes the entry for a success. It comes after the journal has the outcome, and may be called again after a crash. */

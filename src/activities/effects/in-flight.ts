@@ -1,14 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { activityInfo, heartbeat } from '@temporalio/activity';
 import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
 import type { LocalBatch, LocalReport, RemoteCall } from '../../protocol/activities.ts';
-import type { Outcome, RunContext } from '../../protocol/effects.ts';
+import type { EffectCall, Outcome, RunContext } from '../../protocol/effects.ts';
 import type { LogPage, LogWindow } from '../../protocol/logs.ts';
 import { RepeatedFailure } from '../failures.ts';
 import { heartbeating } from '../invocation.ts';
 import { type CommandLog, logAfter } from '../logs/command-log.ts';
 import type { Workspace } from '../workspace.ts';
-import { perform } from './perform.ts';
+import { perform, takeHits } from './perform.ts';
 
 /** When no effect of a batch ends for this long, normal activities adopt them all, and the workflow task can end. */
 const HAND_OVER_MS = 100;
@@ -73,8 +74,10 @@ export class InFlightEffects {
     const started = Date.now();
     const keys = [...begun, ...begin.map(({ key }) => key)];
     if (workspace !== this.workspace.id) return { outcomes: [], handOver: keys };
-    for (const call of begin) this.begin({ run, call });
+    for (const call of begin) if (!call.onlyHit) this.begin({ run, call });
     const known = new Map(keys.map((key) => [key, this.effects.get(idOf(run, key))]));
+    const lookUps = begin.filter(({ onlyHit }) => onlyHit);
+    if (lookUps.length > 0) await this.lookUp(run, lookUps, known);
     const effects = [...known.values()].filter((effect) => effect !== undefined);
 
     const ended = () => effects.filter(({ outcome }) => outcome !== undefined).length;
@@ -92,6 +95,7 @@ export class InFlightEffects {
         this.effects.delete(idOf(run, key));
       }
     }
+    if (lookUps.length > 0) handOverRest(report, lookUps);
     if (Date.now() - started >= taskLeftMs && !noneEnded) report.rest = true;
     return report;
   }
@@ -99,6 +103,15 @@ export class InFlightEffects {
   /** Resolves when the effects that are in flight now have ended. */
   async drain(): Promise<void> {
     await Promise.allSettled([...this.effects.values()].map(({ ended }) => ended));
+  }
+
+  /** Adds the hits that are found in time to `known`, as effects that have ended. */
+  private async lookUp(run: RunContext, calls: EffectCall[], known: Map<string, InFlightEffect | undefined>) {
+    const hits: Outcome[] = [];
+    // The effect itself reports whatever goes wrong here.
+    const all = takeHits(this.workspace, run, calls).map((each) => each.then((hit) => hit && hits.push(hit)));
+    await Promise.race([Promise.allSettled(all), sleep(HAND_OVER_MS, undefined, { ref: false })]);
+    for (const outcome of hits) known.set(outcome.key, { ended: Promise.resolve(outcome), outcome });
   }
 
   private begin(request: RemoteCall): InFlightEffect {
@@ -123,6 +136,13 @@ export class InFlightEffects {
     );
     return effect;
   }
+}
+
+/** A look-up ends with its batch, also if there was no room for its hit. */
+function handOverRest(report: LocalReport, lookUps: EffectCall[]): void {
+  const { outcomes, handOver = [] } = report;
+  const reported = new Set([...outcomes.map(({ key }) => key), ...handOver]);
+  report.handOver = [...handOver, ...lookUps.map(({ key }) => key).filter((key) => !reported.has(key))];
 }
 
 /** An effect's key is unique only in its run. */

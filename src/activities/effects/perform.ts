@@ -9,11 +9,12 @@ import type { Json } from '../../common/json.ts';
 import { isWhole, shown } from '../../common/masks.ts';
 import { clip, shellWord } from '../../common/text.ts';
 import { withCurrentPaths } from '../../project/location.ts';
+import type { Settings } from '../../project/settings.ts';
 import type { RemoteCall } from '../../protocol/activities.ts';
-import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
+import { type Effect, type EffectCall, LARGE_STDIN, type Outcome, type RunContext } from '../../protocol/effects.ts';
 import { isDiskFull } from '../../system/files.ts';
 import { sha256 } from '../../system/hash.ts';
-import { CachedCall } from '../cache/cached-call.ts';
+import { CachedCall, type Found } from '../cache/cached-call.ts';
 import { RepeatedFailure } from '../failures.ts';
 import { Journal, nameOf, runFolder } from '../journal/journal.ts';
 import { failing, once } from '../journal/once.ts';
@@ -97,12 +98,29 @@ export async function perform(
   return outcome;
 }
 
-async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
+/**
+ * For calls with `onlyHit`. Each is a whole item of a fan-out, so nothing can depend on its result before the history
+ * has it, and the journal need not.
+ */
+export function takeHits(workspace: Workspace, run: RunContext, calls: EffectCall[]): Promise<Outcome | undefined>[] {
+  const shared = { journal: Journal.of(workspace.project.stateDir, run.journal), settings: workspace.settingsOf(run) };
+  return calls.map(async (call) => {
+    const job = await jobFor(workspace, { run, call }, shared);
+    const found = call.cache && (await new CachedCall(job, call.cache).peek());
+    return found && { ...outcomeOf(job, found, Date.now()), stdin: undefined };
+  });
+}
+
+async function jobFor(
+  workspace: Workspace,
+  request: RemoteCall,
+  shared?: { journal: Journal; settings: Promise<Settings> },
+): Promise<Job> {
   const { run, call } = request;
   const { project, tools, client } = workspace;
   const { effect, stdin } = withoutLargeStdin(call);
   const performer = await performerOf(effect);
-  const journal = Journal.of(project.stateDir, run.journal);
+  const journal = shared?.journal ?? Journal.of(project.stateDir, run.journal);
   const id = sha256(`${run.journal} ${call.key}`);
   const { worktree } = call;
   // What was done in one worktree was not done in another, or in the project.
@@ -132,12 +150,15 @@ async function jobFor(workspace: Workspace, request: RemoteCall): Promise<Job> {
     run,
     root: project.root,
     runDir: runFolder(project.stateDir, scratchIdOf(run)),
-    settings: await workspace.settingsOf(run),
+    settings: await (shared?.settings ?? workspace.settingsOf(run)),
     tools,
     client,
     effectId: id.slice(0, 32),
     idempotencyKey: base.idempotencyKey ?? idempotencyKeyOf(run.journal, base),
-    signal: abort.signal,
+    // Making it costs as much as a hit in the cache, and only calls need it.
+    get signal() {
+      return abort.signal;
+    },
     notes: {
       read: (note) => journal.read(`${nameOf(note)}.note`),
       write: (note, value) => void journal.add(`${nameOf(note)}.note`, value),
@@ -198,12 +219,14 @@ function decodedAgain({ performer, effect, context }: Job, result: Json): Json {
 
 /** A hit needs no sync: as with a read, nothing has happened if a power cut takes it away. */
 async function fromCache(job: Job, cached: CachedCall): Promise<Outcome | undefined> {
-  const { journal, name, base, context } = job;
   const began = Date.now();
   const found = await cached.find();
-  if (found === undefined) return undefined;
-  const done = maskEnding({ input: base.input, ...found }, base.type, context);
-  return journal.publish(name, { ...base, ...done, ms: Date.now() - began, at: Date.now() });
+  return found && job.journal.publish(job.name, outcomeOf(job, found, began));
+}
+
+function outcomeOf({ base, context }: Job, found: Found, began: number): Outcome {
+  const at = Date.now();
+  return { ...base, ...maskEnding({ input: base.input, ...found }, base.type, context), ms: at - began, at };
 }
 
 async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outcome> {

@@ -28,6 +28,8 @@ const MAX_BATCH = 64;
 
 interface Pending extends EffectRequest {
   resolve(outcome: Outcome | Promise<Outcome>): void;
+  /** Of a look-up: called in place of handing it over. */
+  miss?(): void;
 }
 
 export class Dispatcher {
@@ -49,11 +51,19 @@ export class Dispatcher {
   ) {}
 
   dispatch(request: EffectRequest): Promise<Outcome> {
-    const isHeavy = sizeOf(request.call as unknown as Json) >= HEAVY_BYTES;
-    if (request.config.portable || request.recordFirst || isHeavy || this.slow.has(siteOf(request)))
+    if (request.config.portable || request.recordFirst || isHeavy(request) || this.slow.has(siteOf(request)))
       return this.adopt(request);
     return new Promise((resolve) => {
       this.waiting.push({ ...request, resolve });
+      void this.wake();
+    });
+  }
+
+  /** For a call with `onlyHit`. Undefined unless the cache has its result at hand. */
+  lookUp(request: EffectRequest): Promise<Outcome | undefined> {
+    return new Promise((resolve) => {
+      if (isHeavy(request)) return resolve(undefined);
+      this.waiting.push({ ...request, resolve, miss: () => resolve(undefined) });
       void this.wake();
     });
   }
@@ -116,7 +126,10 @@ export class Dispatcher {
 
     commands.countMarker(Math.max(1, report.outcomes.length), sizeOf(report as unknown as Json), config.context);
     for (const outcome of report.outcomes) this.take(outcome.key).resolve(outcome);
-    for (const pending of (report.handOver ?? []).map((key) => this.take(key))) pending.resolve(this.adopt(pending));
+    for (const pending of (report.handOver ?? []).map((key) => this.take(key))) {
+      if (pending.miss) pending.miss();
+      else pending.resolve(this.adopt(pending));
+    }
     return report.rest === true;
   }
 
@@ -166,6 +179,8 @@ export class Dispatcher {
     return unsafe.now() - this.task.began;
   }
 }
+
+const isHeavy = ({ call }: EffectRequest) => sizeOf(call as unknown as Json) >= HEAVY_BYTES;
 
 /** The same for all the items of a loop. */
 function siteOf({ call }: EffectRequest): string {

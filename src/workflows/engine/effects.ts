@@ -27,10 +27,19 @@ export class Effects {
   async perform(effect: Effect, scope: Scope, turn = ''): Promise<Outcome> {
     const { config, branch, path } = scope;
     const call = this.callFor(effect, scope, turn);
+    const summary = `${config.name}: ${path} ${effect.type === 'tool' ? effect.name : effect.type}`;
+    if (scope.ahead?.hasSlot === false) {
+      const hit = await this.dispatcher.lookUp({ call: { ...call, onlyHit: true }, config, branch, summary });
+      if (hit !== undefined) {
+        addOutcome(hit, scope);
+        return hit;
+      }
+      await scope.ahead.awaitSlot();
+      if (scope.record) scope.record.started = scope.engine.records.now();
+    }
     const stopListening = scope.stop.listen((now) => {
       if (now && branch.workspace !== undefined) void this.remote.kill(config.context, branch.workspace, call.key);
     });
-    const summary = `${config.name}: ${path} ${effect.type === 'tool' ? effect.name : effect.type}`;
     const recordFirst = scope.recordFirst && effect.type !== 'decision';
     const stored = await this.dispatcher
       .dispatch({ call, config, branch, summary, recordFirst })
@@ -111,7 +120,8 @@ function isPaced(scope: Scope, type: Effect['type']): scope is Scope & Required<
 }
 
 export function addOutcome(outcome: Outcome, scope: Scope): void {
-  if (isPaced(scope, outcome.type)) scope.pace.use = outcome.reused === undefined && !outcome.cached ? 'performed' : 'free';
+  if (isPaced(scope, outcome.type))
+    scope.pace.use = outcome.reused === undefined && !outcome.cached ? 'performed' : 'free';
   noteOutcome(scope.branch, outcome, scope.config.context.chain?.generation);
   scope.engine.records.addOutcome(outcome, scope);
 }

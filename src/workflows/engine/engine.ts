@@ -118,6 +118,8 @@ export interface Scope extends Env, StepPlace {
   afterWrite?: string;
   /** Inside a step that has `cache`. */
   cache?: CacheRequest;
+  /** Its item was started without a slot. It may take a result from the cache, and needs a slot for anything else. */
+  ahead?: { hasSlot: boolean; awaitSlot(): Promise<void> };
   /** A test lets it have real effects. */
   real?: true;
   /** In a retry: it takes its old result, even if that is out of date. */

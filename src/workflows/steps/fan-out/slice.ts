@@ -6,6 +6,7 @@ import { fork, join } from '../../engine/branch.ts';
 import type { Scope } from '../../engine/engine.ts';
 import type { Task } from '../../engine/pool.ts';
 import { type EntryRange, entryScope, type RangeResult, runEntry, sizeChecker } from './entries.ts';
+import { LookAhead, mayLookAhead } from './look-ahead.ts';
 import { Pacer, type SliceRate } from './pacer.ts';
 
 /** `maxParallel` is the number of slots that it starts with. With `more`, other entries are waiting for slots. */
@@ -36,14 +37,15 @@ export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
     const freeWorkspaces: (string | undefined)[] = [];
     let taken = 0;
 
-    const nextEntry = (): Task | undefined => {
+    const nextEntry = (ahead?: Scope['ahead']): Task | undefined => {
       if (taken === slice.entries.length || engine.history.isFull(MAX_FULLNESS)) return undefined;
       const offset = taken++;
       const branch = fork(origin, slice.do && JSON.stringify(slice.entries[offset]));
       if (config.portable) branch.workspace = freeWorkspaces.pop();
       if (slice.do && config.real) branch.firstCall = slice.first + offset;
       return {
-        run: () => runEntry(slice, offset, entryScope(slice, offset, { ...scope, branch }), done),
+        run: () =>
+          runEntry(slice, offset, entryScope(slice, offset, { ...scope, branch, ...(ahead && { ahead }) }), done),
         succeeded() {
           checkSize(done.results[offset]);
           engine.records.countItems(scope, 1);
@@ -54,7 +56,9 @@ export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
         },
       };
     };
-    const pool = engine.pool(stop, slice.maxParallel, nextEntry);
+    const { do: step, maxParallel } = slice;
+    const lookAhead = mayLookAhead(step, maxParallel, scope) ? new LookAhead(nextEntry, maxParallel, scope) : undefined;
+    const pool = engine.pool(stop, maxParallel, lookAhead ? () => lookAhead.next() : nextEntry);
     pool.fill();
     engine.onSignal<Grant>(GRANT_SIGNAL, ({ lanes }) => {
       pool.size = Math.max(pool.size, lanes);
@@ -71,7 +75,7 @@ export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
       released = freeSlots();
       await engine.signal('parent', RELEASE_SIGNAL, { taken, lanes: released } satisfies Release);
     }
-    pool.check(taken < slice.entries.length);
+    pool.check(taken < slice.entries.length || Boolean(lookAhead?.waiting.length));
     return done;
   });
 }
