@@ -116,6 +116,22 @@ test.concurrent('a sample reports its dropped items, and a finally that fails', 
   expect((await p.run({ definition, sample: 2 })).data.error).toMatchObject({ message: 'not cleaned' });
 });
 
+test.concurrent('a sample is undone only if its retry fails', async () => {
+  const item = `{shell: {command: 'true', undo: {shell: {command: !expr "'echo ' + str(item) + ' >> undone'"}}}}`;
+  const { data } = await p.run({ definition: pipeline(`- ${loop(item)}`), sample: 1 });
+  expect([data.sample.items, p.lines('undone')]).toEqual([1, []]);
+  expect((await (await p.qanat.retry(data.run_id)).result()).status).toBe('error');
+  expect(p.lines('undone').sort()).toEqual(['1', '2', '3']);
+});
+
+test.concurrent('cached items do not lower the projection', async () => {
+  const definition = pipeline(`- ${loop('{agent: {prompt: "cached {item}", cache: true}}')}`);
+  const projections = [];
+  for (const sample of [1, 2, 2])
+    projections.push((await p.run({ definition, sample })).data.sample.projected_cost_usd);
+  expect(projections).toEqual([0.03, 0.03, null]);
+});
+
 test.concurrent('model stands in for default alone', async () => {
   const definition = pipeline('- agent: {prompt: which, model: default}\n- agent: {prompt: which, model: fixed}');
   const { data } = await p.run({ definition, model: 'large' });

@@ -58,6 +58,8 @@ test('a caller retries only what it could have launched', async () => {
     const result = await retry(on, await p.run(request));
     expect({ request, ...result }).toMatchObject({ request, ...refused('denied', reason) });
   }
+  const waits = await p.run({ ...sent, definition: pipeline('- shell: {command: exit 1}\n- wait: {event: Approved}') });
+  expect(await retry(owner, waits, { from: 'steps[0]' })).toMatchObject(refused('denied', /count twice/));
   const [byName, byFile] = [await narrow.call('pipeline__own'), await p.run({ file: 'pipelines/own.yaml' })];
   p.write({ 'own.ready': 'done' });
   expect(await retry(narrow, byName)).toMatchObject(ok('done'));

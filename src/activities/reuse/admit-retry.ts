@@ -55,7 +55,7 @@ export async function admitRetry(
     journal: scratchIdOf(first),
     generation,
     startedAt: first.chain?.startedAt ?? latest?.startedAt,
-    lastOk: latest?.result.status === 'ok' ? latest.generation : first.chain?.lastOk,
+    lastOk: latest?.result.status === 'ok' && !latest.result.data.sample ? latest.generation : first.chain?.lastOk,
   };
   const home = latest
     ? await claimRetry(client, latest, { ...run, workspace: admission.workspace })

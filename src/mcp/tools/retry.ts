@@ -71,12 +71,22 @@ const KNOWN_FIELDS = new Set<keyof RunRequest>([
     'origin',
     'allow_writes',
   ] as const),
-  ...(['terminal', 'nonce', 'reuse', 'stubs', 'max_cost_usd', 'sample'] as const),
+  ...([
+    'terminal',
+    'nonce',
+    'reuse',
+    'stubs',
+    'max_cost_usd',
+    'sample',
+    'no_cache',
+    'includes',
+    'input_files',
+  ] as const),
 ]);
 
 /** The retry as a request that the caller could have sent. */
 async function asOwnRequest(caller: Caller, old: Retry): Promise<RunRequest> {
-  const { identity = 'default', input, input_text, reuse, max_cost_usd, sample } = old;
+  const { identity = 'default', input, input_text, input_files, reuse, max_cost_usd, sample, no_cache } = old;
   if (identity !== caller.identity) throw onlyForPeople(old, `it was launched as the identity "${identity}"`);
   if (old.stubs?.length) throw onlyForPeople(old, 'some of its results were given, by --set or in a test');
   const others = (Object.keys(old) as (keyof RunRequest)[]).filter(
@@ -84,7 +94,7 @@ async function asOwnRequest(caller: Caller, old: Retry): Promise<RunRequest> {
   );
   if (others.length > 0)
     throw onlyForPeople(old, `it was launched with a ${others.join(' and a ')}, which no tool can give`);
-  const kept = { input_text, reuse, max_cost_usd, sample };
+  const kept = { input_text, input_files, reuse, max_cost_usd, sample, no_cache };
 
   if (old.origin === 'mcp' && old.definition !== undefined) {
     if (!(await caller.rights())(LAUNCH_TOOLS.run, LAUNCH_TOOLS.inline, LAUNCH_TOOLS.inlineAsync))
@@ -114,6 +124,9 @@ async function checkVariables(caller: Caller, old: Retry): Promise<void> {
 function checkAnswers(old: Retry, plan: Plan): void {
   const { from, keep = [] } = old.reuse;
   const sites = sitesOf(plan);
+  // An event counts for the whole chain, so a `wait` that runs again would take it once more.
+  const wait = from === undefined ? undefined : sites.find(({ step }) => step.kind === 'wait');
+  if (wait) throw onlyForPeople(old, `the event that ${wait.pattern} waits for would count twice`);
   const named = (name: string) =>
     sites.filter(({ pattern, step }) => pattern === patternOf(name) || namesStep(name, { ...step, path: pattern }));
   const holds = (site: Site, inner: Site) => [...sitesAround(inner)].includes(site);

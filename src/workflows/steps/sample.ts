@@ -5,17 +5,15 @@
 import { type Fault, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { spawnRange } from '../../dsl/analysis/plan-facts.ts';
+import { isCleanUp } from '../../dsl/analysis/step-names.ts';
 import type { ForEachStep } from '../../dsl/plan.ts';
 import { addSpend, NO_SPEND, roundUsd, type Sample } from '../../protocol/result.ts';
 import type { Scope } from '../engine/engine.ts';
 import type { FanOutResult } from './fan-out/fan-out.ts';
 
-/** A loop that cleans up must not leave its work half done. */
-const IN_CLEAN_UP = /(^|\.)(finally\[\d+\]|undo)(\.|$)/;
-
-/** How many items of the `for_each` in this scope to run, if not all. The loops inside a sampled item run whole. */
+/** How many items of the `for_each` in this scope to run, if not all. Loops inside a sampled item, and those that clean up, run whole. */
 export function sampleSize({ config, depth, path }: Scope): number | undefined {
-  return config.sample !== undefined && depth === 0 && !IN_CLEAN_UP.test(path) ? config.sample : undefined;
+  return config.sample !== undefined && depth === 0 && !isCleanUp(path) ? config.sample : undefined;
 }
 
 export function stopAfterSample(
@@ -43,14 +41,14 @@ function projectCost(
   { items, total, hasAgents }: NonNullable<Fault['sample']>,
   { engine }: Scope,
 ): number | null {
-  const { usage, reused } = engine.records;
+  const { usage, reused, cache } = engine.records;
   const prefix = `${step}.do[`;
-  const ofItems = usage.filter((entry) => entry.step.startsWith(prefix));
+  const ofItems = usage.filter((entry) => entry.step.startsWith(prefix) && entry.cost_usd !== 0);
   const [spent, spentOnItems] = [usage, ofItems].map((entries) => entries.reduce(addSpend, NO_SPEND).cost_usd);
   if (typeof spent !== 'number' || typeof spentOnItems !== 'number') return null;
   if (total === 0 || !hasAgents) return spent;
-  // An item that was reused cost nothing, which says nothing of the others.
+  // An item that was reused or cached cost nothing, which says nothing of the others.
   const paying = new Set(ofItems.map((entry) => Number.parseInt(entry.step.slice(prefix.length), 10))).size;
-  const measured = reused > 0 ? paying : items;
+  const measured = reused > 0 || cache?.saved ? paying : items;
   return measured === 0 ? null : roundUsd(spent - spentOnItems + (spentOnItems / measured) * total);
 }
