@@ -36,7 +36,11 @@ export async function retryRequest(client: Client, given: string): Promise<Retry
   const { on_settle: _, ticket, reuse, ...old } = isContinued ? refused : await requestOf(client, id);
   if (sampled && !isContinued) delete old.sample;
   if (old.stubs?.length && !isContinued) old.stubs = withoutUndone(old.stubs, await readSteps(client, id));
-  return { ...old, ticket: ticket && { ...ticket, at: Date.now() }, reuse: (isContinued && reuse) || { run: id } };
+  return {
+    ...old,
+    ticket: ticket && { trigger: old.trigger?.name, ...ticket, at: Date.now() },
+    reuse: (isContinued && reuse) || { run: id },
+  };
 }
 
 /** A step that was undone counts as not run, also if its result was given. */

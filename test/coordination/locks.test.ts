@@ -70,32 +70,37 @@ test.concurrent('a limit holds for the items of several runs, and waiting is no 
   expect(await Promise.all([first, second].map(statusOf))).toEqual(['ok', 'ok']);
 });
 
-test.concurrent.each(['', '/1'])(
-  'a holder that is terminated (%s) frees the lock once its command has exited',
-  async (child) => {
-    const log = `ended${child.length}`;
-    const start = (name: string) =>
-      p.start(
-        pipeline(`  - parallel:
-      branches: {one: {shell: {${held(log, name)}, concurrency: {key: ${log}}}}}
-      collect: {transform: {value: 1}}`),
-      );
-    const first = await start('a');
-    await until(() => p.has(log));
-    const [second, third] = [await start('b'), await start('c')];
-    await Promise.all([waiting(second), waiting(third)]);
-    const listed = await until(
-      async () => (await p.qanat.runs({ limit: 500 })).find((run) => run.run_id === third.id)?.waits,
+test.concurrent.each([
+  ['the run', '', false],
+  ['its child', '/1', false],
+  ['a child inside it', '/1', true],
+])('a holder that is terminated (%s) frees the lock once its command has exited', async (_what, child, isOuter) => {
+  const log = `ended${child.length}${isOuter}`;
+  const lock = `concurrency: {key: ${log}}`;
+  const start = (name: string) =>
+    p.start(
+      pipeline(
+        `  - parallel:
+      branches: {one: {shell: {${held(log, name)}, ${isOuter ? '' : lock}}}}
+      collect: {transform: {value: 1}}`,
+        isOuter ? lock : '',
+      ),
     );
-    expect(listed).toMatchObject([{ step: 'steps[0].branches.one', holders: [first.id] }]);
-    await terminate(second.id);
-    await terminate(first.id + child);
-    await p.output(pipeline('  - sleep: {for: 2.5}'));
-    p.write({ [`${log}.go`]: '' });
-    expect(await statusOf(third)).toBe('ok');
-    expect(p.lines(log)).toEqual(['a', '/a', 'c', '/c']);
-  },
-);
+  const first = await start('a');
+  await until(() => p.has(log));
+  const [second, third] = [await start('b'), await start('c')];
+  await Promise.all([waiting(second), waiting(third)]);
+  const listed = await until(
+    async () => (await p.qanat.runs({ limit: 500 })).find((run) => run.run_id === third.id)?.waits,
+  );
+  expect(listed).toMatchObject([{ step: isOuter ? '' : 'steps[0].branches.one', holders: [first.id] }]);
+  await terminate(second.id);
+  await terminate(first.id + child);
+  await p.output(pipeline('  - sleep: {for: 2.5}'));
+  p.write({ [`${log}.go`]: '' });
+  expect(await statusOf(third)).toBe('ok');
+  expect(p.lines(log)).toEqual(['a', '/a', 'c', '/c']);
+});
 
 test.concurrent('asking for a lock that is held around the step is an error, also in a callee and in an item', async () => {
   const steps = `  - for_each: {items: [1], on_error: continue, do: {call: {pipeline: guarded}}, collect: {transform: {value: 1}}}`;

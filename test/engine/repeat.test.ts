@@ -65,6 +65,11 @@ test.concurrent.each([
   expect(data.error).toMatchObject({ kind: 'exhausted', step: 'steps[0]', message: expect.stringContaining('0.3 s') });
 });
 
+test.concurrent('a test does not pause, and runs the rounds that fit into the timeout', async () => {
+  const definition = pipeline('  - repeat: {do: {transform: {value: 1}}, until: false, every: 1h, timeout: 3h}');
+  expect((await p.run({ definition, real: [] })).data.error.message).toContain('after 3 rounds');
+});
+
 test.concurrent('a cancel ends a pause', async () => {
   const run = await p.start(pipeline(`  - repeat: {do: ${count('once')}, until: false, every: 1h, timeout: 1d}`));
   await until(() => p.has('once'));

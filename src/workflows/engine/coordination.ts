@@ -11,7 +11,6 @@ import {
   type EventReply,
   GUARD_WORKFLOW_TYPE,
   guardId,
-  type HeldLock,
   LOCK_REPLY_SIGNAL,
   type LockReply,
   type LockRequest,
@@ -24,7 +23,7 @@ import {
 } from '../../protocol/coordination.ts';
 import { type Commands, HEARTBEAT_TIMEOUT_MS, RETRY_FOR_EVER } from './commands.ts';
 import type { Body, Scope, WantedLock } from './engine.ts';
-import { requireSigned } from './errors.ts';
+import { asQanatError, requireSigned } from './errors.ts';
 import type { Waits } from './waits.ts';
 
 /** Someone may have terminated the workflow that had the request. So it is sent again, each time twice as late. */
@@ -58,12 +57,11 @@ export class Coordination {
     const { taskQueue: queue } = workflowInfo();
     if (locks.some((held) => held.name === name && held.queue === queue))
       throw new QanatError('deadlock', `The step asks for the lock "${title}", which a step around it holds already.`);
-    const sender = this.open(scope);
-    const held: HeldLock = { id: sender.id, name, limit, queue };
-    const inner = { ...scope, locks: [...locks, held] };
+    const holding = (id: string, turn?: number) => ({ ...scope, locks: [...locks, { id, name, limit, queue, turn }] });
     // A test neither waits for real runs nor holds them up.
-    if (config.real !== undefined) return body(inner);
+    if (config.real !== undefined) return body(holding(''));
 
+    const sender = this.open(scope);
     const request: LockRequest = {
       ...sender,
       ...{ name, limit, at: launchedAt ?? Date.now() },
@@ -78,11 +76,13 @@ export class Coordination {
       reply = await this.awaitReply(request.id, send, { lock: title, name }, scope);
       if (reply?.circle) throw circleError(title, reply.circle, sender.run);
       stop.check();
-      held.turn = reply?.turn;
-      return await body(inner);
+      return await body(holding(request.id, reply?.turn));
+    } catch (error) {
+      // A command may be running that this history knows nothing of: after a crash, or in a child that was terminated.
+      if (reply && (stop.requested || asQanatError(error).kind === 'in_doubt'))
+        await engine.awaitOrphanedCommands(scope);
+      throw error;
     } finally {
-      // After a crash, a command may be running that this history knows nothing of.
-      if (reply && stop.requested) await engine.awaitOrphanedCommands(scope);
       this.replies.delete(request.id);
       await this.unlock(request.id);
     }

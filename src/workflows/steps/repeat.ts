@@ -41,8 +41,11 @@ export interface RepeatChunk {
 const CHILDREN_PER_LEVEL = 100;
 
 export async function runRepeat(step: RepeatStep, outer: Scope): Promise<Json> {
-  const { engine } = outer;
-  const { max = Number.MAX_SAFE_INTEGER, timeoutMs } = step;
+  const { engine, config } = outer;
+  const { timeoutMs, everyMs } = step;
+  // A test does not pause, so there the timeout counts in rounds.
+  const fitting = config.real && timeoutMs && everyMs ? Math.ceil(timeoutMs / everyMs) : Infinity;
+  const max = Math.min(step.max ?? Number.MAX_SAFE_INTEGER, fitting);
   const scope = step.do.output === undefined ? outer : { ...outer, ctx: { ...outer.ctx } };
   const state: RepeatState = { round: 0, acc: step.init === undefined ? null : evaluate(step.init, scope) };
   // Rounds that do not build on one another only try the same thing again.

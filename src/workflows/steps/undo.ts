@@ -55,6 +55,8 @@ export async function rollBack(error: unknown, outer: Scope): Promise<QanatError
   const { undos } = outer.engine;
   // Clean-up is not undone in its turn.
   const all = undos.take(outer.path).filter(({ scope }) => !isCleanUp(scope.path.slice(outer.path.length)));
+  // A child workflow that was terminated may have left commands running.
+  if (failure.kind === 'in_doubt' && all.length > 0) await outer.engine.awaitOrphanedCommands(outer);
   const failures: Fault[] = [];
   let first = 0;
   await outer.stop.duringCleanUp((stop) => {
