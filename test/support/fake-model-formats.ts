@@ -2,10 +2,10 @@
 import type { FakeMessage, FakeReply, FakeRequest, FakeToolCall } from './fake-model.ts';
 
 type Read = Pick<FakeRequest, 'model' | 'system' | 'messages' | 'tools' | 'enforced' | 'maxTokens'>;
-type Written = Pick<FakeReply, 'stop' | 'signature'> & {
+type Written = Pick<FakeReply, 'stop' | 'finish' | 'signature'> & {
   text: string;
   calls: (FakeToolCall & { id: string })[];
-  usage: { input: number; output: number };
+  usage: NonNullable<FakeReply['usage']>;
 };
 
 interface Format {
@@ -25,6 +25,7 @@ const openAiError = (_status: number, message: string) => ({
   error: { message, type: 'error', param: null, code: null },
 });
 
+export const fromRaw = (text: string) => Buffer.from(text.slice('<raw>'.length), 'hex').toString();
 export const serialize = (body: unknown): string =>
   JSON.stringify(body).replace(/"<raw>([0-9a-f]*)"/g, (_, hex) => Buffer.from(hex, 'hex').toString());
 
@@ -42,7 +43,7 @@ const anthropic: Format = {
     enforced: output_config?.format?.schema ?? tools.find((tool: any) => tool.name === 'json')?.input_schema,
     maxTokens: max_tokens,
   }),
-  write({ text, calls, stop, signature, usage }, { model, tools = [] }) {
+  write({ text, calls, stop, finish, signature, usage }, { model, tools = [] }) {
     // Older models have no structured output, and are made to call a tool named `json` in its place.
     const viaTool =
       calls.length === 0 && !stop && text.startsWith('{') && tools.some((tool: any) => tool.name === 'json');
@@ -57,8 +58,22 @@ const anthropic: Format = {
       : uses.length
         ? 'tool_use'
         : 'end_turn';
-    const counts = { input_tokens: usage.input, output_tokens: usage.output };
-    return { type: 'message', id: 'msg_1', role: 'assistant', model, content, stop_reason, usage: counts };
+    const { cached = 0, written = 0 } = usage;
+    const counts = {
+      input_tokens: usage.input - cached - written,
+      cache_read_input_tokens: cached,
+      cache_creation_input_tokens: written,
+      output_tokens: usage.output,
+    };
+    return {
+      type: 'message',
+      id: 'msg_1',
+      role: 'assistant',
+      model,
+      content,
+      stop_reason: finish ?? stop_reason,
+      usage: counts,
+    };
   },
   error: (_status, message) => ({ type: 'error', error: { type: 'api_error', message } }),
 };
@@ -69,7 +84,7 @@ const openai: Format = {
     model,
     system: textOf(input.find(isSystem)?.content),
     messages: input.flatMap((item: any, index: number): FakeMessage[] => {
-      if (item.type === 'function_call_output') return [{ role: 'tool', text: item.output }];
+      if (item.type === 'function_call_output') return [{ role: 'tool', text: textOf(item.output) }];
       if (item.role && !isSystem(item)) return [{ role: item.role, text: textOf(item.content) }];
       const opensTurn = input[index - 1]?.role !== 'assistant' && input[index - 1]?.type !== 'function_call';
       return item.type === 'function_call' && opensTurn ? [{ role: 'assistant', text: '' }] : [];
@@ -78,7 +93,7 @@ const openai: Format = {
     enforced: text?.format?.schema,
     maxTokens: max_output_tokens,
   }),
-  write: ({ text, calls, stop, signature, usage }, { model }) => ({
+  write: ({ text, calls, stop, finish, signature, usage }, { model }) => ({
     id: 'resp_1',
     created_at: 1,
     model,
@@ -102,35 +117,49 @@ const openai: Format = {
         arguments: argumentText({ name, args }),
       })),
     ],
-    incomplete_details: stop && { reason: { length: 'max_output_tokens', filter: 'content_filter' }[stop] },
-    usage: { input_tokens: usage.input, output_tokens: usage.output },
+    incomplete_details: finish
+      ? { reason: finish }
+      : stop && { reason: { length: 'max_output_tokens', filter: 'content_filter' }[stop] },
+    usage: {
+      input_tokens: usage.input,
+      input_tokens_details: { cached_tokens: usage.cached, cache_write_tokens: usage.written },
+      output_tokens: usage.output,
+      output_tokens_details: { reasoning_tokens: usage.reasoning },
+    },
   }),
   error: openAiError,
 };
 
 const google: Format = {
-  path: /:generateContent$/,
+  path: /:(generateContent|streamGenerateContent\?alt=sse)$/,
   read: ({ systemInstruction, contents, tools = [], generationConfig }, path) => ({
     model: /models\/(.*):/.exec(path)![1],
     system: textOf(systemInstruction?.parts),
     messages: contents.flatMap(({ role, parts }: any): FakeMessage[] =>
       parts[0].functionResponse
-        ? parts.map((part: any) => ({ role: 'tool', text: part.functionResponse.response.content }))
+        ? parts
+            .filter((part: any) => part.functionResponse)
+            .map((part: any) => ({ role: 'tool', text: part.functionResponse.response.content }))
         : [{ role: role === 'model' ? 'assistant' : 'user', text: textOf(parts) }],
     ),
     tools: tools.flatMap((tool: any) => tool.functionDeclarations).map((tool: any) => tool.name),
     enforced: generationConfig?.responseSchema,
     maxTokens: generationConfig?.maxOutputTokens,
   }),
-  write({ text, calls, stop, signature: thoughtSignature, usage }) {
+  write({ text, calls, stop, finish, signature: thoughtSignature, usage }) {
     const parts = [
       ...(text ? [{ text }] : []),
       ...calls.map((call) => ({ functionCall: { name: call.name, args: raw(argumentText(call)) }, thoughtSignature })),
     ];
     const finishReason = stop ? { length: 'MAX_TOKENS', filter: 'SAFETY' }[stop] : 'STOP';
     return {
-      candidates: [{ content: { role: 'model', parts }, finishReason }],
-      usageMetadata: { promptTokenCount: usage.input, candidatesTokenCount: usage.output },
+      candidates: [{ content: { role: 'model', parts }, finishReason: finish ?? finishReason }],
+      usageMetadata: {
+        promptTokenCount: usage.input,
+        cachedContentTokenCount: usage.cached,
+        candidatesTokenCount: usage.output - (usage.reasoning ?? 0),
+        thoughtsTokenCount: usage.reasoning,
+      },
     };
   },
   error: (code, message) => ({ error: { code, message, status: 'UNKNOWN' } }),
@@ -148,7 +177,7 @@ const compatible: Format = {
     enforced: response_format?.json_schema?.schema,
     maxTokens: max_tokens,
   }),
-  write({ text, calls, stop, signature, usage }, { model }) {
+  write({ text, calls, stop, finish, signature, usage }, { model }) {
     const tool_calls = calls.map((call) => ({
       id: call.id,
       type: 'function',
@@ -163,8 +192,19 @@ const compatible: Format = {
     return {
       id: 'chatcmpl-1',
       model,
-      choices: [{ index: 0, message: { role: 'assistant', content: text, tool_calls }, finish_reason }],
-      usage: { prompt_tokens: usage.input, completion_tokens: usage.output },
+      choices: [
+        {
+          index: 0,
+          message: { role: 'assistant', content: text, reasoning_content: signature && 'Let me see.', tool_calls },
+          finish_reason: finish ?? finish_reason,
+        },
+      ],
+      usage: {
+        prompt_tokens: usage.input,
+        prompt_tokens_details: { cached_tokens: usage.cached, cache_write_tokens: usage.written },
+        completion_tokens: usage.output,
+        completion_tokens_details: { reasoning_tokens: usage.reasoning },
+      },
     };
   },
   error: openAiError,

@@ -8,11 +8,12 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { FORMATS, serialize } from './fake-model-formats.ts';
+import { STREAMS } from './fake-model-streams.ts';
 
 type FakeProvider = keyof typeof FORMATS;
 export type FakeMessage = { role: 'user' | 'assistant' | 'tool'; text: string };
 /** A string in `args` is sent as it is. */
-export type FakeToolCall = { name: string; args?: object | string };
+export type FakeToolCall = { name: string; args?: object | string; id?: string };
 
 export interface FakeRequest {
   provider: FakeProvider;
@@ -27,6 +28,7 @@ export interface FakeRequest {
   /** The JSON Schema that the provider was asked to enforce. */
   enforced?: any;
   maxTokens?: number;
+  streams: boolean;
   headers: IncomingHttpHeaders;
   body: any;
 }
@@ -37,10 +39,12 @@ export interface FakeReply {
   json?: unknown;
   calls?: FakeToolCall[];
   stop?: 'length' | 'filter';
+  /** The provider's own word for how the reply ended. */
+  finish?: string;
   /** What the provider wants back in the next turn. */
   signature?: string;
   /** 10 in and 5 out, unless given. */
-  usage?: { input: number; output: number };
+  usage?: { input: number; output: number; cached?: number; written?: number; reasoning?: number };
   /** Fails with this status, and `text` as the message. */
   status?: number;
   headers?: Record<string, string>;
@@ -48,9 +52,13 @@ export interface FakeReply {
   body?: string;
   /** Closes the connection without an answer. */
   hangUp?: true;
+  /** Answers with one body, although a stream was asked for. */
+  whole?: true;
+  /** Is awaited after the event with the first line of the text. What it gives is the last event, or with `null` none is. */
+  midway?(): Promise<object | null | undefined> | object | null;
 }
 
-/** A string is a reply's text. Without a text or calls, the reply is an instance of the schema, or else an echo. */
+/** A string is a reply's text. Without a text or calls, the reply is an instance of the schema, or else an echo of the user. */
 type Answer = FakeReply | string | undefined;
 type Responder = (request: FakeRequest) => Answer | Promise<Answer>;
 
@@ -75,10 +83,24 @@ function instanceOf(schema: any): unknown {
   return { boolean: true, number: 1, integer: 1 }[schema.type as string] ?? 'text';
 }
 
-function defaultText({ system, enforced, prompt }: FakeRequest): string {
+function defaultText({ system, enforced, messages }: FakeRequest): string {
   const described = /JSON Schema:\n(.*)$/.exec(system)?.[1];
   const schema = described ? JSON.parse(described) : enforced;
-  return schema ? JSON.stringify(instanceOf(schema)) : prompt;
+  return schema ? JSON.stringify(instanceOf(schema)) : messages.findLast(({ role }) => role === 'user')!.text;
+}
+
+async function stream(events: object[], { text = '', midway }: FakeReply, response: ServerResponse): Promise<unknown> {
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  const send = (event: object) => response.write(`data: ${serialize(event)}\n\n`);
+  const firstLine = midway && JSON.stringify(/^.*\n?/.exec(text)![0]);
+  const middle = firstLine && events.find((event) => !('item' in event) && JSON.stringify(event).includes(firstLine));
+  for (const event of events) {
+    send(event);
+    const last = event === middle ? await midway!() : undefined;
+    if (last) send(last);
+    if (last !== undefined) break;
+  }
+  return response.end();
 }
 
 export async function startFakeModel(options: { port?: number; delayMs?: number; respond?: Responder } = {}) {
@@ -93,7 +115,16 @@ export async function startFakeModel(options: { port?: number; delayMs?: number;
     const body = await json(incoming);
     const read = format.read(body, path);
     const turn = read.messages.filter(({ role }) => role === 'assistant').length + 1;
-    const request = { ...read, provider, prompt: read.messages[0].text, turn, headers: incoming.headers, body };
+    const streams = body.stream === true || path.includes(':stream');
+    const request = {
+      ...read,
+      provider,
+      streams,
+      prompt: read.messages[0].text,
+      turn,
+      headers: incoming.headers,
+      body,
+    };
     requests.push(request);
 
     const answer = await responder(request);
@@ -101,9 +132,11 @@ export async function startFakeModel(options: { port?: number; delayMs?: number;
     const reply: FakeReply = typeof answer === 'string' ? { text: answer } : (answer ?? {});
     if (reply.hangUp) return response.destroy();
     const { status = 200, usage = { input: 10, output: 5 } } = reply;
-    const calls = (reply.calls ?? []).map((call, index) => ({ ...call, id: `call_${turn}_${index}` }));
+    const calls = (reply.calls ?? []).map((call, index) => ({ id: `call_${turn}_${index}`, ...call }));
     const text = reply.text ?? JSON.stringify(reply.json) ?? (calls.length > 0 ? '' : defaultText(request));
     const written = status === 200 ? format.write({ ...reply, text, calls, usage }, body) : format.error(status, text);
+    if (streams && status === 200 && !reply.whole && reply.body === undefined)
+      return stream(STREAMS[provider](written, body), { ...reply, text }, response);
     response.writeHead(status, { 'content-type': 'application/json', ...reply.headers });
     return response.end(reply.body ?? serialize(written));
   }
