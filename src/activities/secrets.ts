@@ -68,11 +68,14 @@ export function namedSecrets({ config, env }: Settings, names: readonly string[]
 }
 
 /** The keys that are written out in headers, and each token without the `Bearer` before it, as a server would quote it. */
-function headerSecrets({ mcp_servers }: Config, read: (variable: string) => string): [string, string][] {
-  return Object.entries(mcp_servers).flatMap(([server, { headers }]) =>
+function headerSecrets({ mcp_servers, models }: Config, read: (variable: string) => string): [string, string][] {
+  const owners = Object.entries({ mcp_servers, models }).flatMap(([section, entries]) =>
+    Object.entries(entries).map(([name, { headers }]) => [`${section}.${name}`, headers] as const),
+  );
+  return owners.flatMap(([owner, headers]) =>
     Object.entries(resolveHeaders(headers, read))
       .filter(([header]) => header.endsWith('authorization') || isCredential(header.replaceAll('-', '_')))
-      .map(([header, value]): [string, string] => [`mcp_servers.${server}.${header}`, value.replace(/^[a-z]+ +/i, '')]),
+      .map(([header, value]): [string, string] => [`${owner}.${header}`, value.replace(/^[a-z]+ +/i, '')]),
   );
 }
 

@@ -1,6 +1,6 @@
 /** The checks of `qanat doctor`. One that fails throws the error that a run would meet, which says how to fix it. */
 import { classify } from '../activities/model/failure.ts';
-import { openModel } from '../activities/model/providers.ts';
+import { generate } from '../activities/model/generate.ts';
 import { type Model, resolveChain } from '../activities/model/resolve.ts';
 import { sandboxWarning } from '../activities/sandbox/confine.ts';
 import { findSandbox } from '../activities/sandbox/find.ts';
@@ -94,11 +94,9 @@ async function checkSandbox(settings: Settings, { root }: Project): Promise<Find
 async function checkModel(name: string, settings: Settings): Promise<Finding> {
   const [model] = resolveChain({ identity: 'default', model: name }, settings) as [Model];
   try {
-    await (await openModel(model)).doGenerate({
-      prompt: [{ role: 'user', content: [{ type: 'text', text: 'Say OK.' }] }],
-      maxOutputTokens: 16,
-      abortSignal: AbortSignal.timeout(MODEL_TIMEOUT_MS),
-    });
+    const prompt = [{ role: 'user' as const, content: [{ type: 'text' as const, text: 'Say OK.' }] }];
+    const options = { prompt, maxOutputTokens: 16, abortSignal: AbortSignal.timeout(MODEL_TIMEOUT_MS) };
+    await generate(model, { options, streams: false }, settings, { content: [] });
   } catch (thrown) {
     throw classify(thrown, model).error;
   }

@@ -18,3 +18,9 @@ export function memoise<T extends object>(build: (source: string) => T): (source
     return result;
   };
 }
+
+/** Calls `load` at the first use, and never again. Node resolves the name of a dynamic `import` each time. */
+export function lazily<T>(load: () => Promise<T>): () => Promise<T> {
+  let loading: Promise<T> | undefined;
+  return () => (loading ??= load());
+}

@@ -5,10 +5,10 @@
 
 import type { Validator } from './dot/plan.ts';
 import { stepsOfWork } from './dot/work.ts';
-import type { ActivityStep, Argument, Concurrency, Secret, Step, Target, WorkflowStep } from './plan.ts';
+import type { ActivityStep, AgentStep, Argument, Concurrency, Secret, Step, Target, WorkflowStep } from './plan.ts';
 
 /** A part of a step, with the keys under which YAML writes it. */
-export type Keyed<T> = T & { path: string[] };
+export type Keyed<T> = T & { path: (string | number)[] };
 
 /** An expression or a template. */
 export type Formula = Keyed<{ source: string; isTemplate?: true }>;
@@ -98,7 +98,7 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
     children: none,
     targets: none,
     arguments: ({ cwd }) => keyed({ cwd }),
-    formulas: ({ prompt }) => [template('prompt', prompt)],
+    formulas: agentFormulas,
     summary: ({ prompt }) => prompt,
   },
   ask: {
@@ -286,12 +286,27 @@ export function listed(key: string, steps: Step[]): ChildStep[] {
   return steps.map((step, index) => ({ segment: `${key}[${index}]`, step }));
 }
 
-export function expressions(sources: Record<string, string | undefined>, prefix: string[] = []): Formula[] {
+export function expressions(sources: Record<string, string | undefined>, prefix: Formula['path'] = []): Formula[] {
   return Object.entries(sources).flatMap(([key, source]) => (source ? [{ source, path: [...prefix, key] }] : []));
 }
 
 export function template(key: string, source: string): Formula {
   return { source, path: [key], isTemplate: true };
+}
+
+function agentFormulas({ prompt, system, conversation, examples = [], attach = [] }: AgentStep): Formula[] {
+  return [
+    ...Object.entries({ prompt, system, conversation }).flatMap(([key, text]) =>
+      text === undefined ? [] : template(key, text),
+    ),
+    ...examples.flatMap((example, index) =>
+      Object.entries(example).map(([key, text]) => ({ ...template(key, text), path: ['examples', index, key] })),
+    ),
+    ...attach.map((part, index) => ({
+      ...('expr' in part ? { source: part.expr } : template('attach', part.template)),
+      path: ['attach', index],
+    })),
+  ];
 }
 
 function keyed<T extends object>(parts: Record<string, T | undefined>, prefix: string[] = []): Keyed<T>[] {

@@ -4,7 +4,7 @@
  */
 
 import type { Position } from '../common/errors.ts';
-import type { Json } from '../common/json.ts';
+import type { Json, JsonMap } from '../common/json.ts';
 import type { DotStep, NodeStep } from './dot/plan.ts';
 import type { Format } from './formats.ts';
 import type { GraphStep } from './graph/plan.ts';
@@ -130,9 +130,24 @@ export interface ShellStep extends EffectStepBase, Trust {
   idempotent?: true;
 }
 
+export type Reasoning = 'off' | 'low' | 'medium' | 'high';
+
+/** What a step sets in place of its model's own settings. */
+export interface ModelSettings {
+  temperature?: number;
+  reasoning?: Reasoning;
+  maxOutputTokens?: number;
+  providerOptions?: JsonMap;
+}
+
 export interface AgentStep extends EffectStepBase {
   kind: 'agent';
   prompt: Template;
+  system?: Template;
+  examples?: { user: Template; assistant: Template }[];
+  attach?: ({ template: Template } | { expr: Expression })[];
+  conversation?: Template;
+  settings?: ModelSettings;
   identity?: string;
   model?: string;
   /** `capabilities.tools`. */

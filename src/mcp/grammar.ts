@@ -18,7 +18,7 @@ export const ESSENTIALS = `YAML: \`pipeline: NAME\`, \`steps: [STEP]\`. A STEP h
 transform: {value: EXPR}
 shell: {command: ARG, schema?}
 tool: {name, args?: {KEY: ARG}, schema?}
-agent: {prompt: TEMPLATE, capabilities?: {tools: [NAME]}, schema?}
+agent: {prompt: TEMPLATE, tools?: [NAME], schema?}
 call: {pipeline: REGISTERED_NAME, pass?: [STORE]}
 match: {on: EXPR, cases: {LABEL: {pipeline, pass?}}, default?: {pipeline, pass?}}
 fold: {over: EXPR, init: EXPR, do: STEP, output}
@@ -39,7 +39,7 @@ sleep: {for: 5m} (passes pipe on)
 wait: {event: TYPE, key?: ARG, timeout?: 1h} (gives the payload of \`qanat emit\`)
 ask: {prompt: TEMPLATE, choices?: [TEXT]} (a person answers; you cannot)
 graph: {nodes: {NAME: {do: STEP, needs?: [NAME], if?: EXPR}}, result?: EXPR} (a DAG; a node's result is the store of its name)
-More keys. Any step: label: TEMPLATE (its name in errors and status), undo: STEP (runs if the pipeline fails later; pipe is the step's result), concurrency: {key: ARG, limit?} (a lock among definitions sent over MCP). Pipeline: concurrency, description, inputs: FIELDS, timeout, finally: [STEP]. shell, tool, agent: timeout: 90s, retry: {attempts, delay}. shell: parse: text|lines|json|full, ok_exit: [CODE], env: {KEY: ARG}, stdin: ARG. agent: model. agent, steps, call: isolate: true (runs in a git worktree; gives {result, diff, files}, and git__apply(diff) applies it). fold, for_each: items: [LITERAL] in place of over. fold: until: EXPR. for_each: max_parallel. parallel: on_error.
+More keys. Any step: label: TEMPLATE (its name in errors and status), undo: STEP (runs if the pipeline fails later; pipe is the step's result), concurrency: {key: ARG, limit?} (a lock among definitions sent over MCP). Pipeline: concurrency, description, inputs: FIELDS, timeout, finally: [STEP]. shell, tool, agent: timeout: 90s, retry: {attempts, delay}. shell: parse: text|lines|json|full, ok_exit: [CODE], env: {KEY: ARG}, stdin: ARG. agent: model, system, temperature, attach: [PATH] (images, PDFs), conversation: NAME. agent, steps, call: isolate: true (runs in a git worktree; gives {result, diff, files}, and git__apply(diff) applies it). fold, for_each: items: [LITERAL] in place of over. fold: until: EXPR. for_each: max_parallel. parallel: on_error.
 More functions: parse_json(s), contains(string|list|map, v), split(s, sep), trim(s), keys(map), flatten(list), sort(list[, x -> key]), slice(string|list, from[, to]), chunk(list, n), merge(map, map). \`c and a or b\` chooses, if a is truthy.
 \`schema: NAME\` checks a result against another document of the same text, set off by a \`---\` line: \`schema: NAME\`, \`fields: FIELDS\`. FIELDS is {NAME: TYPE}; TYPE is {type: bool|string|number}, {type: enum, values: [...]}, {type: list, of: TYPE}, {type: object, fields: FIELDS} or {type: ref, schema: NAME}.
 Tools (arguments -> fields of the result): file__read(path) -> content; file__write(path, content); file__edit(path, old_string, new_string); file__delete(path); file__list(path) -> entries; file__glob(pattern) -> matches; file__grep(pattern, path?) -> matches; web__fetch(url) -> content; web__search(query) -> results; SERVER__TOOL for the project's MCP servers.
@@ -47,9 +47,9 @@ Rules:
 - The run's output is its last step's result. A failed step, a non-zero exit or a missing path fails the run.
 - Outputs inside do, branches and steps stay inside. A callee sees only pipe and what pass names. Items and branches do not see each other; collect gets a list (for_each) or a map by branch (parallel). In a fold, the result of do is the next acc.
 - In a !expr command only the string literals are code. Every other value stays one word, so do not quote or escape it.
-- An agent gives text, or with a schema a map. Unless its capabilities name tools, it may only read files.
+- An agent gives text, or with a schema a map. Unless it names tools, it may only read files.
 - Commands, file tools and agents can write only in the run's folder (the EXPR run.dir), unless the user started this server as \`qanat mcp --allow-writes\`. That folder is removed after the run, so return what you need.
 - A literal command that starts with #! runs under that program. Give it values in env.
-- Refused: !secret, untrusted: false, an agent's identity other than yours, cwd or queue on a call, workflow and activity steps, a tool that launches pipelines, a tool that you may not use.
+- Refused: !secret, untrusted: false, provider_options, an agent's identity other than yours, cwd or queue on a call, workflow and activity steps, a tool that launches pipelines, a tool that you may not use.
 DOT is taken too. A node is an agent with a prompt, unless its handler is shell, gate, noop, human, parallel or dynamic_parallel. The run begins at the node \`start\` with the input \`input\`; each node gets the text of the one before, and follows one edge, which may have condition="outcome.status == \\"pass\\"". Example:
 ${DOT_EXAMPLE}`;

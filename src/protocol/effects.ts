@@ -2,11 +2,11 @@
 import type { Fault } from '../common/errors.ts';
 import type { Json, JsonMap } from '../common/json.ts';
 import type { Parsed } from '../dsl/formats.ts';
-import type { ParseMode, Schema } from '../dsl/plan.ts';
+import type { ModelSettings, ParseMode, Schema } from '../dsl/plan.ts';
 import type { ExternalWork, RecordedEnd } from './external.ts';
 import type { Log, Stream } from './logs.ts';
 import type { Question } from './messages.ts';
-import type { Message } from './model.ts';
+import type { Conversation, Example, Message } from './model.ts';
 import type { Spend } from './result.ts';
 
 export const HISTORY_FORMAT = 2;
@@ -142,26 +142,40 @@ export interface ToolEffect extends EffectBase {
 }
 
 /** One call of a model. Its result is a `Reply`. */
-export interface ModelEffect extends EffectBase {
+export interface ModelEffect extends EffectBase, ModelSettings {
   type: 'model';
   grant: Grant;
   model?: string;
   /** Follows the identity's instructions. */
   system?: string[];
+  examples?: Example[];
+  /** In a conversation with a name: the `digest` of the last reply to an earlier step, or null in the first. */
+  continues?: string | null;
   /** Counts from 1. */
   turn: number;
   /** The `digest` of the reply before. */
   after?: string;
   /** What was said since. */
   messages: Message[];
-  /** All that `after` stands for. It is sent only after a fault with the reason `conversation_unknown`. */
+  /** What the step has said up to `after`. It is sent only after a fault with the reason `conversation_unknown`. */
   earlier?: Message[];
   maxTurns?: number;
-  maxOutputTokens?: number;
   contextWindow?: number;
-  temperature?: number;
   /** The model is not asked again if this reply does not fit the schema. */
   lastChance?: true;
+}
+
+/** Reads a file of `attach`. Its result is an `Attachment`. */
+export interface AttachmentEffect extends EffectBase {
+  type: 'attachment';
+  path: string;
+}
+
+/** Gives the `Conversation` with a name as it is now. With `add`, it adds a step's messages to it instead. */
+export interface ConversationEffect extends EffectBase {
+  type: 'conversation';
+  name: string;
+  add?: { to: Conversation; said: Message[] };
 }
 
 /** Checks and records an answer, so that a retry need not ask again. Without `answer` it only looks for one to reuse. */
@@ -215,6 +229,8 @@ export type Effect =
   | ExternalEffect
   | ToolEffect
   | ModelEffect
+  | AttachmentEffect
+  | ConversationEffect
   | AnswerEffect
   | DecisionEffect
   | ValidationEffect
@@ -224,7 +240,10 @@ export type Effect =
 export function isBookkeeping({ type, result, fault }: Outcome): boolean {
   if (fault?.start) return true;
   if (type === 'answer') return result === null || fault?.kind === 'schema';
-  return ['decision', 'validation', 'worktree'].includes(type) || fault?.reason === 'conversation_unknown';
+  return (
+    ['decision', 'validation', 'worktree', 'attachment', 'conversation'].includes(type) ||
+    fault?.reason === 'conversation_unknown'
+  );
 }
 
 /** A stdin of this many characters is sent to a workspace once, and named by its digest from then on. */

@@ -38,6 +38,8 @@ export interface LogPage extends EffectLog {
 export interface LogWindow extends EffectLog {
   /** The last line that it wrote, even if that is not finished. */
   last: string;
+  /** Of a call of a model: what it does or waits for, and the start of its reply. Masked. */
+  turn?: { prompt?: string; status: string; model?: string; text: string };
   /** What keeps failing for its run on that worker. */
   retrying?: Retrying[];
 }

@@ -1,4 +1,5 @@
 /** A conversation with a model, in no provider's format. It is recorded in history, so fields are only ever added. */
+import type { ErrorKind } from '../common/errors.ts';
 import { isMap, type Json, type JsonMap } from '../common/json.ts';
 import { parseJson } from '../common/parse-json.ts';
 
@@ -15,12 +16,19 @@ export type ToolCall = {
 };
 export type Part = { type: 'text' | 'reasoning'; text: string; data?: ProviderData } | ToolCall;
 
+/** A file of `attach`. `name` is its path in the project, `run.dir` or a worktree, and `digest` the SHA-256 of its bytes. */
+export type Attachment = { name: string; mediaType: string; digest: string };
+export type Example = { user: string; assistant: string };
+
 /** `text` stays in pieces, so that a large one is stored once however many prompts hold it. */
-type UserMessage = { role: 'user'; text: string[] };
+type UserMessage = { role: 'user'; text: string[]; files?: Attachment[] };
 /** `model` is a name under `models:`. */
 export type AssistantMessage = { role: 'assistant'; model: string; parts: Part[] };
 export type ToolMessage = { role: 'tool'; id: string; tool: string; text: string; failed?: true };
 export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+/** A conversation with a name, after so many of its steps. A step without a system text or examples takes these. */
+export type Conversation = { steps: number; digest?: string; system?: string[]; examples?: Example[] };
 
 export type Reply = {
   message: AssistantMessage;
@@ -29,7 +37,11 @@ export type Reply = {
   /** `agent.max_turns` on the worker. */
   maxTurns: number;
   /** Set when the reply did not come to a proper end. */
-  broken?: { kind: 'agent' | 'limit'; message: string };
+  broken?: { kind: ErrorKind; message: string };
+  /** The sizes of the groups of tool calls that may run together, in their order. Absent if each runs alone. */
+  batches?: number[];
+  /** The settings that the model does not take, in the words of its provider's package. */
+  warnings?: string[];
   /** When there is a schema and no tool call, one of these two is set. */
   value?: Json;
   problems?: string[];

@@ -5,10 +5,17 @@ import { maskedNames, shown } from '../common/masks.ts';
 export interface Spend {
   input_tokens: number;
   output_tokens: number;
+  /** The parts of the input that the provider read from its cache and wrote to it. Each is absent if it is 0. */
+  cached_input_tokens?: number;
+  cache_write_tokens?: number;
+  /** The part of the output that was reasoning. Absent if it is 0. */
+  reasoning_tokens?: number;
   /** Null when the price of some model is unknown. */
   cost_usd: number | null;
   /** Under a cost cap: what was set aside before the calls, each of which gave back what it did not spend. */
   reserved_usd?: number;
+  /** By the name of each model. The usage of a run has it, and that of a call or a step if it used several. */
+  models?: Record<string, Spend>;
 }
 
 export interface StepUsage extends Spend {
@@ -128,11 +135,15 @@ export function forPeople(closed: ClosedRun): ClosedRun {
 /** Keeps the noise of floating point out of a sum, and so makes it the same in any order. */
 export const roundUsd = (usd: number) => Math.round(usd * 1e10) / 1e10;
 
+const PARTS = ['cached_input_tokens', 'cache_write_tokens', 'reasoning_tokens'] as const;
+
 export function addSpend(total: Spend, more: Spend): Spend {
   const reserved = roundUsd((total.reserved_usd ?? 0) + (more.reserved_usd ?? 0));
+  const parts = PARTS.map((key) => [key, (total[key] ?? 0) + (more[key] ?? 0)] as const);
   return {
     input_tokens: total.input_tokens + more.input_tokens,
     output_tokens: total.output_tokens + more.output_tokens,
+    ...Object.fromEntries(parts.filter(([, tokens]) => tokens > 0)),
     cost_usd: total.cost_usd === null || more.cost_usd === null ? null : roundUsd(total.cost_usd + more.cost_usd),
     ...(reserved > 0 && { reserved_usd: reserved }),
   };
@@ -147,3 +158,12 @@ export function addCacheReport(total: CacheReport, { cached, saved, not_cached }
 }
 
 export const NO_SPEND: Spend = { input_tokens: 0, output_tokens: 0, cost_usd: 0 };
+
+/** The totals of each model, sorted by name. What has no `models` of its own counts for its `model`. */
+export function spendByModel(spends: (Spend & { model: string })[]): Record<string, Spend> {
+  const totals = new Map<string, Spend>();
+  for (const spend of spends)
+    for (const [model, part] of spend.models ? Object.entries(spend.models) : [[spend.model, spend] as const])
+      totals.set(model, addSpend(totals.get(model) ?? NO_SPEND, part));
+  return Object.fromEntries([...totals].sort(([a], [b]) => (a < b ? -1 : 1)));
+}

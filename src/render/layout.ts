@@ -48,8 +48,17 @@ export function duration(ms: number): string {
 export const dollars = (usd: number): string => `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
 
 /** Undefined when no model was called. */
-export function spendText({ input_tokens, output_tokens, cost_usd }: Spend): string | undefined {
+export function spendText({
+  input_tokens,
+  cached_input_tokens,
+  output_tokens,
+  reasoning_tokens,
+  cost_usd,
+}: Spend): string | undefined {
   if (input_tokens + output_tokens === 0) return undefined;
   const cost = cost_usd === null ? 'price unknown' : dollars(cost_usd);
-  return `${input_tokens.toLocaleString('en')} tokens in, ${output_tokens.toLocaleString('en')} out, ${cost}`;
+  const part = (tokens: number | undefined, what: string) =>
+    tokens ? ` (${tokens.toLocaleString('en')} ${what})` : '';
+  const input = `${input_tokens.toLocaleString('en')} tokens in${part(cached_input_tokens, 'cached')}`;
+  return `${input}, ${output_tokens.toLocaleString('en')} out${part(reasoning_tokens, 'reasoning')}, ${cost}`;
 }

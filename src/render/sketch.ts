@@ -117,7 +117,7 @@ function sketchKind(step: Step, place: Place): Span {
           `${path}.steps[0]`,
           own(pipelines, target.pipeline)?.file,
         );
-        pen.arrow(first, box, target.path.at(-1));
+        pen.arrow(first, box, target.path.at(-1)?.toString());
         pen.arrow(box, last);
       }
       return { first, last };

@@ -40,6 +40,7 @@ test('an agent step gives the text of the reply, and the run says what it cost',
   expect(data.named_stores.hi).toBe('Greet Ada.');
   expect(data.usage).toEqual({
     ...spend,
+    models: { default: spend },
     steps: [{ step: 'steps[0]', model: 'default', ...spend, files_modified: [] }],
   });
 });

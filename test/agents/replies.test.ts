@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { shorten } from '../../src/activities/model/request.ts';
+import { shorten } from '../../src/activities/model/tool-results.ts';
 import { type Message, textOf } from '../../src/protocol/model.ts';
 import { jsonBytes } from '../../src/system/hash.ts';
 import { type FakeModel, startFakeModel } from '../support/fake-model.ts';

@@ -1,5 +1,6 @@
 /** Drives the model performer as the journal does, so that each provider's package is tested without a run. */
 import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { EffectContext } from '../../src/activities/effects/performer.ts';
 import type { Done } from '../../src/activities/effects/work.ts';
 import { modelPerformer } from '../../src/activities/model/performer.ts';
@@ -23,12 +24,13 @@ export const REVIEW: Schema = { name: 'Review', fields: { passed: { type: 'bool'
 export const said = (text: string): Message => ({ role: 'user', text: [text] });
 
 /** A worker with this qanat.yaml. The function that it gives takes one turn. */
-export function speaker(config: object, signal = new AbortController().signal) {
+export function speaker(config: object, signal = new AbortController().signal, env = {}) {
   const notes = new Map<string, Json>();
   const context = {
     run: { id: 'run', journal: 'run', launcher: 'default', secrets: [], maxValueBytes: 1e8, caps: {} },
-    settings: { config: configSchema.parse(config), env: KEYS },
+    settings: { config: configSchema.parse(config), env: { ...KEYS, ...env } },
     tools: new Toolbox({ root: tmpdir() }),
+    workspace: { project: { stateDir: join(tmpdir(), 'unused') }, liveness: {} },
     signal,
     effectId: 'key',
     notes: { read: (name: string) => notes.get(name), write: (name: string, note: Json) => notes.set(name, note) },
@@ -42,3 +44,6 @@ export function speaker(config: object, signal = new AbortController().signal) {
     return { ...(result as Reply), spend };
   };
 }
+
+/** One pixel, in base64. */
+export const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==';

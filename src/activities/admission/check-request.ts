@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { ERROR_KINDS, QanatError } from '../../common/errors.ts';
 import { isMap, own } from '../../common/json.ts';
 import { didYouMean } from '../../common/text.ts';
-import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
+import { isPortable, walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import { isCleanUp, namesAnyStep } from '../../dsl/analysis/step-names.ts';
 import type { Plan, Step } from '../../dsl/plan.ts';
 import type { Settings } from '../../project/settings.ts';
@@ -132,6 +132,10 @@ export async function checkModels(
     // A DOT node that is only named in an edge is an agent by default. It needs a model once it is reached.
     const agent = step.kind === 'node' && 'brief' in step.work ? step.work.brief.agent : undefined;
     if (agent?.prompt === '' && agent.model === undefined) implicit.add(agent);
+    if (step.kind === 'agent' && step.conversation !== undefined && isPortable(plan)) {
+      const message = "A portable pipeline cannot use `conversation`, which stays in one workspace. Remove 'portable'.";
+      throw new QanatError('invalid', message, { file: pipeline.file, line: step.at.line });
+    }
     if (step.kind !== 'agent' || implicit.has(step) || step.computed?.model) continue;
     try {
       await checkChoice({ identity: step.identity ?? launcher, model: step.model }, settings, caps);

@@ -7,6 +7,7 @@ import type { EffectCall, Outcome, RunContext } from '../../protocol/effects.ts'
 import type { LogPage, LogWindow } from '../../protocol/logs.ts';
 import { RepeatedFailure } from '../failures.ts';
 import { heartbeating } from '../invocation.ts';
+import type { AgentLog } from '../logs/agent-log.ts';
 import { type CommandLog, logAfter } from '../logs/command-log.ts';
 import type { Workspace } from '../workspace.ts';
 import { perform, takeHits } from './perform.ts';
@@ -31,6 +32,7 @@ interface InFlightEffect {
   outcome?: Outcome;
   /** While it runs. */
   log?: CommandLog;
+  agentLog?: AgentLog;
   /** Tells the local activity that is waiting for it that it has ended. */
   wake?(): void;
 }
@@ -55,7 +57,8 @@ export class InFlightEffects {
     const beat = (): LogWindow | undefined => {
       const page = usesPages && Date.now() - began >= PAGE_MS && effect.log?.page(logFrom);
       if (page) returnPage({ key, step, label, ...page });
-      const window = effect.log?.window(logFrom, usesPages);
+      const printed = effect.log?.window(logFrom, usesPages);
+      const window = effect.agentLog ? { ...printed, ...effect.agentLog.window(printed?.last) } : printed;
       const retrying = RepeatedFailure.of(run);
       return (window ?? retrying) && { key, step, label, log: [], last: '', ...window, retrying };
     };
@@ -119,8 +122,8 @@ export class InFlightEffects {
     const known = this.effects.get(id);
     if (known !== undefined) return known;
     const effect: InFlightEffect = {
-      ended: perform(this.workspace, request, (log) => {
-        effect.log = log;
+      ended: perform(this.workspace, request, (log, agentLog) => {
+        Object.assign(effect, { log, agentLog });
       }),
     };
     this.effects.set(id, effect);
@@ -128,6 +131,7 @@ export class InFlightEffects {
       (outcome) => {
         effect.outcome = outcome;
         effect.log = undefined;
+        effect.agentLog = undefined;
         effect.wake?.();
         setTimeout(forget, KEEP_MS, this.effects, id).unref();
       },

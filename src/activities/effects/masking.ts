@@ -92,7 +92,11 @@ function forTool(effect: ToolEffect, context: EffectContext): ToolEffect {
 
 /** A model is told why the result of its own call is unreadable, so that it can try another way. */
 function forModel(effect: ModelEffect): ModelEffect {
-  checkReadable([effect.system ?? [], ...effect.messages.filter(({ role }) => role === 'user')] as Json);
+  checkReadable([
+    effect.system ?? [],
+    effect.examples ?? [],
+    ...effect.messages.filter(({ role }) => role === 'user'),
+  ] as Json);
   return mapText(effect, (text) => explainUnreadable(withoutTags(text)));
 }
 

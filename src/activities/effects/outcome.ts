@@ -30,6 +30,8 @@ const DEFAULT_KINDS: Record<Effect['type'], ErrorKind> = {
   external: 'tool',
   worktree: 'setup',
   model: 'agent',
+  attachment: 'agent',
+  conversation: 'setup',
   answer: 'setup',
   decision: 'setup',
   validation: 'setup',

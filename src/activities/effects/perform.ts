@@ -18,6 +18,7 @@ import { CachedCall, type Found } from '../cache/cached-call.ts';
 import { RepeatedFailure } from '../failures.ts';
 import { Journal, nameOf, runFolder } from '../journal/journal.ts';
 import { failing, once } from '../journal/once.ts';
+import { AgentLog } from '../logs/agent-log.ts';
 import { CommandLog } from '../logs/command-log.ts';
 import { accessOf } from '../reuse/earlier.ts';
 import { noteRead } from '../reuse/files.ts';
@@ -65,7 +66,7 @@ interface Job extends RemoteCall {
 export async function perform(
   workspace: Workspace,
   request: RemoteCall,
-  onLog: (log: CommandLog) => void,
+  onLog: (log: CommandLog, agentLog?: AgentLog) => void,
 ): Promise<Outcome> {
   const job = await jobFor(workspace, request);
   const { run, call, after, journal, name, base } = job;
@@ -153,6 +154,7 @@ async function jobFor(
     settings: await (shared?.settings ?? workspace.settingsOf(run)),
     tools,
     client,
+    workspace,
     effectId: id.slice(0, 32),
     idempotencyKey: base.idempotencyKey ?? idempotencyKeyOf(run.journal, base),
     // Making it costs as much as a hit in the cache, and only calls need it.
@@ -168,12 +170,18 @@ async function jobFor(
   const reuseInput = performer.reuseInput?.(effect, context);
   if (reuseInput !== undefined) base.reuseHash = hashOf(reuseInput);
   const secrets = secretValues(context.settings, run.secrets);
+  context.agentLog = AgentLog.of(effect, base, secrets);
   const job = { ...request, workspace, journal, name: nameOf(call.key), performer, base, context, secrets, abort };
-  return { ...job, effect: ['shell', 'tool'].includes(effect.type) ? withCurrentPaths(effect, project) : effect };
+  return {
+    ...job,
+    effect: ['shell', 'tool', 'attachment'].includes(effect.type) ? withCurrentPaths(effect, project) : effect,
+  };
 }
 
 export async function performerOf({ type }: Effect): Promise<Performer<Effect>> {
   if (type === 'model') return (await import('../model/performer.ts')).modelPerformer;
+  if (type === 'attachment') return (await import('../model/attachments.ts')).attachmentPerformer;
+  if (type === 'conversation') return (await import('../model/conversation.ts')).conversationPerformer;
   return {
     shell: shellPerformer,
     tool: toolPerformer,
@@ -229,7 +237,7 @@ function outcomeOf({ base, context }: Job, found: Found, began: number): Outcome
   return { ...base, ...maskEnding({ input: base.input, ...found }, base.type, context), ms: at - began, at };
 }
 
-async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outcome> {
+async function doWork(job: Job, onLog: (log: CommandLog, agentLog?: AgentLog) => void): Promise<Outcome> {
   const { workspace, run, after, journal, name, base, performer, effect, context, secrets, abort } = job;
   const { key, step, type, print, reuseHash, lineage, rounds, afterFailure, turns, input, stdin } = base;
   if (job.call.pace) await awaitPace(run, job.call.pace);
@@ -239,7 +247,7 @@ async function doWork(job: Job, onLog: (log: CommandLog) => void): Promise<Outco
   if (context.worktrees?.some((path) => !existsSync(path))) work = failing(worktreeGone(job));
   base.access ??= work.access;
   const commandLog = new CommandLog(run, secrets, after && workspace.id);
-  onLog(commandLog);
+  onLog(commandLog, context.agentLog);
 
   const ended = await once({
     liveness: workspace.liveness,

@@ -6,7 +6,9 @@ import { schemaProblems } from '../../dsl/schema.ts';
 import type { Settings } from '../../project/settings.ts';
 import type { Effect, Outcome, RunContext } from '../../protocol/effects.ts';
 import { sha256 } from '../../system/hash.ts';
+import type { AgentLog } from '../logs/agent-log.ts';
 import type { Toolbox } from '../tools/toolbox.ts';
+import type { Workspace } from '../workspace.ts';
 import type { Work } from './work.ts';
 
 /** The run and the project in which an effect is performed. */
@@ -21,6 +23,9 @@ export interface EffectContext {
   settings: Settings;
   tools: Toolbox;
   client: Client;
+  workspace: Pick<Workspace, 'project' | 'liveness'>;
+  /** Of a call of a model, and of a tool call that a model made. */
+  agentLog?: AgentLog;
   /** The same whichever worker asks and however often. Each attempt of `retry:` is an effect of its own. */
   effectId: string;
   /** For other services: also the same in all attempts of `retry:`, as long as the input is the same. */

@@ -2,43 +2,94 @@ import { QanatError } from '../../common/errors.ts';
 import { type Json, own } from '../../common/json.ts';
 import { clip, plural } from '../../common/text.ts';
 import type { ModelEffect } from '../../protocol/effects.ts';
-import { type AssistantMessage, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
-import type { Spend } from '../../protocol/result.ts';
+import { type AssistantMessage, type Message, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
 import type { EffectContext, Performer } from '../effects/performer.ts';
 import type { Done } from '../effects/work.ts';
 import { toolsForAgent } from '../tools/grants.ts';
-import { reportCost } from './budget.ts';
-import type { ModelResponse } from './call.ts';
-import { callChain } from './call.ts';
+import { readValue } from './answer.ts';
+import { loadAttachment } from './attachments.ts';
+import { Bill, reportCost } from './budget.ts';
+import { type Answer, callChain } from './call.ts';
 import { loadConversation, saveTurn } from './conversation.ts';
 import type { Turn } from './request.ts';
-import { type Model, resolveChain } from './resolve.ts';
-import { readValue, schemaInstruction } from './structured.ts';
-import { fromSdkContent } from './wire.ts';
+import { chosenName, type Model, resolveChain } from './resolve.ts';
+import { schemaInstruction } from './structured.ts';
 
 /** The settings of a model that do not change what it replies, so that fixing them makes a retry pay for nothing again. */
-const NO_PART_OF_INPUT = ['base_url', 'api_key_env', 'price', 'fallback'];
+const NO_PART_OF_INPUT = ['base_url', 'api_key_env', 'headers', 'price', 'limits', 'fallback'];
+const MAX_CALLS_TOGETHER = 8;
 
 async function takeTurn(turn: Turn, chain: Model[], context: EffectContext): Promise<Done> {
-  const { effect, tools } = turn;
-  const modelResponse = await callChain(turn, chain, context);
-  const parts = fromSdkContent(modelResponse.response.content, tools);
-  const message: AssistantMessage = { role: 'assistant', model: modelResponse.model.name, parts };
-  const broken = whyBroken(modelResponse, message);
+  const { effect } = turn;
+  const maxTurns = context.settings.config.agent.max_turns;
+  const bill = new Bill(effect, context);
+  let answer: Answer;
+  try {
+    answer = await callChain(chain, { turn, bill, context }).finally(() => bill.close());
+  } catch (error) {
+    if (!(error instanceof QanatError) || bill.lastModel === undefined) throw error;
+    // Only an effect with a result can say what it has spent.
+    const message: AssistantMessage = { role: 'assistant', model: bill.lastModel, parts: [] };
+    const broken = { kind: error.kind, message: error.message };
+    return { result: { message, digest: '', maxTurns, broken } satisfies Reply, spend: bill.spend };
+  }
+
+  const { message } = answer;
+  const batches = batchesOf(message, turn);
+  const warnings = answer.warnings.flatMap((each) => (each.type === 'unsupported' && each.details) || []);
   const reply: Reply = {
     message,
     digest: saveTurn(effect, message, context.notes),
-    maxTurns: context.settings.config.agent.max_turns,
-    ...(broken && { broken }),
+    maxTurns,
+    ...(batches.some((size) => size > 1) && { batches }),
+    ...(effect.turn === 1 && warnings.length > 0 && { warnings }),
     ...(effect.schema && toolCallsOf(message).length === 0 && readValue(textOf(message), effect.schema)),
   };
-  return { result: reply, spend: spendOf(modelResponse) };
+  return { result: reply, spend: bill.spend };
+}
+
+/** Calls that follow one another and only read may run together. */
+function batchesOf(message: AssistantMessage, { tools }: Turn): number[] {
+  const batches: { size: number; reads: boolean }[] = [];
+  for (const call of toolCallsOf(message)) {
+    const reads = tools.some(({ name, readOnly }) => name === call.tool && readOnly);
+    const last = batches.at(-1);
+    if (reads && last?.reads && last.size < MAX_CALLS_TOGETHER) last.size++;
+    else batches.push({ size: 1, reads });
+  }
+  return batches.map(({ size }) => size);
+}
+
+async function resolveTurn(effect: ModelEffect, identity: string, context: EffectContext): Promise<Turn> {
+  const { before, own: said } = loadConversation(effect, context.notes);
+  const examples = (effect.examples ?? []).flatMap(({ user, assistant }): Message[] => [
+    { role: 'user', text: [user] },
+    { role: 'assistant', model: '', parts: [{ type: 'text', text: assistant }] },
+  ]);
+  const messages = [...examples, ...before, ...said];
+  const filesOf = (message: Message) => (message.role === 'user' && message.files) || [];
+  const load = (message: Message) => Promise.all(filesOf(message).map((file) => loadAttachment(file, context)));
+  const system = [
+    own(context.settings.config.identities, identity)?.instructions,
+    effect.system?.join(''),
+    effect.schema && schemaInstruction(effect.schema),
+  ];
+  return {
+    effect,
+    system: system.filter(Boolean).join('\n\n'),
+    messages,
+    exampleCount: examples.length,
+    stepStart: examples.length + before.length,
+    attachments: await Promise.all(messages.map(load)),
+    tools: (await toolsForAgent(effect.grant, context)).map(({ aliases: _aliases, ...tool }) => tool),
+  };
 }
 
 /** Performs one turn of an agent. The loop around it is in the workflow. */
 export const modelPerformer: Performer<ModelEffect> = {
   // The schema is here because the model is shown it. `after` stands for all earlier turns, resent or not.
-  input: ({ grant, model, system, after, messages, schema, maxOutputTokens, contextWindow, temperature }) =>
+  // A message has the digest of each of its attachments.
+  input: ({ grant, model, system, after, messages, schema, maxOutputTokens, contextWindow, temperature, ...more }) =>
     ({
       ...grant,
       model,
@@ -49,13 +100,17 @@ export const modelPerformer: Performer<ModelEffect> = {
       maxOutputTokens,
       contextWindow,
       temperature,
+      reasoning: more.reasoning,
+      providerOptions: more.providerOptions,
+      examples: more.examples,
     }) as Json,
 
-  reuseInput(effect, { run, settings: { config } }) {
-    const identity = own(config.identities, effect.grant.identity ?? run.launcher);
-    const entry = own(config.models, effect.model ?? identity?.model ?? 'default') ?? {};
-    const settings = Object.entries(entry).filter(([key]) => !NO_PART_OF_INPUT.includes(key));
-    return [modelPerformer.input(effect), identity?.instructions, settings.sort()] as Json;
+  reuseInput(effect, { run, settings }) {
+    const { identities, models } = settings.config;
+    const identity = effect.grant.identity ?? run.launcher;
+    const entry = own(models, chosenName({ identity, model: effect.model }, settings)) ?? {};
+    const kept = Object.entries(entry).filter(([key]) => !NO_PART_OF_INPUT.includes(key));
+    return [modelPerformer.input(effect), own(identities, identity)?.instructions, kept.sort()] as Json;
   },
 
   describe: ({ messages }) =>
@@ -63,21 +118,9 @@ export const modelPerformer: Performer<ModelEffect> = {
     `the results of ${plural(messages.length, 'tool call')}`,
 
   async prepare(effect, context) {
-    const { settings, run } = context;
-    const identity = effect.grant.identity ?? run.launcher;
-    const chain = resolveChain({ identity, model: effect.model }, settings);
-    const messages = loadConversation(effect, context.notes);
-    const tools = (await toolsForAgent(effect.grant, context)).map(({ name, description, inputSchema }) => ({
-      name,
-      description,
-      inputSchema,
-    }));
-    const system = [
-      own(settings.config.identities, identity)?.instructions,
-      effect.system?.join(''),
-      effect.schema && schemaInstruction(effect.schema),
-    ];
-    const turn = { effect, system: system.filter(Boolean).join('\n\n'), messages, tools };
+    const identity = effect.grant.identity ?? context.run.launcher;
+    const chain = resolveChain({ identity, model: effect.model }, context.settings);
+    const turn = await resolveTurn(effect, identity, context);
     return { repeat: 'safe', run: () => takeTurn(turn, chain, context) };
   },
 
@@ -102,44 +145,3 @@ export const modelPerformer: Performer<ModelEffect> = {
 
   afterOutcome: reportCost,
 };
-
-function spendOf({ response: { usage }, facts, allowance }: ModelResponse): Spend {
-  const { total: input, cacheRead: cached } = usage.inputTokens;
-  const output = usage.outputTokens.total;
-  const known = input !== undefined && output !== undefined;
-  return {
-    input_tokens: input ?? 0,
-    output_tokens: output ?? 0,
-    cost_usd: known && facts.cost ? facts.cost({ input, cached, output }) : null,
-    ...(allowance.usd !== undefined && { reserved_usd: allowance.usd }),
-  };
-}
-
-/** Why the reply cannot be used, if it did not come to a proper end. */
-function whyBroken({ response, model, allowance }: ModelResponse, message: AssistantMessage): Reply['broken'] {
-  const { unified, raw } = response.finishReason;
-  const reply = `The reply of the model '${model.name}'`;
-  if (unified === 'length' && allowance.limitedByCap)
-    return {
-      kind: 'limit',
-      message:
-        `${reply} was cut off at ${allowance.outputTokens} tokens, all that max_cost_usd left for it. ` +
-        'Raise safety.max_cost_usd in qanat.yaml.',
-    };
-  if (unified === 'length')
-    return {
-      kind: 'agent',
-      message:
-        `${reply} was cut off by the length limit. ` +
-        `Ask for less, or raise models.${model.name}.max_output_tokens in qanat.yaml.`,
-    };
-  // Compatible servers have their own words for a proper end, which all arrive as `other`.
-  const suspect = model.provider !== 'openai-compatible' && raw !== undefined;
-  const unfinished = unified === 'other' && (suspect || message.parts.length === 0);
-  if (unified !== 'content-filter' && unified !== 'error' && !unfinished) return undefined;
-  const how = unified === 'content-filter' ? 'was refused or filtered' : 'was interrupted';
-  return {
-    kind: 'agent',
-    message: `${reply} ${how} (${raw ?? 'no reason given'}). ${clip(textOf(message), 500)}`.trim(),
-  };
-}

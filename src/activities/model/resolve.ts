@@ -1,12 +1,18 @@
 import { QanatError } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
 import { didYouMean } from '../../common/text.ts';
+import { resolveHeaders } from '../../project/config/headers.ts';
 import type { Config } from '../../project/config/schema.ts';
 import type { Settings } from '../../project/settings.ts';
 import { refuseLost } from '../../project/variables.ts';
+import { readSecret } from '../secrets.ts';
 
 /** An entry under `models:`, ready to be called. */
-export type Model = Config['models'][string] & { name: string; key?: string };
+export type Model = Omit<Config['models'][string], 'headers'> & {
+  name: string;
+  key?: string;
+  headers: Record<string, string>;
+};
 
 /** An identity, and the model to use if it is not the identity's own. */
 export interface ModelChoice {
@@ -31,7 +37,8 @@ function unknownModel(name: string, { models }: Config): QanatError {
   return new QanatError('setup', lines.join('\n'));
 }
 
-function resolveModel(name: string, { config, env, lost }: Settings): Model {
+function resolveModel(name: string, settings: Settings): Model {
+  const { config, env, lost } = settings;
   const entry = own(config.models, name);
   if (!entry) throw unknownModel(name, config);
   if (entry.provider === 'openai-compatible' && !entry.base_url)
@@ -39,7 +46,8 @@ function resolveModel(name: string, { config, env, lost }: Settings): Model {
       'setup',
       `The model '${name}' has no address. In qanat.yaml, add base_url: "http://HOST:PORT/v1" to models.${name}.`,
     );
-  if (!entry.api_key_env) return { ...entry, name };
+  const headers = resolveHeaders(entry.headers, (variable) => readSecret(settings, variable));
+  if (!entry.api_key_env) return { ...entry, name, headers };
   refuseLost(lost, [entry.api_key_env]);
   const key = own(env, entry.api_key_env)?.trim();
   if (!key)
@@ -48,13 +56,17 @@ function resolveModel(name: string, { config, env, lost }: Settings): Model {
       `The model '${name}' needs a key, and ${entry.api_key_env} is not set. Export it where you launch the run ` +
         `(for a fleet or a trigger, where the worker starts), or add the line ${entry.api_key_env}=... to ${config.env_file}.`,
     );
-  return { ...entry, name, key };
+  return { ...entry, name, headers, key };
+}
+
+export function chosenName({ identity, model }: ModelChoice, settings: Settings): string {
+  const chosen = model ?? own(settings.config.identities, identity)?.model ?? 'default';
+  return chosen === 'default' ? (settings.defaultModel ?? chosen) : chosen;
 }
 
 /** The chosen model and then, once each, its fallbacks and theirs. Throws `setup` if any of them is unusable. */
-export function resolveChain({ identity, model }: ModelChoice, settings: Settings): Model[] {
-  const chosen = model ?? own(settings.config.identities, identity)?.model ?? 'default';
-  const names = new Set([chosen === 'default' ? (settings.defaultModel ?? chosen) : chosen]);
+export function resolveChain(choice: ModelChoice, settings: Settings): Model[] {
+  const names = new Set([chosenName(choice, settings)]);
   const chain: Model[] = [];
   // Iterating a set also visits what is added on the way.
   for (const name of names) {

@@ -168,6 +168,8 @@ function pipelinesUndone({ alignment, outcomes }: EarlierRun): string[] {
 export function accessOf({ type, access, files }: Pick<Outcome, 'type' | 'access' | 'files'>): Access {
   if (type === 'tool') return access ?? (files ? 'change' : 'read');
   if (type === 'worktree') return access ?? 'read';
+  if (type === 'attachment') return 'file';
+  if (type === 'conversation') return 'decision';
   return type === 'shell' || type === 'external' ? (access ?? 'write') : type === 'validation' ? 'decision' : type;
 }
 

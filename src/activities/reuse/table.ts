@@ -106,7 +106,7 @@ async function outcomesOf(source: ChainSource, run: ChainRun, gaps: string[]): P
     const isLookUp =
       outcome.type === 'decision'
         ? outcome.result === null
-        : isBookkeeping(outcome) && !outcome.fault?.start && outcome.type !== 'worktree';
+        : isBookkeeping(outcome) && !outcome.fault?.start && !['worktree', 'attachment'].includes(outcome.type);
     if (!isNew || isLookUp || outcome.fault?.kind === 'stale') return;
     const { result, input, fault, ...small } = outcome;
     const reply = outcome.type === 'model' && !fault ? (result as Reply) : undefined;

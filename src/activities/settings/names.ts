@@ -43,7 +43,9 @@ export function usedNames(config: Config, plan: Plan): string[] {
           ...headerVariables(headers),
         ])
       : []),
-    ...(kinds.has('agent') ? Object.values(config.models).map((model) => model.api_key_env) : []),
+    ...(kinds.has('agent')
+      ? Object.values(config.models).flatMap((model) => [model.api_key_env, ...headerVariables(model.headers)])
+      : []),
   ];
   return [...new Set(names)].filter((name): name is string => name !== undefined && name !== 'PATH');
 }

@@ -12,6 +12,7 @@ import { clearPlaceholders } from '../sandbox/mount-placeholders.ts';
 import { mask, readSecrets, secretValues } from '../secrets.ts';
 import type { Tool, ToolCall } from './define.ts';
 import { agentLayers, checkAllowed, identityLayers } from './grants.ts';
+import { withoutNullArguments } from './null-arguments.ts';
 
 const DESCRIBED_CHARACTERS = 2000;
 
@@ -79,7 +80,8 @@ export const toolPerformer: Performer<ToolEffect> = {
       byModel: effect.grant !== undefined,
       changed: (path) => files.add(relative(workRoot(call), resolve(call.cwd, path))),
     };
-    const work = await tool.prepare({ ...effect.args, ...readSecrets(settings, effect.secrets) }, call);
+    const args = effect.grant ? withoutNullArguments(effect.args, tool.inputSchema()) : effect.args;
+    const work = await tool.prepare({ ...args, ...readSecrets(settings, effect.secrets) }, call);
     const repeat = effect.idempotent && work.repeat === 'never' ? 'safe' : work.repeat;
     const access = accessOf(tool, work, repeat);
     if ('command' in work) return { ...work, repeat, access };

@@ -12,6 +12,7 @@ export function endingText({ status, data }: ClosedRun): Text[] {
   const { run_id, dropped = [], failed_undos = [], usage, reused } = data;
   const sample = 'sample' in data ? data.sample : undefined;
   const spend = usage && spendText(usage);
+  const models = Object.entries(usage?.models ?? {});
   const files = [...new Set(usage?.steps.flatMap((step) => step.files_modified))];
   return [
     dropped.length > 0 && yellow(`Dropped ${plural(dropped.length, 'item')}:`),
@@ -28,6 +29,9 @@ export function endingText({ status, data }: ClosedRun): Text[] {
     files.length > 0 && `Agents changed ${plural(files.length, 'file')}:`,
     ...listed(files),
     spend && dim(`Usage: ${spend}`),
+    ...(models.length > 1 ? models : []).map(([name, part]) =>
+      dim(`  ${name}: ${spendText(part) ?? 'no token count'}`),
+    ),
     ...(sample ? sampleText(sample, run_id) : []),
     status === 'cancelled' && [yellow('Cancelled. '), retryAdvice(run_id)],
   ];

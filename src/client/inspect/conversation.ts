@@ -7,7 +7,7 @@ const TOOL_CHARS = 500;
 
 export interface ConversationEntry {
   /** `prompt` is what the step said to the model, and `error` why a turn failed. */
-  role: 'prompt' | 'model' | 'call' | 'result' | 'error';
+  role: 'prompt' | 'model' | 'call' | 'result' | 'warning' | 'error';
   /** The name of the model or of the tool. */
   name?: string;
   text: string;
@@ -36,6 +36,7 @@ export function conversationOf(outcomes: Outcome[]): ConversationEntry[] {
     if (type !== 'model') continue;
     if (turnOf(outcome)[0] === '1' || reply?.problems) entries.push({ role: 'prompt', text: input });
     reply = result as Reply | undefined;
+    for (const text of reply?.warnings ?? []) entries.push({ role: 'warning', name: reply?.message.model, text });
     const text = reply && textOf(reply.message);
     if (text) entries.push({ role: 'model', name: reply?.message.model, text });
     if (fault) entries.push({ role: 'error', text: fault.message });

@@ -14,7 +14,8 @@ import {
   streamIn,
 } from '../../protocol/logs.ts';
 import { type Reply, toolCallsOf } from '../../protocol/model.ts';
-import { type ConversationEntry, conversationOf, formatConversation } from './conversation.ts';
+import { type ConversationEntry, conversationOf } from './conversation.ts';
+import { LiveTurn } from './live-turn.ts';
 
 const REPLY_CHARS = 8000;
 const TOOL_CHARS = 500;
@@ -48,6 +49,8 @@ interface Attempt {
   gapSince?: number;
   /** An agent's last call of its model. */
   turn?: Outcome;
+  /** The call of its model that is running. */
+  live?: LiveTurn;
   /** With `failed`: its lines so far. */
   held: Line[];
 }
@@ -75,6 +78,10 @@ export class LogAssembler {
     const ends = outcome !== undefined && endsAttempt(outcome, attempt);
     if (ends) this.attempts.delete(id);
     let lines: Iterable<Line> = outcome ? outcomeLines(outcome, attempt) : newLines(effect.log ?? [], attempt);
+    if (entry.type === 'window' && entry.window.turn) {
+      attempt.live ??= new LiveTurn();
+      lines = agentLines([...attempt.live.follow(entry.window.turn, entry.isLast)]);
+    }
     if (this.filter.failed) {
       if (ends && !outcome.fault) return;
       for (const line of lines) attempt.held.push(line);
@@ -108,7 +115,13 @@ function* outcomeLines(outcome: Outcome, attempt: Attempt): Generator<Line> {
   yield* newLines(log, attempt);
   attempt.next.clear();
   if (attempt.turn === undefined) return;
-  for (const text of splitLines(formatConversation(entriesOf(outcome, turn)))) yield { stream: 'agent', text };
+  const { live = new LiveTurn() } = attempt;
+  attempt.live = undefined;
+  yield* agentLines(entriesOf(outcome, turn).flatMap((entry) => [...live.rest(entry)]));
+}
+
+function agentLines(texts: string[]): Line[] {
+  return texts.flatMap(splitLines).map((text) => ({ stream: 'agent', text }));
 }
 
 /** Splits a stream of the result when it is first needed. Format 1 kept the stderr of a timeout only in the error. */

@@ -31,6 +31,9 @@ export function checkGate(step: Step, unit: Unit, { units }: Program, launcher: 
       [step, ['cwd']],
       "A definition sent over MCP may not choose a registered pipeline's folder. Remove 'cwd'.",
     );
+  // They can name servers for the provider to call, and change what a request costs.
+  if (step.kind === 'agent' && step.settings?.providerOptions)
+    unit.error([step, ['provider_options']], 'A definition sent over MCP may not set provider_options.');
   if (step.kind === 'agent' && step.identity !== undefined && step.identity !== launcher)
     unit.error(
       [step, ['identity']],

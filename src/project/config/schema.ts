@@ -1,10 +1,12 @@
 import { z } from 'zod';
+import { MODEL_SETTINGS } from '../../dsl/model-settings.ts';
 import { headersSchema } from './headers.ts';
 import { type TriggerEntry, triggerSchema, webhooksSchema } from './triggers.ts';
 
 const name = z.string().min(1);
 const variable = z.string().regex(/^[A-Za-z_][A-Za-z0-9_]*$/, 'expected the name of an environment variable');
 const cap = z.int().min(0);
+const rate = z.number().min(0);
 const dollars = z.number().positive();
 
 const KEY_VARIABLES = {
@@ -25,11 +27,21 @@ const model = z
     api_key_env: variable.optional().describe("The variable that holds the key; by default the provider's usual one"),
     fallback: z.array(name).default([]),
     price: z
-      .strictObject({ input: z.number().min(0), output: z.number().min(0) })
+      .strictObject({ input: rate, output: rate, cached_input: rate.optional(), cache_write: rate.optional() })
       .optional()
       .describe('USD per million tokens'),
     context_window: z.int().min(1).optional().describe('In tokens'),
-    max_output_tokens: z.int().min(1).optional(),
+    ...z.object(MODEL_SETTINGS).partial().shape,
+    headers: headersSchema.optional(),
+    limits: z
+      .strictObject({
+        requests_per_minute: z.int().min(1),
+        tokens_per_minute: z.int().min(1),
+        concurrency: z.int().min(1),
+      })
+      .partial()
+      .optional()
+      .describe('Shared by all runs of a workspace'),
     structured_output: z.boolean().optional().describe('Whether to have the provider enforce a schema'),
   })
   .overwrite((model) => ({ ...model, api_key_env: model.api_key_env ?? KEY_VARIABLES[model.provider] }));

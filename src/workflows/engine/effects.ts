@@ -12,7 +12,9 @@ import { checkAllowedInTest, checkValue } from './scope.ts';
 
 const MAX_STDINS = 8;
 /** These do not touch the project's files, so they are the same in a worktree. */
-const ANYWHERE: Effect['type'][] = ['answer', 'decision', 'validation', 'external'];
+const ANYWHERE: Effect['type'][] = ['answer', 'decision', 'validation', 'external', 'conversation'];
+/** They reach no other service. */
+const UNPACED: Effect['type'][] = ['decision', 'validation', 'worktree', 'attachment', 'conversation'];
 
 export class Effects {
   /** The digests of the large stdins that the run's journal holds, by their text. */
@@ -78,7 +80,7 @@ export class Effects {
     if (retry)
       call.retry = { ...retry, keep: scope.keep ? 'step' : scope.config.keep?.includes('all') ? 'stale' : undefined };
     if (isPaced(scope, effect.type)) call.pace = { ...scope.pace };
-    if (scope.cache && !(effect.type === 'tool' && effect.grant)) call.cache = scope.cache;
+    if (scope.cache && isCacheable(effect)) call.cache = scope.cache;
     if (scope.worktree && !ANYWHERE.includes(effect.type)) call.worktree = scope.worktree;
     if (passes.length > 0) call.passes = [...passes];
     if (effect.type === 'shell' && effect.stdin.length >= LARGE_STDIN) {
@@ -114,9 +116,7 @@ export class Effects {
 
 /** Under a `rate`, an attempt waits until it has performed its first effect. Bookkeeping is no such effect. */
 function isPaced(scope: Scope, type: Effect['type']): scope is Scope & Required<Pick<Scope, 'pace'>> {
-  return (
-    scope.pace !== undefined && scope.pace.use !== 'performed' && !['decision', 'validation', 'worktree'].includes(type)
-  );
+  return scope.pace !== undefined && scope.pace.use !== 'performed' && !UNPACED.includes(type);
 }
 
 export function addOutcome(outcome: Outcome, scope: Scope): void {
@@ -124,4 +124,9 @@ export function addOutcome(outcome: Outcome, scope: Scope): void {
     scope.pace.use = outcome.reused === undefined && !outcome.cached ? 'performed' : 'free';
   noteOutcome(scope.branch, outcome, scope.config.context.chain?.generation);
   scope.engine.records.addOutcome(outcome, scope);
+}
+
+/** Of an agent's effects, only the calls of its model are. */
+function isCacheable(effect: Effect): boolean {
+  return effect.type === 'tool' ? !effect.grant : effect.type === 'shell' || effect.type === 'model';
 }

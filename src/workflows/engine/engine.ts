@@ -29,6 +29,8 @@ export interface Engine {
   readonly records: Recorder;
   readonly history: HistoryUsage;
   readonly undos: Undos<ScopeData>;
+  /** By name: the agent step that has a conversation, and then those that wait for it. */
+  readonly conversations: Map<string, Scope[]>;
 
   /**
    * Performs an effect exactly once, whatever crashes, and gives its outcome, failed or not. `turn` tells apart the

@@ -11,7 +11,14 @@ import { isBookkeeping, type Outcome } from '../../protocol/effects.ts';
 import type { Progress, ProgressRequest } from '../../protocol/messages.ts';
 import type { Reply } from '../../protocol/model.ts';
 import type { StepRecord } from '../../protocol/records.ts';
-import { addCacheReport, addSpend, type CacheReport, NO_SPEND, type StepUsage } from '../../protocol/result.ts';
+import {
+  addCacheReport,
+  addSpend,
+  type CacheReport,
+  NO_SPEND,
+  type StepUsage,
+  spendByModel,
+} from '../../protocol/result.ts';
 
 const MAX_OUTLINE = 10_000;
 const OUTPUT_CHARS = 2000;
@@ -139,9 +146,11 @@ export class Recorder {
     if (record.usage === undefined) return;
 
     const entry = this.usageByStep.get(record.step) ?? this.newUsage(record.step);
+    const model = type === 'model' && reused === undefined && (result as Reply | undefined)?.message.model;
+    if (spend && model && (spend.models || entry.models || (entry.model !== '' && entry.model !== model)))
+      entry.models = spendByModel([...(entry.model === '' ? [] : [entry]), { ...spend, model }]);
+    if (model) entry.model = model;
     Object.assign(entry, record.usage, { files_modified: record.files ?? [] });
-    if (type === 'model' && reused === undefined)
-      entry.model = (result as Reply | undefined)?.message.model ?? entry.model;
   }
 
   /** Counts finished items of the loop that is running at `place`. */

@@ -39,6 +39,7 @@ const DETAIL_LINES = 10;
 export class TemporalEngine implements Engine {
   readonly commands = new Commands();
   readonly history = this.commands.history;
+  readonly conversations = new Map<string, Scope[]>();
   readonly records: Recorder = new Recorder({ saveDue: () => this.dispatcher.saveSoon(), change: showInWebUi });
   private readonly remote = new RemoteEffects(this.commands);
   readonly dispatcher: Dispatcher = new Dispatcher(this.commands, this.remote, this.records);

@@ -17,6 +17,7 @@ import {
   forPeople,
   NO_SPEND,
   type RunResult,
+  spendByModel,
 } from '../../protocol/result.ts';
 import type { Ticket } from '../../protocol/triggers.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
@@ -156,7 +157,11 @@ function runInTurn(ticket: Ticket | undefined, scope: Scope, body: Body<Json>): 
 function accountsOf({ engine, branch, config }: Scope): Pick<RunResult, keyof Accounts | 'reused'> & CacheReport {
   const { usage, reused, cache } = engine.records;
   return {
-    usage: { ...usage.reduce(addSpend, NO_SPEND), steps: byPath(usage) },
+    usage: {
+      ...usage.reduce(addSpend, NO_SPEND),
+      ...(usage.length > 0 && { models: spendByModel(usage) }),
+      steps: byPath(usage),
+    },
     dropped: byPath(branch.dropped),
     ...(engine.undos.failures.length > 0 && { failed_undos: engine.undos.failures }),
     ...(config.context.chain && { reused }),

@@ -15,9 +15,11 @@ import {
   toolArguments,
   toolCallsOf,
 } from '../../protocol/model.ts';
+import { fork, join } from '../engine/branch.ts';
 import type { Scope } from '../engine/engine.ts';
 import { errorOf, resultOf } from '../engine/errors.ts';
-import { resolveCwd } from '../engine/scope.ts';
+import { render, resolveCwd } from '../engine/scope.ts';
+import { attachedPaths, inConversation, readAttachments, type Transcript } from './agent-context.ts';
 import { runEffectStep } from './attempts.ts';
 
 /** How often a reply that does not fit the schema is sent back. */
@@ -29,51 +31,78 @@ const TOO_LONG = 'the conversation fills the history of one workflow. Split the 
 /** What an agent is to do, and its settings. */
 export interface AgentTask extends Omit<ModelEffect, 'type' | 'turn' | 'messages'> {
   prompt: string[];
+  attach?: string[];
 }
+
+type Bounds = Pick<ToolEffect, 'grant' | 'cwd'>;
 
 export function runAgent(step: AgentStep, scope: Scope): Promise<Json> {
   const task = agentTask(step, renderTemplate(step.prompt, scope), scope);
-  return runEffectStep(step, scope, async (attempt) => await converse(task, attempt));
+  if (step.conversation === undefined)
+    return runEffectStep(step, scope, async (attempt) => await converse(task, attempt));
+  const name = render(step.conversation, scope);
+  return runEffectStep(step, scope, (attempt) =>
+    inConversation(name, task, attempt, (opening, transcript) =>
+      converse({ ...task, ...opening }, attempt, transcript),
+    ),
+  );
 }
 
 /** Also for the agent nodes of DOT, which add a system text and more settings. */
 export function agentTask(step: AgentStep, prompt: string[], scope: Scope): AgentTask {
-  const { identity, tools, model, schema, maxTurns, timeoutMs } = step;
-  return { prompt, grant: { identity, tools }, model, schema, maxTurns, timeoutMs, cwd: resolveCwd(step.cwd, scope) };
+  const { identity, tools, model, schema, maxTurns, timeoutMs, system, examples, attach, settings } = step;
+  return {
+    ...{ prompt, grant: { identity, tools }, model, schema, maxTurns, timeoutMs, cwd: resolveCwd(step.cwd, scope) },
+    ...settings,
+    ...(system !== undefined && { system: renderTemplate(system, scope) }),
+    ...(examples && {
+      examples: examples.map((each) => ({ user: render(each.user, scope), assistant: render(each.assistant, scope) })),
+    }),
+    ...(attach && { attach: attachedPaths(attach, scope) }),
+  };
 }
 
 /**
  * Lets a model work on a task until it answers. Gives its last reply: as JSON if there is a schema, or else as text.
  * Call it once for each attempt of a step, since the keys of its effects are only numbered by turn.
  */
-export function converse({ timeoutMs, ...task }: AgentTask, scope: Scope): Promise<Json> {
+export function converse(
+  { timeoutMs, ...task }: AgentTask,
+  scope: Scope,
+  transcript: Transcript = { messages: [] },
+): Promise<Json> {
   const expired = () =>
     new QanatError('timeout', `The agent did not finish within ${(timeoutMs as number) / 1000} s. Raise its timeout.`);
-  return scope.engine.withDeadline(timeoutMs, scope, (inner) => takeTurns(task, inner), expired);
+  return scope.engine.withDeadline(timeoutMs, scope, (inner) => takeTurns(task, inner, transcript), expired);
 }
 
-async function takeTurns({ prompt, cwd, ...settings }: AgentTask, scope: Scope): Promise<Json> {
-  const earlier: Message[] = [];
-  let messages: Message[] = [{ role: 'user', text: prompt }];
-  let after: string | undefined;
+async function takeTurns({ prompt, attach, cwd, ...settings }: AgentTask, scope: Scope, transcript: Transcript) {
+  const files = attach?.length ? { files: await readAttachments(attach, cwd, scope) } : undefined;
+  let messages: Message[] = [{ role: 'user', text: prompt, ...files }];
   let caller = scope;
   for (let turn = 1, repairs = 0; ; turn++) {
     if (scope.engine.history.isExhausted()) throw new QanatError('limit', `After ${turn - 1} turns, ${TOO_LONG}`);
-    const lastChance = repairs === MAX_REPAIRS || undefined;
-    const outcome = await callModel({ type: 'model', ...settings, turn, after, messages, lastChance }, earlier, scope);
+    const [after, lastChance] = [transcript.digest, repairs === MAX_REPAIRS || undefined];
+    const effect: ModelEffect = { type: 'model', ...settings, turn, after, messages, lastChance };
+    const outcome = await callModel(effect, transcript.messages, scope);
     // The tool calls of a new reply are new, even if an earlier conversation had the same.
     if (outcome.reused === undefined && scope.branch.retry) caller = { ...scope, again: true };
-    const { message, digest, value, problems } = resultOf(outcome) as Reply;
+    const { message, digest, value, problems, batches } = resultOf(outcome) as Reply;
     const calls = toolCallsOf(message);
+    transcript.messages.push(...messages, message);
+    transcript.digest = digest;
     if (calls.length === 0 && !problems) return value ?? textOf(message);
 
-    earlier.push(...messages, message);
-    after = digest;
     messages = problems ? [repairRequest(problems)] : [];
     if (problems) repairs++;
-    // One after another, since a call may depend on what the one before it wrote.
-    for (const [index, call] of calls.entries())
-      messages.push(await callTool(call, { grant: settings.grant, cwd }, caller, `${turn}.${index + 1}`));
+    // Unless they only read, one after another: a call may depend on what the one before it wrote.
+    const bounds = { grant: settings.grant, cwd };
+    for (const size of batches ?? calls.map(() => 1)) {
+      const done = messages.length;
+      const call = (index: number, from: Scope) =>
+        callTool(calls[done + index] as ToolCall, bounds, from, `${turn}.${done + index + 1}`);
+      messages.push(...(size === 1 ? [await call(0, caller)] : await together(size, caller, call)));
+    }
   }
 }
 
@@ -84,12 +113,16 @@ async function callModel(effect: ModelEffect, earlier: Message[], scope: Scope):
   return scope.engine.effect({ ...effect, earlier: [...earlier] }, scope, `${effect.turn}.whole`);
 }
 
-async function callTool(
-  call: ToolCall,
-  bounds: Pick<ToolEffect, 'grant' | 'cwd'>,
-  scope: Scope,
-  turn: string,
-): Promise<ToolMessage> {
+/** Waits for all the calls, also when one of them fails the step. */
+async function together<T>(count: number, scope: Scope, call: (index: number, scope: Scope) => Promise<T>) {
+  const branches = Array.from({ length: count }, () => fork(scope.branch));
+  const results = branches.map((branch, index) => call(index, { ...scope, branch }));
+  await Promise.allSettled(results);
+  for (const branch of branches) join(scope.branch, branch);
+  return Promise.all(results);
+}
+
+async function callTool(call: ToolCall, bounds: Bounds, scope: Scope, turn: string): Promise<ToolMessage> {
   const about = { role: 'tool', id: call.id, tool: call.tool } as const;
   const args = toolArguments(call);
   if (!args)

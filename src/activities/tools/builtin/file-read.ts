@@ -1,13 +1,17 @@
-import { readSync } from 'node:fs';
+import { readFileSync, readSync } from 'node:fs';
 import { z } from 'zod';
+import { formatBytes } from '../../../common/limits.ts';
 import { FORMATS } from '../../../dsl/formats.ts';
+import type { ImageBlock } from '../../../protocol/images.ts';
 import { parseText } from '../../../system/formats/index.ts';
 import { encodingOf, withoutMark } from '../../encodings.ts';
-import { defineTool } from '../define.ts';
+import { mediaTypeOf, SIGNATURE_BYTES } from '../../media-types.ts';
+import { defineTool, type ToolCall } from '../define.ts';
 import { decodeFile, encodingArgument, tooLarge, withFile } from '../files/content.ts';
 import { pathArgument, withPath } from '../files/locate.ts';
 
 const CHUNK_BYTES = 256 * 1024;
+const IMAGE_BYTES = 5 * 1024 * 1024;
 const NEWLINES: Record<string, Buffer> = { 'utf-16le': Buffer.of(10, 0), 'utf-16be': Buffer.of(0, 10) };
 
 /** The byte at which a line starts, counting lines from the byte `from`; or `size`, if the file has fewer. */
@@ -30,11 +34,20 @@ function skipLines(fd: number, from: number, lines: number, size: number, encodi
   return position;
 }
 
+/** Too large an image is an error that the model can work around. The limit on a value would end the run. */
+function readImage(fd: number, size: number, mimeType: string, call: ToolCall): ImageBlock {
+  const most = Math.min(IMAGE_BYTES, call.maxBytes / 2);
+  if (size > most) throw new Error(`it has ${formatBytes(size)}, and the limit for an image is ${formatBytes(most)}`);
+  const bytes = readFileSync(fd);
+  if (call.masks.areIn(bytes)) throw new Error('it holds the value of a secret');
+  return { type: 'image', mimeType, data: bytes.toString('base64') };
+}
+
 export const fileRead = defineTool({
   name: 'file__read',
   aliases: ['read_file'],
   description:
-    'Reads a text file, or some of its lines. `more` says whether lines follow those that were returned. With `parse`, the result has `data` in place of `content`.',
+    'Reads a text file or some of its lines, or shows you an image. `more` says whether lines follow those that were returned. With `parse`, the result has `data` in place of `content`.',
   input: z
     .strictObject({
       path: pathArgument,
@@ -54,8 +67,10 @@ export const fileRead = defineTool({
   run: ({ path, offset, limit, encoding: named, parse }, call) =>
     withPath(path, call, 'read', (real) =>
       withFile(real, (fd, size) => {
-        const head = Buffer.alloc(3);
+        const head = Buffer.alloc(SIGNATURE_BYTES);
         readSync(fd, head, 0, head.length, 0);
+        const mimeType = call.byModel ? mediaTypeOf(head) : undefined;
+        if (mimeType?.startsWith('image/')) return { path, image: readImage(fd, size, mimeType, call) };
         const encoding = encodingOf(head, named);
         const start = offset === 0 ? 0 : skipLines(fd, 0, offset, size, encoding);
         const end = limit === undefined ? size : skipLines(fd, start, limit, size, encoding);

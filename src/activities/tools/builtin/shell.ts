@@ -10,7 +10,7 @@ import { checkedTool } from '../define.ts';
 export const shell = checkedTool(
   {
     name: 'shell',
-    description: 'Runs a command with /bin/sh in a sandbox, and gives its stdout. It fails if the exit code is not 0.',
+    description: 'Runs a command with /bin/sh in a sandbox, and gives its output. It fails if the exit code is not 0.',
     input: z.strictObject({
       command: z.string().min(1),
       timeout: z
@@ -29,8 +29,11 @@ export const shell = checkedTool(
       repeat: 'never',
       command,
       finish(result) {
-        if (result.code === 0) return { result: decodeOutput(decodeStreams(result, ['stdout']), 'auto') };
-        throw exitError(explain({ ...result, stdout: call.mask(result.stdout), stderr: call.mask(result.stderr) }));
+        if (result.code !== 0)
+          throw exitError(explain({ ...result, stdout: call.mask(result.stdout), stderr: call.mask(result.stderr) }));
+        // Test runners and compilers say much on stderr also when they succeed.
+        const mode = call.byModel && result.stderr.trim() !== '' ? 'full' : 'auto';
+        return { result: decodeOutput(decodeStreams(result, ['stdout']), mode) };
       },
     };
   },
