@@ -3,7 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import { Lab } from './lab.js';
 import { report } from './measure.js';
 
-const FILES = ['engine', 'doors', 'features', 'cache', 'webhooks', 'coordination', 'recovery', 'size'];
+const FILES = ['engine', 'doors', 'features', 'models', 'cache', 'webhooks', 'coordination', 'recovery', 'size'];
 const wanted = process.argv.slice(2);
 
 console.log(
