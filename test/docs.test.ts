@@ -13,7 +13,9 @@ import { findTemporal } from '../dist/system/programs/find.js';
 import { type FakeModel, startFakeModel } from './support/fake-model.ts';
 import { CLI, project, REPO, type TestProject } from './support/project.ts';
 
-const PAGES = readdirSync(join(REPO, 'docs')).flatMap((name) => (name.endsWith('.md') ? [`docs/${name}`] : []));
+const PAGES = readdirSync(join(REPO, 'docs'), { recursive: true, encoding: 'utf8' }).flatMap((name) =>
+  name.endsWith('.md') ? [`docs/${name}`] : [],
+);
 const GIT =
   'git init -q && git add -A && git -c user.name=test -c user.email=test@localhost commit -qm "Add the examples"';
 
