@@ -75,9 +75,9 @@ export class Bill {
     this.reserved = undefined;
   }
 
-  /** After a single request, the outcome tells the ledger its cost, so that a crash cannot charge it twice. */
+  /** After a single request or an abort, the outcome tells the ledger the cost, so a crash cannot charge it twice. */
   async close(): Promise<void> {
-    if (this.charges > 1 || this.unsettled === null) await this.settle();
+    if (!this.context.signal.aborted && (this.charges > 1 || this.unsettled === null)) await this.settle();
   }
 
   private async settle(): Promise<void> {

@@ -11,8 +11,9 @@ import { classify, type Failure } from './failure.ts';
 import { type Generated, generate, type Received } from './generate.ts';
 import { Limiter } from './limiter.ts';
 import { factsOf } from './prices.ts';
-import { ModelRequest, type Turn } from './request.ts';
+import { ModelRequest } from './request.ts';
 import type { Model } from './resolve.ts';
+import type { Turn } from './turn.ts';
 import { fromSdkContent } from './wire.ts';
 
 const FIRST_DELAY_MS = 500;

@@ -36,7 +36,7 @@ const FEATURES: [Feature, RegExp][] = [
     'schema',
     /response_?(format|schema)|json[_ ](schema|mode)|structured output|mime type|output_config|text\.format|grammar|schema is too|too many (optional|states)|forces tool use/i,
   ],
-  ['stream', /stream/i],
+  ['stream', /\bstream/i],
   ['tool images', /image|vision|multi-?modal/i],
 ];
 /** Google answers a wrong key with 400, Anthropic an account at its limit with 400, and OpenAI an empty one with 429. */

@@ -3,7 +3,7 @@
  * model's `limits`, and which a 429 pauses. After a pause the first request goes alone, and the gaps then shrink.
  */
 import { join } from 'node:path';
-import { QanatError } from '../../common/errors.ts';
+import { messageOf, QanatError } from '../../common/errors.ts';
 import { sha256 } from '../../system/hash.ts';
 import type { EffectContext } from '../effects/performer.ts';
 import type { Failure } from './failure.ts';
@@ -106,7 +106,14 @@ export class Limiter {
       const { limits, promptTokens, replyTokens } = waiter;
       const tokens = promptTokens + (this.extraTokens ?? replyTokens);
       const pausedMs = Math.max(this.pause?.until ?? 0, this.gap.until) - Date.now();
-      const waitMs = pausedMs > 0 ? pausedMs : limits ? this.shared.take(limits, tokens) : 0;
+      let waitMs = pausedMs;
+      try {
+        if (waitMs <= 0 && limits) waitMs = this.shared.take(limits, tokens);
+      } catch (cause) {
+        const error = new QanatError('setup', `The limits of ${this.name} cannot be kept: ${messageOf(cause)}`);
+        this.dismiss(() => true, { cause: 'final', error });
+        return;
+      }
       if (waitMs > 0) {
         this.status = `waits for ${pausedMs > 0 ? `${this.name}, which answered 429` : `the limits of ${this.name}`}`;
         this.timer = setTimeout(() => this.serve(), waitMs);

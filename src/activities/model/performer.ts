@@ -2,18 +2,15 @@ import { QanatError } from '../../common/errors.ts';
 import { type Json, own } from '../../common/json.ts';
 import { clip, plural } from '../../common/text.ts';
 import type { ModelEffect } from '../../protocol/effects.ts';
-import { type AssistantMessage, type Message, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
+import { type AssistantMessage, type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
 import type { EffectContext, Performer } from '../effects/performer.ts';
 import type { Done } from '../effects/work.ts';
-import { toolsForAgent } from '../tools/grants.ts';
 import { readValue } from './answer.ts';
-import { loadAttachment } from './attachments.ts';
 import { Bill, reportCost } from './budget.ts';
 import { type Answer, callChain } from './call.ts';
-import { loadConversation, saveTurn } from './conversation.ts';
-import type { Turn } from './request.ts';
+import { saveTurn } from './conversation.ts';
 import { chosenName, type Model, resolveChain } from './resolve.ts';
-import { schemaInstruction } from './structured.ts';
+import { resolveTurn, type Turn } from './turn.ts';
 
 /** The settings of a model that do not change what it replies, so that fixing them makes a retry pay for nothing again. */
 const NO_PART_OF_INPUT = ['base_url', 'api_key_env', 'headers', 'price', 'limits', 'fallback'];
@@ -58,31 +55,6 @@ function batchesOf(message: AssistantMessage, { tools }: Turn): number[] {
     else batches.push({ size: 1, reads });
   }
   return batches.map(({ size }) => size);
-}
-
-async function resolveTurn(effect: ModelEffect, identity: string, context: EffectContext): Promise<Turn> {
-  const { before, own: said } = loadConversation(effect, context.notes);
-  const examples = (effect.examples ?? []).flatMap(({ user, assistant }): Message[] => [
-    { role: 'user', text: [user] },
-    { role: 'assistant', model: '', parts: [{ type: 'text', text: assistant }] },
-  ]);
-  const messages = [...examples, ...before, ...said];
-  const filesOf = (message: Message) => (message.role === 'user' && message.files) || [];
-  const load = (message: Message) => Promise.all(filesOf(message).map((file) => loadAttachment(file, context)));
-  const system = [
-    own(context.settings.config.identities, identity)?.instructions,
-    effect.system?.join(''),
-    effect.schema && schemaInstruction(effect.schema),
-  ];
-  return {
-    effect,
-    system: system.filter(Boolean).join('\n\n'),
-    messages,
-    exampleCount: examples.length,
-    stepStart: examples.length + before.length,
-    attachments: await Promise.all(messages.map(load)),
-    tools: (await toolsForAgent(effect.grant, context)).map(({ aliases: _aliases, ...tool }) => tool),
-  };
 }
 
 /** Performs one turn of an agent. The loop around it is in the workflow. */

@@ -4,8 +4,8 @@
  */
 import type { LanguageModelV3Prompt } from '@ai-sdk/provider';
 import { sha256 } from '../../system/hash.ts';
-import type { Turn } from './request.ts';
 import type { Model } from './resolve.ts';
+import type { Turn } from './turn.ts';
 
 /** How long the provider keeps an entry. */
 const LIFETIME_MS = 5 * 60_000;

@@ -49,6 +49,7 @@ interface Provider {
 function claudeOptions({ id, reasoning, maxOutputTokens }: Wishes): ReturnType<Provider['options']> {
   const thinks = (anthropic: JSONObject) => ({ providerOptions: { anthropic } });
   if (reasoning === undefined) return thinks({});
+  if (reasoning === 'off' && /opus-5-5|fable/.test(id)) return thinks({ effort: 'low' });
   if (reasoning === 'off') return thinks({ thinking: { type: 'disabled' } });
   if (/claude-[a-z]+-(4-[6-9]|[5-9])/.test(id)) return thinks({ thinking: { type: 'adaptive' }, effort: reasoning });
   const half = Math.floor((maxOutputTokens ?? Infinity) / 2);
@@ -61,7 +62,7 @@ function claudeOptions({ id, reasoning, maxOutputTokens }: Wishes): ReturnType<P
 /** Some of OpenAI's models always think. `off` is then their lowest level. */
 function openAiEffort(id: string, reasoning: Reasoning): string {
   if (reasoning !== 'off') return reasoning;
-  return /^gpt-5(-|$)/.test(id) ? 'minimal' : /^o\d/.test(id) ? 'low' : 'none';
+  return /^gpt-5(-|$)/.test(id) ? 'minimal' : /^(o\d|gpt-6(?!.*-(sol|luna|terra)))/.test(id) ? 'low' : 'none';
 }
 
 function geminiThinking(id: string, reasoning: Reasoning): JSONObject {

@@ -1,5 +1,4 @@
 import { isMap, type JsonMap } from '../../common/json.ts';
-import type { ModelEffect } from '../../protocol/effects.ts';
 import type { Message } from '../../protocol/model.ts';
 import { jsonBytes } from '../../system/hash.ts';
 import type { Feature } from './failure.ts';
@@ -12,7 +11,8 @@ import type { Model } from './resolve.ts';
 import { enforcedSchema, isStrict } from './structured.ts';
 import { shorten, shownResult } from './tool-results.ts';
 import { merged } from './transport.ts';
-import { type OfferedTool, toSdkPrompt, toSdkTools } from './wire.ts';
+import type { Turn } from './turn.ts';
+import { toSdkPrompt, toSdkTools } from './wire.ts';
 
 /** Low for prose and about right for code. Where it is too high, the provider says so and we shorten further. */
 const BYTES_PER_TOKEN = 3;
@@ -27,20 +27,6 @@ const ASK_AGAIN: Message[] = [
 
 /** What a server has refused in a request that then worked without it, by its address and model. */
 const unsupported = new Map<string, Feature[]>();
-
-/** One turn, resolved. It is the same for each model of the chain. */
-export interface Turn {
-  effect: ModelEffect;
-  system: string;
-  messages: Message[];
-  /** So many of the first messages are examples. */
-  exampleCount: number;
-  /** The index of this step's prompt. What is before it are examples and earlier steps. */
-  stepStart: number;
-  /** The attachments of each message. */
-  attachments: Media[][];
-  tools: OfferedTool[];
-}
 
 /** A turn fitted to one model. It can be changed when the provider refuses its length or one of its features. */
 export class ModelRequest {

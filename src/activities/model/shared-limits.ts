@@ -43,26 +43,33 @@ export class SharedLimits {
   take({ requests_per_minute, tokens_per_minute, concurrency = Infinity }: Limits, tokens: number): number {
     const waitMs = this.update((state) => {
       const now = Date.now();
-      const others = Object.values(state.running).reduce((sum, count) => sum + count, 0);
-      if (others + this.running >= concurrency) return POLL_MS;
+      if (Object.values(state.running).reduce((sum, count) => sum + count, 0) >= concurrency) return POLL_MS;
       const dueMs = Math.max(requests_per_minute ? state.requestsAt : 0, tokens_per_minute ? state.tokensAt : 0) - now;
       if (dueMs > 0) return Math.min(Math.ceil(dueMs), POLL_MS);
       state.requestsAt = Math.max(state.requestsAt, now - CATCH_UP_MS) + gapMs(1, requests_per_minute);
       state.tokensAt = Math.max(state.tokensAt, now - CATCH_UP_MS) + gapMs(tokens, tokens_per_minute);
-      this.running++;
+      state.running[this.liveness.id] = this.running + 1;
       return 0;
     });
+    if (waitMs === 0) this.running++;
     return waitMs ?? 1;
   }
 
   release({ tokens_per_minute }: Limits, estimated: number, used: number): void {
     this.running--;
     this.correctionMs += gapMs(used, tokens_per_minute) - gapMs(estimated, tokens_per_minute);
-    const save = () => this.update(() => true) ?? setTimeout(save, 1).unref();
-    save();
+    this.save();
   }
 
-  /** `change` sees only the other workers in `running`. Undefined if one of them has the lock. */
+  private save(): void {
+    try {
+      if (!this.update(() => true)) setTimeout(() => this.save(), 1).unref();
+    } catch {
+      // The reply is paid for, and must not be lost to a full disk. The next `take` saves this too, or reports the error.
+    }
+  }
+
+  /** Undefined if another worker has the lock. */
   private update<T>(change: (state: State) => T): T | undefined {
     const { file, liveness } = this;
     const lock = `${file}.lock`;
@@ -76,12 +83,11 @@ export class SharedLimits {
       // After a power cut, the file may be empty.
       const saved = ignoreErrno(['ENOENT'], () => readFileSync(file, 'utf8'));
       const state: State = saved ? JSON.parse(saved) : { requestsAt: 0, tokensAt: 0, running: {} };
-      for (const id of Object.keys(state.running))
-        if (id === liveness.id || !liveness.isAlive(id)) delete state.running[id];
+      for (const id of Object.keys(state.running)) if (!liveness.isAlive(id)) delete state.running[id];
       state.tokensAt += this.correctionMs;
       this.correctionMs = 0;
+      state.running[liveness.id] = this.running;
       const result = change(state);
-      if (this.running > 0) state.running[liveness.id] = this.running;
       const text = JSON.stringify(state);
       if (text !== saved) {
         writeFileSync(`${file}.${liveness.id}`, text);
