@@ -3,7 +3,18 @@ import { cpus, totalmem } from 'node:os';
 import { Lab } from './lab.js';
 import { report } from './measure.js';
 
-const FILES = ['engine', 'doors', 'features', 'models', 'cache', 'webhooks', 'coordination', 'recovery', 'size'];
+const FILES = [
+  'engine',
+  'doors',
+  'features',
+  'models',
+  'cache',
+  'webhooks',
+  'coordination',
+  'recovery',
+  'size',
+  'data',
+];
 const wanted = process.argv.slice(2);
 
 console.log(

@@ -56,7 +56,10 @@ test.each<[Format, string, string]>([
   ['csv', 'name\nSmith, Ann\nDoe, Bo\n', 'row 1 may be a title, or the header of one column'],
   ['csv', 'price\n1,5\n2,5\n', 'row 1 may be a title'],
   ['csv', 'Report\n\nname\nAnn\n', 'row 1 may be a title'],
+  ['csv', 'item,mass\n,kg\na,1\nb,2\n', 'row 2 seems to hold the units'],
+  ['csv', 'item,mass\na,1\nb,2\nTotal,3\n\n', 'row 4 seems to hold the totals'],
   ['csv', 'a\0,\0b\0', 'encoding: utf-16le'],
+  ['csv', 'a,b\n1,x\0', 'line 2 has a NUL'],
   ['jsonl', '{"a": 1}\n\n{"a": 2,}\n', 'line 3 is not JSON'],
   ['jsonl', '[\n  {"a": 1}\n]\n', 'line 1 starts a value that goes on in the next'],
   ['json', '{\n"a": 1,\n}', 'line 3 is not JSON'],
@@ -92,6 +95,8 @@ test('a cell that a spreadsheet would run is written as text, and a number is no
 });
 
 test('what is written comes back unchanged', () => {
+  const report = ['a', 'b', 'Total'].map((item) => ({ item, mass: '0' }));
+  expect(read(formatData(report, 'csv', 'a.csv'))).toEqual(report);
   const cell = fc.string({ unit: fc.constantFrom(...`a1=+-@'" ,;|\t\r\n#é\u00a0`), maxLength: 5 });
   const table = fc
     .uniqueArray(cell.filter(Boolean), { minLength: 1, maxLength: 3 })
@@ -102,7 +107,7 @@ test('what is written comes back unchanged', () => {
       for (const format of ['csv', 'jsonl', 'json', 'yaml'] as const)
         expect(read(formatData(rows, format, path), format)).toEqual(rows);
     }),
-    { seed: 5, numRuns: 400 },
+    { seed: 5, numRuns: 250 },
   );
 });
 

@@ -69,7 +69,7 @@ test.each<[string, unknown]>([
 
 test.each([
   ["'n' + 1", /Use str\(\)/],
-  ["'2' * 2", /Use parse_json\(\)/],
+  ["'2' * 2", /Use number\(\)/],
   ["parse_json('{')", /parse_json\(\) needs JSON, but got "\{"/],
   ["parse_json('1e999')", /finite/],
   ["parse_json('1e308') * 10", /finite/],

@@ -76,7 +76,7 @@ function adviceForAdding(a: Json, b: Json): string {
 }
 
 function notNumbers(operator: string, a: Json, b: Json): never {
-  const advice = typeof a === 'string' || typeof b === 'string' ? ' Use parse_json() to read a number from text.' : '';
+  const advice = typeof a === 'string' || typeof b === 'string' ? ' Use number() to read a number from text.' : '';
   throw new QanatError(
     'expression',
     `'${operator}' needs two numbers, but got ${describe(a)} and ${describe(b)}.${advice}`,

@@ -100,7 +100,10 @@ function parsePrimary(cursor: Cursor): Node {
 
 function parseField(cursor: Cursor): Name {
   if (cursor.token.type !== 'name') {
-    throw cursor.unexpected("a field's name", "Read other keys with get(map, 'key'), and part of a list with slice().");
+    throw cursor.unexpected(
+      "a field's name",
+      "Read other keys with get(map, 'key'), and an element of a list with at().",
+    );
   }
   const { text, offset } = cursor.take();
   return { name: text, offset };

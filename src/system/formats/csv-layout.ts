@@ -1,9 +1,12 @@
-/** Finds the separator and the header of a CSV from its first rows. */
+/** Finds the separator and the header of a CSV from its first rows, and refuses rows that only look like data. */
 
 /** Where two fit equally well, the first wins, since it is the less likely inside a cell. */
 const SEPARATORS = ['\t', ';', ',', '|'];
 /** The line with which a file tells Excel its separator. */
 const SEPARATOR_LINE = /^sep=([^\w\r\n"])[\r\n]/i;
+
+export const TOTAL = /^(grand )?(totals?|sum):?$/i;
+const NUMERIC = /^[+-]?\d[\d.,\s]*$/;
 
 interface Table {
   delimiter: string;
@@ -64,6 +67,34 @@ function checkTitle(table: Candidate, text: string): Table {
     `row ${headerIndex} may be a title, or the header of one column. ` +
       'Put an empty row below a title, or quotes around each value that holds the separator',
   );
+}
+
+/**
+ * A row of units below the header, or of totals at the end, would pass for one more record. Quotes say that it is one.
+ *
+ * @param first the index of the first row below the header.
+ */
+export function checkEnds(records: string[][], first: number, text: string): void {
+  const last = records.findLastIndex((cells) => !isEmpty(cells));
+  const [top = [], bottom = []] = [records[first], records[last]];
+  if (last - first < 2) return;
+  const isNumeric = (column: number, from: number, to: number) =>
+    records.slice(from, to).every((cells) => isEmpty(cells) || NUMERIC.test(cells[column] ?? ''));
+  const refuse = (index: number, what: string, cell = '') => {
+    if (!text.includes(`"${cell}"`))
+      throw new Error(
+        `row ${index + 1} seems to hold ${what}. Remove it, or put quotes around "${cell}" if it is data`,
+      );
+  };
+
+  const isUnit = (cell: string, column: number) => !/\d/.test(cell) && isNumeric(column, first + 1, last + 1);
+  if (top[0] === '' && !isEmpty(top) && top.every((cell, column) => cell === '' || isUnit(cell, column)))
+    refuse(first, 'the units of its columns', top.find(Boolean));
+  if (
+    TOTAL.test(bottom[0] ?? '') &&
+    bottom.some((cell, column) => NUMERIC.test(cell) && isNumeric(column, first, last))
+  )
+    refuse(last, 'the totals of the rows above', bottom[0]);
 }
 
 function oneColumn({ rows, delimiter }: Candidate): Table {

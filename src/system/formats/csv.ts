@@ -5,7 +5,7 @@ import { isMap, type Json, own, setOwn } from '../../common/json.ts';
 import { tooLarge } from '../../common/size.ts';
 import { plural } from '../../common/text.ts';
 import { toText, typeName } from '../../dsl/expression/values.ts';
-import { findTable, isEmpty } from './csv-layout.ts';
+import { checkEnds, findTable, isEmpty, TOTAL } from './csv-layout.ts';
 
 const OPTIONS: Options = { record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true, trim: true };
 /** Enough to get past a title, and to see which separator the rows have in common. */
@@ -48,6 +48,7 @@ export function readCsv(text: string, maxBytes: number): Json[] {
     if (size > maxBytes) throw tooLarge(`By row ${index + 1}, the CSV as a list of maps`, maxBytes);
     rows.push(row);
   }
+  checkEnds(records, headerIndex + 1, text);
   return rows;
 }
 
@@ -107,9 +108,9 @@ export function writeCsv(rows: Json[], delimiter: string): string {
   const names = [...new Set(maps.flatMap((row) => Object.keys(row)))];
   if (names.length === 0) return '';
   const table = [names, ...maps.map((row) => names.map((name) => toText(own(row, name) ?? '')))];
-  // In quotes, white space is not trimmed, and no other character is taken for the separator.
+  // In quotes, white space is not trimmed, no other character is taken for the separator, and a total is data.
   return stringify(
     table.map((cells) => cells.map(protect)),
-    { delimiter, quoted_match: /^\s|\s$|[,;|\t\r\n]/ },
+    { delimiter, quoted_match: [/^\s|\s$|[,;|\t\r\n]/, TOTAL] },
   );
 }

@@ -29,8 +29,10 @@ const YAML_OPTIONS = {
 };
 
 export function parseText(text: string, format: Format, { maxBytes, skippedLines = 0, secrets = [] }: Reading): Json {
-  if (text.includes('\0'))
-    throw new Error('it has NUL characters. If it is UTF-16 without a byte order mark, give `encoding: utf-16le`');
+  if (text.includes('\0')) {
+    const advice = 'Remove it or, for UTF-16 without a byte order mark, give `encoding: utf-16le`';
+    throw new Error(`line ${skippedLines + lineAt(text, text.indexOf('\0'))} has a NUL character. ${advice}`);
+  }
   const data = {
     csv: () => readCsv(text, maxBytes),
     jsonl: () =>
@@ -43,6 +45,8 @@ export function parseText(text: string, format: Format, { maxBytes, skippedLines
     throw new Error('it holds a secret that parsing would cut into pieces. Read it as text');
   return data;
 }
+
+const lineAt = (text: string, offset: number) => text.slice(0, offset).split(LINE_END).length;
 
 function timesIn(value: Json, part: string): number {
   let times = 0;
@@ -59,7 +63,7 @@ function json(text: string, line?: number): Json {
     if ((error as QanatError).kind !== 'invalid') throw error;
     const message = messageOf(error);
     const offset = / at position (\d+)/.exec(message)?.[1];
-    const at = line ?? (offset && text.slice(0, Number(offset)).split(LINE_END).length);
+    const at = line ?? (offset && lineAt(text, Number(offset)));
     // The message may quote a piece of the text, and so a piece of a secret.
     const reason = message.replace(/( in JSON)? at position .*|, (\.\.\.)?".*/s, '');
     throw new Error(`${at ? `line ${at}` : 'it'} is not JSON (${reason})`);
