@@ -10,6 +10,7 @@ import { promisify } from 'node:util';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parseDocument } from 'yaml';
 import { findTemporal } from '../dist/system/programs/find.js';
+import { startFakeApi } from './support/fake-api.ts';
 import { type FakeModel, startFakeModel } from './support/fake-model.ts';
 import { CLI, project, REPO, type TestProject } from './support/project.ts';
 
@@ -20,10 +21,12 @@ const GIT =
   'git init -q && git add -A && git -c user.name=test -c user.email=test@localhost commit -qm "Add the examples"';
 
 let model: FakeModel;
+let api: Awaited<ReturnType<typeof startFakeApi>>;
 beforeAll(async () => {
   model = await startFakeModel();
+  api = await startFakeApi();
 });
-afterAll(() => model.close());
+afterAll(() => Promise.all([model.close(), api.close()]));
 
 function blocksOf(page: string) {
   const text = readFileSync(join(REPO, page), 'utf8');
@@ -43,13 +46,14 @@ function isNpmCommand(line: string): boolean {
   return line.split(' && ').every((command) => commands.includes(command.replace(/^npm (run )?| +#.*/g, '')));
 }
 
-/** Points every model at the fake one. */
-function withFakeModels(config: string): string {
+/** Points every model at the fake one, and opens the fake API. */
+function withFakes(config: string): string {
   const document = parseDocument(config);
   for (const name of Object.keys(document.toJS()?.models ?? {})) {
     document.setIn(['models', name, 'base_url'], model.url);
     document.setIn(['models', name, 'api_key_env'], 'FAKE_MODEL_KEY');
   }
+  if (!document.has('web')) document.set('web', { allow_private: [api.host] });
   return document.toString();
 }
 
@@ -63,7 +67,7 @@ async function sh(p: TestProject, script: string): Promise<string> {
 async function scratchProject(): Promise<TestProject> {
   const p = await project(
     { '.gitignore': 'node_modules\n' },
-    { worker: false, env: { FAKE_MODEL_KEY: 'fake-model-key' } },
+    { worker: false, env: { FAKE_MODEL_KEY: 'fake-model-key', API_URL: api.url, API_TOKEN: 'fake-api-token' } },
   );
   // It gets the embedded server, as a reader would.
   Object.assign(p.env, { TEMPORAL_ADDRESS: undefined, QANAT_TASK_QUEUE: undefined });
@@ -82,6 +86,7 @@ test.each(['README.md', ...PAGES].filter((page) => blocksOf(page).length > 0))(
   'the examples of %s run',
   async (page) => {
     const p = await scratchProject();
+    if (blocksOf(page).some(({ body }) => body.includes('$API_URL'))) p.write({ 'qanat.yaml': withFakes('') });
     try {
       for (const { language, body, printed, file } of blocksOf(page)) {
         if (language === 'sh' && body.startsWith('npm ')) {
@@ -99,7 +104,7 @@ test.each(['README.md', ...PAGES].filter((page) => blocksOf(page).length > 0))(
           continue;
         }
         expect({ page, body, named: file !== undefined }).toMatchObject({ named: true });
-        p.write({ [file!]: file === 'qanat.yaml' ? withFakeModels(body) : body });
+        p.write({ [file!]: file === 'qanat.yaml' ? withFakes(body) : body });
       }
       expect(await p.cli(['validate'])).toMatchObject({ code: 0 });
     } finally {

@@ -128,7 +128,7 @@ export class Cursor {
 }
 
 function adviceFor({ text, type }: Token): string {
-  if (text === '[') return "There is no indexing: use slice(), find() or get(map, 'key').";
+  if (text === '[') return "There is no indexing: use at(), slice(), find() or get(map, 'key').";
   if (text === '(') return 'There are no methods: write map(list, x -> ...), not list.map(...).';
   if (text === '.') return "A field can only follow a name: use get(value, 'field').";
   if (text === '->') return 'A lambda belongs only in map, filter, all, any, find and sort.';
