@@ -19,7 +19,7 @@ export const extensionOf = (path: string): string => /\.(\w+)$/.exec(path)?.[1]?
 export const formatOf = (path: string): Format | undefined => own(BY_EXTENSION, extensionOf(path));
 
 /** A command's stdout as the worker parsed it, or why it could not. */
-export type Parsed = { format: Format; data?: Json; problem?: string };
+export type Parsed = { format: Format; data?: Json; kind?: 'limit'; problem?: string };
 
 /** Those that the worker parses for a `shell` step. JSON is parsed in the workflow. */
 export const isParsedByWorker = (mode: string): mode is Exclude<Format, 'json'> =>

@@ -76,7 +76,7 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
     addsFewEvents: always,
     children: none,
     targets: none,
-    arguments: ({ args }) => keyed(args, ['args']),
+    arguments: ({ args, env = {} }) => [...keyed(args, ['args']), ...keyed(env, ['env'])],
     formulas: none,
     summary: ({ name }) => name,
   },

@@ -109,6 +109,8 @@ export interface ToolStep extends EffectStepBase, Trust {
   kind: 'tool';
   name: string;
   args: Record<string, Argument | Secret>;
+  /** Its pipeline's, if it starts a command. */
+  env?: Record<string, Argument | Secret>;
   idempotent?: true;
 }
 

@@ -134,6 +134,8 @@ export interface ToolEffect extends EffectBase {
   args: JsonMap;
   /** For each of these arguments, the name of the secret that it holds. */
   secrets?: Record<string, string>;
+  /** For a tool that starts a command. */
+  variables?: Pick<ShellEffect, 'env' | 'secrets'>;
   /** The arguments that come from data, but for lists that start with a literal. Run as code, one is untrusted. */
   computed?: string[];
   /** Set when a model made the call. */

@@ -37,6 +37,8 @@ test.each<[string, unknown]>([
   ['a;b\n1,5;2,5\n', [{ a: '1,5', b: '2,5' }]],
   ['a\tb\tc\n\t\t3\n', [{ a: '', b: '', c: '3' }]],
   ['#,name\n1,"two\r\nlines"\n', [{ '#': '1', name: 'two\r\nlines' }]],
+  ['a,b\n x ,  \n', [{ a: ' x ', b: '  ' }]],
+  ['a\n""\nx\n\ny\n', [{ a: '' }, { a: 'x' }, { a: 'y' }]],
   ['__proto__,b\n1,2\n', JSON.parse('[{"__proto__": "1", "b": "2"}]')],
 ])('the CSV %j gives %j', (text, rows) => {
   expect(read(text)).toEqual(rows);
@@ -101,7 +103,11 @@ test('what is written comes back unchanged', () => {
   const table = fc
     .uniqueArray(cell.filter(Boolean), { minLength: 1, maxLength: 3 })
     .chain((names) => fc.array(fc.record(Object.fromEntries(names.map((name) => [name, cell]))), { maxLength: 4 }))
-    .map((rows) => rows.filter((row) => Object.entries(row).some(([name, value]) => value !== '' && value !== name)));
+    .map((rows) =>
+      rows.filter((row) =>
+        Object.entries(row).some(([name, value], _, all) => all.length === 1 || (value !== '' && value !== name)),
+      ),
+    );
   fc.assert(
     fc.property(table, fc.constantFrom('a.csv', 'a.tsv'), (rows, path) => {
       for (const format of ['csv', 'jsonl', 'json', 'yaml'] as const)

@@ -42,6 +42,30 @@ test.concurrent('a secret in parsed data is masked, and is whole again in a file
   expect(p.read('keys.csv')).toBe('key\ncanary-token\n');
 });
 
+test.concurrent("a pipeline's env reaches every kind of command", async () => {
+  const steps = `
+  - tool: {name: shell, args: {command: 'echo $A $T >> env.txt'}}
+  - tool: {name: sandboxed_exec, args: {argv: [sh, -c, 'echo $A $T >> env.txt']}}`;
+  await p.output(pipeline(steps, 'env: {A: !expr a, T: !secret TOKEN}'), { a: 1 });
+  expect(p.lines('env.txt')).toEqual(['1 canary-token', '1 canary-token']);
+});
+
+test.concurrent('output that is too large once it is parsed names the limit, and is kept for a retry', async () => {
+  const command = `echo >> wide; printf '%0100000d,b\\n' 1; yes 1,2 | head -n 1000`;
+  const write = (parse: string) =>
+    p.write({
+      'wide.yaml': pipeline(
+        `  - shell:\n      command: ${command}\n      parse: ${parse}\n  - transform: {value: count(pipe)}`,
+      ),
+    });
+  write('csv');
+  const id = `${p.taskQueue}-wide`;
+  expect((await p.cli(['run', 'wide.yaml', '--id', id])).stderr).toContain('limit of 64 MiB for one value');
+  write('lines');
+  expect((await p.cli(['retry', id])).stdout).toBe('1001\n');
+  expect(p.read('wide')).toBe('\n');
+});
+
 test.concurrent('-i parses a file by its extension if the input is data', async () => {
   const inputs = 'inputs: {rows: {type: list, of: {type: any}}, text: {type: string}}';
   p.write({
@@ -113,6 +137,18 @@ test.concurrent('a rate holds back items and their retries', async () => {
   // A slow machine makes a request late, but never early.
   expect(arrivals).toHaveLength(140);
   expect(arrivals.filter((time, index) => time < before + (index - 2) * 20)).toEqual([]);
+});
+
+test.concurrent('a rate holds back the attempts of on_error too, but no cached item', async () => {
+  const before = Date.now();
+  await p.run(forEach('items: [1], on_error: retry(2), rate: 2/s', 'shell: {command: exit 1}'));
+  expect(Date.now() - before).toBeGreaterThan(900);
+  const cached = (rate: string) =>
+    forEach(
+      `over: range(12), on_error: abort, rate: ${rate}`,
+      `shell: {command: !expr "'echo ' + str(item)", cache: true}`,
+    );
+  expect(await p.output(cached('1000/s'))).toEqual(await p.output(cached('1/h')));
 });
 
 test.concurrent('a cancel ends the wait for a rate, and a retry does not wait for what it reuses', async () => {

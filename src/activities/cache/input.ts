@@ -71,7 +71,11 @@ async function ofTool(
   const version = tool && BUILT_IN.includes(tool) ? { value: [VERSION, shell, web] } : await tool?.version?.();
   const server = Object.entries(mcp_servers).find(([prefix]) => name.startsWith(`${prefix}__`))?.[1];
   const names = server ? [server.env, server.bearer_env ?? [], headerVariables(server.headers)].flat() : shell.env;
-  const variables = variablesOf(settings, names, effect.secrets);
+  const variables = variablesOf(
+    settings,
+    names,
+    effect.variables ? { ...effect.secrets, ...effect.variables.secrets } : effect.secrets,
+  );
   const command = server?.command && [server.command, ...server.args].map(shellWord).join(' ');
   return {
     value: [name, description, version?.value, server, effect.computed, variables],

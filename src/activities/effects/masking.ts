@@ -86,6 +86,7 @@ function forTool(effect: ToolEffect, context: EffectContext): ToolEffect {
   return {
     ...effect,
     args: Object.fromEntries(args),
+    variables: whole(effect.variables, context, untrusted),
     cwd: whole(effect.cwd, context, effect.grant ? false : untrusted),
   };
 }

@@ -26,6 +26,8 @@ export interface ToolCall extends Bounds {
   masks: Masks;
   /** @internal The values that are masked in its result. */
   secrets(): string[];
+  /** @internal The `env` of its pipeline, for a command that it starts. */
+  variables: { env?: Record<string, string>; secrets: Record<string, string> };
   /** A model made the call, and will read the result as text. */
   byModel: boolean;
   /** Reports a file that the call changed. */

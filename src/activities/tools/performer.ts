@@ -54,7 +54,13 @@ export function stampRead(path: string, context: EffectContext): FileStamp | und
 }
 
 export const toolPerformer: Performer<ToolEffect> = {
-  input: ({ name, args, secrets = {}, cwd = null }) => ({ name, args, secrets, cwd }),
+  input: ({ name, args, secrets = {}, cwd = null, variables }) => ({
+    name,
+    args,
+    secrets,
+    cwd,
+    ...(variables && { variables }),
+  }),
 
   describe: ({ name, args }) => `${name} ${preview(args, DESCRIBED_CHARACTERS)}`,
 
@@ -77,6 +83,7 @@ export const toolPerformer: Performer<ToolEffect> = {
       mask: (text) => mask(text, secretValues(settings, run.secrets)),
       masks: new Masks(context),
       secrets: () => secretValues(settings, run.secrets),
+      variables: { env: effect.variables?.env, secrets: readSecrets(settings, effect.variables?.secrets) },
       byModel: effect.grant !== undefined,
       changed: (path) => files.add(relative(workRoot(call), resolve(call.cwd, path))),
     };

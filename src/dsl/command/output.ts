@@ -42,8 +42,9 @@ export function decodeOutput(output: CommandOutput, mode: ParseMode, decoding: D
   const stdout = streamText(output, 'stdout', step);
   if (mode === 'full') return { code: output.code, stdout, stderr: streamText(output, 'stderr', step) };
   if (isParsedByWorker(mode)) {
-    if (output.parsed?.data !== undefined) return output.parsed.data;
-    throw new QanatError('shell', `Cannot read stdout as 'parse: ${mode}' says: ${output.parsed?.problem}.`);
+    const { data, kind = 'shell', problem = 'The output was not parsed.' } = output.parsed ?? {};
+    if (data !== undefined) return data;
+    throw new QanatError(kind, problem);
   }
   if (isUnreadable(stdout)) return stdout;
   switch (mode) {

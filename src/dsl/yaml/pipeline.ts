@@ -1,4 +1,5 @@
 import { LIMITS } from '../../common/limits.ts';
+import { computedArguments } from '../analysis/plan-facts.ts';
 import { allSteps, topSteps } from '../analysis/walk.ts';
 import { variablesRead } from '../command/variables.ts';
 import { Findings } from '../load/findings.ts';
@@ -20,7 +21,7 @@ const keys = {
     'What a launch must give, and what it may',
   ),
   timeout: about(computable(duration), 'For the whole run'),
-  env: about(environment, 'Variables of all its shell steps: each a literal, an !expr or a !secret'),
+  env: about(environment, 'Variables of all its commands: each a literal, an !expr or a !secret'),
   concurrency,
   portable: about(flag, 'It keeps nothing in files, so any worker may run its steps'),
   strict: about(flag, 'Its commands run under bash -eo pipefail'),
@@ -87,12 +88,15 @@ export function readYaml(source: Source, include?: Include): Definition {
   };
 }
 
+const EXEC_TOOL = /^(exec__)?sandboxed_exec$/;
+
 /** Gives each command the pipeline's variables. A command that is less trusted than its pipeline gets no secret. */
 function shareEnv(env: NonNullable<ShellStep['env']>, pipeline: Pipeline): void {
   const open = Object.fromEntries(Object.entries(env).filter(([, value]) => !('secret' in value)));
   for (const step of allSteps(topSteps(pipeline))) {
-    if (step.kind !== 'shell') continue;
-    const isLessTrusted = !pipeline.untrustedCommands && (step.untrusted || variablesRead(step).runsData);
+    if (step.kind !== 'shell' && !(step.kind === 'tool' && EXEC_TOOL.test(step.name))) continue;
+    const runsData = step.kind === 'shell' ? variablesRead(step).runsData : computedArguments(step).includes('argv');
+    const isLessTrusted = !pipeline.untrustedCommands && (step.untrusted || runsData);
     step.env = { ...(isLessTrusted ? open : env), ...step.env };
   }
 }

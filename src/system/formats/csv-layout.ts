@@ -10,23 +10,25 @@ const NUMERIC = /^[+-]?\d[\d.,\s]*$/;
 
 interface Table {
   delimiter: string;
+  /** The first rows. */
+  rows: string[][];
   headerIndex: number;
 }
 
 interface Candidate extends Table {
-  rows: string[][];
   /** How many rows are as wide as the header, itself included. */
   fitting: number;
   width: number;
 }
 
-export const isEmpty = (cells: string[]): boolean => cells.every((cell) => cell === '');
+/** A row of one empty cell was written as `""`, which is a value of a single column. */
+export const isEmpty = (cells: string[]): boolean => cells.length !== 1 && cells.every((cell) => cell === '');
 
 /** Such as `# Exported: 2030-01-31`. A header may start with `#` too, as in `#,name`. */
 const isComment = ([first = '']: string[]) => /^# .*: /.test(first);
 
 /** One cell, which a spreadsheet saves with empty ones after it. */
-const isTitle = (cells: string[]) => isEmpty(cells.slice(1)) || isComment(cells);
+const isTitle = (cells: string[]) => cells.slice(1).every((cell) => cell === '') || isComment(cells);
 
 /** @param sample gives the first rows as they read with a separator. */
 export function findTable(text: string, sample: (delimiter: string) => string[][]): Table {
@@ -105,5 +107,5 @@ function oneColumn({ rows, delimiter }: Candidate): Table {
   const [gap, first, second] = rows.slice(headerIndex + 1, headerIndex + 4).map(isEmpty);
   if (gap === true && first === false && second === false)
     throw new Error(`row ${headerIndex + 1} may be a title, or the header of one column. Remove it, or the empty row`);
-  return { delimiter, headerIndex };
+  return { delimiter, rows, headerIndex };
 }

@@ -1,4 +1,5 @@
 /** CSV as people save it. Rows are counted as a spreadsheet counts them: from 1, with the empty ones. */
+import { isDeepStrictEqual } from 'node:util';
 import { CsvError, type Options, parse } from 'csv-parse/sync';
 import { stringify } from 'csv-stringify/sync';
 import { isMap, type Json, own, setOwn } from '../../common/json.ts';
@@ -7,9 +8,11 @@ import { plural } from '../../common/text.ts';
 import { toText, typeName } from '../../dsl/expression/values.ts';
 import { checkEnds, findTable, isEmpty, TOTAL } from './csv-layout.ts';
 
-const OPTIONS: Options = { record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true, trim: true };
+const OPTIONS: Options = { record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true };
 /** Enough to get past a title, and to see which separator the rows have in common. */
 const SAMPLE_ROWS = 100;
+/** An empty row is no part of the result, but it takes memory and time. */
+const EMPTY_ROW_BYTES = 16;
 
 const QUOTING = 'Put the whole cell in quotes, and write each quote inside it twice';
 const CAUSES: Record<string, string> = {
@@ -27,49 +30,73 @@ const unprotect = (cell: string) => (cell[0] === "'" && FORMULA.test(cell.slice(
 /** A list of maps by header. Throws an error that names the cause and the row, or `limit` past `maxBytes` as JSON. */
 export function readCsv(text: string, maxBytes: number): Json[] {
   const bytes = Buffer.from(text);
-  const { delimiter, headerIndex } = findTable(text, (candidate) => sampleOf(bytes, candidate));
-  const records = recordsOf(bytes, delimiter);
-  const header = records[headerIndex] ?? [];
+  const {
+    delimiter,
+    rows: sample,
+    headerIndex,
+  } = findTable(text, (delimiter) => sampleOf(bytes, { delimiter, trim: true }));
+  const header = sample[headerIndex] ?? [];
   const names = namesOf(header, headerIndex + 1);
-  const keyBytes = Buffer.byteLength(JSON.stringify(names)) + 3 * names.length;
+  // A header such as `id, name` shows that the file was typed with padding. Otherwise white space is data.
+  const trim = !isDeepStrictEqual(sampleOf(bytes, { delimiter })[headerIndex], header);
+  const guard = sizeGuard(text, names, maxBytes);
+  const options = { delimiter, trim };
+  // Without a callback the library is a third faster.
+  const records = recordsOf(bytes, options, guard ?? (names.length === 1 ? () => {} : undefined));
+
   const rows: Json[] = [];
-  let size = 0;
   for (let index = headerIndex + 1; index < records.length; index++) {
+    if (names.length > 1 && isBlank(records[index] as string[])) records[index] = [];
     const cells = records[index] as string[];
     if (isEmpty(cells)) continue;
     const problem = problemOf(cells, header, headerIndex + 1);
     if (problem) throw new Error(`row ${index + 1} ${problem}`);
     const row: Record<string, string> = {};
-    for (let column = 0; column < names.length; column++) {
+    for (let column = 0; column < names.length; column++)
       if (names[column] !== '') setOwn(row, names[column] as string, unprotect(cells[column] as string));
-      size += (cells[column] as string).length;
-    }
-    size += keyBytes;
-    if (size > maxBytes) throw tooLarge(`By row ${index + 1}, the CSV as a list of maps`, maxBytes);
     rows.push(row);
   }
   checkEnds(records, headerIndex + 1, text);
   return rows;
 }
 
-/** The first rows, as far as they can be read with this separator. */
-function sampleOf(bytes: Buffer, delimiter: string): string[][] {
-  const rows: string[][] = [];
-  const keep = (row: string[]) => {
-    rows.push(row);
-    return row;
+const isBlank = (cells: string[]) => cells.length === 1 && cells[0]?.trim() === '';
+
+/** Ends the reading of rows that would fill the memory. Undefined if the text has too few lines for that. */
+function sizeGuard(text: string, names: string[], maxBytes: number): ((cells: string[]) => void) | undefined {
+  const keyBytes = Buffer.byteLength(JSON.stringify(names)) + 3 * names.length;
+  const lineEnd = text.includes('\n') ? '\n' : '\r';
+  let most = text.length;
+  for (let at = 0; at >= 0 && most <= maxBytes; at = text.indexOf(lineEnd, at + 1)) most += keyBytes;
+  if (most <= maxBytes) return undefined;
+  let [size, row] = [0, 0];
+  return (cells) => {
+    row++;
+    size += isEmpty(cells) ? EMPTY_ROW_BYTES : cells.reduce((sum, cell) => sum + cell.length, keyBytes);
+    if (size > maxBytes) throw tooLarge(`By row ${row}, the CSV as a list of maps`, maxBytes);
   };
+}
+
+/** The first rows, as far as they can be read with these options. */
+function sampleOf(bytes: Buffer, options: Options): string[][] {
+  const rows: string[][] = [];
   try {
-    parse(bytes, { ...OPTIONS, delimiter, to: SAMPLE_ROWS, on_record: keep });
-  } catch (error) {
-    if (!(error instanceof CsvError)) throw error;
+    recordsOf(bytes, { ...options, to: SAMPLE_ROWS }, (cells) => rows.push(cells));
+  } catch {
+    // If these options are the right ones, reading all the rows reports the mistake.
   }
   return rows;
 }
 
-function recordsOf(bytes: Buffer, delimiter: string): string[][] {
+/** With `onRecord`, a blank line has no cells, which tells it from the line `""`. */
+function recordsOf(bytes: Buffer, options: Options, onRecord?: (cells: string[]) => void): string[][] {
+  const cellsOf = ({ record, raw }: { record: string[]; raw: string }) => {
+    const cells = isBlank(record) && !raw.includes('"') ? [] : record;
+    onRecord?.(cells);
+    return cells;
+  };
   try {
-    return parse(bytes, { ...OPTIONS, delimiter });
+    return parse(bytes, { ...OPTIONS, ...options, ...(onRecord && { raw: true, on_record: cellsOf as never }) });
   } catch (error) {
     if (!(error instanceof CsvError)) throw error;
     // The library's own message quotes the data, which may hold a secret.
@@ -111,6 +138,6 @@ export function writeCsv(rows: Json[], delimiter: string): string {
   // In quotes, white space is not trimmed, no other character is taken for the separator, and a total is data.
   return stringify(
     table.map((cells) => cells.map(protect)),
-    { delimiter, quoted_match: [/^\s|\s$|[,;|\t\r\n]/, TOTAL] },
+    { delimiter, quoted_match: [/^\s|\s$|[,;|\t\r\n]/, TOTAL], quoted_empty: names.length === 1 },
   );
 }

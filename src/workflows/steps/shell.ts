@@ -34,8 +34,7 @@ export function runShell(step: ShellStep, scope: Scope): Promise<Json> {
 /** Also for the shell nodes of DOT, which differ only in how their command and their stdin are made. */
 export function shellEffect(step: ShellStep, built: BuiltCommand, stdin: string, scope: Scope): ShellEffect {
   const { schema, timeoutMs, parse, encoding, okExit, strict, idempotent } = step;
-  const { values, secrets } = resolveArguments(step.env, scope);
-  const env = Object.fromEntries(Object.entries(values).map(([name, value]) => [name, toText(value)]));
+  const { env, secrets } = resolveVariables(step.env, scope);
   return {
     type: 'shell',
     script: built.script,
@@ -55,6 +54,11 @@ export function shellEffect(step: ShellStep, built: BuiltCommand, stdin: string,
     ...(encoding !== undefined && { encoding }),
     ...(step.stdin === undefined && !isWholeStdin(stdin, scope) && { piped: true }),
   };
+}
+
+export function resolveVariables(env: ShellStep['env'], scope: Scope): Pick<ShellEffect, 'env' | 'secrets'> {
+  const { values, secrets } = resolveArguments(env, scope);
+  return { env: Object.fromEntries(Object.entries(values).map(([name, value]) => [name, toText(value)])), secrets };
 }
 
 /** A cache for each workflow. Every item of a fan-out has the same pipe, often the whole list, so its JSON is made once. */

@@ -6,6 +6,7 @@ import type { Scope } from '../engine/engine.ts';
 import { resultOf } from '../engine/errors.ts';
 import { resolveArguments, trustIn } from '../engine/scope.ts';
 import { runEffectStep } from './attempts.ts';
+import { resolveVariables } from './shell.ts';
 
 export function runTool(step: ToolStep, scope: Scope): Promise<Json> {
   const { name, schema, timeoutMs, idempotent } = step;
@@ -23,5 +24,6 @@ export function runTool(step: ToolStep, scope: Scope): Promise<Json> {
     ...trustIn(scope, step),
   };
   effect.computed = computedArguments(step);
+  if (step.env) effect.variables = resolveVariables(step.env, scope);
   return runEffectStep(step, scope, (attempt) => attempt.engine.effect(effect, attempt).then(resultOf));
 }

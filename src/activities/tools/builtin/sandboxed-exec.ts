@@ -18,7 +18,7 @@ export const sandboxedExec = checkedTool(
   async ({ argv, timeout_seconds }, call) => {
     const timeoutMs = timeout_seconds ? Math.ceil(timeout_seconds * 1000) : (call.timeoutMs ?? DEFAULT_TIMEOUT_MS);
     // Through `exec`, a missing program is exit code 127 with or without a sandbox.
-    const launch = { argv: ['/bin/sh', '-c', 'exec "$@"', 'sh', ...argv], timeoutMs };
+    const launch = { argv: ['/bin/sh', '-c', 'exec "$@"', 'sh', ...argv], timeoutMs, ...call.variables };
     const { command, explain } = await commandFor(launch, call.boundsToRun('argv'), call.idempotencyKey);
     return {
       repeat: 'never',
