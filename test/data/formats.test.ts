@@ -99,7 +99,7 @@ test('a cell that a spreadsheet would run is written as text, and a number is no
 test('what is written comes back unchanged', () => {
   const report = ['a', 'b', 'Total'].map((item) => ({ item, mass: '0' }));
   expect(read(formatData(report, 'csv', 'a.csv'))).toEqual(report);
-  const cell = fc.string({ unit: fc.constantFrom(...`a1=+-@'" ,;|\t\r\n#é\u00a0`), maxLength: 5 });
+  const cell = fc.string({ unit: fc.constantFrom(...`a1=+-@'" ,;|\t\r\n#é\u00a0\x7f`), maxLength: 5 });
   const table = fc
     .uniqueArray(cell.filter(Boolean), { minLength: 1, maxLength: 3 })
     .chain((names) => fc.array(fc.record(Object.fromEntries(names.map((name) => [name, cell]))), { maxLength: 4 }))

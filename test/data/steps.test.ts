@@ -38,7 +38,10 @@ test.concurrent('a secret in parsed data is masked, and is whole again in a file
   - shell: {command: 'echo "- {key: $T}"', parse: yaml}
   - tool: {name: file__write, args: {path: keys.csv, data: !expr pipe}}
   - tool: {name: file__read, args: {path: keys.csv, parse: csv}}`;
-  expect((await p.output(pipeline(steps, 'env: {T: !secret TOKEN}'))).data).toEqual([{ key: '***' }]);
+  const run = await p.start(pipeline(steps, 'env: {T: !secret TOKEN}'));
+  const output = { path: 'keys.csv', data: [{ key: '***' }], more: false };
+  expect((await run.result()).data).toMatchObject({ output });
+  expect((await run.steps()).at(-1)?.output).toEqual(output);
   expect(p.read('keys.csv')).toBe('key\ncanary-token\n');
 });
 

@@ -12,6 +12,7 @@ import { commandResult } from '../../src/activities/shell/streams.ts';
 import type { Tool } from '../../src/activities/tools/define.ts';
 import { toolPerformer } from '../../src/activities/tools/performer.ts';
 import { Toolbox } from '../../src/activities/tools/toolbox.ts';
+import { withRows } from '../../src/common/table.ts';
 import { configSchema } from '../../src/project/config/schema.ts';
 import type { ShellEffect, ToolEffect } from '../../src/protocol/effects.ts';
 import { findBubblewrap } from '../../src/system/programs/find.ts';
@@ -112,7 +113,7 @@ export async function bench({
       return (await perform(shellPerformer, effect)).result;
     },
     call,
-    tool: async (...given: Parameters<typeof call>) => (await call(...given)).result,
+    tool: async (...given: Parameters<typeof call>) => withRows((await call(...given)).result) as any,
     repeatOf: async (name: string, args: object, more?: Partial<ToolEffect>) =>
       (await toolPerformer.prepare(toolEffect(name, args, more), context)).repeat,
   };

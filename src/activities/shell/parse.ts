@@ -4,7 +4,7 @@ import { checkSize } from '../../common/size.ts';
 import { isParsedByWorker } from '../../dsl/formats.ts';
 import type { CommandResult, ShellEffect } from '../../protocol/effects.ts';
 import { notTextReason } from '../../system/files.ts';
-import { parseText } from '../../system/formats/index.ts';
+import { parseForWorkflow } from '../../system/formats/index.ts';
 import type { EffectContext } from '../effects/performer.ts';
 import { withoutMark } from '../encodings.ts';
 import { secretValues } from '../secrets.ts';
@@ -17,7 +17,10 @@ export function withParsed(result: CommandResult, { parse }: ShellEffect, contex
     if (result.undecoded?.includes('stdout'))
       throw new Error(notTextReason(Buffer.from(result.bytes?.stdout ?? '', 'base64')));
     const reading = { maxBytes: run.maxValueBytes, secrets: secretValues(settings, run.secrets) };
-    const whole = { ...result, parsed: { format: parse, data: parseText(withoutMark(result.stdout), parse, reading) } };
+    const whole = {
+      ...result,
+      parsed: { format: parse, ...parseForWorkflow(withoutMark(result.stdout), parse, reading) },
+    };
     checkSize(whole, run.maxValueBytes, "The command's stdout, together with its parsed data,");
     return whole;
   } catch (error) {

@@ -1,5 +1,6 @@
 import { dirname, relative, resolve } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
+import { withRows } from '../../common/table.ts';
 import { preview } from '../../common/text.ts';
 import type { Access, FileStamp, ToolEffect } from '../../protocol/effects.ts';
 import type { EffectContext, Performer } from '../effects/performer.ts';
@@ -109,7 +110,7 @@ export const toolPerformer: Performer<ToolEffect> = {
   },
 
   checkResult({ schema }, result) {
-    if (schema) checkConforms(schema, result);
+    if (schema) checkConforms(schema, withRows(result));
   },
 
   async afterOutcome(effect, _outcome, { root }) {

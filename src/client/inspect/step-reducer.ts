@@ -1,6 +1,7 @@
 /** Makes one record of each step from all that a run has stored. Every view of a run shows these records. */
 import type { Json } from '../../common/json.ts';
 import { shown } from '../../common/masks.ts';
+import { withRows } from '../../common/table.ts';
 import { labelOf } from '../../dsl/analysis/label.ts';
 import { decodeOutput } from '../../dsl/command/output.ts';
 import type { Step } from '../../dsl/plan.ts';
@@ -159,7 +160,7 @@ function withOutcomes(record: Draft, outcomes: Outcome[], definition?: Step): Dr
 function outputOf({ type, result, fault }: Outcome, definition?: Step): Json | undefined {
   if (result === undefined || fault) return undefined;
   if (type === 'model') return (result as Reply).value ?? textOf((result as Reply).message);
-  if (type !== 'shell') return definition?.kind === 'node' ? undefined : result;
+  if (type !== 'shell') return definition?.kind === 'node' ? undefined : withRows(result);
   const command = result as CommandResult;
   if (definition?.kind === 'shell') return decodeOutput(command, definition.parse);
   return definition && command.stdout;

@@ -2,6 +2,7 @@ import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { hasMask, isUnreadable, replaceMasks, splitAtMasks, unreadable } from '../../common/masks.ts';
 import { parseJson } from '../../common/parse-json.ts';
+import { rowsOf } from '../../common/table.ts';
 import { clip, preview } from '../../common/text.ts';
 import { isParsedByWorker, type Parsed } from '../formats.ts';
 import type { ParseMode } from '../plan.ts';
@@ -42,7 +43,8 @@ export function decodeOutput(output: CommandOutput, mode: ParseMode, decoding: D
   const stdout = streamText(output, 'stdout', step);
   if (mode === 'full') return { code: output.code, stdout, stderr: streamText(output, 'stderr', step) };
   if (isParsedByWorker(mode)) {
-    const { data, kind = 'shell', problem = 'The output was not parsed.' } = output.parsed ?? {};
+    const { data, $table, kind = 'shell', problem = 'The output was not parsed.' } = output.parsed ?? {};
+    if ($table) return rowsOf($table);
     if (data !== undefined) return data;
     throw new QanatError(kind, problem);
   }

@@ -8,14 +8,14 @@ const SEPARATOR_LINE = /^sep=([^\w\r\n"])[\r\n]/i;
 export const TOTAL = /^(grand )?(totals?|sum):?$/i;
 const NUMERIC = /^[+-]?\d[\d.,\s]*$/;
 
-interface Table {
+interface Layout {
   delimiter: string;
   /** The first rows. */
   rows: string[][];
   headerIndex: number;
 }
 
-interface Candidate extends Table {
+interface Candidate extends Layout {
   /** How many rows are as wide as the header, itself included. */
   fitting: number;
   width: number;
@@ -31,7 +31,7 @@ const isComment = ([first = '']: string[]) => /^# .*: /.test(first);
 const isTitle = (cells: string[]) => cells.slice(1).every((cell) => cell === '') || isComment(cells);
 
 /** @param sample gives the first rows as they read with a separator. */
-export function findTable(text: string, sample: (delimiter: string) => string[][]): Table {
+export function findLayout(text: string, sample: (delimiter: string) => string[][]): Layout {
   const named = SEPARATOR_LINE.exec(text)?.[1];
   const candidates = (named ? [named] : SEPARATORS).map((delimiter) => {
     const rows = sample(delimiter);
@@ -59,12 +59,12 @@ function isTable({ rows, headerIndex, fitting }: Candidate): boolean {
 }
 
 /** `name` above `Smith, Ann`, and `price` above `1,5`, are the headers of one column as likely as they are titles. */
-function checkTitle(table: Candidate, text: string): Table {
-  const { rows, headerIndex, delimiter } = table;
+function checkTitle(layout: Candidate, text: string): Layout {
+  const { rows, headerIndex, delimiter } = layout;
   const [above = [], header = []] = [rows[headerIndex - 1], rows[headerIndex]];
-  if (above.length !== 1 || isEmpty(above) || isComment(above)) return table;
+  if (above.length !== 1 || isEmpty(above) || isComment(above)) return layout;
   const isValue = header.every((cell) => /^-?[\d.]+$/.test(cell)) || text.includes(header.join(`${delimiter} `));
-  if (!isValue) return table;
+  if (!isValue) return layout;
   throw new Error(
     `row ${headerIndex} may be a title, or the header of one column. ` +
       'Put an empty row below a title, or quotes around each value that holds the separator',
@@ -99,7 +99,7 @@ export function checkEnds(records: string[][], first: number, text: string): voi
     refuse(last, 'the totals of the rows above', bottom[0]);
 }
 
-function oneColumn({ rows, delimiter }: Candidate): Table {
+function oneColumn({ rows, delimiter }: Candidate): Layout {
   const headerIndex = Math.max(
     0,
     rows.findIndex((cells) => !isEmpty(cells) && !isComment(cells)),

@@ -2,11 +2,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CsvError, type Options, parse } from 'csv-parse/sync';
 import { stringify } from 'csv-stringify/sync';
-import { isMap, type Json, own, setOwn } from '../../common/json.ts';
+import { isMap, type Json, own } from '../../common/json.ts';
 import { tooLarge } from '../../common/size.ts';
+import type { Table } from '../../common/table.ts';
 import { plural } from '../../common/text.ts';
 import { toText, typeName } from '../../dsl/expression/values.ts';
-import { checkEnds, findTable, isEmpty, TOTAL } from './csv-layout.ts';
+import { checkEnds, findLayout, isEmpty, TOTAL } from './csv-layout.ts';
 
 const OPTIONS: Options = { record_delimiter: ['\r\n', '\n', '\r'], relax_column_count: true };
 /** Enough to get past a title, and to see which separator the rows have in common. */
@@ -27,14 +28,14 @@ const NUMBER = /^[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$/;
 const protect = (cell: string) => (FORMULA.test(cell) && !NUMBER.test(cell) ? `'${cell}` : cell);
 const unprotect = (cell: string) => (cell[0] === "'" && FORMULA.test(cell.slice(1)) ? cell.slice(1) : cell);
 
-/** A list of maps by header. Throws an error that names the cause and the row, or `limit` past `maxBytes` as JSON. */
-export function readCsv(text: string, maxBytes: number): Json[] {
+/** Throws an error that names the cause and the row, or `limit` if the rows as maps are over `maxBytes` of JSON. */
+export function readCsv(text: string, maxBytes: number): Table {
   const bytes = Buffer.from(text);
   const {
     delimiter,
     rows: sample,
     headerIndex,
-  } = findTable(text, (delimiter) => sampleOf(bytes, { delimiter, trim: true }));
+  } = findLayout(text, (delimiter) => sampleOf(bytes, { delimiter, trim: true }));
   const header = sample[headerIndex] ?? [];
   const names = namesOf(header, headerIndex + 1);
   // A header such as `id, name` shows that the file was typed with padding. Otherwise white space is data.
@@ -44,27 +45,37 @@ export function readCsv(text: string, maxBytes: number): Json[] {
   // Without a callback the library is a third faster.
   const records = recordsOf(bytes, options, guard ?? (names.length === 1 ? () => {} : undefined));
 
-  const rows: Json[] = [];
+  // JSON needs no escape for DEL. The text has no NUL.
+  const separator = text.includes('\x7f') ? '\0' : '\x7f';
+  const lines: string[] = [];
   for (let index = headerIndex + 1; index < records.length; index++) {
     if (names.length > 1 && isBlank(records[index] as string[])) records[index] = [];
     const cells = records[index] as string[];
     if (isEmpty(cells)) continue;
     const problem = problemOf(cells, header, headerIndex + 1);
     if (problem) throw new Error(`row ${index + 1} ${problem}`);
-    const row: Record<string, string> = {};
-    for (let column = 0; column < names.length; column++)
-      if (names[column] !== '') setOwn(row, names[column] as string, unprotect(cells[column] as string));
-    rows.push(row);
+    lines.push(
+      cells
+        .filter((_, column) => names[column] !== '')
+        .map(unprotect)
+        .join(separator),
+    );
   }
   checkEnds(records, headerIndex + 1, text);
-  return rows;
+  const table = { names: names.filter(Boolean), separator, cells: [...lines, ''].join(separator) };
+  if (Buffer.byteLength(table.cells) + lines.length * keyBytesOf(table.names) > maxBytes)
+    throw tooLarge('The CSV as a list of maps', maxBytes);
+  return table;
 }
+
+/** What a row takes as JSON, apart from its cells and one byte for each. */
+const keyBytesOf = (names: string[]) => Buffer.byteLength(JSON.stringify(names)) + 2 * names.length + 1;
 
 const isBlank = (cells: string[]) => cells.length === 1 && cells[0]?.trim() === '';
 
 /** Ends the reading of rows that would fill the memory. Undefined if the text has too few lines for that. */
 function sizeGuard(text: string, names: string[], maxBytes: number): ((cells: string[]) => void) | undefined {
-  const keyBytes = Buffer.byteLength(JSON.stringify(names)) + 3 * names.length;
+  const keyBytes = keyBytesOf(names);
   const lineEnd = text.includes('\n') ? '\n' : '\r';
   let most = text.length;
   for (let at = 0; at >= 0 && most <= maxBytes; at = text.indexOf(lineEnd, at + 1)) most += keyBytes;
@@ -72,7 +83,7 @@ function sizeGuard(text: string, names: string[], maxBytes: number): ((cells: st
   let [size, row] = [0, 0];
   return (cells) => {
     row++;
-    size += isEmpty(cells) ? EMPTY_ROW_BYTES : cells.reduce((sum, cell) => sum + cell.length, keyBytes);
+    size += isEmpty(cells) ? EMPTY_ROW_BYTES : cells.reduce((sum, cell) => sum + cell.length + 1, keyBytes);
     if (size > maxBytes) throw tooLarge(`By row ${row}, the CSV as a list of maps`, maxBytes);
   };
 }

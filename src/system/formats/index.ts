@@ -3,6 +3,7 @@ import { stringify } from 'yaml';
 import { messageOf, type QanatError } from '../../common/errors.ts';
 import { findText, type Json } from '../../common/json.ts';
 import { parseJson } from '../../common/parse-json.ts';
+import { rowsOf, type Table } from '../../common/table.ts';
 import { typeName } from '../../dsl/expression/values.ts';
 import { extensionOf, type Format } from '../../dsl/formats.ts';
 import { readData } from '../../dsl/yaml/documents.ts';
@@ -28,22 +29,28 @@ const YAML_OPTIONS = {
   doubleQuotedAsJSON: true,
 };
 
-export function parseText(text: string, format: Format, { maxBytes, skippedLines = 0, secrets = [] }: Reading): Json {
+export function parseText(text: string, format: Format, reading: Reading): Json {
+  const parsed = parseForWorkflow(text, format, reading);
+  return 'data' in parsed ? parsed.data : rowsOf(parsed.$table);
+}
+
+/** Leaves a CSV as a table, whose rows the workflow makes. */
+export function parseForWorkflow(text: string, format: Format, reading: Reading): { data: Json } | { $table: Table } {
+  const { maxBytes, skippedLines = 0, secrets = [] } = reading;
   if (text.includes('\0')) {
     const advice = 'Remove it or, for UTF-16 without a byte order mark, give `encoding: utf-16le`';
     throw new Error(`line ${skippedLines + lineAt(text, text.indexOf('\0'))} has a NUL character. ${advice}`);
   }
-  const data = {
-    csv: () => readCsv(text, maxBytes),
-    jsonl: () =>
-      text.split(LINE_END).flatMap((line, at) => (line.trim() ? [jsonLine(line, skippedLines + at + 1)] : [])),
-    json: () => json(text),
-    yaml: () => yaml(text),
+  const parsed = {
+    csv: () => ({ $table: readCsv(text, maxBytes) }),
+    jsonl: () => ({ data: jsonLines(text, skippedLines) }),
+    json: () => ({ data: json(text) }),
+    yaml: () => ({ data: yaml(text) }),
   }[format]();
   // A secret is masked only where it is whole.
-  if (secrets.some((secret) => /[,;|:\s]/.test(secret) && timesIn(data, secret) < timesIn(text, secret)))
+  if (secrets.some((secret) => /[,;|:\s]/.test(secret) && timesIn(parsed, secret) < timesIn(text, secret)))
     throw new Error('it holds a secret that parsing would cut into pieces. Read it as text');
-  return data;
+  return parsed;
 }
 
 const lineAt = (text: string, offset: number) => text.slice(0, offset).split(LINE_END).length;
@@ -70,9 +77,13 @@ function json(text: string, line?: number): Json {
   }
 }
 
-function jsonLine(text: string, line: number): Json {
-  if (!/^\s*[[{]\s*$/.test(text)) return json(text, line);
-  throw new Error(`line ${line} starts a value that goes on in the next. JSON Lines has one whole value a line`);
+function jsonLines(text: string, skippedLines: number): Json[] {
+  return text.split(LINE_END).flatMap((line, index) => {
+    const number = skippedLines + index + 1;
+    if (/^\s*[[{]\s*$/.test(line))
+      throw new Error(`line ${number} starts a value that goes on in the next. JSON Lines has one whole value a line`);
+    return line.trim() === '' ? [] : [json(line, number)];
+  });
 }
 
 function yaml(text: string): Json {

@@ -1,4 +1,5 @@
 import type { Json } from '../../common/json.ts';
+import { withRows } from '../../common/table.ts';
 import { computedArguments } from '../../dsl/analysis/plan-facts.ts';
 import type { ToolStep } from '../../dsl/plan.ts';
 import type { ToolEffect } from '../../protocol/effects.ts';
@@ -25,5 +26,7 @@ export function runTool(step: ToolStep, scope: Scope): Promise<Json> {
   };
   effect.computed = computedArguments(step);
   if (step.env) effect.variables = resolveVariables(step.env, scope);
-  return runEffectStep(step, scope, (attempt) => attempt.engine.effect(effect, attempt).then(resultOf));
+  return runEffectStep(step, scope, (attempt) =>
+    attempt.engine.effect(effect, attempt).then((outcome) => withRows(resultOf(outcome))),
+  );
 }

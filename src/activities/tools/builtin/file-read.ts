@@ -1,9 +1,10 @@
 import { readFileSync, readSync } from 'node:fs';
 import { z } from 'zod';
 import { formatBytes } from '../../../common/limits.ts';
+import { withRows } from '../../../common/table.ts';
 import { FORMATS } from '../../../dsl/formats.ts';
 import type { ImageBlock } from '../../../protocol/images.ts';
-import { parseText } from '../../../system/formats/index.ts';
+import { parseForWorkflow } from '../../../system/formats/index.ts';
 import { encodingOf, withoutMark } from '../../encodings.ts';
 import { mediaTypeOf, SIGNATURE_BYTES } from '../../media-types.ts';
 import { defineTool, type ToolCall } from '../define.ts';
@@ -85,7 +86,8 @@ export const fileRead = defineTool({
         const content = start === 0 ? withoutMark(text) : text;
         if (parse === undefined) return { path, content, more: end < size };
         const reading = { maxBytes: call.maxBytes, skippedLines: offset, secrets: call.secrets() };
-        return { path, data: parseText(content, parse, reading), more: end < size };
+        const result = { path, ...parseForWorkflow(content, parse, reading), more: end < size };
+        return call.byModel ? withRows(result) : result;
       }),
     ),
 });
