@@ -13,7 +13,13 @@ const csv = (rows) => `id,name,email,city,balance,since\n${range(rows).map(row).
 
 export async function readCsv(lab) {
   const large = csv(ROWS);
-  const files = { 'one.csv': csv(1), 'small.csv': csv(ROWS / 10), 'large.csv': large, 'huge.csv': large.repeat(5) };
+  const files = {
+    'one.csv': csv(1),
+    'small.csv': csv(ROWS / 10),
+    'large.csv': large,
+    'wide.csv': csv(3 * ROWS),
+    'huge.csv': large.repeat(5),
+  };
   const project = await lab.project(await lab.tunedServer(), { 'qanat.yaml': SANDBOX_OFF, ...files });
   const definition = pipeline([
     'tool: {name: file__read, args: {path: !expr path, parse: csv}}',
@@ -36,6 +42,11 @@ export async function readCsv(lab) {
   compare('200,000 rows, against 20,000', times.large, times.small, '<= 12');
   bound("The worker's peak memory", project.memoryMb('VmHWM'), 1024, 'MB');
 
-  const refuse = async () => (await project.qanat.run({ definition, input: { path: 'huge.csv' } })).data.error.message;
-  report('Refusing a CSV that is over the limit', show(await medianTime(refuse, /limit of 64 MiB/)), '', '', '');
+  for (const [path, what] of [
+    ['huge.csv', 'a file that is over the limit'],
+    ['wide.csv', '600,000 rows, which are over it only as maps'],
+  ]) {
+    const refuse = async () => (await project.qanat.run({ definition, input: { path } })).data.error.message;
+    report(`Refusing ${what}`, show(await medianTime(refuse, /limit of 64 MiB/, 1)), '', '', '');
+  }
 }

@@ -80,9 +80,7 @@ test('JSON Lines keep long numbers, and lists stay lists', () => {
 
 test('rows past the limit for one value are refused by its name', () => {
   const text = `${'long name '.repeat(100)},b\n${'1,2\n'.repeat(2000)}`;
-  expect(() => read(text)).toThrow(
-    expect.objectContaining(fault('limit', /By row \d+.* limit of 1 MiB for one value/)),
-  );
+  expect(() => read(text)).toThrow(expect.objectContaining(fault('limit', /limit of 1 MiB for one value/)));
 });
 
 test('a secret is never cut into pieces that no mask would find', () => {

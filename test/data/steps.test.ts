@@ -69,6 +69,18 @@ test.concurrent('output that is too large once it is parsed names the limit, and
   expect(p.read('wide')).toBe('\n');
 });
 
+test.concurrent('a long CSV gives its rows or its mistake, as a short one does', async () => {
+  const text = `a,b\n${`${'x'.repeat(1000)},1\n`.repeat(2500)}`;
+  p.write({ 'long.csv': text, 'ragged.csv': `${text}1\n` });
+  const read = pipeline(
+    '  - tool: {name: file__read, args: {path: !expr path, parse: csv}}\n  - transform: {value: count(pipe.data)}',
+  );
+  expect(await p.output(read, { path: 'long.csv' })).toBe(2500);
+  expect((await p.run(read, { path: 'ragged.csv' })).data.error.message).toContain(
+    'Cannot read ragged.csv: row 2502 has 1 cell',
+  );
+});
+
 test.concurrent('-i parses a file by its extension if the input is data', async () => {
   const inputs = 'inputs: {rows: {type: list, of: {type: any}}, text: {type: string}}';
   p.write({

@@ -14,6 +14,14 @@ const OPTIONS: Options = { record_delimiter: ['\r\n', '\n', '\r'], relax_column_
 const SAMPLE_ROWS = 100;
 /** An empty row is no part of the result, but it takes memory and time. */
 const EMPTY_ROW_BYTES = 16;
+const AS_MAPS = 'The CSV, as a list of maps,';
+/** The bytes that may be no part of a cell. */
+const BYTE_KINDS = Array.from({ length: 256 }, (_, byte) => {
+  const character = String.fromCharCode(byte);
+  if (character === '"') return 'quote';
+  if (/[\r\n]/.test(character)) return 'line end';
+  return /[ \t,;|]/.test(character) ? 'other' : undefined;
+});
 
 const QUOTING = 'Put the whole cell in quotes, and write each quote inside it twice';
 const CAUSES: Record<string, string> = {
@@ -40,10 +48,10 @@ export function readCsv(text: string, maxBytes: number): Table {
   const names = namesOf(header, headerIndex + 1);
   // A header such as `id, name` shows that the file was typed with padding. Otherwise white space is data.
   const trim = !isDeepStrictEqual(sampleOf(bytes, { delimiter })[headerIndex], header);
-  const guard = sizeGuard(text, names, maxBytes);
-  const options = { delimiter, trim };
-  // Without a callback the library is a third faster.
-  const records = recordsOf(bytes, options, guard ?? (names.length === 1 ? () => {} : undefined));
+  const columns = names.filter(Boolean);
+  if (leastSize(bytes, columns) > maxBytes) throw tooLarge(AS_MAPS, maxBytes);
+  // Only a single column needs the callback, without which the library is a third faster.
+  const records = recordsOf(bytes, { delimiter, trim }, names.length === 1 ? () => {} : undefined);
 
   // JSON needs no escape for DEL. The text has no NUL.
   const separator = text.includes('\x7f') ? '\0' : '\x7f';
@@ -62,9 +70,8 @@ export function readCsv(text: string, maxBytes: number): Table {
     );
   }
   checkEnds(records, headerIndex + 1, text);
-  const table = { names: names.filter(Boolean), separator, cells: [...lines, ''].join(separator) };
-  if (Buffer.byteLength(table.cells) + lines.length * keyBytesOf(table.names) > maxBytes)
-    throw tooLarge('The CSV as a list of maps', maxBytes);
+  const table = { names: columns, separator, cells: [...lines, ''].join(separator) };
+  if (Buffer.byteLength(table.cells) + lines.length * keyBytesOf(columns) > maxBytes) throw tooLarge(AS_MAPS, maxBytes);
   return table;
 }
 
@@ -73,19 +80,20 @@ const keyBytesOf = (names: string[]) => Buffer.byteLength(JSON.stringify(names))
 
 const isBlank = (cells: string[]) => cells.length === 1 && cells[0]?.trim() === '';
 
-/** Ends the reading of rows that would fill the memory. Undefined if the text has too few lines for that. */
-function sizeGuard(text: string, names: string[], maxBytes: number): ((cells: string[]) => void) | undefined {
-  const keyBytes = keyBytesOf(names);
-  const lineEnd = text.includes('\n') ? '\n' : '\r';
-  let most = text.length;
-  for (let at = 0; at >= 0 && most <= maxBytes; at = text.indexOf(lineEnd, at + 1)) most += keyBytes;
-  if (most <= maxBytes) return undefined;
-  let [size, row] = [0, 0];
-  return (cells) => {
-    row++;
-    size += isEmpty(cells) ? EMPTY_ROW_BYTES : cells.reduce((sum, cell) => sum + cell.length + 1, keyBytes);
-    if (size > maxBytes) throw tooLarge(`By row ${row}, the CSV as a list of maps`, maxBytes);
-  };
+/** The least that the rows take as JSON. It is known in a moment, while parsing them would fill the memory. */
+function leastSize(bytes: Buffer, names: string[]): number {
+  const rowBytes = keyBytesOf(names) + names.length;
+  let [size, cellBytes, isQuoted] = [-rowBytes, 0, false];
+  for (let at = 0; at < bytes.length; at++) {
+    const kind = BYTE_KINDS[bytes[at] as number];
+    if (kind === undefined) cellBytes++;
+    else if (kind === 'quote') isQuoted = !isQuoted;
+    else if (kind === 'line end' && !isQuoted && !(bytes[at] === 10 && bytes[at - 1] === 13)) {
+      size += cellBytes === 0 ? EMPTY_ROW_BYTES : cellBytes + rowBytes;
+      cellBytes = 0;
+    }
+  }
+  return size;
 }
 
 /** The first rows, as far as they can be read with these options. */

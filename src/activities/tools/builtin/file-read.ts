@@ -1,10 +1,11 @@
 import { readFileSync, readSync } from 'node:fs';
 import { z } from 'zod';
+import { messageOf, QanatError } from '../../../common/errors.ts';
 import { formatBytes } from '../../../common/limits.ts';
 import { withRows } from '../../../common/table.ts';
 import { FORMATS } from '../../../dsl/formats.ts';
 import type { ImageBlock } from '../../../protocol/images.ts';
-import { parseForWorkflow } from '../../../system/formats/index.ts';
+import { parseAside } from '../../../system/formats/thread.ts';
 import { encodingOf, withoutMark } from '../../encodings.ts';
 import { mediaTypeOf, SIGNATURE_BYTES } from '../../media-types.ts';
 import { defineTool, type ToolCall } from '../define.ts';
@@ -65,29 +66,31 @@ export const fileRead = defineTool({
   access: () => 'file',
   free: true,
   returnsJson: true,
-  run: ({ path, offset, limit, encoding: named, parse }, call) =>
-    withPath(path, call, 'read', (real) =>
+  async run({ path, offset, limit, encoding: named, parse }, call) {
+    const advice =
+      (parse ?? 'jsonl') === 'jsonl' ? 'Read it in parts, with offset and limit' : 'Split it with a command';
+    const read = withPath(path, call, 'read', (real) =>
       withFile(real, (fd, size) => {
         const head = Buffer.alloc(SIGNATURE_BYTES);
         readSync(fd, head, 0, head.length, 0);
         const mimeType = call.byModel ? mediaTypeOf(head) : undefined;
-        if (mimeType?.startsWith('image/')) return { path, image: readImage(fd, size, mimeType, call) };
+        if (mimeType?.startsWith('image/')) return { image: readImage(fd, size, mimeType, call) };
         const encoding = encodingOf(head, named);
         const start = offset === 0 ? 0 : skipLines(fd, 0, offset, size, encoding);
         const end = limit === undefined ? size : skipLines(fd, start, limit, size, encoding);
-        if (end - start > call.maxBytes)
-          throw tooLarge(
-            path,
-            call.maxBytes,
-            (parse ?? 'jsonl') === 'jsonl' ? 'Read it in parts, with offset and limit' : 'Split it with a command',
-          );
+        if (end - start > call.maxBytes) throw tooLarge(path, call.maxBytes, advice);
         const bytes = Buffer.allocUnsafe(Math.max(0, end - start));
         const text = decodeFile(bytes.subarray(0, readSync(fd, bytes, 0, bytes.length, start)), encoding);
-        const content = start === 0 ? withoutMark(text) : text;
-        if (parse === undefined) return { path, content, more: end < size };
-        const reading = { maxBytes: call.maxBytes, skippedLines: offset, secrets: call.secrets() };
-        const result = { path, ...parseForWorkflow(content, parse, reading), more: end < size };
-        return call.byModel ? withRows(result) : result;
+        return { content: start === 0 ? withoutMark(text) : text, more: end < size };
       }),
-    ),
+    );
+    if (parse === undefined || read.content === undefined) return { path, ...read };
+    const reading = { maxBytes: call.maxBytes, skippedLines: offset, secrets: call.secrets() };
+    const parsed = await parseAside(call.signal, read.content, parse, reading).catch((error: unknown) => {
+      if (error instanceof QanatError || call.signal.aborted) throw error;
+      throw new QanatError('tool', `Cannot read ${path}: ${messageOf(error)}.`);
+    });
+    const result = { path, ...parsed, more: read.more };
+    return call.byModel ? withRows(result) : result;
+  },
 });
