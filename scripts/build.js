@@ -5,6 +5,7 @@ import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 import { bundleCli } from './bundle-cli.js';
+import { bundleDashboard } from './bundle-dashboard.js';
 
 rmSync('dist', { recursive: true, force: true });
 // Not by its bin, which has no extension: early releases of Node 20 refuse that.
@@ -43,5 +44,5 @@ const { code } = await bundleWorkflowCode({
 });
 writeFileSync('dist/worker/workflow-bundle.js', code);
 rmSync('dist/workflows', { recursive: true });
-await bundleCli();
+await Promise.all([bundleCli(), bundleDashboard()]);
 chmodSync('dist/cli/main.js', 0o755);

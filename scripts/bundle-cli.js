@@ -1,6 +1,7 @@
 // Bundles the CLI with the libraries that its everyday commands load, which halves their start-up time.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { build } from 'esbuild';
+import { writeLicences } from './licences.js';
 
 const BUNDLED = ['@temporalio/client', '@temporalio/common', '@temporalio/proto', 'commander', 'yaml', 'zod'];
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -35,16 +36,5 @@ export async function bundleCli() {
     },
     plugins: [followSdk],
   });
-
-  const folders = new Set(
-    Object.keys(metafile.inputs).flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []),
-  );
-  const notices = [...folders].sort().map((folder) => {
-    const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
-    const texts = readdirSync(folder).filter((file) => /^(licen[cs]e|notice)/i.test(file));
-    return [`${name} ${version} (${license})`, ...texts.map((file) => readFileSync(`${folder}/${file}`, 'utf8'))].join(
-      '\n\n',
-    );
-  });
-  writeFileSync('dist/bundle/LICENSES.txt', notices.join('\n\n----\n\n'));
+  writeLicences(metafile, 'dist/bundle/LICENSES.txt');
 }

@@ -6,7 +6,7 @@ import { parseSync } from '@swc/core';
 import { FORBIDDEN, LAYERS, RECURSION } from './import-rules.js';
 
 const root = process.argv[2] ?? 'src';
-const files = readdirSync(root, { recursive: true }).filter((file) => file.endsWith('.ts'));
+const files = readdirSync(root, { recursive: true }).filter((file) => /\.tsx?$/.test(file));
 const graph = new Map(files.sort().map((file) => [file, importsOf(file)]));
 const problems = [...files.flatMap(violationsOf), ...cycles()];
 if (problems.length > 0) {
@@ -34,7 +34,13 @@ function importsOf(file) {
     }
     for (const child of Object.values(node)) if (child && typeof child === 'object') visit(child);
   };
-  visit(parseSync(readFileSync(join(root, file), 'utf8'), { syntax: 'typescript', target: 'esnext' }));
+  visit(
+    parseSync(readFileSync(join(root, file), 'utf8'), {
+      syntax: 'typescript',
+      tsx: file.endsWith('.tsx'),
+      target: 'esnext',
+    }),
+  );
   return found;
 }
 

@@ -12,6 +12,7 @@ export const LAYERS = [
   'client',
   'activities',
   'triggers',
+  'dashboard',
   'worker',
   'embedded',
   'connect.ts',
@@ -35,6 +36,12 @@ export const FORBIDDEN = [
     from: /^workflows\//,
     to: /^(?!(common|dsl|protocol|workflows)\/|@temporalio\/workflow$)/,
     why: 'workflow code imports only common, dsl, protocol and @temporalio/workflow',
+  },
+  {
+    from: /^dashboard\/web\//,
+    to: /^(?!(common|dashboard\/web|render)\/|client\/inspect\/step-paths\.ts$|preact|@dagrejs\/dagre$|anser$)/,
+    typesAllowed: true,
+    why: 'this code runs in a browser',
   },
   {
     from: /^workflows\/steps\//,

@@ -36,6 +36,8 @@ export class Qanat {
   constructor(
     readonly link: ReconnectingClient,
     readonly project: Project,
+    /** False for a service, whose runs get the worker's variables and not those of this process. */
+    private readonly isTerminal = true,
   ) {}
 
   /**
@@ -53,11 +55,11 @@ export class Qanat {
   async start(request: RunRequest, { id = newRunId(request), attached }: StartOptions = {}): Promise<Run> {
     checkRunId(id);
     checkSize({ ...request.input, ...request.input_text }, LIMITS.valueBytes, 'The input');
-    const terminal = await describeTerminal(this.link, this.project, request);
+    const terminal = this.isTerminal ? await describeTerminal(this.link, this.project, request) : undefined;
     const whole = { ...(request.definition === undefined ? await this.withFile(request) : request), terminal };
     if (attached) (await this.notes()).write({ run: id, pid: process.pid });
     const isNew = await this.link.call((connection) => launch(connection, id, whole));
-    return new Run(this.link, id, await this.urlOf(id), isNew);
+    return new Run(this.link, id, await this.pagesOf(id), isNew);
   }
 
   /**
@@ -73,7 +75,7 @@ export class Qanat {
   /** A handle on a run that anyone started. A wrong id shows at its first use. */
   async handle(id: string): Promise<Run> {
     checkRunId(id);
-    return new Run(this.link, id, await this.urlOf(id));
+    return new Run(this.link, id, await this.pagesOf(id));
   }
 
   /**
@@ -162,8 +164,12 @@ export class Qanat {
     return new AttachedNotes(this.project, (await this.link.connected()).endpoint);
   }
 
-  private async urlOf(id: string): Promise<string | undefined> {
-    const { uiUrl, namespace } = (await this.link.connected()).endpoint;
-    return uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${encodeURIComponent(id)}`;
+  private async pagesOf(id: string): Promise<Pick<Run, 'url' | 'dashboardUrl'>> {
+    const { uiUrl, dashboardUrl, namespace } = (await this.link.connected()).endpoint;
+    const name = encodeURIComponent(id);
+    return {
+      url: uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${name}`,
+      dashboardUrl: dashboardUrl && `${dashboardUrl}/runs/${name}`,
+    };
   }
 }

@@ -7,6 +7,8 @@ import { isBookkeeping, type Outcome } from '../protocol/effects.ts';
 import type { Retrying } from '../protocol/logs.ts';
 import { ANSWER_UPDATE, type Answer, type Question, STOP_SIGNAL, type StopRequest } from '../protocol/messages.ts';
 import { addSpend, type ClosedRun, NO_SPEND } from '../protocol/result.ts';
+import { sha256 } from '../system/hash.ts';
+import { userName } from '../system/processes.ts';
 import { latestOf, readRequest } from './chain.ts';
 import { explain } from './connection/errors.ts';
 import type { ReconnectingClient } from './connection/reconnecting-client.ts';
@@ -14,6 +16,7 @@ import { type AdmittedRun, awaitAdmission, readAdmitted } from './inspect/admiss
 import { isNameInPlan, withinNamed } from './inspect/definitions.ts';
 import { findSteps, onlyStep } from './inspect/find-steps.ts';
 import { readOutcomes } from './inspect/history.ts';
+import { type ItemPage, type ItemsOptions, readItems } from './inspect/items.ts';
 import { type LogLine, type LogOptions, lastLines, readLogs } from './inspect/logs.ts';
 import { ProgressReader, type RunProgress } from './inspect/progress.ts';
 import { waitForResult } from './inspect/result.ts';
@@ -56,15 +59,28 @@ export interface StepsOptions {
   nested?: boolean;
   /** Only the steps outside loops, without what commands wrote and agents said. This is quick for a run of any size. */
   outline?: boolean;
+  /** Leave out what commands wrote and agents said, which is quicker. */
+  brief?: boolean;
 }
 
-export interface LogsOptions extends Omit<LogOptions, 'includes'> {
+export interface LogsOptions extends Omit<LogOptions, 'includes' | 'within'> {
   /** Only this step and the steps inside it. */
   step?: string;
 }
 
+export interface AnswerOptions extends Pick<Answer, 'step' | 'via' | 'comment'> {
+  /** For the step's record. By default, the user of this process. */
+  by?: string;
+  /** @internal In place of `step`: the secret of the question's answer link. */
+  secret?: string;
+}
+
 /** A handle on one run. Dropping it leaves the run alone. */
 export class Run {
+  /** Its page in the Temporal Web UI, where that is known. */
+  readonly url?: string;
+  /** Its page in the dashboard, where that is known. The link holds no token, so it may be printed. */
+  readonly dashboardUrl?: string;
   private closed?: Promise<ClosedRun>;
   private readonly reader: ProgressReader;
 
@@ -72,11 +88,12 @@ export class Run {
   constructor(
     private readonly link: ReconnectingClient,
     readonly id: string,
-    /** Its page in the Temporal Web UI, where that is known. */
-    readonly url: string | undefined,
+    pages: Pick<Run, 'url' | 'dashboardUrl'>,
     /** False when the handle is on a run that was there before. */
     readonly isNew = false,
   ) {
+    this.url = pages.url;
+    this.dashboardUrl = pages.dashboardUrl;
     this.reader = new ProgressReader(id);
   }
 
@@ -154,10 +171,24 @@ export class Run {
    * @example
    * const failed = (await run.steps()).filter(({ state }) => state === 'failed');
    */
-  async steps({ step, nested, outline }: StepsOptions = {}): Promise<RunStep[]> {
-    const read = (selection: StepSelection) => this.read((client) => readSteps(client, this.id, selection));
+  async steps({ step, nested, outline, brief }: StepsOptions = {}): Promise<RunStep[]> {
+    const read = (selection: StepSelection) =>
+      this.read((client) => readSteps(client, this.id, { ...selection, brief }));
     if (step === undefined) return read({ outline });
     return findSteps(this.id, step, read, { nested });
+  }
+
+  /**
+   * One page of the items of the loop at this path. It reads only the part of the run that has them.
+   *
+   * @example
+   * const { total, items } = await run.items('steps[1]', { failed: true });
+   */
+  items(loop: string, options: ItemsOptions = {}): Promise<ItemPage> {
+    const read = (selection: StepSelection) => this.read((client) => readSteps(client, this.id, selection));
+    const dropped = async () =>
+      (await this.summary()).status === 'ok' ? (await this.result()).data.dropped : undefined;
+    return readItems(loop, { read, dropped }, options);
   }
 
   /**
@@ -167,8 +198,9 @@ export class Run {
    * for await (const { step, text } of run.logs({ follow: true })) console.log(step, text);
    */
   async *logs({ step, ...options }: LogsOptions = {}): AsyncGenerator<LogLine> {
+    const within = step !== undefined && isFullPath(step) && !step.includes('[*]') ? step : undefined;
     const includes = step === undefined ? undefined : await this.logFilter(step, options.follow);
-    yield* readLogs(this.link, this.id, { ...options, includes });
+    yield* readLogs(this.link, this.id, { ...options, includes, within });
   }
 
   /** @internal The last line of each running command, by step, in the workflows that the last progress came from. */
@@ -227,17 +259,19 @@ export class Run {
   }
 
   /** Answers an open question, of this run or of its latest retry. `step` says which, if there are several. A wrong or second answer throws `invalid`. */
-  async answer(answer: Json, { step: name }: Pick<Answer, 'step'> = {}): Promise<void> {
+  async answer(answer: Json, options: AnswerOptions = {}): Promise<void> {
+    const { step: name, secret, via, comment, by = secret === undefined ? userName() : undefined } = options;
     const latest = await this.link.call(({ client }) => latestOf(client, this.id));
-    if (latest !== this.id) return new Run(this.link, latest, undefined).answer(answer, { step: name });
+    if (latest !== this.id) return new Run(this.link, latest, {}).answer(answer, options);
     const found = name === undefined || isFullPath(name) ? [] : await this.questions({ step: name });
     const step = name !== undefined && found.length > 0 ? onlyStep(name, found).step : name;
+    const given: Answer = { step, answer, link: secret === undefined ? undefined : sha256(secret), by, via, comment };
     const updateId = randomUUID();
     await this.link.call(async ({ client }) => {
       await describeRun(client, this.id);
       try {
         const handle = client.workflow.getHandle(this.id);
-        await handle.executeUpdate<unknown, [Answer]>(ANSWER_UPDATE, { args: [{ step, answer }], updateId });
+        await handle.executeUpdate<unknown, [Answer]>(ANSWER_UPDATE, { args: [given], updateId });
       } catch (error) {
         if (error instanceof WorkflowNotFoundError)
           throw new QanatError('invalid', `Run ${this.id} has ended, so it takes no answer.`);

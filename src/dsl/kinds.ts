@@ -104,8 +104,8 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
   ask: {
     hasEffect: true,
     takesTime: true,
-    addsFewEvents: always,
-    children: none,
+    addsFewEvents: ({ notify }) => notify === undefined,
+    children: ({ notify }) => (notify ? [{ segment: 'notify', step: notify }] : []),
     targets: none,
     arguments: none,
     formulas: ({ prompt }) => [template('prompt', prompt)],

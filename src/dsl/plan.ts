@@ -249,6 +249,8 @@ export interface AskStep extends StepBase {
   prompt: Template;
   choices?: string[];
   schema?: Schema;
+  /** Runs once when the question opens, and sees `question`. */
+  notify?: Step;
   /** Absent for `never`. */
   timeoutMs?: number;
 }

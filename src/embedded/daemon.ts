@@ -3,6 +3,7 @@ import type { Server, Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Endpoint } from '../client/connection/endpoint.ts';
 import { messageOf, QanatError } from '../common/errors.ts';
+import type { Dashboard } from '../dashboard/server.ts';
 import { checkTriggers } from '../project/config/check-triggers.ts';
 import type { Config } from '../project/config/schema.ts';
 import { lockFolder, receive } from '../project/daemon-socket.ts';
@@ -13,6 +14,7 @@ import type { VariablesRequest } from '../project/variables.ts';
 import { ignoreErrno } from '../system/files.ts';
 import { tryLock } from '../system/lock.ts';
 import { type Handover, installedBuild, type Request } from './control.ts';
+import { startDashboard } from './dashboard.ts';
 import { log, rotateLog } from './log.ts';
 import { recordDaemon } from './project-server.ts';
 import { EmbeddedRuntime } from './runtime.ts';
@@ -36,6 +38,7 @@ export class Daemon {
   readonly #clients = new Set<Socket>();
   #keepAlive: boolean;
   #lock?: Server;
+  #dashboard?: Promise<Dashboard>;
   #watchdog?: Watchdog;
   #lastUsed = Date.now();
   #lastChecked = 0;
@@ -65,6 +68,7 @@ export class Daemon {
       });
     try {
       await recordDaemon(this.project);
+      await this.#serveDashboard();
       return (await this.#runtime.ensure()).service.endpoint;
     } catch (error) {
       await this.#runtime.stop();
@@ -162,11 +166,23 @@ export class Daemon {
     }
     if (request.build !== this.#build) return { outdated: true };
     if (request.pinned) this.#variables.giveToWorker(request.variables);
+    await this.#serveDashboard();
     const { record, service } = await this.#runtime.ensure();
     const config = await this.#config();
     if (config) await service.refresh(config);
     if (request.pinned) await checkTriggers(this.project);
     return { record };
+  }
+
+  /** Before the server starts, so that the record which commands are given has its port. */
+  #serveDashboard(): Promise<Dashboard> {
+    this.#dashboard ??= startDashboard(this.project, {
+      server: async () => (await this.#runtime.ensure()).record,
+      onUse: () => {
+        this.#lastUsed = Date.now();
+      },
+    });
+    return this.#dashboard;
   }
 
   /** Undefined if qanat.yaml has a mistake. The launch that needs the file reports it. */
@@ -175,6 +191,10 @@ export class Daemon {
   }
 
   #unlock(): void {
+    this.#dashboard?.then(
+      (dashboard) => dashboard.close(),
+      () => {},
+    );
     if (this.#lock?.listening) this.#lock.close();
     for (const socket of this.#clients) socket.destroySoon();
   }

@@ -46,7 +46,7 @@ async function submit({ run, question }: Asks, { action, content }: ElicitResult
   const open = await run.questions({ step: question.step });
   if (!open.some(({ step, prompt }) => step === question.step && prompt === question.prompt)) return 'closed';
   try {
-    await run.answer(answerOf(question, content), { step: question.step });
+    await run.answer(answerOf(question, content), { step: question.step, via: 'mcp' });
     return 'closed';
   } catch (error) {
     if (error instanceof QanatError && error.kind === 'invalid') return { problem: error.message };

@@ -60,6 +60,8 @@ export interface ServerRecord {
   /** 0 before the first start. */
   port: number;
   uiPort: number;
+  /** The daemon holds this one. */
+  dashboardPort?: number;
   /** The id of its namespace, which shows whether a given connection leads to this server. */
   namespaceId?: string;
   /** The project's folder when the server started. */

@@ -7,6 +7,7 @@ import type { ExternalWork, RecordedEnd } from './external.ts';
 import type { Log, Stream } from './logs.ts';
 import type { Question } from './messages.ts';
 import type { Conversation, Example, Message } from './model.ts';
+import type { Answered } from './records.ts';
 import type { Spend } from './result.ts';
 
 export const HISTORY_FORMAT = 2;
@@ -185,7 +186,18 @@ export interface AnswerEffect extends EffectBase {
   type: 'answer';
   question: Question;
   answer?: Json;
+  answered?: Answered;
 }
+
+/** Makes the link with which a question can be answered. Its result is an `AnswerLink`. */
+export interface LinkEffect extends EffectBase {
+  type: 'link';
+  /** The name of its secret, which is among the run's `secrets` while the question is open. */
+  secret: string;
+}
+
+/** `url` has a mask in place of the secret. The question is found by the secret's `digest`. */
+export type AnswerLink = { url: string; digest: string };
 
 /**
  * Records something that timing decided, such as which need of a `join: any` came first, so that a retry decides the
@@ -236,14 +248,15 @@ export type Effect =
   | AnswerEffect
   | DecisionEffect
   | ValidationEffect
-  | WorktreeEffect;
+  | WorktreeEffect
+  | LinkEffect;
 
 /** True of the outcomes that Qanat records for itself. They are no part of a step's data, and no view shows them. */
 export function isBookkeeping({ type, result, fault }: Outcome): boolean {
   if (fault?.start) return true;
   if (type === 'answer') return result === null || fault?.kind === 'schema';
   return (
-    ['decision', 'validation', 'worktree', 'attachment', 'conversation'].includes(type) ||
+    ['decision', 'validation', 'worktree', 'attachment', 'conversation', 'link'].includes(type) ||
     fault?.reason === 'conversation_unknown'
   );
 }
@@ -357,6 +370,7 @@ export interface Outcome {
   isolated?: true;
   /** The files that it changed, relative to the project or the worktree. */
   files?: string[];
+  answered?: Answered;
   passes?: string[];
   /** The digest under which the journal holds its stdin, if that was large. */
   stdin?: string;

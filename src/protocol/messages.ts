@@ -2,13 +2,15 @@
 import type { Json } from '../common/json.ts';
 import type { Schema } from '../dsl/plan.ts';
 import type { EventName } from './coordination.ts';
-import type { StepRecord } from './records.ts';
+import type { Answered, StepRecord } from './records.ts';
 import type { Accounts, Spend } from './result.ts';
 
 /** Query of a run or of any of its children. It takes a `ProgressRequest` and gives a `Progress`. */
 export const PROGRESS_QUERY = 'progress';
 /** Update that takes an `Answer`. It is refused, with the reason, when the answer is wrong or comes second. */
 export const ANSWER_UPDATE = 'answer';
+/** Query that takes the digest of an answer link, and gives its `Question`, or null if that is not open. */
+export const QUESTION_QUERY = 'question';
 /** Signal that takes a `StopRequest`. Without `now` it does what Temporal's own cancellation does. */
 export const STOP_SIGNAL = 'stop';
 
@@ -51,7 +53,16 @@ export interface Answer {
   /** May be left out while one question is open. */
   step?: string;
   answer: Json;
+  /** In place of `step`: the digest of the link with which the question was sent. */
+  link?: string;
+  by?: string;
+  /** `api` unless given. */
+  via?: Answered['via'];
+  comment?: string;
 }
+
+/** The names of the secrets in answer links begin with this. The worker makes their values. */
+export const LINK_SECRET_PREFIX = 'answer_link.';
 
 export interface Question {
   step: string;

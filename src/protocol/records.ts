@@ -6,6 +6,18 @@ import type { Spend } from './result.ts';
 
 export type StepState = 'running' | 'ok' | 'failed' | 'skipped' | 'cancelled';
 
+export const ANSWER_WAYS = ['cli', 'dashboard', 'link', 'mcp', 'api'] as const;
+
+/** Who answered a question, how and when. */
+export interface Answered {
+  /** The user's name on their machine, or the name that they typed. Qanat does not check it. */
+  by?: string;
+  via: (typeof ANSWER_WAYS)[number];
+  /** ISO 8601. */
+  at: string;
+  comment?: string;
+}
+
 /**
  * The workflow that runs a step makes its record, and saves it in its own history with the local activity `record`.
  * Records of steps outside loops are also handed to the parent, so the run's own history has all of those. Where a
@@ -43,6 +55,8 @@ export interface StepRecord {
   usage?: Spend;
   /** The files that its tools changed, relative to the project. */
   files?: string[];
+  /** Of a question. */
+  answered?: Answered;
   /** A retry took its result from an earlier run. */
   reused?: true;
   /** Its result came from the cache. Of an agent: all the replies of its model did. */

@@ -139,6 +139,12 @@ function sketchKind(step: Step, place: Place): Span {
       );
       return gather(ends, step.collect);
     }
+    case 'ask':
+      if (step.notify) {
+        const notice = sketchStep(step.notify, { ...below(place, 'notify'), name: 'notify' });
+        pen.arrow(first, notice.first, undefined, { isDashed: true });
+      }
+      return { first, last: first };
     case 'graph':
       return { first, last: sketchGraph(step, first, place) };
     default:

@@ -1,5 +1,6 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
+import { userInfo } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ignoreErrno } from './files.ts';
 
@@ -66,4 +67,13 @@ function rememberedStart(pid: number): string | undefined {
   const started = /^[^Z\s]\S*\s+(.+)/.exec(stdout.trim())?.[1];
   starts.set(pid, { started, at: Date.now() });
   return started;
+}
+
+/** The name of this process's user. In a container the user may have only a number. */
+export function userName(): string {
+  try {
+    return userInfo().username;
+  } catch {
+    return `uid ${process.getuid?.()}`;
+  }
 }

@@ -132,7 +132,9 @@ test("the Web UI's details name the running step of a run, and the progress of i
   await until(() => p.has('began'));
   const details = async (id: string) =>
     (await (await p.temporal()).workflow.getHandle(id).query<any>('__temporal_workflow_metadata')).currentDetails;
-  expect(await details(run.id)).toBe('Running `main`:\n- `steps[0]` for_each: 0 of 2, not counting open children');
+  expect(await details(run.id)).toBe(
+    'Pipeline `main`\n\nRunning:\n- `steps[0]` for_each: 0 of 2, not counting open children\n\n1 child workflow: 1 open, 0 closed',
+  );
   expect(await details(`${run.id}/1`)).toBe('`steps[0]`: 1 done here');
   p.write({ go: '' });
   await run.result();

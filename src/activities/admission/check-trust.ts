@@ -2,9 +2,9 @@
 import type { Diagnostic } from '../../common/errors.ts';
 import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import { analyseTrust, type CommandTrust, type PlanTrust } from '../../dsl/analysis/trust.ts';
-import { argumentsOf } from '../../dsl/analysis/walk.ts';
+import { allSteps, argumentsOf, formulasOf, referencesOf, topSteps } from '../../dsl/analysis/walk.ts';
 import { refuseErrors } from '../../dsl/load/findings.ts';
-import type { AgentStep, Plan, Step, ToolStep } from '../../dsl/plan.ts';
+import type { AgentStep, Pipeline, Plan, Step, ToolStep } from '../../dsl/plan.ts';
 import type { Planned } from '../../project/pipelines/plan-request.ts';
 import type { Settings } from '../../project/settings.ts';
 import { configuredSandbox } from '../sandbox/confine.ts';
@@ -79,14 +79,22 @@ async function trustOf({ plan, input }: Pick<Planned, 'plan' | 'input'>, launch:
 
 /** Every command that would lose a secret or a variable by being untrusted, and has not said whether it is. */
 function trustRefusals(commands: CommandTrust[], { config }: Settings): Diagnostic[] {
-  return refusalsOf(commands, ({ step }) => {
+  return refusalsOf(commands, ({ step, pipeline }) => {
     const lost = [
+      ...(readsAnswerLink(step, pipeline) ? ['question.url'] : []),
       ...argumentsOf(step).flatMap((part) => ('secret' in part ? `!secret ${part.secret}` : [])),
       ...(config.shell.env.length > 0 ? [`shell.env (${config.shell.env.join(', ')})`] : []),
     ];
     if (lost.length === 0) return undefined;
     return `It would lose ${lost.join(' and ')}. Give it \`untrusted: true\` to run it with only its own env and no network, or`;
   });
+}
+
+function readsAnswerLink(step: Step, pipeline: Pipeline): boolean {
+  const reads = formulasOf(step)
+    .flatMap(referencesOf)
+    .some(({ name, fields }) => name === 'question' && fields[0]?.name !== 'prompt');
+  return reads && allSteps(topSteps(pipeline)).some((each) => each.kind === 'ask' && allSteps([each]).includes(step));
 }
 
 function refusalsOf(commands: CommandTrust[], problemOf: (command: CommandTrust) => string | undefined): Diagnostic[] {

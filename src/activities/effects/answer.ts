@@ -3,7 +3,8 @@ import { QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import type { Schema } from '../../dsl/plan.ts';
 import { schemaProblems } from '../../dsl/schema.ts';
-import type { AnswerEffect, DecisionEffect, ValidationEffect } from '../../protocol/effects.ts';
+import type { AnswerEffect, DecisionEffect, LinkEffect, ValidationEffect } from '../../protocol/effects.ts';
+import { answerLink } from '../settings/answer-links.ts';
 import type { Performer } from './performer.ts';
 import type { Work } from './work.ts';
 
@@ -11,6 +12,8 @@ export const answerPerformer: Performer<AnswerEffect> = {
   input: ({ question: { prompt, choices } }) => ({ prompt, choices }) as Json,
 
   describe: ({ question }) => question.prompt,
+
+  fields: ({ answered }) => ({ answered }),
 
   prepare: ({ answer }) => returning(answer),
 
@@ -35,6 +38,13 @@ export const validationPerformer: Performer<ValidationEffect> = {
   describe: ({ schema }) => schema.name,
   prepare: ({ value }) => returning(value),
   checkResult: ({ schema }, result) => checkFits(schema, result),
+};
+
+export const linkPerformer: Performer<LinkEffect> = {
+  input: ({ secret }) => secret,
+  describe: () => 'An answer link',
+  prepare: ({ secret }, { run, settings }) => returning(answerLink(run, settings, secret)),
+  checkResult() {},
 };
 
 function returning(result: Json = null): Work {

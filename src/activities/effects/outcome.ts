@@ -35,6 +35,7 @@ const DEFAULT_KINDS: Record<Effect['type'], ErrorKind> = {
   answer: 'setup',
   decision: 'setup',
   validation: 'setup',
+  link: 'setup',
 };
 
 /** The part of an outcome that an attempt decides. It is not masked yet. */

@@ -31,7 +31,7 @@ import { shellPerformer } from '../shell/performer.ts';
 import { toolPerformer } from '../tools/performer.ts';
 import type { Workspace } from '../workspace.ts';
 import { worktreePerformer } from '../worktrees/performer.ts';
-import { answerPerformer, decisionPerformer, validationPerformer } from './answer.ts';
+import { answerPerformer, decisionPerformer, linkPerformer, validationPerformer } from './answer.ts';
 import { externalPerformer } from './external.ts';
 import { maskEnding, prepareWhole } from './masking.ts';
 import { faultInResult, resultOrFault, saveOutcome } from './outcome.ts';
@@ -190,6 +190,7 @@ export async function performerOf({ type }: Effect): Promise<Performer<Effect>> 
     answer: answerPerformer,
     decision: decisionPerformer,
     validation: validationPerformer,
+    link: linkPerformer,
   }[type];
 }
 

@@ -48,7 +48,7 @@ export interface Performer<E extends Effect> {
   /** The input in a line or a few, for people. The caller clips it. */
   describe(effect: E): string;
   /** The fields of its outcome that follow from the effect alone. */
-  fields?(effect: E): Pick<Outcome, 'access' | 'replaces' | 'idempotencyKey'>;
+  fields?(effect: E): Pick<Outcome, 'access' | 'replaces' | 'idempotencyKey' | 'answered'>;
   /** Checks permissions and arguments. It may be called any number of times, so it changes nothing. */
   prepare(effect: E, context: EffectContext): Work | Promise<Work>;
   /** Throws if the result fails the step. A retry calls it again on an old result, with the effect as it is by then. */

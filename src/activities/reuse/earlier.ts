@@ -3,7 +3,7 @@ import { isWithin, pathsAround, withinAny } from '../../client/inspect/step-path
 import { isRecoverable } from '../../common/errors.ts';
 import { isCleanUp, namesStep, undoneBy } from '../../dsl/analysis/step-names.ts';
 import { type Access, isChange, keyParts, type Outcome, TOPICS } from '../../protocol/effects.ts';
-import { type Alignment, type Site, sitesAround } from './sites.ts';
+import { type Alignment, isNotify, type Site, sitesAround } from './sites.ts';
 
 /** An outcome without its large parts, which stay in a file at `offset`. */
 export interface StoredOutcome extends Omit<Outcome, 'result' | 'log' | 'input'> {
@@ -72,7 +72,7 @@ export function earlierEffects(runs: EarlierRun[], set: string[]): EarlierEffect
     for (const { replaces } of run.outcomes) if (replaces !== undefined) replaced.add(replaces);
     const last = lastAttempts(run.outcomes);
     const fateOf = fatesIn(last);
-    const outcomes = last.filter(({ step }) => !isCleanUp(step) && fateOf(step) !== 'not run');
+    const outcomes = last.filter(({ step }) => !isCleanUp(step) && !isNotify(step) && fateOf(step) !== 'not run');
     const isSettled = withinAny(notRun);
     for (const { step, topic } of last)
       if (topic === TOPICS.startAgain) notRun.add(run.alignment.find(step)?.path ?? step);
@@ -169,7 +169,7 @@ export function accessOf({ type, access, files }: Pick<Outcome, 'type' | 'access
   if (type === 'tool') return access ?? (files ? 'change' : 'read');
   if (type === 'worktree') return access ?? 'read';
   if (type === 'attachment') return 'file';
-  if (type === 'conversation') return 'decision';
+  if (type === 'conversation' || type === 'link') return 'decision';
   return type === 'shell' || type === 'external' ? (access ?? 'write') : type === 'validation' ? 'decision' : type;
 }
 

@@ -31,6 +31,10 @@ const ALWAYS_RUN_CHILDREN: Step['kind'][] = ['steps', 'call', 'parallel'];
 
 export const patternOf = (path: string): string => path.replace(/\.do\[\d+\]/g, '.do[*]');
 
+/** Whether a path is that of a question's `notify`, or is inside one. A retry never reuses those. */
+export const isNotify = (path: string): boolean =>
+  /\.notify(\.|$)/.test(path.replace(/\.(nodes|branches|validators)\.[^.]+/g, ''));
+
 /** In the order of the definition, each before the sites inside it. */
 export function sitesOf({ entry, pipelines }: Plan): Site[] {
   const sites = new Map<string, Site>();
@@ -39,7 +43,7 @@ export function sitesOf({ entry, pipelines }: Plan): Site[] {
     for (const child of [...listed('steps', steps), ...listed('finally', cleanUp)]) visit(child, file, parent);
   };
   const visit = ({ segment, step }: ChildStep, file: string, parent?: Site) => {
-    if (segment === undefined || sites.size >= MAX_SITES) return;
+    if (segment === undefined || segment === 'notify' || sites.size >= MAX_SITES) return;
     const site = siteOf(step, parent ? `${parent.pattern}.${segment}` : segment, file, parent);
     // The cases of a `match` have the same paths, so they are one site, which has the text of all of them.
     const same = sites.get(site.pattern);

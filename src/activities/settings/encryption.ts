@@ -8,12 +8,14 @@ const CIPHER = 'aes-256-gcm';
 const IV_BYTES = 12;
 const TAG_BYTES = 16;
 
-const keys = new WeakMap<Project, Record<'settings' | 'masks', Buffer>>();
+type Keys = Record<'settings' | 'masks' | 'links', Buffer>;
+
+const keys = new WeakMap<Project, Keys>();
 
 /** The workspace's key for each purpose. */
-export function keysOf(project: Project): Record<'settings' | 'masks', Buffer> {
+export function keysOf(project: Project): Keys {
   const derive = (purpose: string) => createHmac('sha256', ownerKey(project)).update(purpose).digest();
-  const known = keys.get(project) ?? { settings: derive('settings'), masks: derive('masks') };
+  const known = keys.get(project) ?? { settings: derive('settings'), masks: derive('masks'), links: derive('links') };
   keys.set(project, known);
   return known;
 }

@@ -19,6 +19,7 @@ import type { RunContext } from '../../protocol/effects.ts';
 import type { SavedSettings, SecretSource, Snapshot } from '../../protocol/settings.ts';
 import { savedAdmission } from '../admission/admit.ts';
 import type { Workspace } from '../workspace.ts';
+import { withAnswerLinks } from './answer-links.ts';
 import { decrypt, keysOf } from './encryption.ts';
 import { holdsSecret } from './lost-secret.ts';
 import { sectionsOf } from './save.ts';
@@ -45,7 +46,7 @@ export class RunSettings {
       const forget = () => this.readers.delete(run.journal);
       reader.then(() => setTimeout(forget, KEEP_MS).unref(), forget);
     }
-    const settings = await (await reader)();
+    const settings = withAnswerLinks(await (await reader)(), run, this.workspace);
     return run.model === undefined ? settings : { ...settings, defaultModel: run.model };
   }
 

@@ -11,8 +11,9 @@ export default {
     command
       .argument('<run>', "the run's id")
       .argument('[answer]', 'one of the choices, or JSON for a schema; without it, a terminal is asked')
-      .option('--step <step>', 'which question, when several are open'),
-  async run(given, answer, { step }) {
+      .option('--step <step>', 'which question, when several are open')
+      .option('--comment <text>', "a remark for the step's record"),
+  async run(given, answer, { step, comment }) {
     const run = await (await connect()).latest(given);
     const { id } = run;
     if ((await run.summary()).ended_at !== undefined)
@@ -22,7 +23,7 @@ export default {
     if (answer !== undefined) {
       const question = step !== undefined && questions.length > 0 ? onlyStep(step, questions) : undefined;
       const value = readAnswer(answer, questions.length === 1 ? questions[0] : undefined);
-      await run.answer(value, { step: question?.step ?? step });
+      await run.answer(value, { step: question?.step ?? step, via: 'cli', comment });
     } else if (questions.length === 0) {
       throw new QanatError('invalid', `Run ${id} has no open question${step ? ` at ${step}` : ''}.`);
     } else if (!process.stdin.isTTY) {
@@ -30,8 +31,8 @@ export default {
       throw new QanatError('invalid', render(lines('Give the answer as an argument.', ...open)));
     } else {
       for (const question of questions)
-        if (!(await askInPlace(run, question))) return { status: 'waiting', data: { run_id: id } };
+        if (!(await askInPlace(run, question, undefined, comment))) return { status: 'waiting', data: { run_id: id } };
     }
     return { status: 'ok', data: { run_id: id }, text: 'Answered.\n' };
   },
-} satisfies CliCommand<[string, string | undefined, { step?: string }]>;
+} satisfies CliCommand<[string, string | undefined, { step?: string; comment?: string }]>;

@@ -13,6 +13,7 @@ export const COMMANDS: Record<string, Entry> = {
   runs: ['List runs', () => import('./runs.ts')],
   status: ['Show a run, or one of its steps', () => import('./status.ts')],
   logs: ["Print what a run's commands wrote and what its agents did", () => import('./logs.ts')],
+  ui: ['Open the dashboard', () => import('./ui.ts')],
   attach: ['Watch a run and wait for its result', () => import('./attach.ts')],
   answer: ['Answer the question of a waiting run', () => import('./answer.ts')],
   cancel: ['Stop a run', () => import('./cancel.ts')],

@@ -2,9 +2,10 @@ import { Option } from 'commander';
 import { RUN_STATES, type RunFilter, type RunSummary, timeSince } from '../../client/inspect/runs.ts';
 import { connect } from '../../connect.ts';
 import { fit, table } from '../../render/layout.ts';
+import { waitText } from '../../render/sentences.ts';
 import type { Text } from '../../render/text.ts';
 import { type CliCommand, positiveInteger } from '../command.ts';
-import { localTime, stateText, timeTaken, waitText } from '../output/run.ts';
+import { localTime, stateText, timeTaken } from '../output/run.ts';
 import { say } from '../output/streams.ts';
 
 export default {
@@ -34,7 +35,7 @@ function row(run: RunSummary): Text[] {
   const { run_id, status, pipeline = '', started_at, questions = [], waits = [] } = run;
   const [first, ...others] = [
     ...questions.map(({ prompt }) => fit(prompt, 80)),
-    ...waits.map((wait) => fit(waitText(wait), 160)),
+    ...waits.map((wait) => fit(waitText(wait, localTime), 160)),
   ];
   const asked = first && first + (others.length > 0 ? ' (and more)' : '');
   return [

@@ -8,7 +8,7 @@ import { bold, dim, lines, type Text, yellow } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
 import { endingText } from '../output/ending.ts';
 import { faultText } from '../output/fault.ts';
-import { localTime, stateText, timeTaken, valueText } from '../output/run.ts';
+import { linksOf, localTime, stateText, timeTaken, valueText } from '../output/run.ts';
 import { treeLines } from '../output/tree.ts';
 import { questionText } from '../watch/questions.ts';
 
@@ -43,14 +43,19 @@ export default {
         stateText(now.status, 'dropped' in now.data ? now.data.dropped?.length : 0, now.data.sampled),
         dim(`  ${pipeline ?? ''}, started ${localTime(started_at)}, ${timeTaken(now.data)}`),
       ],
-      run.url && dim(run.url),
+      ...linksOf(run).map((link) => dim(link)),
       ...treeLines(
         { steps, active, waits: 'waits' in now.data ? now.data.waits : undefined },
         { columns: process.stdout.columns || 140, rows: MAX_ROWS },
       ),
       ...stateLines(now, progress),
     );
-    return { status: now.status, data: { ...now.data, url: run.url, steps }, text: [text, '\n'], exit: 0 };
+    return {
+      status: now.status,
+      data: { ...now.data, url: run.url, dashboard_url: run.dashboardUrl, steps },
+      text: [text, '\n'],
+      exit: 0,
+    };
   },
 } satisfies CliCommand<[string, { step?: string; export?: string }]>;
 

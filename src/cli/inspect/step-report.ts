@@ -6,6 +6,7 @@ import type { Run } from '../../client/run.ts';
 import type { Fault } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { duration, spendText } from '../../render/layout.ts';
+import { answeredText } from '../../render/sentences.ts';
 import { bold, dim, indent, lines, red, type Text, yellow } from '../../render/text.ts';
 import type { CommandOutput } from '../output/command-output.ts';
 import { valueText } from '../output/run.ts';
@@ -50,6 +51,7 @@ function reportText(report: ReturnType<typeof reportOf>): Text {
     conversation ? indent(formatConversation(conversation)) : shown('input:', input),
     !isLastReply &&
       shown(clipped && result === undefined ? 'start of the output:' : 'output:', output ?? error?.stdout),
+    report.answered && answeredText(report.answered),
     shown('stderr:', stderr),
     Boolean(code) && `exit code: ${code}`,
     error && [

@@ -7,6 +7,7 @@ import { checkRunId } from '../../client/start.ts';
 import { shellWord } from '../../common/text.ts';
 import { dim } from '../../render/text.ts';
 import type { CommandOutput } from '../output/command-output.ts';
+import { linksOf } from '../output/run.ts';
 import { say } from '../output/streams.ts';
 import { exitCodeOf, onSignal } from '../signals.ts';
 import { followRun, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from '../watch/follow-run.ts';
@@ -47,7 +48,11 @@ export async function launch(qanat: Qanat, options: LaunchOptions, start: Start)
   if (!detach) return followRun(qanat, () => begin(onSettle), { ...options, isLauncher: true });
 
   const run = await begin(onSettle ?? 'deliver');
-  const started: CommandOutput = { status: 'started', data: { run_id: run.id, url: run.url }, text: `${run.id}\n` };
+  const started: CommandOutput = {
+    status: 'started',
+    data: { run_id: run.id, url: run.url, dashboard_url: run.dashboardUrl },
+    text: `${run.id}\n`,
+  };
   onSignal((signal) => ({ ...started, exit: exitCodeOf(signal) }));
   const admission = await Promise.race([run.admitted(), absentWorker(qanat)]);
   if (admission === 'no worker') say(await noWorkerText(qanat, 'The run starts when one does.'));
@@ -56,7 +61,7 @@ export async function launch(qanat: Qanat, options: LaunchOptions, start: Start)
     return { ...admission, after: async () => (onSettle === 'drop' ? undefined : qanat.acknowledge(run.id)) };
   const ignored = admission === undefined && (await ignoredVariablesText(qanat, run));
   if (ignored) say(ignored);
-  say(dim(`Started. To watch it: qanat attach ${shellWord(run.id)}${run.url ? `\n${run.url}` : ''}`));
+  say(dim([`Started. To watch it: qanat attach ${shellWord(run.id)}`, ...linksOf(run)].join('\n')));
   return started;
 }
 

@@ -1,7 +1,7 @@
 import type { RunState, RunSummary } from '../../client/inspect/runs.ts';
+import type { Run } from '../../client/run.ts';
 import type { Json } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
-import type { Wait } from '../../protocol/messages.ts';
 import { duration } from '../../render/layout.ts';
 import { cyan, dim, green, indent, lines, red, type Text, yellow } from '../../render/text.ts';
 
@@ -22,15 +22,6 @@ export function localTime(iso: string): string {
   return new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toISOString().slice(0, 19).replace('T', ' ');
 }
 
-export function waitText(wait: Wait): string {
-  if ('until' in wait) return `sleeps until ${localTime(wait.until)}`;
-  if ('event' in wait)
-    return `waits for the event ${wait.event}${wait.key === undefined ? '' : ` with the key ${wait.key}`}`;
-  const [first, ...others] = wait.holders ?? [];
-  const held = first === undefined ? '' : `, held by ${first}${others.length > 0 ? ` and ${others.length} more` : ''}`;
-  return `waits for the lock ${wait.lock}${held}`;
-}
-
 export function timeTaken({ started_at, ended_at }: Pick<RunSummary, 'started_at' | 'ended_at'>): string {
   return duration((ended_at ? Date.parse(ended_at) : Date.now()) - Date.parse(started_at));
 }
@@ -42,3 +33,7 @@ export function valueText(title: string, value: Json | undefined, whole: string)
   const shown = clip(text, MAX_VALUE_CHARS).split('\n').slice(0, MAX_VALUE_LINES).join('\n');
   return lines(dim(title), indent(shown), shown !== text && dim(`  (cut here; all of it: ${whole})`));
 }
+
+/** Its pages in the dashboard and in Temporal's Web UI, where they are known. Neither link holds a token. */
+export const linksOf = ({ dashboardUrl, url }: Run): string[] =>
+  [dashboardUrl, url].filter((link) => link !== undefined);

@@ -4,8 +4,9 @@ import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import { plural } from '../../common/text.ts';
 import type { Wait } from '../../protocol/messages.ts';
 import { duration, fit, widthOf } from '../../render/layout.ts';
+import { waitText } from '../../render/sentences.ts';
 import { cyan, dim, green, red, type Text, yellow } from '../../render/text.ts';
-import { waitText } from './run.ts';
+import { localTime } from './run.ts';
 
 const BAR_COLUMNS = 20;
 const MAX_ACTIVE_ROWS = 10;
@@ -35,7 +36,7 @@ export function treeLines(
   const roots = nest([...steps, ...active.slice(0, MAX_ACTIVE_ROWS)]);
   const waitLine = (wait: Wait, margin: string, name = '') => [
     margin,
-    yellow(fit(`${name} ${waitText(wait)}`.trim(), columns - margin.length - 1)),
+    yellow(fit(`${name} ${waitText(wait, localTime)}`.trim(), columns - margin.length - 1)),
   ];
   const draw = ({ record, name, children }: StepNode<RunStep>, depth: number, folded: boolean): Text[] => {
     const margin = '  '.repeat(Math.min(depth, 10));

@@ -7,6 +7,7 @@ import { shellWord } from '../../common/text.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
 import { dim, type Text, yellow } from '../../render/text.ts';
 import { type CommandOutput, resultText } from '../output/command-output.ts';
+import { linksOf } from '../output/run.ts';
 import { isTerminal, say } from '../output/streams.ts';
 import { exitCodeOf, onSignal } from '../signals.ts';
 import { ignoredVariablesText } from './ignored-variables.ts';
@@ -73,7 +74,14 @@ export async function followRun(
 
   const run = await starting;
   started = run;
-  if (!events) say(dim(`Run ${run.id}${run.url ? `  ${run.url}` : ''}`));
+  if (!events)
+    say(
+      dim(
+        `Run ${run.id}${linksOf(run)
+          .map((link) => `  ${link}`)
+          .join('')}`,
+      ),
+    );
   if (events || logs) watcher = await watcherFor(run, events);
   // The result must not be lost because something else about the run could not be read.
   const warn = (what: string) => (error: unknown) => notify(`The run's ${what} could not be read: ${messageOf(error)}`);

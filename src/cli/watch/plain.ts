@@ -1,7 +1,8 @@
 import type { RunProgress } from '../../client/inspect/progress.ts';
 import type { Run } from '../../client/run.ts';
+import { waitText } from '../../render/sentences.ts';
 import { logPrinter } from '../output/logs.ts';
-import { waitText } from '../output/run.ts';
+import { localTime } from '../output/run.ts';
 import { say, write } from '../output/streams.ts';
 import { rateText, stepText } from '../output/tree.ts';
 import { questionText } from './questions.ts';
@@ -30,7 +31,7 @@ export class PlainWatcher implements Watcher {
       else if (due && record.items && record.state === 'running') say(`  ${record.step} ${rateText(record)}`);
       this.states.set(record.step, record.state);
     }
-    const lines = waits.slice(0, MAX_WAITS).map((wait) => `  ${wait.step || 'The run'} ${waitText(wait)}`);
+    const lines = waits.slice(0, MAX_WAITS).map((wait) => `  ${wait.step || 'The run'} ${waitText(wait, localTime)}`);
     for (const line of lines) if (!this.waits.includes(line)) say(line);
     this.waits = lines;
     for (const question of questions) if (!this.asked.has(question.step)) say(questionText(question, this.run.id));

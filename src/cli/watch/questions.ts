@@ -24,7 +24,12 @@ export function readAnswer(text: string, question: Question | undefined): Json {
 }
 
 /** Asks on the terminal until an answer is accepted, stdin ends or `signal` aborts. Says whether it was answered. */
-export async function askInPlace(run: Run, question: Question, signal?: AbortSignal): Promise<boolean> {
+export async function askInPlace(
+  run: Run,
+  question: Question,
+  signal?: AbortSignal,
+  comment?: string,
+): Promise<boolean> {
   say(questionText(question));
   const prompt = () => write(process.stderr, '> ');
   // The terminal does the line editing, so that Ctrl-C stays a signal.
@@ -33,7 +38,7 @@ export async function askInPlace(run: Run, question: Question, signal?: AbortSig
     void prompt();
     for await (const line of process.stdin.readableEnded ? [] : typed) {
       try {
-        await run.answer(readAnswer(line.trim(), question), { step: question.step });
+        await run.answer(readAnswer(line.trim(), question), { step: question.step, via: 'cli', comment });
         return true;
       } catch (error) {
         if (!(error instanceof QanatError) || error.kind !== 'invalid') throw error;

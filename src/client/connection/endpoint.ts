@@ -18,6 +18,8 @@ export interface Endpoint {
   metadata?: Record<string, string>;
   /** The Web UI, without a final slash. */
   uiUrl?: string;
+  /** The embedded worker's dashboard, without a final slash. */
+  dashboardUrl?: string;
   /** Set for the embedded server, where only payloads signed with it are the owner's. */
   signingKey?: string;
   /** An embedded server that other users of the machine can reach, since it has no private network. */
@@ -59,15 +61,21 @@ export function routingFrom(env: Variables): Pick<Endpoint, 'namespace' | 'taskQ
   };
 }
 
-export function embeddedEndpoint(project: Project, { port, uiPort, shared }: ServerRecord): Endpoint {
+export function embeddedEndpoint(project: Project, record: ServerRecord): Endpoint {
+  const { port, uiPort, shared } = record;
   return {
     address: `127.0.0.1:${port}`,
     namespace: 'default',
     taskQueue: DEFAULT_TASK_QUEUE,
     uiUrl: `http://127.0.0.1:${uiPort}`,
+    dashboardUrl: dashboardUrlOf(record),
     signingKey: ownerKey(project),
     shared,
   };
+}
+
+export function dashboardUrlOf(record: ServerRecord | undefined): string | undefined {
+  return record?.dashboardPort ? `http://127.0.0.1:${record.dashboardPort}` : undefined;
 }
 
 /** The signing key, also for an endpoint that reaches the embedded server by its address or a caller's connection. */

@@ -9,6 +9,7 @@ import { readPayload } from '../payloads/read.ts';
 import { type Execution, HistoryReader } from './history.ts';
 import { LogAssembler, type LogEntry, type LogLine } from './log-lines.ts';
 import { describeRun } from './runs.ts';
+import { mayHold } from './steps.ts';
 
 export type { LogLine };
 
@@ -21,6 +22,8 @@ const CLOSE_EVENT = 2;
 export interface LogOptions {
   /** Which steps to read, by path. All unless given. */
   includes?(step: string): boolean;
+  /** The path of a step that holds all of those. Children that cannot run it are not read. */
+  within?: string;
   /** Only the attempts that failed. */
   failed?: boolean;
   /** Go on until the run has closed. */
@@ -36,7 +39,7 @@ type Send = <T>(request: (client: Client) => Promise<T>) => Promise<T>;
 export async function* readLogs(
   link: ReconnectingClient,
   runId: string,
-  { includes, failed, follow, signal }: LogOptions = {},
+  { includes, within, failed, follow, signal }: LogOptions = {},
 ): AsyncGenerator<LogLine> {
   const execution = {
     workflowId: runId,
@@ -47,7 +50,7 @@ export async function* readLogs(
   const send: Send = follow
     ? sendThroughOutages(link, stopped)
     : (request) => link.call(({ client }) => request(client));
-  const root = new WorkflowLogs(execution, send, follow === true);
+  const root = new WorkflowLogs(execution, send, follow === true, within);
   const assembler = new LogAssembler({ includes, failed });
   const closing = new AbortController();
   // This ends the last pause early. It is also the request that makes `link` reconnect when the server is lost.
@@ -90,12 +93,13 @@ class WorkflowLogs {
     private readonly execution: Execution,
     private readonly send: Send,
     private readonly follow: boolean,
+    private readonly within?: string,
   ) {
     this.history = new HistoryReader(execution, ['effects', 'closings']);
   }
 
   async *poll(): AsyncGenerator<LogEntry> {
-    const { history, send, follow } = this;
+    const { history, send, follow, within } = this;
     // The windows are fetched before the history and used after it, so the pages before each have been read.
     const state = await send((client) => stateOf(client, this.execution));
     this.closed = state?.closed ?? true;
@@ -111,8 +115,8 @@ class WorkflowLogs {
       for await (const entry of history.advance(client, page)) {
         if (entry.type === 'outcome') windows.delete(entry.outcome.key);
         if (entry.type === 'outcome' || entry.type === 'log') yield entry;
-        if (entry.type === 'child')
-          this.children.set(entry.child.workflowId, new WorkflowLogs(entry.child, send, follow));
+        if (entry.type === 'child' && (within === undefined || mayHold(await entry.summary(), within)))
+          this.children.set(entry.child.workflowId, new WorkflowLogs(entry.child, send, follow, within));
         if (entry.type === 'child' || entry.type === 'closing') yield* this.pollChild(entry.child.workflowId);
       }
     }

@@ -142,6 +142,7 @@ function withOutcomes(record: Draft, outcomes: Outcome[], definition?: Step): Dr
   if (outcomes.every(({ reused }) => reused !== undefined)) step.reused = true;
   else if (outcomes.every(({ cached, type }) => cached || (type === 'tool' && step.kind === 'agent')))
     step.cached = true;
+  if (last.answered) step.answered ??= last.answered;
   if (step.state === 'running') return step;
 
   if (last.type === 'shell' && conversation.length === 0) {

@@ -12,6 +12,8 @@ import { type RunStep, StepReducer } from './step-reducer.ts';
 export interface StepSelection {
   /** Only the steps outside loops, as their records have them. */
   outline?: boolean;
+  /** Only what their records have, without what commands wrote and agents said. */
+  brief?: boolean;
   /** Only the steps with these paths. */
   paths?: string[];
   /** Also the steps inside those of `paths`. */
@@ -25,6 +27,8 @@ interface ItemRange {
   last: number;
 }
 
+type What = ('effects' | 'records')[];
+
 interface Child {
   execution: Execution;
   range?: ItemRange;
@@ -33,7 +37,7 @@ interface Child {
 /** For a closed run a worker has to replay the history, and reading must not wait long for that. */
 const CLOSED_QUERY_MS = 2_000;
 /** With more paths than this, to find the children that hold them costs more than it saves. */
-const MAX_PATHS_LOCATED = 100;
+export const MAX_PATHS_LOCATED = 100;
 
 export async function readSteps(client: Client, id: string, selection: StepSelection = {}): Promise<RunStep[]> {
   const { closeTime, runId, status } = await describeRun(client, id);
@@ -45,7 +49,7 @@ export async function readSteps(client: Client, id: string, selection: StepSelec
     return records !== undefined;
   };
   let hasRecords = false;
-  const read = async (execution: Execution, what: ('effects' | 'records')[]) => {
+  const read = async (execution: Execution, what: What) => {
     const children: Child[] = [];
     for await (const entry of readWorkflow(client, execution, { read: what })) {
       if (entry.type === 'child') children.push({ execution: entry.child, range: rangeIn(await entry.summary()) });
@@ -56,9 +60,9 @@ export async function readSteps(client: Client, id: string, selection: StepSelec
     }
     return children;
   };
-  const readAll = async (execution: Execution): Promise<void> => {
-    for (const child of neededChildren(await read(execution, ['records', 'effects']), selection)) {
-      await readAll(child.execution).catch((error) => {
+  const readAll = async (execution: Execution, what: What = ['records', 'effects']): Promise<void> => {
+    for (const child of neededChildren(await read(execution, what), selection)) {
+      await readAll(child.execution, what).catch((error) => {
         // The history of a child can expire before that of its run.
         if (grpcCodeOf(error) !== GRPC.notFound) throw error;
       });
@@ -68,10 +72,10 @@ export async function readSteps(client: Client, id: string, selection: StepSelec
   // The query comes first, so that a record which is saved in the meantime is in the history.
   const isAnswered = !closeTime && (await query());
   const root = { workflowId: id, runId };
-  await (selection.outline ? read(root, ['records']) : readAll(root));
+  await (selection.outline ? read(root, ['records']) : readAll(root, selection.brief ? ['records'] : undefined));
   const savedAll = closeTime && hasRecords && status.name !== 'TERMINATED' && status.name !== 'TIMED_OUT';
   const hasOutline = savedAll || (closeTime ? await query(CLOSED_QUERY_MS) : isAnswered);
-  if (selection.outline && !hasOutline) await readAll(root);
+  if (selection.outline ? !hasOutline : selection.brief && !isAnswered && !savedAll) await readAll(root);
 
   const find = reducer.needsPlan ? definitionFinder((await readAdmitted(client, id)).plan) : undefined;
   return reducer.result(closeTime?.getTime() ?? Date.now(), find);
@@ -91,6 +95,20 @@ function rangeIn(summary: string): ItemRange | undefined {
   return loop === undefined ? undefined : { loop, first: Number(first ?? from), last: Number(last ?? Infinity) };
 }
 
+/** Whether the child with this summary may run the step at `path`, or a step inside it. */
+export function mayHold(summary: string, path: string): boolean {
+  const range = rangeIn(summary);
+  return range === undefined || holds(range, path, true);
+}
+
+function holds({ loop, first, last }: ItemRange, path: string, nested: boolean): boolean {
+  if (isWithin(loop, path)) return nested;
+  if (!isWithin(path, loop)) return false;
+  const inside = path.slice(loop.length + 1);
+  const item = Number(/^do\[(\d+)\]/.exec(inside)?.[1]);
+  return inside.startsWith('branches.') || (item >= first && item <= last);
+}
+
 /** Leaves out the children that cannot hold a step of the selection. */
 function neededChildren(children: Child[], { outline, paths, nested }: StepSelection): Child[] {
   if (outline) return children.filter(({ range }) => range === undefined);
@@ -101,12 +119,6 @@ function neededChildren(children: Child[], { outline, paths, nested }: StepSelec
     const next = children[at + 1]?.range;
     const isFollowed = range.last === Infinity && next?.loop === range.loop && next.first > range.first;
     const last = isFollowed ? next.first - 1 : range.last;
-    return paths.some((path) => {
-      if (isWithin(range.loop, path)) return nested === true;
-      if (!isWithin(path, range.loop)) return false;
-      const inside = path.slice(range.loop.length + 1);
-      const item = Number(/^do\[(\d+)\]/.exec(inside)?.[1]);
-      return inside.startsWith('branches.') || (item >= range.first && item <= last);
-    });
+    return paths.some((path) => holds({ ...range, last }, path, nested === true));
   });
 }

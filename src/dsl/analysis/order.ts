@@ -27,6 +27,7 @@ export function foundBeforeChildren<T>(step: Step, search: Search<T>): (T | unde
   const inAny = (steps: Step[]) => steps.map(search).find((found) => found !== undefined);
   switch (step.kind) {
     case 'steps':
+    case 'ask':
     case 'node':
       return foundBeforeEach(children, search);
     case 'for_each':

@@ -10,6 +10,10 @@ import type { Reads } from './reads.ts';
 import { ANYTHING, Bindings, inside, type Knowledge, knowledgeOf, type Scope } from './scope.ts';
 
 const DROPPED: [string, Knowledge] = ['dropped', ANYTHING];
+const QUESTION: [string, Knowledge] = [
+  'question',
+  { type: { type: 'object', fields: { url: { type: 'string' }, prompt: { type: 'string' } } } },
+];
 const ACC: [string, Knowledge] = ['acc', ANYTHING];
 
 /** Walks a pipeline as the interpreter would, with what is known of each value in place of the value. */
@@ -70,6 +74,7 @@ export class Flow {
       case 'ask':
       case 'workflow':
       case 'activity':
+        if (step.kind === 'ask' && step.notify) this.step(step.notify, inside(scope, [QUESTION]));
         if (step.schema) return { type: { type: 'object', fields: step.schema.fields } };
         return step.kind === 'shell' && step.parse === 'auto' ? { isUnparsed: true } : ANYTHING;
       case 'call':

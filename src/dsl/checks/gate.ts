@@ -20,6 +20,8 @@ export function checkGate(step: Step, unit: Unit, { units }: Program, launcher: 
   }
   if (step.kind === 'workflow' || step.kind === 'activity' || step.kind === 'remote_call')
     unit.error([step, ['queue']], 'A definition sent over MCP may not run anything on another task queue.');
+  if (step.kind === 'ask' && step.notify)
+    unit.error([step, ['notify']], "A definition sent over MCP may not use 'notify': its link would let it answer.");
   const noLifting = 'A definition sent over MCP may not say `untrusted: false`.';
   if ('untrusted' in step && step.untrusted === false) unit.error([step, ['untrusted']], noLifting);
   if (unit.pipeline.untrustedCommands === false) unit.error([unit.pipeline, ['untrusted']], noLifting);

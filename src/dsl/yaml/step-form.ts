@@ -43,11 +43,9 @@ export const concurrency = about(
   'Waits for a lock, and holds it to the end',
 );
 
-const undo: Form<Step> = {
-  shape: () =>
-    step.shape().describe("Runs if the pipeline fails or is cancelled later. Its pipe is this step's result"),
-  read: step.read,
-};
+export const optionalStep: Form<Step> = { shape: step.shape, read: step.read };
+
+const undo = about(optionalStep, "Runs if the pipeline fails or is cancelled later. Its pipe is this step's result");
 
 /** Declares a kind of step by its own keys, to which those that every step has are added. */
 export function stepForm<K extends Record<string, Form<unknown>>>(

@@ -187,6 +187,15 @@ const validators = z
   )
   .refine((list) => new Set(list.map(({ id }) => id)).size === list.length, 'each validator needs a different id');
 
+const ui = z.strictObject({
+  public_url: z
+    .string()
+    .regex(/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/, 'must be an address such as https://qanat.example.com')
+    .refine(URL.canParse, 'is not a valid address')
+    .optional()
+    .describe('Where people reach the dashboard. Answer links begin with it'),
+});
+
 /** qanat.yaml. */
 export const configSchema = z.strictObject({
   models: z.record(name, model).default({}),
@@ -218,6 +227,8 @@ export const configSchema = z.strictObject({
   triggers: z.array(triggerSchema).default([]).describe('Schedules, webhooks and events that start runs'),
 
   webhooks: webhooksSchema.prefault({}),
+
+  ui: ui.prefault({}),
 
   env_file: name.default('.env'),
 

@@ -17,6 +17,7 @@ import { requireSigned } from './errors.ts';
 import { EVENTS_PER_CALL, isInline } from './history.ts';
 import { checkValue, dataOf, storesFor } from './scope.ts';
 import type { UndoReport } from './undos.ts';
+import type { Details } from './web-ui.ts';
 
 /** The argument of a child. Histories hold it, so the run's config and the branch keep their stored names. */
 export interface ChildInput<Job> {
@@ -51,7 +52,10 @@ export class Children {
   readonly open = new Set<string>();
   private count = 0;
 
-  constructor(private readonly commands: Commands) {}
+  constructor(
+    private readonly commands: Commands,
+    private readonly details: Details,
+  ) {}
 
   newId(): string {
     return childId(workflowInfo().workflowId, ++this.count);
@@ -83,6 +87,7 @@ export class Children {
       throw new QanatError('setup', `The child workflow ${id} could not be started: ${error.message}`);
     });
     this.open.add(id);
+    this.details.countChild('started');
     const passOnStop = (now: boolean) =>
       void commands.signal(id, STOP_SIGNAL, { now, ...(stop.keepsWork && { keepsWork: true }) });
     if (stop.requested) passOnStop(stop.now);
@@ -90,7 +95,10 @@ export class Children {
       .result()
       .then(requireSigned, (error) => reportIn<Result>(error, id))
       .finally(stop.listen(passOnStop))
-      .finally(() => this.open.delete(id));
+      .finally(() => {
+        this.open.delete(id);
+        this.details.countChild('closed');
+      });
 
     commands.countResult(EVENTS_PER_CALL / 2, sizeOf(report as unknown as Json));
     join(into, report.thread);

@@ -16,6 +16,7 @@ import type { Commands } from './commands.ts';
 import { requireSigned } from './errors.ts';
 import type { Recorder } from './recorder.ts';
 import type { EffectRequest, RemoteEffects } from './remote.ts';
+import { batchSummary } from './web-ui.ts';
 
 /** A cancel waits for the workflow task to end, and a task that is lost again and again makes Temporal back off. */
 const TASK_MS = 400;
@@ -110,7 +111,12 @@ export class Dispatcher {
     for (const pending of batch) begun.set(pending.call.key, pending);
     const { config, branch, summary } = batch[0] ?? (begun.values().next().value as Pending);
     const { steps } = commands.localActivity(
-      clip(summary, 110) + (begun.size > 1 ? ` and ${begun.size - 1} more` : ''),
+      begun.size > 1
+        ? batchSummary(
+            config.name,
+            [...begun.values()].map(({ call }) => call.step),
+          )
+        : clip(summary, 120),
     );
     const packed = pack({
       run: config.context,

@@ -12,7 +12,7 @@ import { checkAllowedInTest, checkValue } from './scope.ts';
 
 const MAX_STDINS = 8;
 /** These do not touch the project's files, so they are the same in a worktree. */
-const ANYWHERE: Effect['type'][] = ['answer', 'decision', 'validation', 'external', 'conversation'];
+const ANYWHERE: Effect['type'][] = ['answer', 'decision', 'validation', 'external', 'conversation', 'link'];
 /** They reach no other service. */
 const UNPACED: Effect['type'][] = ['decision', 'validation', 'worktree', 'attachment', 'conversation'];
 

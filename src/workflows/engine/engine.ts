@@ -39,8 +39,8 @@ export interface Engine {
   effect(effect: Effect, scope: Scope, turn?: string): Promise<Outcome>;
   /** The same for work that the workers of another task queue do. A stop reaches it, and only its outcome says so. */
   external(effect: ExternalEffect, scope: Scope, timeoutMs?: number): Promise<Outcome>;
-  /** Waits for a person's answer. A retry reuses the answer that the earlier run got. */
-  ask(question: Omit<Question, 'step'>, scope: Scope, timeoutMs?: number): Promise<Json>;
+  /** Waits for a person's answer. A retry reuses the answer that the earlier run got, and then does not `notify`. */
+  ask(question: Omit<Question, 'step'>, scope: Scope, timeoutMs?: number, notify?: Notify): Promise<Json>;
   /** Puts what timing decided into the history. Nothing may act on the decision before this returns. */
   decide(decision: Decision, value: Json, scope: Scope): Promise<void>;
   /** What the earlier run decided, if this is a retry that may still reuse it. */
@@ -164,6 +164,9 @@ export interface WantedLock extends Lock {
 }
 
 export type Body<T> = (scope: Scope) => Promise<T>;
+
+/** Tells people of a question that has opened. `url` is its answer link, masked. */
+export type Notify = (url: string, scope: Scope) => Promise<unknown>;
 
 export type Decision = Pick<DecisionEffect, 'topic' | 'failure'>;
 

@@ -140,6 +140,7 @@ export class Recorder {
     if (isFirst && at > 0 && reused === undefined) record.started = Math.min(record.started, at - ms);
     record.reused = reused !== undefined && (isFirst || record.reused) ? true : undefined;
     if (record.cached || outcome.cached || outcome.notCached) this.addCached(outcome, record, isFirst);
+    if (outcome.answered) record.answered = outcome.answered;
     if (files?.length) record.files = [...new Set([...(record.files ?? []), ...files])];
     // An earlier run paid for what is reused.
     if (spend && reused === undefined) record.usage = addSpend(record.usage ?? NO_SPEND, spend);

@@ -1,12 +1,5 @@
 /** The engine on Temporal, and what every workflow of a run does around it. */
-import {
-  ApplicationFailure,
-  CancellationScope,
-  defineQuery,
-  setCurrentDetails,
-  setHandler,
-  workflowInfo,
-} from '@temporalio/workflow';
+import { ApplicationFailure, CancellationScope, defineQuery, setHandler, workflowInfo } from '@temporalio/workflow';
 import { QanatError } from '../../common/errors.ts';
 import { isMap } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
@@ -17,7 +10,6 @@ import {
   STOP_SIGNAL,
   type StopRequest,
 } from '../../protocol/messages.ts';
-import type { StepRecord } from '../../protocol/records.ts';
 import { Children } from './children.ts';
 import { Commands } from './commands.ts';
 import { Coordination } from './coordination.ts';
@@ -33,14 +25,17 @@ import { RemoteEffects } from './remote.ts';
 import { Stop } from './stop.ts';
 import { Undos } from './undos.ts';
 import { Waits } from './waits.ts';
-
-const DETAIL_LINES = 10;
+import { Details } from './web-ui.ts';
 
 export class TemporalEngine implements Engine {
   readonly commands = new Commands();
   readonly history = this.commands.history;
   readonly conversations = new Map<string, Scope[]>();
-  readonly records: Recorder = new Recorder({ saveDue: () => this.dispatcher.saveSoon(), change: showInWebUi });
+  readonly details = new Details();
+  readonly records: Recorder = new Recorder({
+    saveDue: () => this.dispatcher.saveSoon(),
+    change: (running, share) => this.details.showSteps(running, share),
+  });
   private readonly remote = new RemoteEffects(this.commands);
   readonly dispatcher: Dispatcher = new Dispatcher(this.commands, this.remote, this.records);
   private readonly effects = new Effects(this.commands, this.dispatcher, this.remote);
@@ -49,7 +44,7 @@ export class TemporalEngine implements Engine {
   readonly undos: Engine['undos'] = new Undos();
   private readonly waits = new Waits(this.history);
   private readonly coordination = new Coordination(this.commands, this.waits);
-  private readonly children = new Children(this.commands);
+  private readonly children = new Children(this.commands, this.details);
 
   effect: Engine['effect'] = (...args) => this.effects.perform(...args);
   external: Engine['external'] = (...args) => this.externals.perform(...args);
@@ -137,23 +132,4 @@ export function toFailure({ kind, message, details }: QanatError, detail: unknow
   });
   failure.stack = '';
   return failure;
-}
-
-/** Sets the workflow's current details, which add no event to its history. */
-function showInWebUi(running: Iterable<StepRecord>, share: Progress['share']): void {
-  const lines: string[] = [];
-  for (const { step, kind, items } of share ? [] : running) {
-    const count = items ? `: ${items.done} of ${items.total}, not counting open children` : '';
-    if (lines.push(`- ${asCode(step)} ${kind}${count}`) >= DETAIL_LINES) break;
-  }
-  // A run that another client started has no summary, so its pipeline is named here.
-  const { memo, workflowType } = workflowInfo();
-  const list =
-    lines.length > 0 ? `Running ${asCode(String(memo?.pipeline ?? workflowType))}:\n${lines.join('\n')}` : '';
-  setCurrentDetails(share ? `${asCode(share.step)}: ${share.done} done here` : list);
-}
-
-/** The Web UI reads details as Markdown. */
-function asCode(name: string): string {
-  return `\`${clip(name, 200).replace(/[`\r\n]/g, ' ')}\``;
 }

@@ -115,6 +115,7 @@ async function interpret(
   // `--from` keeps all that is before its step.
   if (context.chain && config.from !== undefined) scope.keep = true;
   if (workflowInfo().memo?.pipeline !== pipeline.name) upsertMemo({ pipeline: pipeline.name } satisfies RunMemo);
+  engine.details.showPipeline(pipeline.name, pipeline.description);
   engine.questions.serve(config, workspace);
   engine.dispatcher.saveRecordsOf(context);
 
