@@ -1,4 +1,5 @@
 /** All that a model needs to write a definition. Tests run both examples. */
+import { FUNCTIONS } from '../dsl/expression/functions.ts';
 
 export const YAML_EXAMPLE = `pipeline: sizes
 inputs: {files: {type: list, of: {type: string}}}
@@ -31,23 +32,35 @@ Commands get pipe as JSON on stdin, run sandboxed with no network, and their std
 Example, for input {"files": ["a.txt"]}:
 ${YAML_EXAMPLE}`;
 
+const MORE_FUNCTIONS = Object.entries(FUNCTIONS)
+  .filter(([name]) => !['count', 'sum', 'join', 'str', 'sort'].includes(name))
+  .map(([, { usage }]) => usage)
+  .join(', ');
+
 export const DETAILS = `More steps:
 steps: [STEP] (a sequence as one step)
 fail: {message: TEMPLATE}
 repeat: {do: STEP, until: EXPR, max: ROUNDS or timeout: 5m, init?: EXPR, every?: 10s} (the result of do is the next acc)
-sleep: {for: 5m} (passes pipe on)
+sleep: {for: 5m} or {until: TIME} (passes pipe on)
 wait: {event: TYPE, key?: ARG, timeout?: 1h} (gives the payload of \`qanat emit\`)
-ask: {prompt: TEMPLATE, choices?: [TEXT]} (a person answers; you cannot)
+ask: {prompt: TEMPLATE, choices?: [TEXT], schema?} (a person answers; you cannot)
 graph: {nodes: {NAME: {do: STEP, needs?: [NAME], if?: EXPR}}, result?: EXPR} (a DAG; a node's result is the store of its name)
-More keys. Any step: label: TEMPLATE (its name in errors and status), undo: STEP (runs if the pipeline fails later; pipe is the step's result), concurrency: {key: ARG, limit?} (a lock among definitions sent over MCP). Pipeline: concurrency, description, inputs: FIELDS, timeout, finally: [STEP]. shell, tool, agent: timeout: 90s, retry: {attempts, delay}. shell: parse: text|lines|json|jsonl|csv|yaml|full, ok_exit: [CODE], env: {KEY: ARG}, stdin: ARG. agent: model, system, temperature, attach: [PATH] (images, PDFs), conversation: NAME. agent, steps, call: isolate: true (runs in a git worktree; gives {result, diff, files}, and git__apply(diff) applies it). fold, for_each: items: [LITERAL] in place of over. fold: until: EXPR. for_each: max_parallel, rate: 20/s. parallel: on_error.
-More functions: parse_json(s), contains(string|list|map, v), split(s, sep), trim(s), keys(map), flatten(list), sort(list[, x -> key]), slice(string|list, from[, to]), chunk(list, n), merge(map, map), values(map), at(list, i), range([from,] to), min|max|unique(list), group_by(list, x -> key), lower|upper|number|url_encode(s), replace(s, old, new), starts_with|ends_with(s, part), matches|extract(s, regex), round(n[, digits]), mod(a, b), hash(v), date_add(run.started_at, '-7d'), date_format(time, 'YYYY-MM-DD'). \`c and a or b\` chooses, if a is truthy.
-\`schema: NAME\` checks a result against another document of the same text, set off by a \`---\` line: \`schema: NAME\`, \`fields: FIELDS\`. FIELDS is {NAME: TYPE}; TYPE is {type: bool|string|number|integer|any}, {type: enum, values: [...]}, {type: list, of: TYPE}, {type: object, fields: FIELDS} or {type: ref, schema: NAME}.
-Tools (arguments -> fields of the result): file__read(path) -> content, or with parse: csv|jsonl|json|yaml -> data; file__write(path, content or data); file__edit(path, old_string, new_string); file__delete(path); file__list(path) -> entries; file__glob(pattern) -> matches; file__grep(pattern, path?) -> matches; web__fetch(url, query?) -> content, data; web__search(query) -> results; SERVER__TOOL for the project's MCP servers.
+More keys:
+- Any step: label: TEMPLATE (its name in errors and status), undo: STEP (runs if the pipeline fails later; pipe is the step's result), concurrency: {key: ARG, limit?} (a lock among definitions sent over MCP).
+- Pipeline: description, inputs: FIELDS, env: {KEY: ARG}, timeout, concurrency, finally: [STEP].
+- shell, tool, agent: timeout: 90s, retry: {attempts, delay}, cache: true or {key?: EXPR, sources?: [PATH], ttl?: 1h} (keeps the result for later runs). shell, tool: idempotent: true (safe to repeat).
+- shell: parse: text|lines|json|jsonl|csv|yaml|full, encoding, ok_exit: [CODE], env: {KEY: ARG}, stdin: ARG.
+- agent: model, system: TEMPLATE, examples: [{user, assistant}], temperature, reasoning: off|low|medium|high, max_output_tokens, max_turns, attach: [PATH] (images, PDFs), conversation: NAME (steps with one name go on with one conversation).
+- agent, steps, call: isolate: true (runs in a git worktree; gives {result, diff, files}).
+- fold, for_each: items: [LITERAL] in place of over. fold: until: EXPR. for_each: max_parallel, rate: 20/s, max_failures. parallel: on_error.
+More functions: ${MORE_FUNCTIONS}, sort(list[, x -> key]), group_by(list, x -> key). \`c and a or b\` chooses, if a is truthy. Dates: date_format(date_add(run.started_at, '-7d'), 'YYYY-MM-DD').
+\`schema: NAME\` checks a result against another document of the same text, set off by a \`---\` line: \`schema: NAME\`, \`fields: FIELDS\`. FIELDS is {NAME: TYPE}; TYPE is {type: bool|string|number|integer|any}, {type: enum, values: [...]}, {type: list, of: TYPE}, {type: object, fields: FIELDS} or {type: ref, schema: NAME}. A TYPE also takes required: false, nullable: true, min, max, pattern and description.
+Tools (arguments -> fields of the result): file__read(path, parse?: json|jsonl|csv|yaml) -> content, or with parse data; file__write(path, content) or file__write(path, data) in the format of the extension; file__edit(path, old_string, new_string); file__delete(path); file__list(path) -> entries; file__glob(pattern) -> matches; file__grep(pattern, path?) -> matches; git__apply(diff); web__fetch(url, query?, method?, json?) -> content, data, headers; web__search(query) -> results; SERVER__TOOL for the project's MCP servers.
 Rules:
 - The run's output is its last step's result. A failed step, a non-zero exit or a missing path fails the run.
 - Outputs inside do, branches and steps stay inside. A callee sees only pipe and what pass names. Items and branches do not see each other; collect gets a list (for_each) or a map by branch (parallel). In a fold, the result of do is the next acc.
 - In a !expr command only the string literals are code. Every other value stays one word, so do not quote or escape it.
-- An agent gives text, or with a schema a map. Unless it names tools, it may only read files.
+- An agent gives text, or with a schema a map. Unless it names tools, it may only read files. With tools: [] it has none, which is cheapest.
 - Commands, file tools and agents can write only in the run's folder (the EXPR run.dir), unless the user started this server as \`qanat mcp --allow-writes\`. That folder is removed after the run, so return what you need.
 - A literal command that starts with #! runs under that program. Give it values in env.
 - Refused: !secret, !file, untrusted: false, provider_options, an agent's identity other than yours, cwd or queue on a call, workflow and activity steps, a tool that launches pipelines, a tool that you may not use.

@@ -82,6 +82,13 @@ test('an agent calls the tools of an MCP server', async () => {
   expect(toolResults()[0].text).toContain('Echo: ping');
 });
 
+test("an image from an MCP server reaches the model as an image, and not in the tool's text", async () => {
+  fake.script({ calls: [{ name: 'demo__get-tiny-image' }] });
+  await app.output(pipeline('  - agent: {prompt: Look, tools: [demo__get-tiny-image]}'));
+  expect(JSON.stringify(fake.requests[1].body)).toContain('data:image/png;base64,iVBOR');
+  expect(toolResults()[0].text).not.toContain('iVBOR');
+});
+
 test('a reply that does not fit the schema is sent back with its problems', async () => {
   fake.script({ json: { passed: 'yes' } }, '```json\n{"passed": true, "notes": "fine"}\n```');
   const output = await app.output(REVIEW + pipeline('  - agent: {prompt: Review, schema: Review}'));

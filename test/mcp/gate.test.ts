@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { type FakeModel, startFakeModel } from '../support/fake-model.ts';
 import { CLI, pipeline, project, type TestProject, until } from '../support/project.ts';
@@ -34,6 +35,7 @@ beforeAll(async () => {
     ...registered('touch', '{shell: {command: touch touched}}'),
     ...registered('relay', '{call: {pipeline: touch}}'),
     ...registered('as_admin', '{agent: {prompt: Hi, identity: admin}}'),
+    ...registered('chat', '{agent: {prompt: Private, conversation: shared}}'),
     ...registered('launches', '{tool: {name: run_pipeline, args: {name: greet}}}'),
   });
   [owner, noShell] = await Promise.all([session(p), session(p, 'no_shell')]);
@@ -52,6 +54,8 @@ const everywhere = (step: string) => [
     `{parallel: {branches: {a: ${step}}, collect: ${ONE}}}`,
     `{parallel: {branches: {a: ${ONE}}, collect: ${step}}}`,
     `{graph: {nodes: {a: {do: ${step}}}}}`,
+    `{repeat: {do: ${step}, until: "true", max: 1}}`,
+    `{steps: [{transform: {value: 1, undo: ${step}}}]}`,
   ].map((each) => pipeline(`- ${each}`)),
   pipeline(`- ${ONE}`, `finally: [${step}]`),
 ];
@@ -70,6 +74,12 @@ test.each([
   ['a launch in a callee', '{call: {pipeline: launches}}', 'invalid', /launches.yaml.*No tool may launch/],
   ['another identity', '{agent: {prompt: Hi, identity: admin}}', 'invalid', /identity 'admin'/],
   ['a secret', '{tool: {name: file__read, args: {path: !secret TOKEN}}}', 'invalid', /!secret/],
+  ['a file as a prompt', '{agent: {prompt: !file qanat.yaml}}', 'invalid', /!file/],
+  ['lifting the sandbox', '{shell: {command: ls, untrusted: false}}', 'invalid', /untrusted: false/],
+  ['a workflow', '{workflow: {type: pay, queue: own}}', 'invalid', /another task queue/],
+  ['an activity', '{activity: {name: pay, queue: own}}', 'invalid', /another task queue/],
+  ['a call on another queue', '{call: {pipeline: greet, queue: own}}', 'invalid', /another task queue/],
+  ["a provider's options", '{agent: {prompt: Hi, provider_options: {a: {b: 1}}}}', 'invalid', /provider_options/],
   ['moving a callee', '{call: {pipeline: as_admin, cwd: pipelines}}', 'invalid', /Remove 'cwd'/],
 ])('%s is refused at every depth, by a launch and by validation alike', async (_, step, kind, message) => {
   for (const definition of everywhere(step)) {
@@ -97,7 +107,8 @@ test('validation tells of every mistake at once, and needs an input only if it i
 test('the commands of a definition are untrusted code, and those of a registered callee are not', async () => {
   const probe = `{shell: {command: 'echo "[$TOKEN]$(grep hush .env)" >> seen; (echo > pipelines/new.yaml) 2> /dev/null; true'}}`;
   const dot = 'digraph { start [handler=shell, prompt="echo [$TOKEN]$(grep hush .env) >> seen"] }';
-  const definitions = [...everywhere(probe), dot];
+  // An `undo` runs only after a failure.
+  const definitions = [...everywhere(probe).filter((definition) => !definition.includes('undo')), dot];
   const writing = await session(p, undefined, undefined, ['--allow-writes']);
   for (const { status } of await Promise.all(
     definitions.map((definition) => writing.call('run_pipeline', { definition })),
@@ -117,6 +128,34 @@ test("a registered pipeline may take another identity, but its agent keeps to th
   const definition = pipeline('- call: {pipeline: as_admin}');
   expect(await noShell.call('run_pipeline_inline', { definition })).toMatchObject(ok('done'));
   expect(model.requests).toMatchObject([{ system: expect.stringContaining('the admin'), tools: ['file__read'] }]);
+});
+
+test('the later keys give a definition no secret, no write and no conversation of a callee', async () => {
+  const run = (steps: string, header?: string) =>
+    owner.call('run_pipeline_inline', { definition: pipeline(steps, header) });
+  const diff = JSON.stringify(
+    'diff --git a/made b/made\nnew file mode 100644\n--- /dev/null\n+++ b/made\n@@ -0,0 +1 @@\n+x\n',
+  );
+  execFileSync('git', ['init', '-q'], { cwd: p.root });
+  const [env, attached, sources, applied, written, undone] = await Promise.all([
+    run('- shell: {command: echo $T}', 'env: {T: !secret TOKEN}'),
+    run('- agent: {prompt: Hi, attach: .env}'),
+    run('- shell: {command: echo 1, cache: {sources: .env}}'),
+    run(`- tool: {name: git__apply, args: {diff: ${diff}}}`),
+    run('- tool: {name: file__write, args: {path: made, data: [1], format: json}}'),
+    run('- transform: {value: 1, undo: {shell: {command: touch made}}}\n- fail: {message: stop}'),
+  ]);
+  expect(env).toMatchObject(refused('invalid', /!secret/));
+  for (const result of [attached, sources]) expect(result).toMatchObject(refused('denied', /\.env/));
+  for (const result of [applied, written]) expect(result).toMatchObject(refused('denied', /--allow-writes/));
+  expect(undone.data.error.message).toMatch(/undo failed too/);
+  expect(p.has('made')).toBe(false);
+
+  model.script('one', 'two', 'three');
+  const own = '- agent: {prompt: Mine, conversation: shared}';
+  expect(await run(`${own}\n- call: {pipeline: chat}\n${own}`)).toMatchObject(ok('three'));
+  const said = model.requests.map(({ messages }) => messages.map(({ text }) => text));
+  expect(said).toEqual([['Mine'], ['Private'], ['Mine', 'one', 'Mine']]);
 });
 
 test("no alias and no pattern reaches the launch tools of a project's MCP server", async () => {

@@ -1,7 +1,8 @@
 import { beforeAll, expect, test } from '@jest/globals';
 import { Client as OldClient } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport as OldTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { FUNCTIONS } from '../../src/dsl/expression/functions.ts';
+import { FUNCTIONS, LAMBDA_FUNCTIONS } from '../../src/dsl/expression/functions.ts';
+import { STEP_FORMS } from '../../src/dsl/steps/index.ts';
 import { DOT_EXAMPLE, YAML_EXAMPLE } from '../../src/mcp/grammar.ts';
 import { pipeline, project, type TestProject, until } from '../support/project.ts';
 import { GREET, ok, refused, type Session, serverOf, session } from './session.ts';
@@ -91,7 +92,8 @@ test('the examples of the grammar run, and its first 2 KB can stand alone', asyn
   const { tools } = await s.client.listTools();
   for (const { description = '' } of tools.filter(({ name }) => name.includes('inline'))) {
     expect(Buffer.from(description).subarray(0, 2048).toString()).toContain(YAML_EXAMPLE);
-    for (const part of [DOT_EXAMPLE, ...Object.keys(FUNCTIONS)]) expect(description).toContain(part);
+    for (const part of [DOT_EXAMPLE, ...Object.keys({ ...FUNCTIONS, ...LAMBDA_FUNCTIONS, ...STEP_FORMS })])
+      expect(description).toContain(part);
   }
   const input = { files: ['a.txt', 'a.txt'] };
   expect(await s.call('run_pipeline_inline', { definition: YAML_EXAMPLE, input })).toMatchObject(ok('Total: 8'));

@@ -14,7 +14,9 @@ type Notes = EffectContext['notes'];
 type Note = { after: string | null; messages: Message[] };
 
 const noteName = (digest: string) => `turn-${digest}`;
-const stepNoteName = (name: string, steps: number) => `conversation ${steps} ${name}`;
+/** A definition sent over MCP has names of its own, so it can neither read nor add to a registered callee's conversation. */
+const stepNoteName = ({ name, untrusted }: ConversationEffect, steps: number) =>
+  `${untrusted ? 'untrusted ' : ''}conversation ${steps} ${name}`;
 
 /** The messages up to and including a reply, but none up to `since`. */
 function messagesUpTo(last: string | null | undefined, notes: Notes, since?: string | null): Message[] {
@@ -45,25 +47,29 @@ export function saveTurn(effect: ModelEffect, reply: AssistantMessage, notes: No
   return digest;
 }
 
-function latest(name: string, notes: Notes): Conversation {
-  const has = (steps: number) => notes.read(stepNoteName(name, steps)) !== undefined;
+function latest(effect: ConversationEffect, notes: Notes): Conversation {
+  const has = (steps: number) => notes.read(stepNoteName(effect, steps)) !== undefined;
   // It takes long strides first, since a loop may add thousands of steps.
   let steps = 0;
   for (let stride = 1024; stride >= 1; stride /= 2) while (has(steps + stride)) steps += stride;
-  return (notes.read(stepNoteName(name, steps)) as Conversation | undefined) ?? { steps: 0 };
+  return (notes.read(stepNoteName(effect, steps)) as Conversation | undefined) ?? { steps: 0 };
 }
 
-function extend(name: string, { to, said }: NonNullable<ConversationEffect['add']>, context: EffectContext): null {
+function extend(
+  effect: ConversationEffect,
+  { to, said }: NonNullable<ConversationEffect['add']>,
+  context: EffectContext,
+): null {
   const { notes, effectId } = context;
-  const before = notes.read(stepNoteName(name, to.steps - 1)) as Conversation | undefined;
+  const before = notes.read(stepNoteName(effect, to.steps - 1)) as Conversation | undefined;
   // A reply that was reused or cached has left no note.
   const messages = mapText(said, (text) => explainUnreadable(withoutTags(text)));
   notes.write(noteName(to.digest as string), { after: before?.digest ?? null, messages });
-  notes.write(stepNoteName(name, to.steps), { ...to, by: effectId });
-  if ((notes.read(stepNoteName(name, to.steps)) as { by?: string }).by === effectId) return null;
+  notes.write(stepNoteName(effect, to.steps), { ...to, by: effectId });
+  if ((notes.read(stepNoteName(effect, to.steps)) as { by?: string }).by === effectId) return null;
   throw new QanatError(
     'invalid',
-    `Another step went on with the conversation "${name}" at the same time. Run them one after another, or give each ` +
+    `Another step went on with the conversation "${effect.name}" at the same time. Run them one after another, or give each ` +
       'its own name, such as "review-{item.id}".',
   );
 }
@@ -71,9 +77,9 @@ function extend(name: string, { to, said }: NonNullable<ConversationEffect['add'
 export const conversationPerformer: Performer<ConversationEffect> = {
   input: ({ name, add }) => [name, add?.to.digest ?? null],
   describe: ({ name }) => name,
-  prepare: ({ name, add }, context) => ({
+  prepare: (effect, context) => ({
     repeat: 'free',
-    run: async () => ({ result: add ? extend(name, add, context) : latest(name, context.notes) }),
+    run: async () => ({ result: effect.add ? extend(effect, effect.add, context) : latest(effect, context.notes) }),
   }),
   checkResult() {},
 };

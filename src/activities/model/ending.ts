@@ -32,7 +32,11 @@ export function whyNotWhole(
 
   if (unified === 'length' && allowance.limitedByCap) {
     const cut = `was cut off at ${allowance.outputTokens} tokens, all that max_cost_usd left for it.`;
-    return failure('final', `${cut} Raise safety.max_cost_usd in qanat.yaml.`, 'limit');
+    return failure(
+      'final',
+      `${cut} Raise the run's --max-cost if it has one, or safety.max_cost_usd in qanat.yaml.`,
+      'limit',
+    );
   }
   if (unified === 'length') {
     const advice = `Ask for less, or raise max_output_tokens on the step or under models.${model.name} in qanat.yaml.`;

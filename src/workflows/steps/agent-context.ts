@@ -50,13 +50,19 @@ export async function inConversation(
   body: (opening: Opening, transcript: Transcript) => Promise<Json>,
 ): Promise<Json> {
   if (name.trim() === '') throw new QanatError('expression', 'The name of the conversation is empty.');
-  const { engine, stop } = scope;
+  const { engine, stop, untrusted } = scope;
   const queue = engine.conversations.get(name) ?? [];
   engine.conversations.set(name, queue);
   queue.push(scope);
   // A retry has a journal of its own, so it reuses neither of these effects.
   const exchange = async (add: ConversationEffect['add'], turn: string) =>
-    resultOf(await engine.effect({ type: 'conversation', name, add }, { ...scope, branch: aside(scope.branch) }, turn));
+    resultOf(
+      await engine.effect(
+        { type: 'conversation', name, add, untrusted },
+        { ...scope, branch: aside(scope.branch) },
+        turn,
+      ),
+    );
   try {
     if (queue[0] !== scope) await engine.until(() => queue[0] === scope || stop.requested);
     const before = (await exchange(undefined, 'open')) as Conversation;
