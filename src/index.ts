@@ -1,3 +1,5 @@
+// It must come before all that loads Temporal's SDK.
+import './client/own-protos.ts';
 import type { QanatWorker, WorkerOptions } from './worker/index.ts';
 
 export { defineTool, type Tool, type ToolCall, type ToolDefinition } from './activities/tools/define.ts';

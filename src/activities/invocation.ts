@@ -1,6 +1,8 @@
 /** What any activity needs of the call that Temporal made to it. */
+import { isDeepStrictEqual } from 'node:util';
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
+import { HEARTBEAT_TIMEOUT_MS } from '../protocol/activities.ts';
 import type { RunContext } from '../protocol/effects.ts';
 import { isUnsigned } from '../protocol/unsigned.ts';
 
@@ -11,11 +13,19 @@ export type Execution = Pick<RunContext, 'id' | 'journal'>;
 
 /**
  * Sends heartbeats while it waits for `work`. If Temporal has given up on this attempt, or the worker is shutting down,
- * the wait ends and the work goes on.
+ * the wait ends and the work goes on. Under a long timeout it sends few, unless `details` has something new.
  */
 export async function heartbeating<T>(work: Promise<T>, details?: () => unknown): Promise<T> {
   const context = Context.current();
-  const timer = setInterval(() => context.heartbeat(details?.()), HEARTBEAT_MS);
+  const { heartbeatTimeoutMs = 0 } = context.info;
+  const pauseMs = heartbeatTimeoutMs > HEARTBEAT_TIMEOUT_MS ? heartbeatTimeoutMs / 2 - HEARTBEAT_MS : 0;
+  let last: { at: number; details?: unknown } = { at: Date.now() };
+  const timer = setInterval(() => {
+    const now = { at: Date.now(), details: details?.() };
+    if (now.at - last.at < pauseMs && isDeepStrictEqual(now.details, last.details)) return;
+    last = now;
+    context.heartbeat(now.details);
+  }, HEARTBEAT_MS);
   return Promise.race([work, context.cancelled]).finally(() => clearInterval(timer));
 }
 

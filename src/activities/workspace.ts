@@ -23,6 +23,8 @@ export interface Workspace {
   client: Client;
   /** The id of the Temporal namespace. This folder may have been used with others before. */
   server: string;
+  /** Its server is not the project's embedded one. */
+  isExternal?: boolean;
   /** It is an embedded server that other users of the machine can reach. */
   isShared?: boolean;
   tools: Toolbox;

@@ -226,7 +226,7 @@ export class Run {
     const ended = signal ? AbortSignal.any([signal, over.signal]) : over.signal;
     for (let pause = delayMs; await sleep(pause, true, { signal: ended }).catch(() => false); ) {
       const began = Date.now();
-      const progress = await this.queryProgress();
+      const progress = await this.queryProgress(true);
       pause = progress ? Math.max(intervalMs, Math.min(3 * (Date.now() - began), 3000)) : intervalMs;
       if (progress) yield progress;
     }
@@ -295,9 +295,9 @@ export class Run {
     return withinAny((await this.steps({ step: name, nested: isPlanned })).map(({ step }) => step));
   }
 
-  private async queryProgress(): Promise<RunProgress | undefined> {
+  private async queryProgress(isRepeated = false): Promise<RunProgress | undefined> {
     const { client, endpoint } = await this.link.connected();
-    const progress = await this.reader.read(client);
+    const progress = await this.reader.read(client, isRepeated && endpoint.signingKey === undefined);
     await addHolders(client, endpoint.taskQueue, progress?.waits ?? []);
     return (
       progress && { ...progress, steps: progress.steps.map(withDuration), active: progress.active.map(withDuration) }

@@ -9,6 +9,11 @@ import type { StepRecord } from './records.ts';
 import type { RunRequest } from './request.ts';
 import type { SavedSettings } from './settings.ts';
 
+/** The shortest, for an activity that is expected to end soon and for the embedded server. */
+export const HEARTBEAT_TIMEOUT_MS = 3000;
+/** The type of the failure with which a worker ends the attempts of one that has died. */
+export const WORKER_STOPPED = 'WorkerStopped';
+
 /** The task queue that only the workers of one workspace poll. */
 export const workspaceQueue = (taskQueue: string, workspace: string): string => `${taskQueue}@${workspace}`;
 
@@ -29,6 +34,8 @@ export interface Admission {
   dir: string;
   /** The events of a run's end that some trigger listens to. */
   heard?: string[];
+  /** Its trace is to be exported. */
+  traced?: true;
   /** Absent in format 1. */
   settings?: SavedSettings;
   /** In a retry: each `--from` of the earlier runs of its chain, the latest first. */

@@ -34,6 +34,8 @@ export interface RunContext {
   /** The names of the `!secret`s anywhere in the run. Their values are masked in every result. */
   secrets: string[];
   maxValueBytes: number;
+  /** On a server that is not the embedded one, where a heartbeat may cost money. */
+  isExternal?: true;
   /** In a retry: the run that it goes on from, and the steps whose results were given instead. */
   reuses?: { run: string; except: string[] };
   /** Its steps pass the cache by, and refresh it. */

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { NativeConnection, Runtime, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
+import { Runtime, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
 import { coordinationActivities } from '../activities/coordination.ts';
 import { InFlightEffects } from '../activities/effects/in-flight.ts';
 import { createActivities } from '../activities/index.ts';
@@ -9,8 +9,8 @@ import { Sweeper } from '../activities/journal/sweep.ts';
 import { ScratchSweeper } from '../activities/scratch.ts';
 import type { Tool } from '../activities/tools/define.ts';
 import { Toolbox } from '../activities/tools/toolbox.ts';
+import { traceActivities } from '../activities/traces/activities.ts';
 import { type Endpoint, externalEndpoint, routingFrom } from '../client/connection/endpoint.ts';
-import { connectionOptions, openConnection } from '../client/connection/open.ts';
 import { collectValues } from '../client/storage/collect.ts';
 import { messageOf, QanatError } from '../common/errors.ts';
 import { checkTriggers } from '../project/config/check-triggers.ts';
@@ -18,13 +18,18 @@ import { findProject, type Project } from '../project/project.ts';
 import { workerIdentity, workspaceQueue } from '../protocol/activities.ts';
 import { triggerActivities } from '../triggers/activities.ts';
 import { openTriggers, type TriggerOptions } from '../triggers/service.ts';
+import { Attempts } from './attempts.ts';
+import { type GivenConnection, workerConnection } from './connection.ts';
 import { MoveGuard } from './moved-project.ts';
 import { InterpreterWorker } from './temporal-internals.ts';
 import { openWorkspace } from './workspace.ts';
 
 export interface WorkerOptions {
-  /** A connection that other workers may share. It stays open. Without one, Temporal's standard variables are read. */
-  connection?: NativeConnection;
+  /**
+   * A connection that other workers may share, which stays open, or the options to make one with. Without either,
+   * Temporal's standard variables are read.
+   */
+  connection?: GivenConnection;
   namespace?: string;
   /** `QANAT_TASK_QUEUE`, or else `qanat`. */
   taskQueue?: string;
@@ -34,7 +39,7 @@ export interface WorkerOptions {
   tools?: Tool[];
   /** How long a worker that was told to shut down waits for the steps in flight. 25 seconds by default. */
   drainMs?: number;
-  /** Also serve the schedules and webhooks of qanat.yaml, as `qanat worker` does. Every worker takes events. */
+  /** Also serve the schedules, webhooks and watched files of qanat.yaml, as `qanat worker` does. Every worker takes events. */
   triggers?: boolean | TriggerOptions;
   /** @internal */
   project?: Project;
@@ -51,6 +56,9 @@ export interface QanatWorker {
   runUntil<T>(work: Promise<T> | (() => Promise<T>)): Promise<T>;
 }
 
+type Activity = (...args: never[]) => Promise<unknown>;
+
+const RELEASE_MS = 500;
 const DRAIN_MS = 25_000;
 const SWEEP_MS = 2000;
 const COLLECT_MS = 6 * 3600_000;
@@ -75,7 +83,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   if (triggers && !triggers.lenient) await checkTriggers(project);
   const given = endpointFor(options);
   const tools = new Toolbox({ root: project.root, tools: options.tools });
-  const connection = options.connection ?? (await connect(given));
+  const connection = await workerConnection(options.connection, given);
   const { workspace, endpoint, converter } = await openWorkspace(project, tools, connection, given);
   const { id, client, liveness } = workspace;
   const { namespace, taskQueue } = endpoint;
@@ -87,17 +95,24 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
   const flights = new InFlightEffects(workspace);
   const moves = new MoveGuard(project, () => shutdown());
   const firing = triggerActivities(workspace, { client, endpoint }, stopping.signal);
+  const attempts = new Attempts(workspace);
+  const wrap =
+    (activity: Activity): Activity =>
+    (...args) =>
+      moves.guard(() => attempts.track(() => activity(...args)));
+  const activities: Record<string, Activity> = {
+    ...createActivities(workspace, flights),
+    ...firing,
+    ...coordinationActivities(workspace, { client, endpoint }, firing),
+    ...traceActivities(workspace),
+  };
   const shared = {
     ...TUNING,
     connection,
     namespace,
     identity: workerIdentity(`${process.pid}@${hostname()}`, id),
     dataConverter: converter,
-    activities: moves.guard({
-      ...createActivities(workspace, flights),
-      ...firing,
-      ...coordinationActivities(workspace, { client, endpoint }, firing),
-    }),
+    activities: Object.fromEntries(Object.entries(activities).map(([name, activity]) => [name, wrap(activity)])),
     shutdownGraceTime: drainMs,
   };
   const workflowBundle = { codePath: fileURLToPath(new URL('./workflow-bundle.js', import.meta.url)) };
@@ -113,6 +128,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
   };
   const run = async () => {
+    void runPeriodically('Taking over from a worker', RELEASE_MS, stopping.signal, () => attempts.releaseOrphans());
     const sweeper = new Sweeper(workspace);
     void runPeriodically('Sweeping journals', SWEEP_MS, stopping.signal, () => sweeper.sweep());
     const scratch = new ScratchSweeper(workspace);
@@ -130,7 +146,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     });
     await Promise.race([landed, sleep(Math.max(0, deadline - Date.now()), undefined, { ref: false })]);
     await tools.close();
-    if (options.connection === undefined) await connection.close();
+    if (connection !== options.connection) await connection.close();
     await Promise.all(running);
     if (moves.failure) throw moves.failure;
   };
@@ -155,12 +171,6 @@ function endpointFor({ endpoint, connection, namespace, taskQueue }: WorkerOptio
   if (found === undefined)
     throw new QanatError('setup', 'createWorker needs a `connection`, or TEMPORAL_ADDRESS to be set.');
   return { ...found, namespace: namespace ?? found.namespace, taskQueue: taskQueue ?? found.taskQueue };
-}
-
-/** Tries a client's connection first, because its errors say what is wrong. */
-async function connect(endpoint: Endpoint): Promise<NativeConnection> {
-  await (await openConnection(endpoint)).close();
-  return NativeConnection.connect(connectionOptions(endpoint));
 }
 
 /** Runs a task at intervals until `signal` aborts. A failure is logged, and the next round tries again. */

@@ -4,8 +4,6 @@ import { QanatError } from '../common/errors.ts';
 import { folderIdentity } from '../project/location.ts';
 import type { Project } from '../project/project.ts';
 
-type Activity = (...args: never[]) => Promise<unknown>;
-
 export class MoveGuard {
   /** Set once the project is no longer where it was. */
   failure?: QanatError;
@@ -18,16 +16,10 @@ export class MoveGuard {
     this.#identity = folderIdentity(project.root);
   }
 
-  /** After a move, these fail in a way that Temporal tries again, so a worker in the new place takes them over. */
-  guard<T extends object>(activities: T): T {
-    const guarded = Object.entries(activities as Record<string, Activity>).map(([name, activity]) => [
-      name,
-      async (...args: never[]) => {
-        this.#check();
-        return activity(...args).finally(() => this.#check());
-      },
-    ]);
-    return Object.fromEntries(guarded);
+  /** After a move, an activity fails in a way that Temporal tries again, so a worker in the new place takes it over. */
+  async guard<T>(activity: () => Promise<T>): Promise<T> {
+    this.#check();
+    return activity().finally(() => this.#check());
   }
 
   #check(): void {

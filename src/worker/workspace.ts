@@ -14,6 +14,7 @@ import type { Project } from '../project/project.ts';
 import type { Settings } from '../project/settings.ts';
 import { openState } from '../project/state.ts';
 import { workspaceOfIdentity } from '../protocol/activities.ts';
+import { namespaceIdOf } from './connection.ts';
 
 const CACHE_MS = 5000;
 /** A live worker renews its long poll every minute. The server lists a dead one for five. */
@@ -36,7 +37,7 @@ export async function openWorkspace(
   let last = await project.settings();
   let reading: Promise<Settings> | undefined;
   const { workspace: id } = openState(project);
-  const server = await serverOf(connection, given);
+  const server = (await namespaceIdOf(connection, given.namespace)) ?? `${given.address}/${given.namespace}`;
   const endpoint = { ...given, signingKey: signingKeyOf(given, project, server) };
 
   let offload = false;
@@ -58,6 +59,7 @@ export async function openWorkspace(
     server,
     hasDaemon: given.signingKey !== undefined,
     settingsOf: (run) => runSettings.of(run),
+    isExternal: endpoint.signingKey === undefined,
     isShared: isShared(endpoint, project),
     settings(strictly) {
       // Calls at the same time share one read of the files.
@@ -81,12 +83,6 @@ export async function openWorkspace(
   const runSettings = new RunSettings(workspace);
   await workspace.sharesStorage();
   return { workspace, endpoint, converter };
-}
-
-/** A name for the server. Credentials may allow running workflows but not describing the namespace. */
-async function serverOf(connection: NativeConnection, { address, namespace }: Endpoint): Promise<string> {
-  const described = await connection.workflowService.describeNamespace({ namespace }).catch(() => undefined);
-  return described?.namespaceInfo?.id ?? `${address}/${namespace}`;
 }
 
 /**

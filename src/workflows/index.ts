@@ -5,5 +5,6 @@ export { lockGuard, locks } from './coordination/locks.ts';
 export { mailbox } from './coordination/mailbox.ts';
 export { inboxItem, retried } from './run/delivery.ts';
 export { runPipeline } from './run/run-pipeline.ts';
+export { exportTrace } from './run/trace.ts';
 export { event, scheduleSlot } from './triggers/fire.ts';
 export { runQueue } from './triggers/queue.ts';

@@ -27,6 +27,7 @@ import { admitRetry, stepsSet, workspaceOfRetried } from '../reuse/admit-retry.t
 import { ownScratch, scratchIdOf } from '../scratch.ts';
 import { launchOf } from '../settings/launch.ts';
 import { admitSettings } from '../settings/save.ts';
+import { traceProtocol } from '../traces/activities.ts';
 import type { Workspace } from '../workspace.ts';
 import { checkModels, checkRequest, checkRunOptions, checkStepNames } from './check-request.ts';
 import { catalogFor, catalogForTest, checkGrants } from './check-tools.ts';
@@ -178,6 +179,7 @@ async function admit(
     caps,
     model: request.model,
   };
+  if (workspace.isExternal) run.isExternal = true;
   if (request.no_cache) run.noCache = true;
   if (own(plan.pipelines, plan.entry)?.untrusted && usesCache(plan)) run.foreignCache = true;
   checkSize(input, run.maxValueBytes, "The run's input");
@@ -192,6 +194,7 @@ async function admit(
     workspaceTimeoutMs: workspaceTimeoutMs(settings.config),
     dir: runFolder(project.stateDir, journal),
     heard: subscribedEvents(settings.config),
+    traced: (request.real === undefined && traceProtocol(settings.env) !== undefined) || undefined,
     settings: savedSettings,
   };
 }

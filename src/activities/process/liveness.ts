@@ -49,9 +49,9 @@ export class Liveness {
   }
 
   /** The worker, or the supervisor's worker, has not touched its folder for a while: it is dead, paused or cut off. */
-  isSilent(id: string): boolean {
+  isSilent(id: string, staleMs = STALE_MS): boolean {
     const touched = fs.statSync(this.dirOf(workerOf(id)), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    return this.clock.since(touched) > STALE_MS;
+    return this.clock.since(touched) > staleMs;
   }
 
   /** If not, files that it wrote without a sync may have been lost. */

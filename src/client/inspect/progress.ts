@@ -11,6 +11,8 @@ import { addSpend, type Spend } from '../../protocol/result.ts';
 import type { RunStep } from './step-reducer.ts';
 
 const QUERY_TIMEOUT_MS = 3_000;
+/** Only a query shows whether a worker is still there. */
+const ASK_AGAIN_MS = 60_000;
 /** Watching must not slow the run: in a wider fan-out, the children beyond these are counted as they close. */
 const MAX_CHILDREN_ASKED = 48;
 
@@ -48,6 +50,7 @@ export class ProgressReader {
   private readonly steps = new Map<string, StepRecord>();
   private readonly cursors = new Map<string, number>();
   private readonly counts = new Map<string, number>();
+  private readonly answers = new Map<string, { answer: Progress; events: number; at: number }>();
 
   /** What the last reading gave, if it asked for them. */
   unsaved: StepRecord[] = [];
@@ -59,22 +62,24 @@ export class ProgressReader {
     private readonly options: QueryOptions = {},
   ) {}
 
-  /** Undefined when no worker answers in time. */
-  async read(client: Client): Promise<RunProgress<StepRecord> | undefined> {
-    const root = await this.query(client, this.id);
+  /** Undefined when no worker answers in time. With `sparingly`, only the workflows that have changed are asked. */
+  async read(client: Client, sparingly = false): Promise<RunProgress<StepRecord> | undefined> {
+    const ask = (id: string) => (sparingly ? this.queryIfChanged(client, id) : this.query(client, id));
+    const root = await ask(this.id);
     if (!root) return undefined;
 
     const open = new Map([[this.id, root]]);
     const most = this.options.unsaved ? Infinity : MAX_CHILDREN_ASKED;
     for (let ids = root.children; ids.length > 0 && open.size <= most; ) {
       const asked = ids.slice(0, most + 1 - open.size);
-      const answers = await Promise.all(asked.map(async (id) => [id, await this.query(client, id)] as const));
+      const answers = await Promise.all(asked.map(async (id) => [id, await ask(id)] as const));
       for (const [id, answer] of answers) if (answer) open.set(id, answer);
       ids = answers.flatMap(([, answer]) => answer?.children ?? []);
     }
 
     const all = [...open.values()];
     this.openWorkflows = [...open.keys()];
+    for (const id of this.answers.keys()) if (!open.has(id)) this.answers.delete(id);
     this.unsaved = all.flatMap(({ unsaved = [] }) => unsaved);
     const waits = all.flatMap((each) => each.waits ?? []);
     const counted = (record: StepRecord) => this.count(record, all);
@@ -85,6 +90,22 @@ export class ProgressReader {
       questions: root.questions,
       ...(waits.length > 0 && { waits }),
     };
+  }
+
+  /** Temporal Cloud bills a query, and not a description. A workflow changes only in a task, and each adds events. */
+  private async queryIfChanged(client: Client, id: string): Promise<Progress | undefined> {
+    const request = { namespace: client.options.namespace, execution: { workflowId: id } };
+    const described = await client
+      .withDeadline(Date.now() + QUERY_TIMEOUT_MS, () => client.workflowService.describeWorkflowExecution(request))
+      .catch(() => undefined);
+    const events = described?.pendingWorkflowTask
+      ? Number.NaN
+      : Number(described?.workflowExecutionInfo?.historyLength);
+    const last = this.answers.get(id);
+    if (last?.events === events && Date.now() - last.at < ASK_AGAIN_MS) return last.answer;
+    const answer = await this.query(client, id);
+    if (answer) this.answers.set(id, { answer, events, at: Date.now() });
+    return answer;
   }
 
   private async query(client: Client, id: string): Promise<Progress | undefined> {

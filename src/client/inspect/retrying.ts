@@ -1,6 +1,7 @@
 /** What Temporal or a worker keeps trying for an open run, and why it fails. It needs no worker. */
 import type { Client } from '@temporalio/client';
 import type { temporal } from '@temporalio/proto';
+import { WORKER_STOPPED } from '../../protocol/activities.ts';
 import type { LogWindow, Retrying } from '../../protocol/logs.ts';
 import { readPayload } from '../payloads/read.ts';
 import { optionalTsToMs } from '../sdk.ts';
@@ -31,12 +32,13 @@ export async function readRetrying(client: Client, id: string): Promise<Retrying
   return [...found.values()];
 }
 
-/** A timeout only means that a worker died, and the next attempt goes on from there. */
+/** That a worker died is no failure: the next attempt goes on from there. */
 async function activityFailures(client: Client, activity: PendingActivity): Promise<Retrying[]> {
   const { activityType, attempt, lastFailure, lastStartedTime, scheduledTime, heartbeatDetails } = activity;
   const startedAt = optionalTsToMs(lastStartedTime) ?? 0;
   const hasRecovered = startedAt >= (optionalTsToMs(scheduledTime) ?? 0) && Date.now() - startedAt > RECOVERED_MS;
-  if (lastFailure && !lastFailure.timeoutFailureInfo && !hasRecovered) {
+  const hasDied = lastFailure?.timeoutFailureInfo || lastFailure?.applicationFailureInfo?.type === WORKER_STOPPED;
+  if (lastFailure && !hasDied && !hasRecovered) {
     const what = `The activity ${activityType?.name}`;
     return [{ what, failures: (attempt ?? 2) - 1, message: lastFailure.message ?? '' }];
   }

@@ -25,7 +25,8 @@ import { requireSigned } from './errors.ts';
 import { EVENTS_PER_CALL, HistoryUsage } from './history.ts';
 
 export const RETRY_FOR_EVER = { initialInterval: 100, maximumInterval: 2000 };
-export const HEARTBEAT_TIMEOUT_MS = 3000;
+/** For an activity that may wait for days, and that nobody waits for by the second. */
+export const LONG_HEARTBEAT_TIMEOUT_MS = 60_000;
 
 /** The events of a command that `reserve` has counted, or that a workflow issues only a few times, which its limits allow for. */
 export const UNCOUNTED = 0;

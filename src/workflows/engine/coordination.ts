@@ -3,6 +3,7 @@ import { type ActivityOptions, ParentClosePolicy, TemporalFailure, workflowInfo 
 import { QanatError } from '../../common/errors.ts';
 import type { JsonMap } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
+import { HEARTBEAT_TIMEOUT_MS } from '../../protocol/activities.ts';
 import {
   type CoordinationActivities,
   type EffectsHome,
@@ -21,7 +22,7 @@ import {
   UNLOCK_SIGNAL,
   UNSUBSCRIBE_SIGNAL,
 } from '../../protocol/coordination.ts';
-import { type Commands, HEARTBEAT_TIMEOUT_MS, RETRY_FOR_EVER } from './commands.ts';
+import { type Commands, RETRY_FOR_EVER } from './commands.ts';
 import type { Body, Scope, WantedLock } from './engine.ts';
 import { asQanatError, requireSigned } from './errors.ts';
 import type { Waits } from './waits.ts';

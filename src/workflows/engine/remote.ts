@@ -3,11 +3,11 @@ import { ActivityFailure, type ActivityOptions, TimeoutFailure, workflowInfo } f
 import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
 import { clip } from '../../common/text.ts';
-import { type RemoteCall, workspaceQueue } from '../../protocol/activities.ts';
+import { HEARTBEAT_TIMEOUT_MS, type RemoteCall, workspaceQueue } from '../../protocol/activities.ts';
 import type { EffectCall, Outcome, RunContext } from '../../protocol/effects.ts';
 import { pack } from '../../protocol/pack.ts';
 import type { BranchState } from './branch.ts';
-import { type Commands, HEARTBEAT_TIMEOUT_MS, RETRY_FOR_EVER, UNCOUNTED } from './commands.ts';
+import { type Commands, RETRY_FOR_EVER, UNCOUNTED } from './commands.ts';
 import type { RunConfig, Scope } from './engine.ts';
 import { requireSigned } from './errors.ts';
 
@@ -25,6 +25,9 @@ export interface EffectRequest {
 const PORTABLE_TIMEOUT_MS = 10_000;
 /** One timeout may only mean that the server was down. After a second, with other workers up, the workspace is gone. */
 const MAX_TIMEOUTS = 2;
+
+/** On an external server, the heartbeat timeout is this share of the time that a run waits for its workspace. */
+const HEARTBEAT_SHARE = 1 / 3;
 
 const UNTIL_DONE = {
   heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
@@ -54,6 +57,7 @@ export class RemoteEffects {
       const { workspace } = branch;
       const options = {
         ...UNTIL_DONE,
+        heartbeatTimeout: Math.max(HEARTBEAT_TIMEOUT_MS, run.isExternal ? patienceMs * HEARTBEAT_SHARE : 0),
         taskQueue: after?.fate === 'lost' ? workflowInfo().taskQueue : queueOf(workspace),
         scheduleToStartTimeout: patienceMs / MAX_TIMEOUTS,
         retry: maybeBegun ? RETRY_FOR_EVER : { maximumAttempts: 1 },

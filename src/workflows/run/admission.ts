@@ -1,7 +1,7 @@
 import { ActivityFailure, TemporalFailure, workflowInfo } from '@temporalio/workflow';
-import { type AdmissionResult, workspaceQueue } from '../../protocol/activities.ts';
+import { type AdmissionResult, HEARTBEAT_TIMEOUT_MS, workspaceQueue } from '../../protocol/activities.ts';
 import type { RunRequest } from '../../protocol/request.ts';
-import { type Commands, HEARTBEAT_TIMEOUT_MS, RETRY_FOR_EVER, UNCOUNTED } from '../engine/commands.ts';
+import { type Commands, RETRY_FOR_EVER, UNCOUNTED } from '../engine/commands.ts';
 import { asQanatError, requireSigned } from '../engine/errors.ts';
 
 const SUMMARY = 'Check the pipeline and read its definitions';

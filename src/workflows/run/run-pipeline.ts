@@ -34,6 +34,7 @@ import { awaitTurn } from '../triggers/queue.ts';
 import { admit } from './admission.ts';
 import { forCaller } from './callee.ts';
 import { applyOnSettle, emitRunEvents } from './delivery.ts';
+import { startTraceExport } from './trace.ts';
 
 const MAX_MEMO_BYTES = 256 * 1024;
 
@@ -44,6 +45,10 @@ export function runPipeline(given: RunRequest): Promise<RunResult> {
     // Admission decides what an unsigned or malformed request may do. Nothing here may act on one.
     const request: RunRequest = isMap(given as unknown) && !isUnsigned(given) ? given : {};
     const admission = await admit(given, commands);
+    if ('run' in admission && admission.traced) {
+      const { id, journal } = admission.run;
+      await startTraceExport({ id, journal, terminal: request.terminal?.id }, commands);
+    }
     const ended: ClosedRun =
       'refusal' in admission
         ? { status: 'error', data: { run_id: workflowInfo().workflowId, error: admission.refusal } }

@@ -1,19 +1,20 @@
 /** Events and slots are workflows, so that they outlast any outage and a worker does the matching. */
 import { ApplicationFailure, continueAsNew, workflowInfo } from '@temporalio/workflow';
 import { isMap } from '../../common/json.ts';
+import { HEARTBEAT_TIMEOUT_MS } from '../../protocol/activities.ts';
 import type { Fired, QanatEvent, Slot, TriggerActivities } from '../../protocol/triggers.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
-import { Commands, HEARTBEAT_TIMEOUT_MS, RETRY_FOR_EVER, UNCOUNTED } from '../engine/commands.ts';
+import { Commands, LONG_HEARTBEAT_TIMEOUT_MS, RETRY_FOR_EVER, UNCOUNTED } from '../engine/commands.ts';
 import { deliver } from '../run/delivery.ts';
 
 /** Temporal ends the id of a scheduled workflow with its time, such as `2027-01-02T09:00:00Z`. */
 const TIME_CHARS = 20;
 const LATE_MS = 1000;
 
-export function triggerActivities(commands: Commands) {
+export function triggerActivities(commands: Commands, heartbeatTimeout = HEARTBEAT_TIMEOUT_MS) {
   const options = {
     startToCloseTimeout: '1 day',
-    heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
+    heartbeatTimeout,
     retry: RETRY_FOR_EVER,
   } as const;
   return commands.activity<TriggerActivities>(options, UNCOUNTED);
@@ -31,7 +32,8 @@ export async function event(given: QanatEvent): Promise<Fired> {
 export async function scheduleSlot(given: Slot, done?: string): Promise<Fired> {
   const slot = requireSignedObject(given);
   const commands = new Commands();
-  const { latestSlot, nextToCatchUp, fireSlot, untilClosed } = triggerActivities(commands);
+  const { latestSlot, nextToCatchUp, fireSlot } = triggerActivities(commands);
+  const { untilClosed } = triggerActivities(commands, LONG_HEARTBEAT_TIMEOUT_MS);
   const first = workflowInfo().workflowId.slice(-TIME_CHARS);
   let due = first;
   if (slot.runsAll) due = await nextToCatchUp(slot, first, done);
