@@ -36,6 +36,8 @@ import { variablesUnlikeRun } from './terminal.ts';
 
 type Times = Omit<RunSummary, 'status' | 'run_id' | 'questions' | 'waits' | 'dropped'>;
 
+const HOLDERS_MS = 15_000;
+
 /** A run at one moment. An open run has `progress` only if a worker answered, and `retrying` only if something keeps failing. */
 export type RunStatus =
   | (ClosedRun & { data: Times })
@@ -82,6 +84,7 @@ export class Run {
   /** Its page in the dashboard, where that is known. The link holds no token, so it may be printed. */
   readonly dashboardUrl?: string;
   private closed?: Promise<ClosedRun>;
+  private holdersAt = 0;
   private readonly reader: ProgressReader;
 
   /** @internal Use `qanat.start` or `qanat.handle`. */
@@ -298,7 +301,13 @@ export class Run {
   private async queryProgress(isRepeated = false): Promise<RunProgress | undefined> {
     const { client, endpoint } = await this.link.connected();
     const progress = await this.reader.read(client, isRepeated && endpoint.signingKey === undefined);
-    await addHolders(client, endpoint.taskQueue, progress?.waits ?? []);
+    const waits = progress?.waits ?? [];
+    // A reading that asked no worker has the same waits as the last, with their holders.
+    const isKnown = waits.every((wait) => !('lock' in wait) || wait.holders !== undefined);
+    if (!isKnown || Date.now() - this.holdersAt > HOLDERS_MS) {
+      this.holdersAt = Date.now();
+      await addHolders(client, endpoint.taskQueue, waits);
+    }
     return (
       progress && { ...progress, steps: progress.steps.map(withDuration), active: progress.active.map(withDuration) }
     );

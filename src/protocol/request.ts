@@ -69,6 +69,8 @@ export interface RunRequest extends RunOptions {
   stubs?: Stub[];
   /** When present, an effect that is neither stubbed nor matched here fails the run. */
   real?: StepPattern[];
+  /** In a test: the steps that the result lists under `ran`. */
+  observe?: Observed[];
   /** On a shared server, tells this request from an earlier one for the same id. */
   nonce?: string;
 }
@@ -78,6 +80,8 @@ export interface RunRequest extends RunOptions {
  * tool, or `shell`, `agent` or `ask` for every step of that kind.
  */
 export type StepPattern = { step: string } | { tool: string };
+/** `keys` are those of the step's input that are to be noted. */
+export type Observed = StepPattern & { keys: string[] };
 export type StubResult = { result: Json } | { error: Pick<Fault, 'kind' | 'message'> };
 /** `if` is evaluated as the step's own would be. `calls` answer successive calls, and the last all further ones. */
 export type Stub = StepPattern & { if?: string } & (StubResult | { calls: StubResult[] });

@@ -49,6 +49,13 @@ export interface Sample {
   projected_cost_usd: number | null;
 }
 
+/** A step that a test observes has begun. `patterns` are the indexes in the request's `observe` that name it. */
+export interface StepRan {
+  step: string;
+  patterns: number[];
+  input: JsonMap;
+}
+
 type Tokens = Pick<Spend, 'input_tokens' | 'output_tokens'>;
 
 /** What the run of a DOT pipeline adds to its result, or to its failure. */
@@ -98,6 +105,8 @@ export interface RunResult extends Partial<DotReport>, CacheReport {
   named_stores: JsonMap;
   usage: Usage;
   dropped: Dropped[];
+  /** Of a test, in the order in which they began. */
+  ran?: StepRan[];
   /** The errors of the first few `undo`s that failed. */
   failed_undos?: Fault[];
   /** Of a retry: how many steps it took from the earlier runs. */
@@ -114,6 +123,7 @@ export interface RunFailure extends Partial<DotReport>, CacheReport {
   masked?: string[];
   usage?: Usage;
   dropped?: Dropped[];
+  ran?: StepRan[];
   failed_undos?: Fault[];
   reused?: number;
 }

@@ -60,7 +60,7 @@ function checkStores({ stores = {}, that = [] }: Expectation, { output, named_st
   return [...wrong, ...untrue];
 }
 
-function compare(what: string, expected: Json | undefined, actual: Json | undefined): Problem[] {
+export function compare(what: string, expected: Json | undefined, actual: Json | undefined): Problem[] {
   if (isDeepStrictEqual(expected, actual)) return [];
   if (actual === undefined) return [{ message: `${what} was never set.`, expected }];
   const [before, after] = [expected, actual].map((value) =>

@@ -14,7 +14,8 @@ import { expressionAt } from '../project/config/triggers.ts';
 import { readDefinitionText } from '../project/pipelines/folder.ts';
 import { type Expectation, type TestFile, testFileSchema, type WrittenStub } from '../project/pipelines/test-file.ts';
 import type { Project } from '../project/project.ts';
-import type { RunRequest, StepPattern, Stub } from '../protocol/request.ts';
+import type { Observed, RunRequest, StepPattern, Stub } from '../protocol/request.ts';
+import type { ExpectedStep } from './steps.ts';
 import { loadSubject, type Subject } from './subject.ts';
 
 const DEFAULT_TIMEOUT = '2m';
@@ -25,6 +26,7 @@ export interface TestCase {
   name: string;
   request: RunRequest;
   expect: Expectation;
+  steps: ExpectedStep[];
   timeoutMs: number;
 }
 
@@ -59,6 +61,7 @@ function casesOf(suite: TestFile, root: YamlNode, subject: Subject, findings: Fi
     for (const claim of node.entries?.get('expect')?.node.entries?.get('that')?.node.items ?? [])
       expressionAt(claim, findings);
     const own = effectsOf(test, node);
+    const { steps, observe } = expectedSteps(test.expect, descend(node, ['expect']).node, subject, findings);
     const isOverridden = (stub: Stub) => own.real.some((pattern) => keyOf(pattern) === keyOf(stub));
     const request: RunRequest = {
       ...subject.request,
@@ -67,11 +70,29 @@ function casesOf(suite: TestFile, root: YamlNode, subject: Subject, findings: Fi
       trigger: test.trigger ?? suite.trigger,
       stubs: [...own.stubs, ...shared.stubs.filter((stub) => !isOverridden(stub))],
       real: [...own.real, ...shared.real],
+      ...(observe.length > 0 && { observe }),
     };
     const timeoutMs = parseDuration(test.timeout ?? suite.timeout ?? DEFAULT_TIMEOUT) as number;
     const { line } = findings.source.position(node.start);
-    return { file: findings.source.file, line, name: test.name, request, expect: test.expect, timeoutMs };
+    return { file: findings.source.file, line, name: test.name, request, expect: test.expect, steps, timeoutMs };
   });
+}
+
+function expectedSteps(expect: Expectation, root: YamlNode, subject: Subject, findings: Findings) {
+  const observe: Observed[] = [];
+  const steps = (['ran', 'not_ran'] as const).flatMap((key) =>
+    (expect[key] ?? []).map((given, index): ExpectedStep => {
+      const written: Exclude<NonNullable<Expectation['ran']>[number], string> =
+        typeof given === 'string' ? { step: given } : given;
+      const { step, tool, input, times } = written;
+      const keys = Object.keys(input ?? {});
+      const patterns = patternsOf(written, descend(root, [key, index]).node, subject, findings).map(
+        (pattern) => observe.push({ ...pattern, keys }) - 1,
+      );
+      return { name: step ?? tool ?? '', patterns, input, times: key === 'ran' ? times : 0 };
+    }),
+  );
+  return { steps, observe };
 }
 
 const keyOf = (pattern: StepPattern) => ('step' in pattern ? `step ${pattern.step}` : `tool ${pattern.tool}`);

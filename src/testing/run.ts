@@ -3,6 +3,7 @@ import type { Qanat } from '../client/qanat.ts';
 import type { Run } from '../client/run.ts';
 import { checkExpectation, type Problem } from './expectations.ts';
 import type { TestCase } from './read.ts';
+import { checkSteps } from './steps.ts';
 
 export interface TestResult extends Pick<TestCase, 'file' | 'line' | 'name'> {
   passed: boolean;
@@ -37,14 +38,14 @@ export class TestRunner {
     await Promise.allSettled([...this.open].map((run) => run.cancel({ now: true })));
   }
 
-  private async runOne({ file, line, name, request, expect, timeoutMs }: TestCase): Promise<TestResult> {
+  private async runOne({ file, line, name, request, expect, steps, timeoutMs }: TestCase): Promise<TestResult> {
     const run = await this.qanat.start(request);
     this.open.add(run);
     const closed = await Promise.race([run.result(), sleep(timeoutMs, undefined, { ref: false })]);
     if (!closed) await run.cancel({ now: true });
     this.open.delete(run);
     const problems = closed
-      ? checkExpectation(expect, closed)
+      ? [...checkExpectation(expect, closed), ...checkSteps(steps, closed.data.ran ?? [])]
       : [{ message: `The run did not end within ${timeoutMs / 1000} s. Set 'timeout' to give it more time.` }];
     return { file, line, name, passed: problems.length === 0, run_id: run.id, problems };
   }

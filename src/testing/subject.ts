@@ -6,6 +6,7 @@ import { Toolbox } from '../activities/tools/toolbox.ts';
 import { QanatError } from '../common/errors.ts';
 import { walkPlan } from '../dsl/analysis/plan-facts.ts';
 import { checkProgram } from '../dsl/checks/index.ts';
+import { kindOf } from '../dsl/kinds.ts';
 import { refuseErrors } from '../dsl/load/findings.ts';
 import type { Plan } from '../dsl/plan.ts';
 import { withValidators } from '../project/config/validators.ts';
@@ -18,7 +19,7 @@ import type { RunRequest } from '../protocol/request.ts';
 export interface Subject {
   request: RunRequest;
   plan: Plan;
-  /** The tools that its steps name, and the kinds of its other effects. */
+  /** The tools that its steps name, and the kinds of its other steps that have effects or wait. */
   tools: string[];
   /** Those of `tools` that are this tool, by any of its names. */
   spellingsOf(tool: string): string[];
@@ -37,7 +38,8 @@ export async function loadSubject(project: Project, testPath: string, named?: st
 
   const used = walkPlan(plan).flatMap(({ step }) => {
     if (step.kind === 'tool') return step.name;
-    return ['shell', 'agent', 'ask', 'workflow', 'activity'].includes(step.kind) ? step.kind : [];
+    const { hasEffect, takesTime } = kindOf(step);
+    return hasEffect || takesTime ? step.kind : [];
   });
   const tools = [...new Set(used)];
   const canonical = (tool: string) => toolbox.identify(settings, tool).name;

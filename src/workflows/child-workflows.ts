@@ -44,6 +44,7 @@ function childWorkflow<Job, Result>(body: (job: Job, scope: Scope) => Promise<Re
         reused: records.reused || undefined,
         ...(records.cache && { cache: records.cache }),
         ...(engine.undos.report() && { undos: engine.undos.report() }),
+        ...(config.observe && { ran: records.ran }),
         traces: records.outlineWithin(config.context.maxValueBytes / 4),
       });
       dispatcher.saveRecordsOf(config.context);

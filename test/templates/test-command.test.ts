@@ -184,3 +184,81 @@ test('a test starts no trigger and leaves nothing in the inbox', async () => {
   }
   expect(await p.qanat.inbox()).toEqual([]);
 });
+
+const deploy = (condition: string) =>
+  pipeline(
+    `
+  - shell: {command: ./deploy.sh, env: {TO: !expr target, KEY: !secret KEY}, output: release, undo: {shell: {label: roll back, command: ./rollback.sh}}}
+  - sleep: {for: 5d}
+  - repeat: {do: {shell: {command: ./health.sh, output: health}}, until: "acc == 'up'", every: 10s, timeout: 5m}
+  - wait: {event: Purged, key: !expr release.id, timeout: 1h}
+  - activity: {name: announce, queue: chat, args: [!expr release.id, 2]}
+  - call: {pipeline: elsewhere, queue: docs, pass: [target], output: docs}
+finally:
+  - shell: {if: "${condition}", command: ./page.sh, output: page}`,
+    'inputs: {target: {type: string}}\nconcurrency: {key: !expr target, limit: 1}',
+  );
+
+const DEPLOY_TESTS = `
+input: {target: prod}
+stubs:
+  - {step: release, result: {id: r1}}
+  - {step: health, results: [down, up]}
+  - {tool: wait, result: {}}
+  - {tool: activity, result: null}
+  - {step: docs, result: null}
+  - {tool: shell, result: ""}
+tests:
+  - name: healthy
+    expect:
+      ran:
+        - {step: release, input: {command: ./deploy.sh, env: {TO: prod, KEY: "!secret KEY"}}}
+        - {tool: sleep, input: {for: 5d}}
+        - {step: health, times: 2}
+        - {tool: wait, input: {key: r1}}
+        - {tool: activity, input: {args: [r1, 2]}}
+        - {step: docs, input: {pass: {target: prod}}}
+      not_ran: [roll back, page]
+  - name: never healthy
+    stubs: [{step: health, result: down}]
+    expect:
+      error: {kind: exhausted}
+      ran: [{step: health, times: 30}, {step: roll back, input: {pipe: {id: r1}}}, page]
+`;
+
+test('a test skips the waiting, says which steps ran, and fails when a condition is inverted', async () => {
+  const files = (condition: string) => ({ 'deploy.test.yaml': DEPLOY_TESTS, 'deploy.yaml': deploy(condition) });
+  expect(await problemsOf(files('error != null'))).toEqual({ healthy: [], 'never healthy': [] });
+  expect(await problemsOf(files('error == null'))).toEqual({
+    healthy: ["'page' should not have run, but ran at finally[0]."],
+    'never healthy': ["'page' did not run."],
+  });
+});
+
+test('a wrong order, count or input is named, also across child workflows, and so is a step that does not exist', async () => {
+  const files = (tests: string) => ({
+    'order.test.yaml': `stubs: [{tool: shell, result: 1}]\ntests:${tests}`,
+    'order.yaml': pipeline(`
+  - shell: {command: first, output: first}
+  - for_each: {over: range(1500), on_error: abort, do: {shell: {command: each, output: each}}, collect: {transform: {value: 1}}}
+  - agent: {if: "false", prompt: skipped}
+  - shell: {command: !expr "'last ' + str(first)", output: last}`),
+  });
+  const problems = await problemsOf(
+    files(`
+  - {name: right, expect: {ran: [first, {step: each, input: {item: 1499}}, last], not_ran: [{tool: agent}]}}
+  - {name: wrong, expect: {ran: [last, first, {step: first, times: 2}, {step: last, input: {command: last 2}}]}}`),
+  );
+  expect(problems).toEqual({
+    right: [],
+    wrong: [
+      "'first' did not run after 'last'. It ran at steps[0].",
+      "'first' should have run 2 times, but ran 1: at steps[0].",
+      "The input of 'last' at steps[3] differs (- expected, + actual):",
+    ],
+  });
+  expect(await check(files('\n  - {name: a, expect: {not_ran: [frist]}}'))).toMatchObject({
+    code: 2,
+    stderr: expect.stringMatching(/order.test.yaml:3:34.*no step 'frist'/),
+  });
+});

@@ -56,6 +56,7 @@ const requestSchema = z
     reuse: z.strictObject({ run: name, from: name.optional(), keep: z.array(name).optional() }),
     stubs: z.array(pattern.and(z.object({ if: name.optional() })).and(stubResult.or(calls))),
     real: z.array(pattern),
+    observe: z.array(pattern.and(z.object({ keys: z.array(z.string()) }))),
     nonce: name,
     model: name,
     max_cost_usd: z.number().positive(),

@@ -16,7 +16,9 @@ const oneOf = (...keys: string[]) =>
 
 const pattern = {
   step: name.optional().describe("A step's output, a node's name, or a path such as steps[1].do[*]"),
-  tool: name.optional().describe('The name of a tool, or shell, agent or ask for every step of that kind'),
+  tool: name
+    .optional()
+    .describe('The name of a tool, or a kind such as shell, agent, ask or wait for every step of that kind'),
 };
 const outcome = {
   result: json.optional().describe("The step's result"),
@@ -37,11 +39,20 @@ const stub = z
   })
   .check(oneOf('step', 'tool'), oneOf('result', 'error', 'results', 'calls'));
 
+const input = map.optional().describe('Some of what the step got: its own keys as resolved, pipe and item');
+const stepRun = <Shape extends z.ZodRawShape>(more: Shape) =>
+  z.union([name, z.strictObject({ ...pattern, input, ...more }).check(oneOf('step', 'tool'))]);
+
 const expectation = z
   .strictObject({
     output: json.optional().describe("The run's whole result"),
     stores: map.optional().describe('Some of the named stores, each in full'),
     that: z.array(name).optional().describe('Expressions that must be true, over the stores and the result as pipe'),
+    ran: z
+      .array(stepRun({ times: z.int().min(1).optional() }))
+      .optional()
+      .describe('Steps that began, in this order'),
+    not_ran: z.array(stepRun({})).optional().describe('Steps that did not begin'),
     error: z
       .strictObject({
         kind: kind.optional(),

@@ -9,7 +9,7 @@ import { childId, STOP_SIGNAL } from '../../protocol/messages.ts';
 import { pack } from '../../protocol/pack.ts';
 import type { StepRecord } from '../../protocol/records.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../../protocol/request.ts';
-import type { CacheReport, StepUsage } from '../../protocol/result.ts';
+import type { CacheReport, StepRan, StepUsage } from '../../protocol/result.ts';
 import { type BranchState, fork, join } from './branch.ts';
 import { type Commands, UNCOUNTED } from './commands.ts';
 import type { Child, ChildType, ChunkedLoop, RunConfig, Scope, ScopeData } from './engine.ts';
@@ -41,6 +41,7 @@ export interface ChildReport<Result> {
   traces: StepRecord[];
   /** How many of its steps a retry reused. */
   reused?: number;
+  ran?: StepRan[];
   cache?: CacheReport;
   undos?: UndoReport<ScopeData>;
 }
@@ -104,6 +105,7 @@ export class Children {
     join(into, report.thread);
     if (scope.pace) scope.pace.use = 'performed';
     engine.records.addChild(report.traces, report.usage, report.reused);
+    for (const step of report.ran ?? []) engine.records.ran.push(step);
     if (report.cache) engine.records.addCache(report.cache);
     if (report.undos) engine.undos.addChild(report.undos, latestUndo);
     if (report.done !== undefined) engine.records.countItems(scope, report.done);

@@ -16,7 +16,7 @@ import type {
   Worktree,
 } from '../../protocol/effects.ts';
 import type { CHILD_TYPES, Question, WaitingFor } from '../../protocol/messages.ts';
-import type { StepPattern, Stub } from '../../protocol/request.ts';
+import type { Observed, StepPattern, Stub } from '../../protocol/request.ts';
 import type { BranchState } from './branch.ts';
 import type { HistoryUsage } from './history.ts';
 import type { Pool, Task } from './pool.ts';
@@ -96,6 +96,7 @@ export interface RunConfig {
   stubs?: Stub[];
   /** In a test: the steps that may have real effects. */
   real?: StepPattern[];
+  observe?: Observed[];
   /** In a sample: how many items to run. */
   sample?: number;
 }

@@ -16,6 +16,7 @@ import {
   addSpend,
   type CacheReport,
   NO_SPEND,
+  type StepRan,
   type StepUsage,
   spendByModel,
 } from '../../protocol/result.ts';
@@ -53,6 +54,8 @@ export interface StepEnd {
 export class Recorder {
   /** One entry for each agent step that called a model, here and in children that have closed. */
   readonly usage: StepUsage[] = [];
+  /** In a test: the observed steps that have begun, here and in children that have closed. */
+  readonly ran: StepRan[] = [];
   /** How many steps a retry has reused, here and in children that have closed. */
   reused = 0;
   /** What the cache has done, here and in children that have closed. Undefined if it has done nothing. */

@@ -92,6 +92,7 @@ async function interpret(
     ...(context.chain && { restarts: admission.restarts, keep: request.reuse?.keep }),
     stubs: request.stubs?.length ? request.stubs : undefined,
     real: request.real,
+    ...(request.observe && { observe: request.observe }),
     ...(request.sample !== undefined && { sample: request.sample }),
   };
   const scope: Scope = {
@@ -160,7 +161,11 @@ function runInTurn(ticket: Ticket | undefined, scope: Scope, body: Body<Json>): 
   return scope.engine.withLock({ ...lock, launchedAt: at, after: queue }, scope, body);
 }
 
-function accountsOf({ engine, branch, config }: Scope): Pick<RunResult, keyof Accounts | 'reused'> & CacheReport {
+function accountsOf({
+  engine,
+  branch,
+  config,
+}: Scope): Pick<RunResult, keyof Accounts | 'reused' | 'ran'> & CacheReport {
   const { usage, reused, cache } = engine.records;
   return {
     usage: {
@@ -171,6 +176,7 @@ function accountsOf({ engine, branch, config }: Scope): Pick<RunResult, keyof Ac
     dropped: byPath(branch.dropped),
     ...(engine.undos.failures.length > 0 && { failed_undos: engine.undos.failures }),
     ...(config.context.chain && { reused }),
+    ...(config.observe && { ran: engine.records.ran }),
     ...cache,
   };
 }

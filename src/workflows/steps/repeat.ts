@@ -40,6 +40,8 @@ export interface RepeatChunk {
 /** One workflow starts this many children of one level. Each level holds that many times the rounds of the one below. */
 const CHILDREN_PER_LEVEL = 100;
 
+const MAX_ROUNDS_IN_TEST = 1000;
+
 export async function runRepeat(step: RepeatStep, outer: Scope): Promise<Json> {
   const { engine, config } = outer;
   const { timeoutMs, everyMs } = step;
@@ -59,7 +61,14 @@ export async function runRepeat(step: RepeatStep, outer: Scope): Promise<Json> {
     const last = isKnown ? ` The last result was ${preview(shown(state.acc), 200)}.` : '';
     return locate(new QanatError('exhausted', `\`${step.until}\` was not true ${limit}.${last}`), step, scope);
   };
+  const timedOut = () => exhausted(`within ${(timeoutMs ?? 0) / 1000} s`);
   const loop = async (inner: Scope) => {
+    const inTest = outer.config.real === undefined ? Infinity : roundsInTest(step);
+    if (inTest < max) {
+      await runRepeatChunk({ step, state, end: inTest }, inner);
+      if (state.ended) return state.acc;
+      throw timedOut();
+    }
     for (let end = max; ; end += max) {
       await runRepeatChunk({ step, state, end }, inner);
       if (state.ended) return state.acc;
@@ -72,13 +81,19 @@ export async function runRepeat(step: RepeatStep, outer: Scope): Promise<Json> {
   };
 
   try {
-    return await engine.withDeadline(timeoutMs, scope, loop, () => exhausted(`within ${(timeoutMs ?? 0) / 1000} s`));
+    return await engine.withDeadline(timeoutMs, scope, loop, timedOut);
   } catch (error) {
     const { kind, details } = asQanatError(error);
     if (isPoll && kind === 'exhausted' && details.step === scope.path && !scope.stop.requested)
       await engine.decide({ topic: TOPICS.startAgain }, true, scope);
     throw error;
   }
+}
+
+/** A test does not wait, so its time is up after the rounds that would fit into the timeout. */
+function roundsInTest({ timeoutMs, everyMs }: RepeatStep): number {
+  if (timeoutMs === undefined) return Infinity;
+  return Math.min(everyMs ? Math.ceil(timeoutMs / everyMs) : Infinity, MAX_ROUNDS_IN_TEST);
 }
 
 /** Moves `state` on, and gives it. */

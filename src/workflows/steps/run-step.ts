@@ -22,6 +22,7 @@ import { runFold } from './fold.ts';
 import { runForEach } from './for-each.ts';
 import { runGraph } from './graph/graph.ts';
 import { runIsolated } from './isolate.ts';
+import { observe } from './observe.ts';
 import { runParallel } from './parallel.ts';
 import { beginStep, endStep, failStep } from './record.ts';
 import { runRepeat } from './repeat.ts';
@@ -79,6 +80,7 @@ export async function runStep(step: Step, outer: Scope, isItem = false): Promise
   if (config.context.reuses !== undefined) applyRetryOptions(name, scope);
   try {
     if (step.if !== undefined && !isTruthy(evaluate(step.if, scope))) return void endStep(step, scope, isItem);
+    if (config.observe) observe(config.observe, step, name, scope);
     const stub = findStub(step, name, scope);
     if (config.real?.some((pattern) => matches(pattern, step, name))) scope.real = true;
     const run = step.isolate ? runInWorktree : (RUNNERS[step.kind] as Runner<Step>);
