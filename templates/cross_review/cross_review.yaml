@@ -14,7 +14,15 @@ steps:
       parse: json
       idempotent: true
       output: pull
-  - shell: {command: gh pr diff "$PR", env: *pull, parse: text, idempotent: true, output: diff}
+  - shell:
+      # GitHub gives no diff of more than 300 files or 20,000 lines. It still lists up to 3,000 files with their changes.
+      command: |
+        gh pr diff "$PR" ||
+          gh api --paginate "repos/{owner}/{repo}/pulls/$PR/files?per_page=100" --jq '.[] | "--- " + .filename, .patch // "(not shown)"'
+      env: *pull
+      parse: text
+      idempotent: true
+      output: diff
 
   # The pull request's author wrote most of each prompt, so no agent here has a tool.
   - for_each:

@@ -23,14 +23,17 @@ steps:
         steps:
           - shell:
               command: |
+                failed=
                 case $TOOL in
                   dart) dart pub outdated --json ;;
                   cargo) cargo audit --json --db "${XDG_CACHE_HOME:-/tmp}/advisory-db" ;;
                   npm) npm audit --json ;;
                   pnpm) pnpm audit --json ;;
                   yarn) if [ -f .yarnrc.yml ]; then yarn npm audit --all --recursive --json; else yarn audit --json; fi ;;
-                esac > "$REPORT" || [ -s "$REPORT" ] # An audit also exits with an error when it finds a problem.
+                esac > "$REPORT" || failed=yes
                 cat "$REPORT"
+                # An audit also exits with an error when it finds a problem. Only a report has one of these keys.
+                [ -z "$failed" ] || grep -qE '"(vulnerabilities|advisories|Vulnerable Versions)" *:' "$REPORT"
               strict: true
               env: {TOOL: !expr item.tool, REPORT: !expr run.dir + '/' + item.tool}
               cwd: !expr path
@@ -47,7 +50,7 @@ steps:
   - agent:
       prompt: |
         Sum up these dependency audits in Markdown: each vulnerable package, the gravest first, with the version that
-        fixes it. If an output is an error and not a report, say that this audit did not run. Never call it clean.
+        fixes it.
 
         {ctx.audits.done}
       capabilities: {tools: []}

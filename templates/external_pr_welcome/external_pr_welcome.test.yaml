@@ -1,4 +1,6 @@
 input: {pr: 7}
+stubs:
+  - {step: permission, result: read}
 tests:
   - name: greets a newcomer
     stubs:
@@ -12,3 +14,10 @@ tests:
       - {step: pull, result: {author: {login: newcomer}, comments: [{body: "Hello <!-- qanat:welcome -->"}]}}
     expect:
       output: Already greeted.
+
+  - name: does not greet a member
+    stubs:
+      - {step: pull, result: {author: {login: colleague}, comments: []}}
+      - {step: permission, result: write}
+    expect:
+      not_ran: [posted]

@@ -14,10 +14,19 @@ steps:
       idempotent: true
       output: pull
 
+  - shell:
+      # A webhook shows a private member of an organisation as an outsider, so GitHub is asked.
+      command: gh api "repos/{owner}/{repo}/collaborators/$AUTHOR/permission" --jq .permission
+      env: {AUTHOR: !expr pull.author.login, GH_REPO: !expr repo}
+      parse: text
+      idempotent: true
+      output: permission
+  - transform: {value: "contains(['admin', 'write'], permission)", output: is_member}
+
   - transform: {value: "'<!-- qanat:welcome -->'", output: mark}
 
   - shell:
-      if: not any(pull.comments, comment -> contains(comment.body, mark))
+      if: not is_member and not any(pull.comments, comment -> contains(comment.body, mark))
       command: gh pr comment "$PR" --body-file -
       env: *pull
       stdin: !expr |-
@@ -25,4 +34,4 @@ steps:
       parse: text
       output: posted
 
-  - transform: {value: "get(ctx, 'posted', 'Already greeted.')"}
+  - transform: {value: "get(ctx, 'posted', is_member and 'A member of the team.' or 'Already greeted.')"}

@@ -19,3 +19,11 @@ tests:
       - {step: summary, result: The cache leaks.}
     expect:
       output: {verdict: request_changes, review: The cache leaks.}
+
+  - name: calls no model for an author who may not write
+    input: {check_author: stranger}
+    stubs:
+      - {step: permission, result: read}
+    expect:
+      error: {kind: rejected, message: stranger may not write}
+      not_ran: [{tool: agent}]

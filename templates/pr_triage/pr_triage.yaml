@@ -11,14 +11,34 @@ description: Classifies a pull request, and posts the kind of review that it nee
 inputs:
   pr: {type: number, description: The number of the pull request}
   repo: {type: string, default: '', description: "OWNER/NAME, if not this folder's repository"}
+  check_author: {type: string, default: '', description: Go on only if this login may write to the repository}
 steps:
+  - shell:
+      if: check_author
+      command: gh api "repos/{owner}/{repo}/collaborators/$AUTHOR/permission" --jq .permission
+      env: {AUTHOR: !expr check_author, GH_REPO: !expr repo}
+      parse: text
+      idempotent: true
+      output: permission
+  - fail:
+      if: check_author and not contains(['admin', 'write'], permission)
+      message: "{ctx.check_author} may not write to the repository, so no model was called."
+
   - shell:
       command: gh pr view "$PR" --json title,body
       env: &pull {PR: !expr pr, GH_REPO: !expr repo}
       parse: json
       idempotent: true
       output: pull
-  - shell: {command: gh pr diff "$PR", env: *pull, parse: text, idempotent: true, output: diff}
+  - shell:
+      # GitHub gives no diff of more than 300 files or 20,000 lines. It still lists up to 3,000 files with their changes.
+      command: |
+        gh pr diff "$PR" ||
+          gh api --paginate "repos/{owner}/{repo}/pulls/$PR/files?per_page=100" --jq '.[] | "--- " + .filename, .patch // "(not shown)"'
+      env: *pull
+      parse: text
+      idempotent: true
+      output: diff
 
   # The pull request's author wrote most of each prompt, so no agent here has a tool.
   - agent:

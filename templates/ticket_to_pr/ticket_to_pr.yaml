@@ -11,9 +11,21 @@ description: Implements an issue on a new branch, tests it, and opens a draft pu
 inputs:
   issue: {type: number, description: The number of the issue}
   repo: {type: string, default: '', description: "OWNER/NAME, if not this folder's repository"}
+  check_author: {type: string, default: '', description: Go on only if this login may write to the repository}
   test_command: {type: string, default: npm test, description: Runs the tests without network or secrets}
 strict: true
 steps:
+  - shell:
+      if: check_author
+      command: gh api "repos/{owner}/{repo}/collaborators/$AUTHOR/permission" --jq .permission
+      env: {AUTHOR: !expr check_author, GH_REPO: !expr repo}
+      parse: text
+      idempotent: true
+      output: permission
+  - fail:
+      if: check_author and not contains(['admin', 'write'], permission)
+      message: "{ctx.check_author} may not write to the repository, so no model was called."
+
   - shell:
       command: gh issue view "$ISSUE" --json title,body,url
       env: {ISSUE: !expr issue, GH_REPO: !expr repo}

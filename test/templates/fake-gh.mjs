@@ -14,11 +14,15 @@ const FLAGS = {
   'pr create': { draft: flag, head: text, title: text, 'body-file': text },
   'issue view': { json: text },
   'issue comment': { 'body-file': text },
+  'api files': { paginate: flag, jq: text },
+  'api permission': { jq: text },
   'repo view': { json: text, jq: text },
 };
 
 const [noun, verb, ...args] = process.argv.slice(2);
-const command = `${noun} ${verb}`;
+const endpoint = noun === 'api' && [verb, ...args].find((word) => word.startsWith('repos/'));
+const command = endpoint ? `api ${/(\w+)(\?.*)?$/.exec(endpoint)[1]}` : `${noun} ${verb}`;
+if (endpoint) args.unshift(verb);
 if (!process.env.GH_TOKEN) throw new Error('gh has no token');
 const { values, positionals } = parseArgs({ args, options: FLAGS[command], allowPositionals: true });
 const body = values['body-file'] === '-' ? readFileSync(0, 'utf8') : undefined;
@@ -27,6 +31,7 @@ appendFileSync(new URL('calls.jsonl', import.meta.url), `${JSON.stringify(call)}
 
 const answers = JSON.parse(readFileSync(new URL('github.json', import.meta.url), 'utf8'));
 const answer = answers[command] ?? '';
+if (answer.error) throw new Error(answer.error);
 const pick = (whole) => Object.fromEntries(values.json.split(',').map((field) => [field, whole[field]]));
 if (typeof answer === 'string') console.log(answer);
 else console.log(JSON.stringify(Array.isArray(answer) ? answer.map(pick) : pick(answer)));

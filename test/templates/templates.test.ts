@@ -50,22 +50,31 @@ const pull = (action: string, more: object = {}) => ({
     number: 7,
     draft: false,
     author_association: 'MEMBER',
-    user: { type: 'User' },
+    user: { type: 'User', login: 'noor' },
     base: { ref: 'main' },
     ...more,
   },
 });
-const issue = (author_association: string) => ({ number: 12, author_association, labels: [{ name: 'qanat' }] });
+const issue = (author_association: string) => ({
+  number: 12,
+  author_association,
+  user: { login: 'noor' },
+  labels: [{ name: 'qanat' }],
+});
 test.each([
   [pull('opened'), ['pr_review', 'pr_triage']],
   [pull('opened', { draft: true }), []],
   [pull('opened', { author_association: 'NONE' }), ['external_pr_welcome']],
+  [
+    pull('ready_for_review', { author_association: 'CONTRIBUTOR', head: { repo: repo.repository } }),
+    ['pr_review', 'pr_triage'],
+  ],
   [{ ...pull('labeled'), label: { name: 'cross-review' } }, ['cross_review']],
   [{ ...pull('labeled'), label: { name: 'ready-to-merge' } }, ['pre_merge_gate']],
   [pull('closed', { merged: true }), ['pr_merged_cleanup', 'release_notes']],
   [pull('closed', { merged: false }), ['pr_merged_cleanup']],
   [{ action: 'assigned', issue: issue('OWNER') }, ['ticket_to_pr']],
-  [{ action: 'assigned', issue: issue('NONE') }, []],
+  [{ action: 'assigned', issue: issue('NONE') }, ['ticket_to_pr']],
   [
     { ref: 'refs/heads/main', pusher: { name: 'a' }, commits: [{ added: ['x/SKILL.md'] }] },
     ['index_code', 'skill_analysis'],
@@ -78,7 +87,8 @@ test.each([
   const fired = triggers.filter((trigger) => trigger.webhook && evaluate(trigger.if!, env));
   expect(fired.map(({ pipeline }) => pipeline)).toEqual(wanted);
   for (const [, argument] of fired.flatMap(({ input }) => input!))
-    if ('expr' in argument) expect([7, 12, 'example/app', 'origin/main']).toContain(evaluate(argument.expr, env));
+    if ('expr' in argument)
+      expect([7, 12, 'example/app', 'origin/main', '', 'noor']).toContain(evaluate(argument.expr, env));
 });
 
 test('pr_review has five reviewers without tools at the thorough level, and posts nothing', async () => {
@@ -88,6 +98,16 @@ test('pr_review has five reviewers without tools at the thorough level, and post
   expect(p.calls('pr comment')).toEqual([]);
 });
 
+test('pr_review asks GitHub about an author, and reads a diff that is too large from the list of files', async () => {
+  const answers = { 'pr view': PULL, 'pr diff': { error: 'HTTP 406' }, 'api files': '--- big.txt' };
+  p.github({ ...answers, 'api permission': 'read' });
+  expect((await p.run({ pipeline: 'pr_review' }, { pr: 7, check_author: 'noor' })).data.error.kind).toBe('rejected');
+  p.github({ ...answers, 'api permission': 'write' });
+  await output('pr_review', { pr: 7, level: 'quick', check_author: 'noor' });
+  expect(p.calls('api permission')).toMatchObject([{ target: 'repos/{owner}/{repo}/collaborators/noor/permission' }]);
+  expect(model.requests[0]!.prompt).toContain('--- big.txt');
+});
+
 test('external_pr_welcome greets once', async () => {
   await output('external_pr_welcome', { pr: 7, repo: 'example/app' });
   const [{ body, ...call }] = p.calls('pr comment');
@@ -95,7 +115,7 @@ test('external_pr_welcome greets once', async () => {
     body: expect.stringMatching(/^@newcomer Thank you/),
     call: { target: '7', repo: 'example/app' },
   });
-  p.github({ 'pr view': { comments: [{ body }] } });
+  p.github({ 'pr view': { author: { login: 'newcomer' }, comments: [{ body }] } });
   expect(await output('external_pr_welcome', { pr: 7 })).toBe('Already greeted.');
 });
 
@@ -142,7 +162,7 @@ test('ticket_to_pr pushes a tested change from a clone, and never one to CI or o
     );
   };
   expect((await writing('.github/workflows/ci.yml', '')).data.error.stderr).toContain('.github/');
-  expect((await writing('src/app.txt', 'slower')).data.error).toMatchObject({ kind: 'shell', step: 'steps[5]' });
+  expect((await writing('src/app.txt', 'slower')).data.error).toMatchObject({ kind: 'shell', step: 'steps[7]' });
   expect(p.git('-C', '.fake/remote', 'branch', '--list', 'qanat/*')).toBe('');
 
   expect((await writing('src/app.txt', 'fast')).data).toMatchObject({ output: PULL_URL });
@@ -167,12 +187,14 @@ test('dep_audit reads a report whose exit code is 1, and names an audit that did
   p.write({
     'web/package-lock.json': '{}',
     'web/Cargo.lock': '',
-    '.fake/npm': '#!/bin/sh\necho "$* in ${PWD##*/}"; exit 1',
+    '.fake/npm': `#!/bin/sh\necho "{\\"vulnerabilities\\": \\"$* in \${PWD##*/}\\"}"; exit 1`,
+    'web/pnpm-lock.yaml': '',
+    '.fake/pnpm': `#!/bin/sh\necho '{"error": {"message": "The audit endpoint responded with 410"}}'; exit 1`,
     '.fake/cargo': '#!/bin/sh\necho "no such command" >&2; exit 101',
   });
   expect(await output('dep_audit', { path: 'web' })).toEqual({
     report: expect.stringContaining('audit --json in web'),
-    not_audited: [expect.stringMatching(/^cargo: /)],
+    not_audited: [expect.stringMatching(/^cargo: /), expect.stringMatching(/^pnpm: .*410/s)],
   });
 });
 
