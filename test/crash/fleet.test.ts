@@ -22,7 +22,8 @@ async function twoFolders() {
 }
 
 test('a worker that is paused, and wakes after another has finished the run, repeats nothing', async () => {
-  const p = await project();
+  // A paused worker's open polls still get tasks, and only their heartbeat timeout brings those back.
+  const p = await project({ 'qanat.yaml': 'fleet: {workspace_timeout: 9}' });
   const paused = p.worker;
   const items = range(400);
   const run = await p.start(fanOut(''), { items });
