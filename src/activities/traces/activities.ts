@@ -9,13 +9,12 @@ import type { Workspace } from '../workspace.ts';
 /** The default of OpenTelemetry's own batch processor. */
 const BATCH_SPANS = 512;
 
-export const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
-export type Protocol = (typeof PROTOCOLS)[number];
+const PROTOCOLS = ['http/protobuf', 'http/json', 'grpc'] as const;
 
-export const isOn = (value: string | undefined): boolean => value?.trim().toLowerCase() === 'true';
+const isOn = (value: string | undefined): boolean => value?.trim().toLowerCase() === 'true';
 
 /** The protocol that OpenTelemetry's standard variables ask for. Undefined if they ask for no traces. */
-export function traceProtocol(env: Variables): Protocol | undefined {
+export function traceProtocol(env: Variables): (typeof PROTOCOLS)[number] | undefined {
   const exporters = env.OTEL_TRACES_EXPORTER?.trim();
   const endpoint = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_EXPORTER_OTLP_ENDPOINT;
   if (isOn(env.OTEL_SDK_DISABLED) || !(exporters ? /\botlp\b/.test(exporters) : endpoint)) return undefined;

@@ -3,16 +3,15 @@ import { ROOT_CONTEXT, SpanKind, SpanStatusCode, TraceFlags, trace } from '@open
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { BasicTracerProvider, type ReadableSpan } from '@opentelemetry/sdk-trace-base';
 import { definedVariables, type Variables } from '../../project/variables.ts';
-import type { Protocol } from './activities.ts';
 import type { SpanData } from './spans.ts';
 
 const EXPORTERS = {
   'http/protobuf': () => import('@opentelemetry/exporter-trace-otlp-proto'),
   'http/json': () => import('@opentelemetry/exporter-trace-otlp-http'),
   grpc: () => import('@opentelemetry/exporter-trace-otlp-grpc'),
-} satisfies Record<Protocol, unknown>;
+};
 
-export async function openExporter(protocol: Protocol, env: Variables) {
+export async function openExporter(protocol: keyof typeof EXPORTERS, env: Variables) {
   const { OTLPTraceExporter } = await EXPORTERS[protocol]();
   const ids = { trace: '', span: '' };
   const ended: ReadableSpan[] = [];

@@ -10,6 +10,7 @@ import { deliver } from '../run/delivery.ts';
 /** Temporal ends the id of a scheduled workflow with its time, such as `2027-01-02T09:00:00Z`. */
 const TIME_CHARS = 20;
 const LATE_MS = 1000;
+const MAX_EVENTS = 1000;
 
 export function triggerActivities(commands: Commands, heartbeatTimeout = HEARTBEAT_TIMEOUT_MS) {
   const options = {
@@ -35,12 +36,19 @@ export async function scheduleSlot(given: Slot, done?: string): Promise<Fired> {
   const { latestSlot, nextToCatchUp, fireSlot } = triggerActivities(commands);
   const { untilClosed } = triggerActivities(commands, LONG_HEARTBEAT_TIMEOUT_MS);
   const first = workflowInfo().workflowId.slice(-TIME_CHARS);
-  let due = first;
-  if (slot.runsAll) due = await nextToCatchUp(slot, first, done);
-  else if (Date.now() - Date.parse(first) >= LATE_MS) due = await latestSlot(first);
-  const { exclusive, ...fired } = await deliverFailures(await fireSlot(slot, due), commands);
-  if (exclusive) for (const id of fired.run_ids) await untilClosed({ id });
-  return slot.runsAll && due !== first ? continueAsNew<typeof scheduleSlot>(slot, due) : fired;
+  const fire = async (due: string) => {
+    const { exclusive, ...fired } = await deliverFailures(await fireSlot(slot, due), commands);
+    if (exclusive) for (const id of fired.run_ids) await untilClosed({ id });
+    return fired;
+  };
+  if (!slot.runsAll) return fire(Date.now() - Date.parse(first) < LATE_MS ? first : await latestSlot(first));
+
+  for (let due = done; ; ) {
+    due = await nextToCatchUp(slot, first, due);
+    const fired = await fire(due);
+    if (due === first) return fired;
+    if (workflowInfo().historyLength > MAX_EVENTS) return continueAsNew<typeof scheduleSlot>(slot, due);
+  }
 }
 
 async function deliverFailures<T extends Fired>(fired: T, commands: Commands): Promise<T> {
