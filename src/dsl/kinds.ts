@@ -53,7 +53,7 @@ const OWN_CODE: StepKind<WorkflowStep | ActivityStep> = {
   targets: none,
   arguments: ({ queue, args }) => [
     ...keyed({ queue }),
-    ...(Array.isArray(args) ? keyed(Object.fromEntries(args.entries()), ['args']) : keyed({ args })),
+    ...(Array.isArray(args) ? args.map((part, index) => ({ ...part, path: ['args', index] })) : keyed({ args })),
   ],
   formulas: none,
   summary: ({ name }) => name,

@@ -2,13 +2,15 @@
 import { type Json, type JsonMap, own, setOwn } from '../../common/json.ts';
 import type { StepName } from '../../dsl/analysis/step-names.ts';
 import { argumentsOf, isRepeated, targetsOf } from '../../dsl/analysis/walk.ts';
-import { expressions, kindOf } from '../../dsl/kinds.ts';
+import { expressions, type Formula, kindOf } from '../../dsl/kinds.ts';
 import type { Step } from '../../dsl/plan.ts';
 import type { Observed } from '../../protocol/request.ts';
 import type { Scope } from '../engine/engine.ts';
 import { asQanatError } from '../engine/errors.ts';
 import { evaluate, render, resolve } from '../engine/scope.ts';
 import { matches } from './stubs.ts';
+
+type Path = Formula['path'];
 
 export function observe(observed: Observed[], step: Step, name: StepName, scope: Scope): void {
   const patterns = observed.flatMap((pattern, index) => (matches(pattern, step, name) ? index : []));
@@ -20,7 +22,7 @@ export function observe(observed: Observed[], step: Step, name: StepName, scope:
 /** The step's own keys as it resolves them, beside `pipe` and `item`. Only those that the test asks for are kept. */
 function inputOf(step: Step, scope: Scope, keys: Set<string>): JsonMap {
   const input: JsonMap = {};
-  const add = (path: string[], get: () => Json | undefined) => {
+  const add = (path: Path, get: () => Json | undefined) => {
     try {
       const value = keys.has(path[0] as string) ? get() : undefined;
       if (value !== undefined) setAt(input, path, value);
@@ -38,15 +40,16 @@ function inputOf(step: Step, scope: Scope, keys: Set<string>): JsonMap {
     const { source, isTemplate, path } = formula;
     if (!isRepeated(step, formula)) add(path, () => (isTemplate ? render : evaluate)(source, scope));
   }
-  if ('args' in step && Array.isArray(step.args) && keys.has('args')) input.args = Object.values(input.args ?? {});
   return input;
 }
 
-function setAt(map: JsonMap, [key = '', ...rest]: string[], value: Json): void {
+/** A number in the path is an index in a list. */
+function setAt(map: JsonMap, [first, ...rest]: Path, value: Json): void {
+  const key = String(first);
   if (rest.length === 0) {
     setOwn(map, key, value);
     return;
   }
-  if (own(map, key) === undefined) setOwn(map, key, {});
+  if (own(map, key) === undefined) setOwn(map, key, typeof rest[0] === 'number' ? [] : {});
   setAt(own(map, key) as JsonMap, rest, value);
 }
