@@ -13,6 +13,7 @@ const FILES = [
   'coordination',
   'recovery',
   'size',
+  'dashboard',
   'data',
 ];
 const wanted = process.argv.slice(2);

@@ -3,6 +3,7 @@ import type { LogLine } from '../../client/inspect/log-lines.ts';
 import { plural } from '../../common/text.ts';
 import { send, withQuery } from './api.ts';
 import { RETRY_MS, rest } from './hooks.ts';
+import { nameInPath } from './timeline.tsx';
 import { Coloured } from './value.tsx';
 import { VirtualList } from './virtual-list.tsx';
 
@@ -72,7 +73,7 @@ export function Log({ api, step, showsEnd }: { api: string; step?: string; shows
       <div key={index} class={`row ${stream}`}>
         {path !== step && (
           <span class="source clip" title={path}>
-            {label ?? path}
+            {label ?? nameInPath(path) ?? path}
           </span>
         )}
         {/* A progress bar draws its line again after each carriage return. */}

@@ -1,4 +1,4 @@
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import type { RunState, RunSummary } from '../../client/inspect/runs.ts';
 import { duration } from '../../render/layout.ts';
 import { waitText } from '../../render/sentences.ts';
@@ -10,14 +10,19 @@ import { Badge, Card, clockTime, count, Empty, msOf, Pending, Problem, RelativeT
 
 const PAGE = 50;
 const FEW = 5;
+const INBOX_MS = 10_000;
 const STATES: RunState[] = ['running', 'waiting', 'ok', 'error', 'cancelled'];
 
 export function RunsPage({ query }: { query: URLSearchParams }) {
   const [status, pipeline] = [query.get('status') ?? '', query.get('pipeline') ?? ''];
   const [limit, setLimit] = useState(PAGE);
-  const { data: runs, error } = useResource<RunSummary[]>(withQuery('/api/runs', { status, pipeline, limit }), {
+  const { data, error } = useResource<RunSummary[]>(withQuery('/api/runs', { status, pipeline, limit }), {
     every: LIVE_MS,
   });
+  // The rows stay while more of them are read, so that the page keeps its place.
+  const shown = useRef(data);
+  shown.current = data ?? shown.current;
+  const runs = shown.current;
   const { data: project } = useResource<PipelinesView>('/api/pipelines');
   const names = new Set([
     pipeline,
@@ -27,7 +32,7 @@ export function RunsPage({ query }: { query: URLSearchParams }) {
   useTitle('Runs');
 
   const list = () => {
-    if (!runs) return <Pending error={error} />;
+    if (!runs || (error && !data)) return <Pending error={error} />;
     if (runs.length > 0) return <RunTable runs={runs} />;
     return status || pipeline ? (
       <Empty title="No run matches">
@@ -128,7 +133,12 @@ function RunTable({ runs }: { runs: RunSummary[] }) {
 /** Open questions, and the failures that wait in the inbox. */
 function Attention() {
   const { data: waiting = [] } = useResource<RunSummary[]>('/api/runs?status=waiting&limit=1000', { every: LIVE_MS });
-  const { data: failures = [], reload } = useResource<FailureView[]>('/api/failures', { every: LIVE_MS });
+  // To read the inbox takes long if it is full. So that is done seldom, and whenever another run has failed.
+  const { data: lastFailed } = useResource<RunSummary[]>('/api/runs?status=error&limit=1', { every: LIVE_MS });
+  const { data: failures = [], reload } = useResource<FailureView[]>(lastFailed && '/api/failures', {
+    every: INBOX_MS,
+    version: lastFailed?.[0]?.run_id,
+  });
   const [isWhole, setWhole] = useState(false);
   const { fault, act } = useAction();
   const total = waiting.length + failures.length;

@@ -10,9 +10,10 @@ import { VirtualList } from './virtual-list.tsx';
 const INDENT_PIXELS = 14;
 const MAX_INDENTS = 6;
 
-/** A node or a branch has a name in its path. */
-export const nameOf = ({ step, kind, label, named }: RunStep): string =>
-  (!named && /\.(?:nodes|branches)\.([^.]+)$/.exec(step)?.[1]) || label || kind;
+/** A node or a branch has a name in its path, and so has a step with a role, such as `collect`. */
+export const nameInPath = (path: string): string | undefined => /\.([^.[]+)$/.exec(path)?.[1];
+
+export const nameOf = ({ step, kind, label, named }: RunStep): string => (!named && nameInPath(step)) || label || kind;
 
 export const stateOf = ({ step, state }: RunStep, { questions, waits }: RunView) =>
   [...questions, ...waits].some((each) => each.step === step) ? 'waiting' : state;
