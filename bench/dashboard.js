@@ -126,7 +126,7 @@ export async function dashboardLive(lab) {
       await page.evaluate((href) => {
         history.pushState(null, '', href);
         dispatchEvent(new PopStateEvent('popstate'));
-      }, `/runs/${id}?step=steps[0]`);
+      }, `/runs/${id}`);
     return running;
   };
   await page.goto(new URL('/runs/none', page.url()).href);

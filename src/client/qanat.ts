@@ -165,7 +165,9 @@ export class Qanat {
   }
 
   private async pagesOf(id: string): Promise<Pick<Run, 'url' | 'dashboardUrl'>> {
-    const { uiUrl, dashboardUrl, namespace } = (await this.link.connected()).endpoint;
+    const { uiUrl, dashboardUrl: embedded, namespace } = (await this.link.connected()).endpoint;
+    // A mistake in qanat.yaml must not keep a run from being read.
+    const dashboardUrl = embedded ?? (await this.project.settings().catch(() => undefined))?.config.ui.public_url;
     const name = encodeURIComponent(id);
     return {
       url: uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${name}`,

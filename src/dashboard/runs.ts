@@ -22,6 +22,7 @@ const runFilter = z.object({
 });
 const ofStep = z.object({ step: z.string() });
 const itemPage = ofStep.extend({ from: count.optional(), failed: z.stringbool().optional() });
+const logOptions = ofStep.partial().extend({ follow: z.stringbool().optional() });
 const retryChanges = z.object({ from: z.string().optional(), keep: z.array(z.string()).optional() });
 
 export function runRoutes(qanat: Qanat): Hono {
@@ -51,6 +52,7 @@ export function runRoutes(qanat: Qanat): Hono {
     })
     .get('/runs/:id/logs', async (c) => {
       const run = await runOf(c);
+      const options = checked(logOptions, c.req.query());
       c.header('content-type', 'application/x-ndjson');
       // One line of JSON for each line of the log. A last line `null` tells a whole log from a lost connection.
       return stream(c, async (body) => {
@@ -64,7 +66,7 @@ export function runRoutes(qanat: Qanat): Hono {
         };
         const timer = setInterval(flush, LOG_FLUSH_MS);
         try {
-          for await (const line of run.logs({ step: c.req.query('step'), follow: true, signal: gone.signal })) {
+          for await (const line of run.logs({ ...options, signal: gone.signal })) {
             batch += `${JSON.stringify(line)}\n`;
             if (batch.length >= LOG_BATCH_CHARS) await flush();
           }

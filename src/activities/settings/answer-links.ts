@@ -35,6 +35,6 @@ export function withAnswerLinks(settings: Settings, run: RunContext, { project, 
 
 export function answerLink(run: RunContext, { config, env }: Settings, name: string): AnswerLink {
   const secret = env[name] as string;
-  const base = config.ui.public_url?.replace(/\/+$/, '');
+  const base = config.ui.public_url;
   return { url: base ? base + answerPath(run.id, secret) : unreadable(NO_ADDRESS), digest: sha256(secret) };
 }

@@ -9,7 +9,7 @@ import { count, Pending, StateIcon } from './parts.tsx';
 import { VirtualList } from './virtual-list.tsx';
 
 const PAGE = 100;
-const REFRESH_MS = 1000;
+const REFRESH_MS = 2000;
 /** A page that is only scrolled past is not read. */
 const SETTLE_MS = 80;
 

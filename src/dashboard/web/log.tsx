@@ -59,8 +59,18 @@ function useLog(path: string): Lines {
 }
 
 /** The log of a run, or of one step and the steps inside it. */
-export function Log({ api, step, showsEnd }: { api: string; step?: string; showsEnd?: boolean }) {
-  const log = useLog(withQuery(`${api}/logs`, { step }));
+export function Log({
+  api,
+  step,
+  follow,
+  showsEnd,
+}: {
+  api: string;
+  step?: string;
+  follow: boolean;
+  showsEnd: boolean;
+}) {
+  const log = useLog(withQuery(`${api}/logs`, { step, follow }));
   const [wanted, setWanted] = useState('');
   const lines = useMemo(
     () => (wanted ? log.lines.filter(({ text }) => text.toLowerCase().includes(wanted)) : log.lines),

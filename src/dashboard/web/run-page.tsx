@@ -15,6 +15,8 @@ import { Timeline } from './timeline.tsx';
 import { Value } from './value.tsx';
 
 const MAX_WAITS = 5;
+/** To read the log of a larger loop would slow the worker down, so it is read only on request. */
+const MANY_ITEMS = 200;
 
 export function RunPage({ id, query }: { id: string; query: URLSearchParams }) {
   const api = `/api${runPath(id)}`;
@@ -34,6 +36,7 @@ export function RunPage({ id, query }: { id: string; query: URLSearchParams }) {
   const selected = query.has('overview') ? undefined : (query.get('step') ?? failed);
   const linkTo = (step: string) => withQuery(runPath(id), { step });
   const isOpen = summary.ended_at === undefined;
+  const isLarge = steps.some(({ items }) => (items?.total ?? 0) > MANY_ITEMS);
   const linkOfBox = (pattern: string) => {
     const own = steps.filter(({ step }) => step.replace(/\.do\[\d+\]/g, '.do[*]') === pattern);
     const path = own.length === 1 ? own[0]?.step : pattern.split('.do[*]')[0];
@@ -104,7 +107,15 @@ export function RunPage({ id, query }: { id: string; query: URLSearchParams }) {
                   <Value value={definition.input} />
                 </Section>
               )}
-              <Log api={api} showsEnd={isOpen} />
+              {isLarge && !query.has('log') ? (
+                <Section title="Log">
+                  <p>
+                    <a href={`${runPath(id)}?overview&log`}>Show the log of all items</a>
+                  </p>
+                </Section>
+              ) : (
+                <Log api={api} follow={isOpen} showsEnd={isOpen} />
+              )}
             </Card>
           )}
         </div>

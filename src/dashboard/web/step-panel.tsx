@@ -43,7 +43,7 @@ export function StepPanel({ run, path, itemFilter, linkTo }: Props) {
   }, []);
 
   const step = (data || brief) && ({ ...data, ...brief } as RunStep);
-  const parent = [...pathsAround(path)].find((around) => /\]$|\.(nodes|branches)\.[^.]+$|\.collect$/.test(around));
+  const parent = [...pathsAround(path)].find((around) => !/\.(nodes|branches|validators)$/.test(around));
   const hasDropped = Object.hasOwn(run.dropped, path);
   return (
     <section ref={panel} class="card step" aria-label="Step">
@@ -63,7 +63,7 @@ export function StepPanel({ run, path, itemFilter, linkTo }: Props) {
       )}
       {data ? <StepValues step={data} linkTo={linkTo} /> : <Pending error={error} />}
       {step && WRITERS.includes(step.kind) && !(data?.conversation && step.state !== 'running') && (
-        <Log api={api} step={path} showsEnd={step.state !== 'ok'} />
+        <Log api={api} step={path} follow={step.state === 'running'} showsEnd={step.state !== 'ok'} />
       )}
       {ended_at && !run.latest && (
         <footer>

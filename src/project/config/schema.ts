@@ -192,6 +192,7 @@ const ui = z.strictObject({
     .string()
     .regex(/^https?:\/\/[^\s/?#@]+(\/[^\s?#]*)?$/, 'must be an address such as https://qanat.example.com')
     .refine(URL.canParse, 'is not a valid address')
+    .overwrite((url) => url.replace(/\/+$/, ''))
     .optional()
     .describe('Where people reach the dashboard. Answer links begin with it'),
 });
