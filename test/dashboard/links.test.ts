@@ -123,13 +123,11 @@ test.concurrent('a launch is refused if its notify came over MCP, or would not g
 });
 
 test.concurrent('the items of a loop come in pages, and those that failed by their labels', async () => {
-  const item = `{fail: {if: "mod(item, 5) == 2", message: bad, label: "row {item}"}}`;
+  const item = `{shell: {label: "row {item}", command: 'test $N != 2', env: {N: !expr "str(mod(item, 5))"}}}`;
   const run = await p.start(
-    pipeline(
-      `  - for_each: {over: range(12), on_error: continue, collect: {transform: {value: pipe}}, do: {steps: {label: "row {item}", steps: [{tool: {name: file__list, args: {path: .}}}, ${item}]}}}`,
-    ),
+    pipeline(`  - for_each: {over: range(12), on_error: continue, collect: {transform: {value: pipe}}, do: ${item}}`),
   );
-  await run.result();
+  expect((await run.result()).status).toBe('ok');
   const brief = async (options: object) => {
     const { total, items } = await run.items('steps[0]', options);
     return [total, ...items.map(({ index, label, state }) => `${index} ${label} ${state}`)];
@@ -139,5 +137,5 @@ test.concurrent('the items of a loop come in pages, and those that failed by the
 
   const { events } = await (await p.temporal()).workflow.getHandle(`${run.id}/1`).fetchHistory();
   const summaries = events!.map(({ userMetadata }) => Buffer.from(userMetadata?.summary?.data ?? []).toString());
-  expect(summaries.join('\n')).toContain('main: 8 steps: steps[0].do[0-7].steps[0]');
+  expect(summaries.join('\n')).toContain('main: 8 steps: steps[0].do[0-7]');
 });

@@ -72,7 +72,7 @@ export async function takeEarlier(workspace: Workspace, lookup: Lookup): Promise
   const reused = Math.min(old.reused ?? earlier.generation, earlier.generation);
   // A read that is kept although its file has changed stays valid until the file changes again.
   const read = earlier.file ? earlier.read : old.read;
-  const kept = { id, result, files, ms, cached: old.cached };
+  const kept = { id, result, files, ms, cached: old.cached, answered: old.answered };
   return { outcome: { ...base, ...kept, at, fault, reused, read, idempotencyKey, access: facts.access } };
 }
 

@@ -4,7 +4,6 @@ import { RequestError, send } from './api.ts';
 
 export const LIVE_MS = 500;
 export const RETRY_MS = 1000;
-const MAX_PAUSE_MS = 20_000;
 
 export interface Resource<T> {
   /** The last that was read. It stays during an outage. */
@@ -47,12 +46,14 @@ export function useResource<T>(path: string | undefined, { every, version }: Rea
       }
     };
     void (async () => {
-      while (!signal.aborted) {
+      for (let lastTook = 0; !signal.aborted; ) {
         const began = Date.now();
         const pause = await read();
         if (pause === undefined) return;
-        // The pause grows with the work, so that looking at a busy worker takes little from it.
-        await rest(Math.min(Math.max(pause, 4 * (Date.now() - began)), MAX_PAUSE_MS));
+        // While reading stays slow the pause grows, so that looking at a busy worker takes little from it.
+        const took = Date.now() - began;
+        await rest(Math.min(Math.max(pause, 4 * Math.min(took, lastTook)), 10 * pause));
+        lastTook = took;
       }
     })();
     return () => stop.abort();
