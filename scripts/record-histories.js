@@ -1,6 +1,6 @@
 // Records the histories, and their large values, that test/engine/replay.test.ts replays:
 //   node scripts/record-histories.js RELEASE OUTPUT.json.gz [--seeds N] [--first-seed N] SET...
-// RELEASE is the folder of a built release. The sets are `kinds`, `concurrent` and `rollover`.
+// RELEASE is the folder of a built release. The sets are `kinds`, `coordination`, `concurrent` and `rollover`.
 // Run it for a release, and keep the files of earlier releases: they are what proves that their runs still open.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
@@ -9,7 +9,7 @@ import { gzipSync } from 'node:zlib';
 import { historyToJSON } from '@temporalio/common/proto-utils';
 import { Lab, range } from '../bench/lab.js';
 import { filesIn, fixedProject, openRelease, startFakeModel } from '../test/histories/release.js';
-import { concurrent, kinds, respond, rollover } from '../test/histories/scenarios.js';
+import { concurrent, coordination, kinds, respond, rollover } from '../test/histories/scenarios.js';
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -19,7 +19,7 @@ const [folder, output, ...sets] = positionals;
 const seeds = range(Number(values.seeds ?? 30)).map((index) => index + Number(values['first-seed'] ?? 0));
 const release = await openRelease(folder);
 const recording = { histories: [], files: {} };
-for (const name of sets) await record(name, { kinds, concurrent, rollover }[name](seeds));
+for (const name of sets) await record(name, { kinds, coordination, concurrent, rollover }[name](seeds));
 
 const text = JSON.stringify(recording, anonymize);
 JSON.parse(text, (key, value) => {

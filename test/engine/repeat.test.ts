@@ -31,13 +31,13 @@ test.concurrent('acc starts as init or null, and the item around the step stays 
 test.concurrent('rounds that do not fit into one history go on in others', async () => {
   const steps = `  - repeat:
       init: 0
-      do: {steps: [{sleep: {for: 0}}, {transform: {value: "get(ctx, 'last', 0) + 1"}}], output: last}
-      until: acc == 230
+      do: {steps: [{transform: {value: "get(ctx, 'last', 0) + 1"}}], output: last}
+      until: acc == 120000
       timeout: 1h`;
   const run = await p.start(pipeline(steps));
-  expect((await run.result()).data.output).toBe(230);
-  expect((await (await p.temporal()).workflow.getHandle(`${run.id}/1`).describe()).type).toBe('repeat');
-  expect((await run.steps({ outline: true }))[0]!.items!.done).toBe(230);
+  expect((await run.result()).data.output).toBe(120_000);
+  expect((await (await p.temporal()).workflow.getHandle(`${run.id}/2`).describe()).type).toBe('repeat');
+  expect((await run.steps({ outline: true }))[0]!.items!.done).toBe(120_000);
 }, 120_000);
 
 test.concurrent('a poll that runs out fails as exhausted, and a retry polls again', async () => {

@@ -8,6 +8,8 @@ import { REPO } from '../support/project.ts';
 const FOLDER = join(REPO, 'test/histories');
 const RECORDINGS = readdirSync(FOLDER).filter((name) => name.endsWith('.json.gz'));
 const recorded = (name: string): { histories: any[] } => readRecording(join(FOLDER, name));
+/** No release has these yet. Recording the next one empties this list. */
+const UNRELEASED_TYPES = ['repeat', 'undo', 'locks', 'lockGuard', 'mailbox'];
 
 beforeAll(() => {
   Runtime.install({
@@ -27,8 +29,8 @@ test.each(RECORDINGS)(
 test('the recorded histories cover every workflow type', () => {
   const exported = readFileSync(join(REPO, 'src/workflows/index.ts'), 'utf8').match(/\w+(?=,| })/g);
   expect(new Set(RECORDINGS.flatMap((name) => recorded(name).histories).map(({ type }) => type))).toEqual(
-    // It issues no commands.
-    new Set(exported?.filter((type) => type !== 'retried')),
+    // `retried` issues no commands.
+    new Set(exported?.filter((type) => type !== 'retried' && !UNRELEASED_TYPES.includes(type))),
   );
 });
 

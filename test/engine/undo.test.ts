@@ -137,16 +137,16 @@ test.concurrent('a step that finishes as its worker dies is undone by a cancel t
   expect(own.lines('log')).toEqual(['a', 'undo']);
 });
 
-test.concurrent('more undos than fit into one history all run', async () => {
-  const undo = '{transform: {value: "1 / (pipe - 3)"}}';
-  const steps = list(
-    `{fold: {over: range(230), init: 0, output: n, do: {transform: {value: item, undo: ${undo}}}}}`,
-    '{fail: {message: no}}',
-  );
-  const run = await p.start(pipeline(steps));
-  expect((await run.result()).data.failed_undos).toMatchObject([{ step: 'steps[0].do[3].undo' }]);
-  expect((await run.steps()).filter(({ step }) => step.endsWith('.undo'))).toHaveLength(230);
-}, 120_000);
+test.concurrent('the undos of a loop that fills several histories all run, in a history of their own', async () => {
+  const filler = '{fold: {over: range(60000), init: 0, output: n, do: {steps: [{transform: {value: 1}}]}}}';
+  const loop = `{fold: {items: [i, j, k], init: 0, output: n, do: {steps: [${step('long', 'item')}, ${filler}]}}}`;
+  const run = await p.start(pipeline(list(loop, '{fail: {message: no}}')));
+  await run.result();
+  expect(p.lines('long').join()).toBe('i,j,k,undo k,undo j,undo i');
+  const { events } = await (await p.temporal()).workflow.getHandle(run.id).fetchHistory();
+  const children = events!.map((event) => event.childWorkflowExecutionStartedEventAttributes?.workflowType?.name);
+  expect(children.findLast(Boolean)).toBe('undo');
+});
 
 test.concurrent.each([
   [`${pipeline(list('{transform: {value: 1}}'))}finally: [${step('ran', 'a')}]`, 'is never undone'],

@@ -40,6 +40,40 @@ export const kinds = () => ({
   },
 });
 
+/** The workflow types of locks, events, `repeat` and `undo`. */
+export const coordination = () => ({
+  files: {
+    'qanat.yaml': 'shell: {sandbox: "off"}',
+    'pipelines/deploy.yaml': `pipeline: deploy
+concurrency: {key: deploy}
+steps:
+  - for_each:
+      items: [1, 2, 3]
+      on_error: abort
+      do: {shell: {command: echo 1, concurrency: {key: item, limit: 2}, undo: {shell: {command: cat}}}}
+      collect: {wait: {event: Go, key: !expr run.id}}
+  - repeat:
+      init: 0
+      do: {steps: [{sleep: {for: 0}}, {transform: {value: acc + 1}}], undo: {transform: {value: pipe}}}
+      until: false
+      max: 230
+`,
+  },
+  async run(qanat) {
+    const start = (id) => qanat.start({ pipeline: 'deploy' }, { id });
+    const waitsFor = async (run, what) => {
+      while (!(await run.summary()).waits?.some((wait) => what in wait)) await sleep(50);
+    };
+    const terminated = await start('recorded-terminated');
+    await waitsFor(terminated, 'event');
+    const failed = await start('recorded-undone');
+    await waitsFor(failed, 'lock');
+    await qanat.link.call(({ client }) => client.workflow.getHandle(terminated.id).terminate());
+    await qanat.emit('Go', {}, { key: failed.id });
+    await ends(failed, 'error');
+  },
+});
+
 const settings = (capped) => `
 models:
   default: {provider: openai-compatible, base_url: "MODEL_URL", model: fake, price: {input: 1, output: 1}}
