@@ -21,8 +21,10 @@ export const guardId = (workflowId: string): string => `${workflowId}/locks`;
 export const ACQUIRE_SIGNAL = 'acquire';
 /** To the locks, with a `Reservation`. */
 export const RESERVE_SIGNAL = 'reserve';
-/** To the locks, with the `id` of a request. It also ends a wait. */
+/** To the locks, with an `Unlock`. It also ends a wait. */
 export const UNLOCK_SIGNAL = 'unlock';
+/** From the locks to a guard, with `{}`: its parent has freed its last lock, and asks for no more. */
+export const DISMISS_SIGNAL = 'dismiss';
 /** From a guard to the locks, with a `ClosedWorkflow`. */
 export const CLOSED_SIGNAL = 'closed';
 /** From the locks to a run, with a `LockReply`. */
@@ -68,6 +70,13 @@ export interface LockRequest extends Lock {
 
 /** Keeps the place of a run that has just been launched, for a moment. Its `id` is the run's. */
 export type Reservation = Pick<LockRequest, 'id' | 'name' | 'limit' | 'at'>;
+
+export interface Unlock {
+  /** Of the request. */
+  id: string;
+  /** The id of a guard to dismiss. Its parent must not do that itself: it might be terminated before the lock is free. */
+  guard?: string;
+}
 
 export interface LockReply {
   id: string;

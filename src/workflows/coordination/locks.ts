@@ -13,6 +13,7 @@ import {
   ACQUIRE_SIGNAL,
   CLOSED_SIGNAL,
   type ClosedWorkflow,
+  DISMISS_SIGNAL,
   type EffectsHome,
   HOLDERS_QUERY,
   LOCK_REPLY_SIGNAL,
@@ -22,6 +23,7 @@ import {
   RESERVE_SIGNAL,
   type Reservation,
   UNLOCK_SIGNAL,
+  type Unlock,
 } from '../../protocol/coordination.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
 import { Commands } from '../engine/commands.ts';
@@ -57,7 +59,10 @@ export async function locks(state?: LockState): Promise<void> {
     const circle = table.add(request, Date.now());
     if (circle) replies.send(request.from, { id: request.id, circle });
   });
-  on(UNLOCK_SIGNAL, remove);
+  on<Unlock>(UNLOCK_SIGNAL, ({ id, guard }) => {
+    table.remove(id);
+    if (guard !== undefined) void commands.signal(guard, DISMISS_SIGNAL, {});
+  });
   on<ClosedWorkflow>(CLOSED_SIGNAL, ({ runId, home }) => table.abandon(runId, home).forEach(release));
   setHandler(defineQuery<string[][], [string[]]>(HOLDERS_QUERY), (names) =>
     Array.isArray(names) ? names.map((name) => runsOf(table.holdersOf(name))) : [],
@@ -93,8 +98,13 @@ async function awaitEffects({ step, abandoned }: Holder, commands: Commands): Pr
 export async function lockGuard(home: EffectsHome): Promise<void> {
   const { parent, taskQueue } = workflowInfo();
   if (parent === undefined || !isMap(home as unknown) || isUnsigned(home)) return;
-  await CancellationScope.current().cancelRequested.catch(() => {});
-  await new Commands().signal(locksId(taskQueue), CLOSED_SIGNAL, {
+  const commands = new Commands();
+  const isDismissed = await new Promise<boolean>((resolve) => {
+    commands.onSignal(DISMISS_SIGNAL, () => resolve(true));
+    CancellationScope.current().cancelRequested.catch(() => resolve(false));
+  });
+  if (isDismissed) return;
+  await commands.signal(locksId(taskQueue), CLOSED_SIGNAL, {
     runId: parent.runId,
     home,
   } satisfies ClosedWorkflow);

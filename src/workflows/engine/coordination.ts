@@ -21,6 +21,7 @@ import {
   type Subscription,
   UNLOCK_SIGNAL,
   UNSUBSCRIBE_SIGNAL,
+  type Unlock,
 } from '../../protocol/coordination.ts';
 import { type Commands, RETRY_FOR_EVER } from './commands.ts';
 import type { Body, Scope, WantedLock } from './engine.ts';
@@ -85,7 +86,9 @@ export class Coordination {
       throw error;
     } finally {
       this.replies.delete(request.id);
-      await this.unlock(request.id);
+      // The run ends after its outermost lock, so its guard is no longer needed.
+      const isLast = scope.path === '' && this.replies.size === 0;
+      await this.unlock({ id: request.id, guard: isLast ? guardId(sender.run) : undefined });
     }
   }
 
@@ -152,7 +155,10 @@ export class Coordination {
 
   private async startGuard({ config, branch }: Scope): Promise<void> {
     // A request that arrived twice may be granted again after its step has ended.
-    this.commands.onSignal<LockReply>(LOCK_REPLY_SIGNAL, (reply) => this.accept(reply) || this.unlock(reply.id));
+    this.commands.onSignal<LockReply>(
+      LOCK_REPLY_SIGNAL,
+      (reply) => this.accept(reply) || this.unlock({ id: reply.id }),
+    );
     const home: EffectsHome = {
       journal: config.context.journal,
       workspace: branch.workspace ?? (await this.commands.endTask()),
@@ -167,8 +173,8 @@ export class Coordination {
     });
   }
 
-  private unlock(id: string): Promise<unknown> {
-    return this.commands.signal(locksId(workflowInfo().taskQueue), UNLOCK_SIGNAL, { id });
+  private unlock(message: Unlock): Promise<unknown> {
+    return this.commands.signal(locksId(workflowInfo().taskQueue), UNLOCK_SIGNAL, message);
   }
 }
 
