@@ -155,6 +155,12 @@ test.concurrent.each([
   expect((await p.run(definition)).data.error?.message).toContain(message);
 });
 
+test('a test fails if it reaches an undo that has no stub', async () => {
+  const definition = pipeline(list(step('ran', 'a'), '{fail: {message: no}}'));
+  const { data } = await p.run({ definition, real: [], stubs: [{ step: 'steps[0]', result: 1 }] });
+  expect(data.error.reason).toBe('unstubbed');
+});
+
 test('a branch or a node may have the name undo', () => {
   const paths = [
     'steps[0].undo.steps[1].undo',

@@ -30,7 +30,7 @@ export async function withAttempts<T>(
       const failure = asQanatError(error);
       if (failure.details.reason === 'not_whole' || isRefusedRequest(failure, path)) throw error;
       // What an `undo` has failed to remove must not be made a second time.
-      if (failure.details.reason === 'not_undone') throw error;
+      if (failure.details.reason === 'not_undone' || failure.details.reason === 'unstubbed') throw error;
       if (attempt >= retry.attempts || failure instanceof ReusedFailure || !mayRetry(failure)) throw error;
       if (engine.history.isExhausted()) throw tooManyAttempts(attempt, failure);
     }

@@ -90,8 +90,9 @@ export async function rollBack(error: unknown, outer: Scope): Promise<QanatError
     .slice(0, FAILURES_IN_MESSAGE)
     .map(({ step, message }) => `Then ${step} failed too: ${message}`);
   return new QanatError(failure.kind, [failure.message, ...lines].join('\n'), {
-    reason: 'not_undone',
     ...failure.details,
+    // A test must not pass with a rollback that it has not stubbed.
+    reason: failures.find(({ reason }) => reason === 'unstubbed')?.reason ?? failure.details.reason ?? 'not_undone',
   });
 }
 
@@ -130,9 +131,9 @@ async function runUndo({ step, scope: seen, lineage }: Undo, outer: Scope): Prom
     await decide(TOPICS.startAgain);
     return undefined;
   } catch (error) {
-    const { kind, message, step: path, label, file, line } = locate(error, step, scope).fault;
+    const { kind, message, step: path, label, file, line, reason } = locate(error, step, scope).fault;
     await decide(TOPICS.undoFailed);
-    return { kind, message: clipMiddle(message, MESSAGE_CHARS), step: path, label, file, line };
+    return { kind, message: clipMiddle(message, MESSAGE_CHARS), step: path, label, file, line, reason };
   }
 }
 
