@@ -284,6 +284,8 @@ export interface CacheRequest {
   ttlMs?: number;
   /** The step has `reuse: false`. */
   refresh?: true;
+  /** A step around it has an `undo`. */
+  undoable?: true;
 }
 
 export interface EffectCall {

@@ -56,7 +56,11 @@ test('the tools run again, so a changed file costs the calls after its read', as
   p.write({ notes: 'first' });
   await p.output(agent('notes'));
   expect((await p.run(agent('notes'))).data).toMatchObject({ cached: 1, saved: { input_tokens: 20 } });
+  p.write({ 'notes.yaml': agent('notes') });
+  const forecast = async () => (await p.cli(['run', 'notes.yaml', '--dry-run'])).stdout;
+  expect(await forecast()).toContain('agent, cached');
   p.write({ notes: 'second' });
+  expect(await forecast()).toContain('agent, cache miss');
   const { data } = await p.run(agent('notes'));
   expect(data).toMatchObject({ output: expect.stringContaining('second'), saved: { input_tokens: 10 } });
   expect(data.cached).toBeUndefined();

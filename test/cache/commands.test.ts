@@ -95,6 +95,58 @@ test.concurrent('sources count by their content, whatever their times say', asyn
   expect(await runsAfter(() => rmSync(f.path('y.c')))).toBe(0);
 });
 
+test.concurrent('a file in an isolated step is looked for in its worktree', async () => {
+  const own = await project({ in: 'a' });
+  execFileSync('sh', ['-c', 'git init -q && git -c user.name=t -c user.email=t@t commit -q --allow-empty -m first'], {
+    cwd: own.root,
+  });
+  const step = '{shell: {command: cat in, cache: {sources: .}}}';
+  const run = async () => (await own.run(pipeline(`  - ${step}\n  - steps: {isolate: true, steps: [${step}]}`))).data;
+  await run();
+  expect(await run()).toMatchObject({ output: { result: 'a' }, cached: 2 });
+  own.write({ in: 'b' });
+  expect((await run()).output.result).toBe('b');
+});
+
+test.concurrent('work that can be undone is never cached', async () => {
+  const f = folder('undo');
+  const undo = 'undo: {shell: {command: "true"}}';
+  expect((await p.run(f.step('true', `cache: true, ${undo}`))).data.error.message).toContain("cannot have 'cache'");
+  const steps = pipeline(`  - steps: {steps: [${f.shell('true')}], ${undo}}`);
+  await p.output(steps);
+  expect([(await p.run(steps)).data.not_cached.reason, f.runs()]).toEqual([expect.stringContaining('`undo`'), 2]);
+});
+
+test.concurrent('a test neither reads nor fills the cache', async () => {
+  const f = folder('tested');
+  const definition = f.step('wc -l < log');
+  const tested = () => p.output({ definition, real: [{ tool: 'shell' }] });
+  expect([await tested(), await p.output(definition), await tested(), await p.output(definition)]).toEqual([
+    1, 2, 3, 2,
+  ]);
+});
+
+test('--dry-run says what would be a hit, as far as no step has to run', async () => {
+  const f = folder('dry', { 'a.txt': 'a', 'b.txt': 'b', 'c.txt': 'c' });
+  const each = f.shell('cat ../$F', 'env: {F: !expr item}, cache: {sources: !expr "\'../\' + item"}');
+  p.write({
+    'dry.yaml': pipeline(`  - ${f.shell('echo dry')}
+  - tool: {name: file__glob, args: {pattern: "dry/*.txt"}}
+  - for_each: {over: pipe.matches, on_error: continue, do: ${each}, collect: {transform: {value: pipe}}}
+  - ${f.shell('cat')}`),
+  });
+  const dry = async (...args: string[]) => (await p.cli(['run', 'dry.yaml', '--dry-run', ...args])).stdout;
+  const forecast = async (...args: string[]) =>
+    JSON.parse(await dry('--json', ...args)).data.effects.flatMap(({ cache }: any) => cache ?? []);
+  expect(await forecast()).toEqual(['miss', 'unknown', 'unknown']);
+  await p.output({ file: 'dry.yaml' });
+  expect(await forecast()).toEqual(['hit', 'hit', 'hit']);
+  expect(await forecast('--no-cache')).toEqual(['miss', 'unknown', 'unknown']);
+  f.write({ 'a.txt': 'new' });
+  expect(await dry()).toMatch(/shell, cached .*\n.*\n.*shell, 2 cached, 1 to run .*\n.*shell, cache unknown/);
+  expect(f.runs()).toBe(5);
+});
+
 test.concurrent('a large source is noticed too', async () => {
   const f = folder('large', { big: 'a'.repeat(2 ** 21) });
   const step = f.step('tail -c 1 big', 'cache: {sources: big}');

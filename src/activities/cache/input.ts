@@ -17,6 +17,7 @@ import { readSecrets } from '../secrets.ts';
 import { LOCALE } from '../settings/names.ts';
 import { BUILT_IN } from '../tools/builtin/index.ts';
 import { checkLauncherMay, SHELL_TOOL, toolsForAgent } from '../tools/grants.ts';
+import { permittedTool } from '../tools/performer.ts';
 import { type ProgramNames, programsIn } from './programs.ts';
 
 export interface Input {
@@ -63,12 +64,13 @@ async function ofTool(
   context: EffectContext,
   { cwd }: Bounds,
 ): Promise<Input> {
-  const { settings, tools } = context;
+  const { settings } = context;
   const { shell, web, mcp_servers } = settings.config;
-  const { access } = await prepareWhole(performer, effect, context);
-  const tool = await tools.find(settings, effect.name);
-  const { name = '', description } = tool ?? {};
-  const version = tool && BUILT_IN.includes(tool) ? { value: [VERSION, shell, web] } : await tool?.version?.();
+  const tool = await permittedTool(effect, context);
+  const { name, description, readOnly } = tool;
+  // Preparing a command would set up its sandbox.
+  const access = readOnly ? (await prepareWhole(performer, effect, context)).access : undefined;
+  const version = BUILT_IN.includes(tool) ? { value: [VERSION, shell, web] } : await tool.version?.();
   const server = Object.entries(mcp_servers).find(([prefix]) => name.startsWith(`${prefix}__`))?.[1];
   const names = server ? [server.env, server.bearer_env ?? [], headerVariables(server.headers)].flat() : shell.env;
   const variables = variablesOf(

@@ -49,9 +49,11 @@ export class Lookup {
     readonly before: Turn | undefined,
   ) {}
 
-  /** Throws if the effect can have no key, mostly for a reason that will also fail it. */
+  /** Throws if the effect can have no entry, mostly for a reason that will also fail it. */
   static async of(subject: Subject, request: CacheRequest, store: CacheStore): Promise<Lookup> {
     const { call, effect, performer, context } = subject;
+    if (request.undoable && effect.type !== 'model')
+      throw new Error('A step around it has an `undo`, after which an entry would stand for work that is gone.');
     const untrusted = Boolean(effect.untrusted || effect.afterWrite || context.run.foreignCache);
     const bounds = { ...boundsOf(effect, context, 'shell'), untrusted };
     const before = turnBefore(call, context.notes);

@@ -20,7 +20,10 @@ const DESCRIBED_CHARACTERS = 2000;
 const isUntrusted = (effect: ToolEffect) => effect.untrusted === true || effect.grant !== undefined;
 
 /** The permissions are checked again here: qanat.yaml may have changed, and a model may ask for anything. */
-async function permittedTool({ name, grant }: ToolEffect, { run, settings, tools }: EffectContext): Promise<Tool> {
+export async function permittedTool(
+  { name, grant }: ToolEffect,
+  { run, settings, tools }: EffectContext,
+): Promise<Tool> {
   const layers = grant ? agentLayers(grant, run.launcher, settings) : identityLayers(run.launcher, settings);
   checkAllowed(tools.identify(settings, name), layers, settings);
   const tool = await tools.find(settings, name);

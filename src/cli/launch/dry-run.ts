@@ -6,7 +6,7 @@ import { agentLayers, SHELL_TOOL } from '../../activities/tools/grants.ts';
 import { Toolbox } from '../../activities/tools/toolbox.ts';
 import { own } from '../../common/json.ts';
 import { labelOf } from '../../dsl/analysis/label.ts';
-import { secretsNamed, spawnRange, walkPlan } from '../../dsl/analysis/plan-facts.ts';
+import { secretsNamed, spawnRange, usesCache, walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import type { CommandTrust } from '../../dsl/analysis/trust.ts';
 import { topSteps } from '../../dsl/analysis/walk.ts';
 import { kindOf } from '../../dsl/kinds.ts';
@@ -18,6 +18,7 @@ import type { RunRequest } from '../../protocol/request.ts';
 import { table } from '../../render/layout.ts';
 import { bold, dim, lines } from '../../render/text.ts';
 import type { CommandOutput } from '../output/command-output.ts';
+import type { CacheForecast } from './cache-forecast.ts';
 import { offlineCatalog } from './catalog.ts';
 import { sayWarnings } from './target.ts';
 import { checkVariables } from './variables.ts';
@@ -25,6 +26,27 @@ import { checkVariables } from './variables.ts';
 /** `after`: the step whose writes make the command untrusted. */
 function untrustedFields(trust?: CommandTrust): { untrusted?: true; after?: string } {
   return trust?.untrusted || trust?.afterWrite ? { untrusted: true, after: trust.afterWrite } : {};
+}
+
+interface CacheFields {
+  cache?: 'hit' | 'miss' | 'mixed' | 'unknown';
+  /** Of a step that runs more than once: the items that could be looked up. */
+  hits?: number;
+  misses?: number;
+}
+
+function cacheFields(step: Step, forecast?: CacheForecast): CacheFields {
+  if (!('cache' in step && step.cache)) return {};
+  const answers = [...(forecast?.get(step)?.values() ?? [])];
+  const hits = answers.filter(Boolean).length;
+  const misses = answers.length - hits;
+  const cache = hits > 0 ? (misses > 0 ? 'mixed' : 'hit') : misses > 0 ? 'miss' : 'unknown';
+  return answers.length > 1 ? { cache, hits, misses } : { cache };
+}
+
+function cacheText({ cache, hits, misses = 0 }: CacheFields): string | undefined {
+  if (hits !== undefined) return `${hits.toLocaleString('en')} cached, ${misses.toLocaleString('en')} to run`;
+  return cache === 'hit' ? 'cached' : cache && `cache ${cache}`;
 }
 
 export async function dryRun(project: Project, request: RunRequest): Promise<CommandOutput> {
@@ -40,6 +62,9 @@ export async function dryRun(project: Project, request: RunRequest): Promise<Com
   const trust = new Map<Step, CommandTrust>(commands.map((command) => [command.step, command]));
   refuseErrors(await checkVariables(project, plan));
   await sayWarnings(warnings);
+  const forecast = usesCache(plan)
+    ? await (await import('./cache-forecast.ts')).forecastCache(project, request, plan, input)
+    : undefined;
 
   const toolsOf = (step: Step): string[] => {
     if (step.kind === 'shell') return [SHELL_TOOL.name];
@@ -58,6 +83,7 @@ export async function dryRun(project: Project, request: RunRequest): Promise<Com
     file,
     line: step.at.line,
     ...untrustedFields(trust.get(step)),
+    ...cacheFields(step, forecast),
   }));
   const tools = [...new Set(leaves.flatMap(({ step }) => toolsOf(step)))].sort();
   const top = topSteps(own(plan.pipelines, plan.entry) as Pipeline);
@@ -74,9 +100,9 @@ export async function dryRun(project: Project, request: RunRequest): Promise<Com
     ],
     [dim('Effects:'), effects.length === 0 && ' none'],
     table(
-      effects.map(({ file, line, kind, label, untrusted, after }) => [
+      effects.map(({ file, line, kind, label, untrusted, after, ...rest }) => [
         `  ${file}:${line}`,
-        untrusted ? `${kind}, untrusted${after ? ` after ${after}` : ''}` : kind,
+        [kind, untrusted && `untrusted${after ? ` after ${after}` : ''}`, cacheText(rest)].filter(Boolean).join(', '),
         label,
       ]),
     ),

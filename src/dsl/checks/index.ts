@@ -43,4 +43,11 @@ function checkUndos(unit: Unit): void {
   for (const step of new Set(allSteps(cleanUp)))
     if (step.undo)
       unit.error([step, ['undo'], 'key'], "A step in 'finally' or in an 'undo' is never undone. Remove its 'undo'.");
+  // An agent's tools run again in any case, so its undo always has work to undo.
+  for (const step of unit.steps)
+    if (step.undo && (step.kind === 'shell' || step.kind === 'tool') && step.cache)
+      unit.error(
+        [step, ['cache'], 'key'],
+        "A step with 'undo' cannot have 'cache': a later run would skip work that has been undone. Remove one.",
+      );
 }

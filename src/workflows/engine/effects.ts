@@ -60,29 +60,7 @@ export class Effects {
 
   /** Throws if the effect must not begin. */
   callFor(effect: Effect, scope: Scope, turn: string): EffectCall {
-    scope.stop.check();
-    checkAllowedInTest(scope);
-    const { lineage, since, passes, retry } = scope.branch;
-    const call: EffectCall = {
-      key: `${scope.path}#${scope.attempt}#${turn}`,
-      step: scope.path,
-      effect,
-      lineage,
-      since,
-    };
-    if (scope.label !== undefined) call.label = scope.label;
-    if (scope.again) call.since = undefined;
-    if (scope.rounds !== undefined) call.rounds = scope.rounds;
-    if (scope.afterFailure !== undefined) call.afterFailure = scope.afterFailure;
-    for (const { name, turn } of scope.locks ?? [])
-      if (turn !== undefined) call.turns = { ...call.turns, [name]: turn };
-    if (scope.undone) call.undone = scope.undone.filter((path) => `${scope.path}.`.startsWith(`${path}.`)).length;
-    if (retry)
-      call.retry = { ...retry, keep: scope.keep ? 'step' : scope.config.keep?.includes('all') ? 'stale' : undefined };
-    if (isPaced(scope, effect.type)) call.pace = { ...scope.pace };
-    if (scope.cache && isCacheable(effect)) call.cache = scope.cache;
-    if (scope.worktree && !ANYWHERE.includes(effect.type)) call.worktree = scope.worktree;
-    if (passes.length > 0) call.passes = [...passes];
+    const call = callOf(effect, scope, turn);
     if (effect.type === 'shell' && effect.stdin.length >= LARGE_STDIN) {
       call.stdin = this.stdins.get(effect.stdin);
       if (call.stdin !== undefined) call.effect = { ...effect, stdin: '' };
@@ -112,6 +90,32 @@ export class Effects {
     const branch = aside(scope.branch, { reusing: value === undefined });
     return this.perform({ type: 'decision', ...decision, value }, { ...scope, branch, real: true }, turn);
   }
+}
+
+export function callOf(effect: Effect, scope: Scope, turn: string): EffectCall {
+  scope.stop.check();
+  checkAllowedInTest(scope);
+  const { lineage, since, passes, retry } = scope.branch;
+  const call: EffectCall = {
+    key: `${scope.path}#${scope.attempt}#${turn}`,
+    step: scope.path,
+    effect,
+    lineage,
+    since,
+  };
+  if (scope.label !== undefined) call.label = scope.label;
+  if (scope.again) call.since = undefined;
+  if (scope.rounds !== undefined) call.rounds = scope.rounds;
+  if (scope.afterFailure !== undefined) call.afterFailure = scope.afterFailure;
+  for (const { name, turn } of scope.locks ?? []) if (turn !== undefined) call.turns = { ...call.turns, [name]: turn };
+  if (scope.undone) call.undone = scope.undone.filter((path) => `${scope.path}.`.startsWith(`${path}.`)).length;
+  if (retry)
+    call.retry = { ...retry, keep: scope.keep ? 'step' : scope.config.keep?.includes('all') ? 'stale' : undefined };
+  if (isPaced(scope, effect.type)) call.pace = { ...scope.pace };
+  if (scope.cache && isCacheable(effect)) call.cache = scope.cache;
+  if (scope.worktree && !ANYWHERE.includes(effect.type)) call.worktree = scope.worktree;
+  if (passes.length > 0) call.passes = [...passes];
+  return call;
 }
 
 /** Under a `rate`, an attempt waits until it has performed its first effect. Bookkeeping is no such effect. */

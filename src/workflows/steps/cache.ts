@@ -15,6 +15,7 @@ export function withCache({ cache: options, reuse }: EffectStepBase, scope: Scop
     creates: options.creates && pathsOf('creates', options.creates, scope),
     ttlMs: options.ttlMs,
     refresh: reuse === false || undefined,
+    undoable: scope.recordFirst,
   };
   checkValue(cache, scope, "The step's `cache`");
   return { ...scope, cache };
