@@ -89,6 +89,25 @@ test('equal agents at one time call the model once for each turn', async () => {
   expect(model.requests.map(({ turn }) => turn)).toEqual([1, 2]);
 });
 
+test('a conversation goes on after a hit', async () => {
+  model.respond(({ messages }) => `${messages.length} messages`);
+  const talk = (last: string) =>
+    pipeline(
+      ['first', last].map((prompt) => `  - agent: {prompt: ${prompt}, conversation: c, cache: true}`).join('\n'),
+    );
+  await p.output(talk('second'));
+  expect((await p.run(talk('second'))).data.cached).toBe(2);
+  expect((await p.run(talk('other'))).data).toMatchObject({ output: '3 messages', cached: 1 });
+  expect(model.requests.length).toBe(3);
+});
+
+test('an agent may remove its own source', async () => {
+  model.script({ calls: [{ name: 'file__delete', args: { path: 'inbox' } }] }, 'done');
+  p.write({ inbox: 'text' });
+  expect(await p.output(agent('empty', 'tools: [file__delete], cache: {sources: inbox}'))).toBe('done');
+  expect(p.has('inbox')).toBe(false);
+});
+
 test('an agent is asked again when a file in creates is gone', async () => {
   model.respond(({ turn }) =>
     turn === 1 ? { calls: [{ name: 'file__write', args: { path: 'made', content: 'x' } }] } : 'done',

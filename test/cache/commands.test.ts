@@ -95,13 +95,13 @@ test.concurrent('sources count by their content, whatever their times say', asyn
   expect(await runsAfter(() => rmSync(f.path('y.c')))).toBe(0);
 });
 
-test.concurrent('a file in an isolated step is looked for in its worktree', async () => {
+test.concurrent('the whole project can be a source, and in an isolated step that is its worktree', async () => {
   const own = await project({ in: 'a' });
   execFileSync('sh', ['-c', 'git init -q && git -c user.name=t -c user.email=t@t commit -q --allow-empty -m first'], {
     cwd: own.root,
   });
   const step = '{shell: {command: cat in, cache: {sources: .}}}';
-  const run = async () => (await own.run(pipeline(`  - ${step}\n  - steps: {isolate: true, steps: [${step}]}`))).data;
+  const run = async () => (await own.run(pipeline(`  - ${step}\n  - {isolate: true, steps: [${step}]}`))).data;
   await run();
   expect(await run()).toMatchObject({ output: { result: 'a' }, cached: 2 });
   own.write({ in: 'b' });
@@ -112,7 +112,7 @@ test.concurrent('work that can be undone is never cached', async () => {
   const f = folder('undo');
   const undo = 'undo: {shell: {command: "true"}}';
   expect((await p.run(f.step('true', `cache: true, ${undo}`))).data.error.message).toContain("cannot have 'cache'");
-  const steps = pipeline(`  - steps: {steps: [${f.shell('true')}], ${undo}}`);
+  const steps = pipeline(`  - {steps: [${f.shell('true')}], ${undo}}`);
   await p.output(steps);
   expect([(await p.run(steps)).data.not_cached.reason, f.runs()]).toEqual([expect.stringContaining('`undo`'), 2]);
 });

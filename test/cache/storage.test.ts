@@ -7,7 +7,7 @@ const step = (command: string, keys = 'cache: true') => pipeline(`  - shell: {co
 const entries = (p: TestProject, folder = '.qanat/step-cache') =>
   readdirSync(p.path(folder)).filter((name) => !name.includes('.'));
 
-test.concurrent('a command that ends while its worker is dead gets an entry, unless its files have changed since', async () => {
+test.concurrent('after a kill, a loop of hits goes on, and a command gets its entry unless its files have changed since', async () => {
   const names = ['kept', 'source', 'created'];
   const p = await project(Object.fromEntries(names.map((name) => [`${name}.in`, 'old'])));
   const convert = (name: string) =>
@@ -19,6 +19,17 @@ test.concurrent('a command that ends while its worker is dead gets an entry, unl
   await until(() => names.every((name) => p.has(`${name}.out`)));
   const equal = await p.start(convert('kept'));
   await until(async () => (await equal.steps()).length > 0);
+  const loop = (items: string) =>
+    pipeline(`  - for_each:
+      over: "${items}"
+      max_parallel: 2
+      on_error: abort
+      do: {shell: {command: "echo $N >> items; until test $N -lt 100 -o -e go; do sleep 0.05; done", env: {N: !expr item}, cache: true}}
+      collect: {transform: {value: count(pipe)}}`);
+  await p.output(loop('range(30)'));
+  const lookingAhead = await p.start(loop('flatten([range(20), range(100, 105), range(20, 30)])'));
+  await until(() => p.lines('items').length === 32);
+  await sleep(500);
   await p.killWorker();
   p.write({ go: '' });
   await until(() => names.every((name) => p.has(`${name}.ended`)));
@@ -26,6 +37,9 @@ test.concurrent('a command that ends while its worker is dead gets an entry, unl
   p.write({ 'source.in': 'new', 'created.out': 'edited' });
   p.startWorker();
   for (const run of [...runs, equal]) expect((await run.result()).status).toBe('ok');
+
+  expect((await lookingAhead.result()).data).toMatchObject({ output: 35, cached: 30 });
+  expect(p.lines('items').length).toBe(35);
 
   await Promise.all(names.map((name) => p.output(convert(name))));
   expect(names.map((name) => [p.lines(`${name}.log`).length, p.read(`${name}.out`)])).toEqual([

@@ -133,8 +133,10 @@ export class CachedCall {
 
   /** Throws the reason why the outcome can have no entry. */
   private async write(lookup: Lookup, outcome: Outcome): Promise<void> {
-    const { call, context } = this.job;
+    const { call, context, journal, name } = this.job;
     const { id, type, at = Date.now(), files, spend } = outcome;
+    if (type === 'model' && journal.entry(name, 0)?.via === 'command')
+      throw new Error("A coding agent's work is more than its reply.");
     const before = context.notes.read(this.keyNote) as Key | undefined;
     if (before === undefined) throw new Error('It had begun without the cache.');
     const stored = this.isOwn ? undefined : await readEntry(lookup.store, before.key);

@@ -48,7 +48,8 @@ export class Forecast {
 
   private async read({ effect, performer, context }: Subject): Promise<Json | undefined> {
     const name = effect.type === 'tool' && context.tools.identify(context.settings, effect.name).name;
-    if (!BUILT_IN.some((tool) => tool.name === name && tool.readOnly)) return undefined;
+    const isRead = BUILT_IN.some((tool) => tool.name === name && tool.readOnly);
+    if (!isRead && effect.type !== 'conversation') return undefined;
     const work = await prepareWhole(performer, effect, context);
     return work.repeat === 'free' && 'run' in work ? (await work.run()).result : undefined;
   }

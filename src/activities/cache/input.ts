@@ -89,7 +89,8 @@ async function ofTool(
 async function ofModel({ grant, model }: ModelEffect, context: EffectContext): Promise<Input> {
   const chain = resolveChain({ identity: grant.identity ?? context.run.launcher, model }, context.settings);
   const tools = await toolsForAgent(grant, context);
-  return { value: [chain.map(({ provider, model, base_url }) => [provider, model, base_url]), tools] };
+  const models = chain.map(({ name, key, api_key_env, price, limits, fallback, ...settings }) => settings);
+  return { value: [models, tools] };
 }
 
 /** Any of them may be a password, and the name of an entry must be of no use for guessing that. */

@@ -3,6 +3,7 @@ import { relative, resolve } from 'node:path';
 import type { CacheStore } from '../../client/storage/store.ts';
 import { messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
+import { checkSize } from '../../common/size.ts';
 import type { CacheRequest, Effect, EffectCall } from '../../protocol/effects.ts';
 import { sha256 } from '../../system/hash.ts';
 import { faultInResult } from '../effects/outcome.ts';
@@ -74,7 +75,8 @@ export class Lookup {
   async key(): Promise<Key> {
     const { input, bounds, store } = this;
     const sources: FileState[] = [];
-    for (const given of this.request.sources ?? []) {
+    // An agent's later calls have the first one's entry in their keys, and its tools may have moved the sources by then.
+    for (const given of (this.before ? undefined : this.request.sources) ?? []) {
       const files = await this.filesOf('sources', given);
       if (files.length === 0) throw this.error(`\`cache.sources\` has ${given}, which matches no file.`);
       for (const file of files) sources.push(file);
@@ -101,6 +103,7 @@ export class Lookup {
       if (entry.created !== undefined && entry.created !== digestOfAll(await this.created(entry.files)))
         return undefined;
       const result = wholeResult(entry, context);
+      checkSize(result, context.run.maxValueBytes, 'The result');
       // `schema` and `ok_exit` may have changed.
       return faultInResult(performer, effect, result) ? undefined : { entry, result };
     } catch {
