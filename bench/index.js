@@ -11,6 +11,7 @@ const FILES = [
   'cache',
   'webhooks',
   'coordination',
+  'coding',
   'recovery',
   'size',
   'dashboard',

@@ -46,10 +46,23 @@ function isNpmCommand(line: string): boolean {
   return line.split(' && ').every((command) => commands.includes(command.replace(/^npm (run )?| +#.*/g, '')));
 }
 
-/** Points every model at the fake one, and opens the fake API. */
-function withFakes(config: string): string {
+/** Stands in for Codex. Whatever it is asked, it makes `npm test` pass. */
+const CODING_AGENT = `#!/bin/sh
+echo '{"scripts": {"test": "true"}}' > package.json
+echo '{"type": "turn.completed", "usage": {"input_tokens": 1, "output_tokens": 1}}'
+`;
+
+/** Points every model at a fake one, and opens the fake API. */
+function withFakes(config: string, p: TestProject): string {
   const document = parseDocument(config);
   for (const name of Object.keys(document.toJS()?.models ?? {})) {
+    if (document.getIn(['models', name, 'provider']) === 'codex') {
+      p.write({ 'node_modules/agent': CODING_AGENT });
+      p.env.CODEX_HOME = p.path('node_modules/.codex');
+      document.setIn(['models', name, 'command'], 'node_modules/agent');
+      document.setIn(['models', name, 'env'], ['CODEX_HOME']);
+      continue;
+    }
     document.setIn(['models', name, 'base_url'], model.url);
     document.setIn(['models', name, 'api_key_env'], 'FAKE_MODEL_KEY');
   }
@@ -104,7 +117,7 @@ test.each(['README.md', ...PAGES].filter((page) => blocksOf(page).length > 0))(
           continue;
         }
         expect({ page, body, named: file !== undefined }).toMatchObject({ named: true });
-        p.write({ [file!]: file === 'qanat.yaml' ? withFakes(body) : body });
+        p.write({ [file!]: file === 'qanat.yaml' ? withFakes(body, p) : body });
       }
       expect(await p.cli(['validate'])).toMatchObject({ code: 0 });
     } finally {

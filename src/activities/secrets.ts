@@ -1,6 +1,7 @@
 import { QanatError } from '../common/errors.ts';
 import { isMap, mapText, own } from '../common/json.ts';
 import { type Mask, MIN_SECRET_LENGTH, STARS } from '../common/masks.ts';
+import { isCodingEntry } from '../project/config/coding-agents.ts';
 import { resolveHeaders } from '../project/config/headers.ts';
 import type { Config } from '../project/config/schema.ts';
 import type { Settings } from '../project/settings.ts';
@@ -33,12 +34,18 @@ function keysNamed(node: unknown): string[] {
   );
 }
 
+/** The variables that qanat.yaml hands on to commands, MCP servers and coding agents. */
+export function passedNames({ shell, mcp_servers, models }: Config): string[] {
+  const owners = [shell, ...Object.values(mcp_servers), ...Object.values(models).filter(isCodingEntry)];
+  return owners.flatMap(({ env }) => env);
+}
+
 const variablesOf = new WeakMap<Config, { keys: string[]; passed: string[] }>();
 
 function variables(config: Config): { keys: string[]; passed: string[] } {
   let known = variablesOf.get(config);
   if (!known) {
-    const named = [...config.shell.env, ...Object.values(config.mcp_servers).flatMap((server) => server.env)];
+    const named = passedNames(config);
     const credentials = named.filter(isCredential);
     known = {
       keys: [...WELL_KNOWN_KEYS, ...keysNamed(config), ...credentials],
@@ -70,7 +77,9 @@ export function namedSecrets({ config, env }: Settings, names: readonly string[]
 /** The keys that are written out in headers, and each token without the `Bearer` before it, as a server would quote it. */
 function headerSecrets({ mcp_servers, models }: Config, read: (variable: string) => string): [string, string][] {
   const owners = Object.entries({ mcp_servers, models }).flatMap(([section, entries]) =>
-    Object.entries(entries).map(([name, { headers }]) => [`${section}.${name}`, headers] as const),
+    Object.entries(entries).map(
+      ([name, entry]) => [`${section}.${name}`, 'headers' in entry ? entry.headers : undefined] as const,
+    ),
   );
   return owners.flatMap(([owner, headers]) =>
     Object.entries(resolveHeaders(headers, read))

@@ -1,7 +1,8 @@
 /** The checks of `qanat doctor`. One that fails throws the error that a run would meet, which says how to fix it. */
+import { tryCoder } from '../activities/coding/check.ts';
 import { classify } from '../activities/model/failure.ts';
 import { generate } from '../activities/model/generate.ts';
-import { type Model, resolveChain } from '../activities/model/resolve.ts';
+import { chosenCoder, type Model, resolveChain } from '../activities/model/resolve.ts';
 import { sandboxWarning } from '../activities/sandbox/confine.ts';
 import { findSandbox } from '../activities/sandbox/find.ts';
 import { McpServers } from '../activities/tools/mcp/servers.ts';
@@ -45,7 +46,7 @@ export async function checksFor(project: Project): Promise<Check[]> {
     ...always,
     ['sandbox', () => checkSandbox(settings, project)],
     ...(Object.keys(models).length === 0 ? [noModel] : []),
-    ...Object.keys(models).map((name): Check => [`model ${name}`, () => checkModel(name, settings)]),
+    ...Object.keys(models).map((name): Check => [`model ${name}`, () => checkModel(name, settings, project)]),
     ...Object.keys(mcp_servers).map((name): Check => [`mcp ${name}`, () => checkServer(name, settings, project)]),
   ];
 }
@@ -91,7 +92,9 @@ async function checkSandbox(settings: Settings, { root }: Project): Promise<Find
 }
 
 /** Only a real request shows that the address, the key and the model's name are all right. */
-async function checkModel(name: string, settings: Settings): Promise<Finding> {
+async function checkModel(name: string, settings: Settings, { root }: Project): Promise<Finding> {
+  const coder = chosenCoder({ identity: 'default', model: name }, settings);
+  if (coder) return ok(`${await tryCoder(coder, settings, root)} answers`);
   const [model] = resolveChain({ identity: 'default', model: name }, settings) as [Model];
   try {
     const prompt = [{ role: 'user' as const, content: [{ type: 'text' as const, text: 'Say OK.' }] }];

@@ -64,7 +64,7 @@ export interface Fault {
    * `not_whole`: a step used a masked or unreadable value in a way that would have changed it.
    * `not_undone`: an `undo` failed after it.
    */
-  reason?: 'conversation_unknown' | 'unstubbed' | 'not_whole' | 'not_undone';
+  reason?: 'conversation_unknown' | 'done' | 'unstubbed' | 'not_whole' | 'not_undone';
   /** Of a DOT pipeline that failed: the text with which it ended. It becomes the `output` of the run. */
   output?: string;
   /** An agent had not finished when its turns ran out. */

@@ -20,6 +20,8 @@ export const LIMITS = {
   inlineLogBytes: 64 * KIB,
   /** One line of a log. A longer one loses its middle. */
   logLineCharacters: 8000,
+  /** How long a coding agent may run if its step has no `timeout`. */
+  codingAgentMs: 3_600_000,
   /** The ids of a run's children grow from its own, and Temporal allows 1,000. */
   workflowIdBytes: 500,
   /** Temporal's SQL stores allow 255, and its own partitions add a prefix. */

@@ -4,7 +4,7 @@ import { type Endpoint, embeddedEndpoint } from '../client/connection/endpoint.t
 import { type Dashboard, serveDashboard } from '../dashboard/server.ts';
 import type { Project } from '../project/project.ts';
 import { readServerRecord, type ServerRecord } from '../project/state.ts';
-import { openSocketTables, peerUid } from '../system/peers.ts';
+import { openSocketTables, peerOf } from '../system/peers.ts';
 import { updateRecord } from './project-server.ts';
 
 interface Daemon {
@@ -24,7 +24,7 @@ export async function startDashboard(project: Project, { server, onUse }: Daemon
     // Only where the server has a private network is it certain that the system tells the user of a connection.
     if (!owners.has(socket) && !readServerRecord(project)?.shared) {
       tables ??= openSocketTables();
-      const uid = peerUid(socket, tables);
+      const uid = peerOf(socket, tables)?.uid;
       if (uid !== process.geteuid?.() && uid !== 0) return false;
     }
     owners.add(socket);

@@ -6,13 +6,15 @@ import { spawn } from 'node:child_process';
 import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import { connect, type Server, type Socket } from 'node:net';
 import { pipeline } from 'node:stream';
-import { peerUid } from '../system/peers.ts';
+import { peerOf } from '../system/peers.ts';
+import { finderAt, isCodingAgentRunning } from './coding-agents.ts';
 import type { ForwarderMessage, ForwarderReply } from './private-network.ts';
 
 const LOOPBACK = '127.0.0.1';
 const LOCAL_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
-const tables = process.argv.slice(2).map(Number);
+const [toFinder = 0, fromFinder = 0, ...tables] = process.argv.slice(2).map(Number);
+const isOutsideSandboxes = finderAt(toFinder, fromFinder);
 const webUi = createServer(forwardRequest);
 
 process.on('message', (message: ForwarderMessage, listener: Server) => {
@@ -20,9 +22,9 @@ process.on('message', (message: ForwarderMessage, listener: Server) => {
   const { port } = message;
   // Too many connections at once are no reason to end.
   listener.on('error', () => {});
-  listener.on('connection', (socket) => {
+  listener.on('connection', async (socket) => {
     socket.on('error', () => {}).setNoDelay();
-    if (!isOwners(socket)) socket.destroy();
+    if (!(await isOwners(socket))) socket.destroy();
     else if (message.type === 'ui') webUi.emit('connection', socket);
     else forwardConnection(socket, port);
   });
@@ -38,9 +40,12 @@ function startServer([program, ...args]: string[]): void {
 }
 
 /** Root can read the database anyway. */
-function isOwners(socket: Socket): boolean {
-  const uid = peerUid(socket, tables);
-  return uid === process.geteuid?.() || uid === 0;
+async function isOwners(socket: Socket): Promise<boolean> {
+  // This comes first: an agent that ends after it has no socket left to be found.
+  const mayBeAgent = isCodingAgentRunning();
+  const peer = peerOf(socket, tables);
+  if (peer === undefined || peer.uid !== process.geteuid?.()) return peer?.uid === 0;
+  return !mayBeAgent || isOutsideSandboxes(peer.inode);
 }
 
 /** This port speaks only HTTP/2 without TLS, which no browser does, so no web page can use it. */

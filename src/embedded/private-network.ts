@@ -9,6 +9,7 @@ import { createServer } from 'node:net';
 import { promisify } from 'node:util';
 import { packageFile } from '../system/installation.ts';
 import { openSocketTables } from '../system/peers.ts';
+import { startFinder } from './coding-agents.ts';
 
 /** A port comes with its listening socket. The server uses the same number inside. */
 export type ForwarderMessage = { type: 'grpc' | 'ui'; port: number } | { type: 'start'; argv: string[] };
@@ -27,12 +28,16 @@ export async function spawnPrivately(
   options: SpawnOptions & { stdio: unknown[] },
 ): Promise<{ child: ChildProcess; pids: ForwarderReply }> {
   const tables = openSocketTables();
-  const forwarder = [process.execPath, ...NODE_FLAGS, FORWARDER_SCRIPT, ...tables.map((_, at) => String(3 + at))];
+  const finder = startFinder();
+  const files = [finder.stdin, finder.stdout, ...tables];
+  const forwarder = [process.execPath, ...NODE_FLAGS, FORWARDER_SCRIPT, ...files.map((_, at) => String(3 + at))];
   const child = spawn(bubblewrap, ['--dev-bind', '/', '/', '--unshare-net', '--', ...forwarder], {
     ...options,
-    stdio: [...options.stdio, ...tables, 'ipc'] as SpawnOptions['stdio'],
+    stdio: [...options.stdio, ...files, 'ipc'] as SpawnOptions['stdio'],
   });
   for (const table of tables) closeSync(table);
+  // The finder ends when the forwarder, which now has the only other end of its stdin, does.
+  for (const stream of [finder.stdin, finder.stdout]) stream.destroy();
 
   const start = async () => {
     // Node accepts connections on a socket as soon as it arrives, and they are lost if nothing handles them yet.

@@ -13,6 +13,8 @@ export interface Charge {
   /** The least that the call can make do with, and the most that it can use. */
   minUsd: number;
   maxUsd: number;
+  /** Of a coding agent that is running: what it has cost. That counts at once, and the charge is refused at the cap. */
+  soFarUsd?: number;
 }
 
 export type ChargeResult =

@@ -165,6 +165,8 @@ export interface ModelEffect extends EffectBase, ModelSettings {
   /** What the step has said up to `after`. It is sent only after a fault with the reason `conversation_unknown`. */
   earlier?: Message[];
   maxTurns?: number;
+  /** The step's `timeout`, if that is longer than a coding agent gets by default. The workflow keeps the time. */
+  stepTimeoutMs?: number;
   contextWindow?: number;
   /** The model is not asked again if this reply does not fit the schema. */
   lastChance?: true;

@@ -15,6 +15,8 @@ export interface LogChunk {
   lines: string[] | number;
   /** Set when a crash made the command run again, so that its line numbers start again. */
   restart?: string;
+  /** The lines are Qanat's account of the events that a coding agent printed. */
+  agent?: true;
 }
 
 export type Log = LogChunk[];

@@ -30,6 +30,13 @@ export type Message = UserMessage | AssistantMessage | ToolMessage;
 /** A conversation with a name, after so many of its steps. A step without a system text or examples takes these. */
 export type Conversation = { steps: number; digest?: string; system?: string[]; examples?: Example[] };
 
+/** One thing that a coding agent said or did. */
+export type Activity = {
+  role: 'prompt' | 'model' | 'call' | 'result' | 'warning' | 'error';
+  name?: string;
+  text: string;
+};
+
 export type Reply = {
   message: AssistantMessage;
   /** Names the conversation up to and including this reply, by its content alone. */
@@ -42,6 +49,8 @@ export type Reply = {
   batches?: number[];
   /** The settings that the model does not take, in the words of its provider's package. */
   warnings?: string[];
+  /** Of a coding agent: the last of what came before its answer. */
+  activity?: Activity[];
   /** When there is a schema and no tool call, one of these two is set. */
   value?: Json;
   problems?: string[];

@@ -8,22 +8,26 @@ import { ignoreErrno } from './files.ts';
 const READS = 3;
 const ESTABLISHED = '01';
 
+/** Only a coding agent's sandbox has these arguments. */
+export const CODING_AGENT_MARK = ['--setenv', 'QANAT_CODING_AGENT', '1'];
+
 /** The tables keep showing the network in which they were opened, also to a process in another one. */
 export function openSocketTables(): number[] {
   // A client may reach 127.0.0.1 from an IPv6 socket, as Java does.
   return ['tcp', 'tcp6'].flatMap((name) => ignoreErrno(['ENOENT'], () => openSync(`/proc/net/${name}`, 'r')) ?? []);
 }
 
-/** The uid of the process that made this IPv4 connection. Undefined if it has closed its end. */
-export function peerUid(socket: Socket, tables: number[]): number | undefined {
+/** The uid of the process that made this IPv4 connection, and the inode of its socket. Undefined if it has closed its end. */
+export function peerOf(socket: Socket, tables: number[]): { uid: number; inode: string } | undefined {
   const { remoteAddress, remotePort, localAddress, localPort } = socket;
   if (!remoteAddress || !remotePort || !localAddress || !localPort) return undefined;
   const [from, to] = [spellings(remoteAddress, remotePort), spellings(localAddress, localPort)];
   for (let read = 0; read < READS; read++) {
     for (const line of tables.flatMap((table) => readTable(table).split('\n'))) {
-      const [, local = '', remote = '', state, , , , uid, , inode] = line.trim().split(/\s+/);
+      const [, local = '', remote = '', state, , , , uid, , inode = '0'] = line.trim().split(/\s+/);
       // A socket that no process holds any more is listed as root's.
-      if (from.includes(local) && to.includes(remote) && state === ESTABLISHED && inode !== '0') return Number(uid);
+      if (from.includes(local) && to.includes(remote) && state === ESTABLISHED && inode !== '0')
+        return { uid: Number(uid), inode };
     }
   }
   return undefined;

@@ -9,8 +9,19 @@ const node = (name, pause = 0) => `[prompt="echo {name}-${name} >> effects; slee
 /** `modelUrl` is the fake model's, and `site` is the host and port of a server that takes a POST as an effect. */
 export const projectFiles = (modelUrl, site) => ({
   effects: '',
+  // It stands in for a coding agent, and each start of it is an effect.
+  coder: `#!/bin/sh
+name=$(cat)
+echo "$name" >> "$CODEX_HOME/effects"
+echo "$name" >> "$name.edit"
+echo '{"type":"thread.started","thread_id":"t"}'
+sleep 0.3
+echo '{"type":"item.completed","item":{"type":"agent_message","text":"coded"}}'
+echo '{"type":"turn.completed","usage":{"input_tokens":9,"output_tokens":1}}'
+`,
   'qanat.yaml': `models:
   default: {provider: openai-compatible, base_url: "${modelUrl}", model: fake, price: {input: 1, output: 1}}
+  coder: {provider: codex, command: ./coder, env: [CODEX_HOME], price: {input: 1, output: 1}}
 safety: {max_cost_usd: 100}
 web: {allow_private: ["${site}"]}
 `,
@@ -34,7 +45,8 @@ steps:
           - ask: {prompt: "Go on after {item}?", choices: [left, right], output: answer}
           - ${effect("item + '-' + answer")}
           - tool: {name: web_fetch, args: {url: "http://${site}/", body: !expr "item + '-post'"}}
-          - transform: {value: "acc + [groups]"}
+          - call: {pipeline: code, pass: {name: item}, output: edit}
+          - transform: {value: "acc + [groups + [edit]]"}
 `,
   'pipelines/group.yaml': `pipeline: group
 untrusted: false
@@ -81,6 +93,14 @@ steps:
   start -> fan -> {one two} -> end
 }
 `,
+  'pipelines/code.yaml': `pipeline: code
+untrusted: false
+steps:
+  - agent: {model: coder, prompt: "{ctx.name}-coder", isolate: true}
+  - tool: {name: git__apply, args: {diff: !expr pipe.diff}}
+  - agent: {model: coder, prompt: "{ctx.name}-again"}
+  - shell: {command: !expr "'cat ' + name + '-coder.edit'", parse: text}
+`,
   'pipelines/leaf.yaml': `pipeline: leaf\nsteps:\n  - ${effect("name + '-leaf'")}\n  - transform: {value: seen}\n`,
 });
 
@@ -95,10 +115,13 @@ export function plan(run) {
   const groups = Array.from({ length: GROUPS }, (_, group) => `g${group}`);
   const namesOf = (round) => groups.map((group) => `${round}-${group}`);
   const effects = rounds.flatMap((round) => [
-    ...['collect', 'right', 'post'].map((end) => `${round}-${end}`),
+    ...['collect', 'right', 'post', 'coder', 'again'].map((end) => `${round}-${end}`),
     ...namesOf(round).flatMap((name) => GROUP_EFFECTS.map((end) => `${name}-${end}`)),
   ]);
-  const output = rounds.map((round) => namesOf(round).map((name) => [`${name}-last`, 'onetwo', `${name}-replied`]));
+  const output = rounds.map((round) => [
+    ...namesOf(round).map((name) => [`${name}-last`, 'onetwo', `${name}-replied`]),
+    `${round}-coder`,
+  ]);
   return { input: { rounds, groups }, effects, output };
 }
 

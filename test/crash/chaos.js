@@ -63,9 +63,12 @@ class Chaos {
     await once(site.listen(0, '127.0.0.1'), 'listening');
     lab.defer(() => site.close().closeAllConnections());
     this.root = lab.folder({ ...projectFiles(model.url, `127.0.0.1:${site.address().port}`), ...DEPLOY_FILES });
+    // An isolated agent cannot write in the project, so it counts its starts in its state folder.
+    const CODEX_HOME = lab.folder();
+    await run('sh', ['-ec', 'git init -q; chmod +x coder; ln effects "$0"', CODEX_HOME], { cwd: this.root });
     this.options = {
       cwd: this.root,
-      env: { ...process.env, TEMPORAL_ADDRESS: undefined, QANAT_TASK_QUEUE: undefined },
+      env: { ...process.env, CODEX_HOME, TEMPORAL_ADDRESS: undefined, QANAT_TASK_QUEUE: undefined },
     };
     lab.defer(() => this.#qanat('down'));
     lab.defer(() => this.cli?.kill('SIGKILL'));

@@ -36,7 +36,7 @@ test('a missing or wrong name lists the templates, a broken qanat.yaml is refuse
     [[], ['pr_reveiw'], ['pr_review']].map((name) => p.cli(['init', '--template', ...name])),
   );
   expect([missing.code, wrong.code, broken.code]).toEqual([2, 2, 3]);
-  expect(missing.stderr.match(/^ {2}\w+ {2,}[A-Z]/gm)).toHaveLength(13);
+  expect(missing.stderr.match(/^ {2}\w+ {2,}[A-Z]/gm)).toHaveLength(15);
   expect(wrong.stderr).toMatch(/Did you mean .pr_review/);
   expect(p.has('pipelines')).toBe(false);
 });

@@ -35,11 +35,11 @@ async function answering(pipeline: string, input: object, answer: string, meanwh
   return (await run.result()).data;
 }
 
-test('all 13 are valid without a warning, and pass their own tests without an effect', async () => {
-  expect(await p.cli(['validate'])).toEqual({ code: 0, stdout: '13 files are valid.\n', stderr: '' });
+test('all 15 are valid without a warning, and pass their own tests without an effect', async () => {
+  expect(await p.cli(['validate'])).toEqual({ code: 0, stdout: '15 files are valid.\n', stderr: '' });
   const { data } = JSON.parse((await p.cli(['test', '--json'])).stdout);
   expect(data.tests.filter(({ passed }: any) => !passed)).toEqual([]);
-  expect(new Set(data.tests.map(({ file }: any) => file)).size).toBe(13);
+  expect(new Set(data.tests.map(({ file }: any) => file)).size).toBe(15);
   expect([...model.requests, ...p.lines('.fake/calls.jsonl')]).toEqual([]);
 });
 

@@ -165,7 +165,7 @@ async function admit(
   const caps = capsFor(request, settings.config);
   const spawns = entrySteps(plan).reduce((sum, step) => sum + spawnRange(step, plan.pipelines).max, 0);
   // A test calls a model only where it says so, and then that step reports what is missing.
-  if (request.real === undefined) await checkModels(plan, launcher, settings, caps);
+  if (request.real === undefined) await checkModels(plan, { root: project.root, launcher, settings }, caps);
   const mayReachCap = spawns > (caps.spawns ?? Infinity) || (spawns > 0 && caps.costUsd !== undefined);
   const run: RunContext = {
     format: HISTORY_FORMAT,

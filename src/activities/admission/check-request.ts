@@ -11,7 +11,7 @@ import type { RunContext } from '../../protocol/effects.ts';
 import type { RunRequest } from '../../protocol/request.ts';
 import { isUnsigned } from '../../protocol/unsigned.ts';
 import { factsOf, requirePrice } from '../model/prices.ts';
-import { type ModelChoice, resolveChain } from '../model/resolve.ts';
+import { type ModelChoice, mayBeCoder, resolveChain } from '../model/resolve.ts';
 import { sitesOf } from '../reuse/sites.ts';
 
 const name = z.string().min(1);
@@ -124,10 +124,10 @@ async function checkChoice(choice: ModelChoice, settings: Settings, caps: RunCon
 /** Throws `setup`, at the first step concerned, unless every model that the plan may call can be called. */
 export async function checkModels(
   plan: Plan,
-  launcher: string,
-  settings: Settings,
+  launch: { root: string; launcher: string; settings: Settings },
   caps: RunContext['caps'],
 ): Promise<void> {
+  const { launcher, settings } = launch;
   const implicit = new Set<Step>();
   for (const { step, pipeline } of walkPlan(plan)) {
     // A DOT node that is only named in an edge is an agent by default. It needs a model once it is reached.
@@ -137,9 +137,12 @@ export async function checkModels(
       const message = "A portable pipeline cannot use `conversation`, which stays in one workspace. Remove 'portable'.";
       throw new QanatError('invalid', message, { file: pipeline.file, line: step.at.line });
     }
-    if (step.kind !== 'agent' || implicit.has(step) || step.computed?.model) continue;
+    if (step.kind !== 'agent') continue;
     try {
-      await checkChoice({ identity: step.identity ?? launcher, model: step.model }, settings, caps);
+      if (mayBeCoder(step, launcher, settings))
+        await (await import('../coding/check.ts')).checkCodingStep(step, pipeline, launch, caps.costUsd !== undefined);
+      else if (!implicit.has(step) && !step.computed?.model)
+        await checkChoice({ identity: step.identity ?? launcher, model: step.model }, settings, caps);
     } catch (error) {
       if (!(error instanceof QanatError)) throw error;
       throw QanatError.from({ ...error.fault, file: pipeline.file, line: step.at.line });

@@ -7,6 +7,7 @@ import { refuseErrors } from '../../dsl/load/findings.ts';
 import type { AgentStep, Pipeline, Plan, Step, ToolStep } from '../../dsl/plan.ts';
 import type { Planned } from '../../project/pipelines/plan-request.ts';
 import type { Settings } from '../../project/settings.ts';
+import { mayBeCoder } from '../model/resolve.ts';
 import { configuredSandbox } from '../sandbox/confine.ts';
 import { agentLayers } from '../tools/grants.ts';
 import { mayReach, namesOf, selects } from '../tools/names.ts';
@@ -72,7 +73,8 @@ async function trustOf({ plan, input }: Pick<Planned, 'plan' | 'input'>, launch:
     const key = keyOf(step);
     if (!writing.has(key)) writing.set(key, await anyWrites(JSON.parse(key), launch));
   }
-  const mayWrite = (step: AgentStep | ToolStep) => writing.get(keyOf(step)) === true;
+  const mayWrite = (step: AgentStep | ToolStep) =>
+    writing.get(keyOf(step)) === true || (step.kind === 'agent' && mayBeCoder(step, launcher, settings));
   const appliesDiff = ({ name }: ToolStep) => toolbox.identify(settings, name).name === 'git__apply';
   return analyseTrust(plan, { mayWrite, commandArgument, appliesDiff, inputs: Object.keys(input) });
 }

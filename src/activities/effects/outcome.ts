@@ -48,12 +48,16 @@ export function resultOrFault(
   try {
     if ('error' in attempt) throw attempt.error;
     if ('unknown' in attempt) throw inDoubt(attempt.unknown, run, step);
+    // Only a coding agent's own performer can read what it printed, and a stopped run no longer asks for that.
+    if ('result' in attempt && type === 'model' && !(work && 'finish' in work))
+      throw inDoubt('its coding agent has run, but its events could not be read', run, step);
     const finish = work && 'finish' in work ? work.finish : (result: Json) => ({ result });
     const done = 'done' in attempt ? attempt.done : finish(attempt.result);
     checkSize(done.result, run.maxValueBytes, "The step's result");
     return done;
   } catch (error) {
-    return { fault: faultOf(error, type) };
+    const spend = work && 'command' in work ? work.monitor?.spend() : undefined;
+    return { fault: faultOf(error, type), ...(spend && { spend }) };
   }
 }
 

@@ -20,6 +20,7 @@ import { Journal, nameOf, runFolder } from '../journal/journal.ts';
 import { failing, once } from '../journal/once.ts';
 import { AgentLog } from '../logs/agent-log.ts';
 import { CommandLog } from '../logs/command-log.ts';
+import { chosenCoder } from '../model/resolve.ts';
 import { accessOf } from '../reuse/earlier.ts';
 import { noteRead } from '../reuse/files.ts';
 import { idempotencyKeyOf, takeEarlier } from '../reuse/take.ts';
@@ -120,7 +121,13 @@ async function jobFor(
   const { run, call } = request;
   const { project, tools, client } = workspace;
   const { effect, stdin } = withoutLargeStdin(call);
-  const performer = await performerOf(effect);
+  const settings = await (shared?.settings ?? workspace.settingsOf(run));
+  const coder =
+    effect.type === 'model' &&
+    chosenCoder({ identity: effect.grant.identity ?? run.launcher, model: effect.model }, settings);
+  const performer: Performer<Effect> = coder
+    ? (await import('../coding/performer.ts')).codingPerformer(coder)
+    : await performerOf(effect);
   const journal = shared?.journal ?? Journal.of(project.stateDir, run.journal);
   const id = sha256(`${run.journal} ${call.key}`);
   const { worktree } = call;
@@ -151,7 +158,7 @@ async function jobFor(
     run,
     root: project.root,
     runDir: runFolder(project.stateDir, scratchIdOf(run)),
-    settings: await (shared?.settings ?? workspace.settingsOf(run)),
+    settings,
     tools,
     client,
     workspace,
@@ -170,11 +177,11 @@ async function jobFor(
   const reuseInput = performer.reuseInput?.(effect, context);
   if (reuseInput !== undefined) base.reuseHash = hashOf(reuseInput);
   const secrets = secretValues(context.settings, run.secrets);
-  context.agentLog = AgentLog.of(effect, base, secrets);
+  if (!coder) context.agentLog = AgentLog.of(effect, base, secrets);
   const job = { ...request, workspace, journal, name: nameOf(call.key), performer, base, context, secrets, abort };
   return {
     ...job,
-    effect: ['shell', 'tool', 'attachment'].includes(effect.type) ? withCurrentPaths(effect, project) : effect,
+    effect: coder || ['shell', 'tool', 'attachment'].includes(effect.type) ? withCurrentPaths(effect, project) : effect,
   };
 }
 
@@ -247,7 +254,8 @@ async function doWork(job: Job, onLog: (log: CommandLog, agentLog?: AgentLog) =>
   if (after !== undefined && work.repeat === 'never') work = failing(workspaceGone(job));
   if (context.worktrees?.some((path) => !existsSync(path))) work = failing(worktreeGone(job));
   base.access ??= work.access;
-  const commandLog = new CommandLog(run, secrets, after && workspace.id);
+  const monitor = 'command' in work ? work.monitor : undefined;
+  const commandLog = new CommandLog(run, secrets, after && workspace.id, monitor !== undefined);
   onLog(commandLog, context.agentLog);
 
   const ended = await once({
@@ -262,6 +270,7 @@ async function doWork(job: Job, onLog: (log: CommandLog, agentLog?: AgentLog) =>
     timeoutMs: effect.timeoutMs,
     stdinFile: stdin && journal.path(`${stdin}.stdin`),
     secrets,
+    monitor,
     // Output that may hold a lost secret is not shown before all of it has been checked.
     log: context.settings.lostSecretIn ? undefined : commandLog,
   });

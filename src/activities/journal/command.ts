@@ -4,14 +4,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import { formatBytes, LIMITS } from '../../common/limits.ts';
 import { ignoreErrno, isDiskFull } from '../../system/files.ts';
-import type { Command } from '../effects/work.ts';
-import type { CommandLog } from '../logs/command-log.ts';
+import type { Command, Monitor } from '../effects/work.ts';
+import type { CommandLog, Output } from '../logs/command-log.ts';
 import { killTree } from '../process/kill-tree.ts';
 import { closeSupervisor, mayHaveStarted, type Runner, setStartTime, startTime } from '../process/runner.ts';
 import { Spool } from '../process/spool.ts';
 import type { StagedCommand, Supervisor } from '../process/supervisor.ts';
 import { LogMask } from '../secrets.ts';
 import { withOutput } from '../shell/exit.ts';
+import { commandResult } from '../shell/streams.ts';
 import {
   type Attempt,
   type AttemptResult,
@@ -28,6 +29,7 @@ export interface CommandWatcher {
   secrets: string[];
   /** Is given the output as it comes. */
   log?: CommandLog;
+  monitor?: Monitor;
 }
 
 /** The `cat`s may still be copying when their supervisor has gone. */
@@ -65,7 +67,7 @@ export async function runCommand(
   await nextChange(supervisor, QUIET_MS);
   const spool = new Spool(supervisor.dir, runner);
   const quick = supervisor.state === 'ready' ? spool.result() : undefined;
-  if (quick) watcher.log?.exited(spool.output());
+  if (quick) watcher.log?.exited(shownOutput(spool, watcher));
   const result = quick ? { result: quick } : await watchCommand(attempt, watcher, supervisor);
   return { ...result, recorded: () => attempt.pool.giveBack(supervisor) };
 }
@@ -84,13 +86,17 @@ export async function watchCommand(
   const runningMs = stopwatch(attempt, dir);
   const verdict = `${name}.${round}.verdict`;
   let killReason: QanatError | undefined;
-  const killed = (reason: QanatError) => ({ error: explainKill(reason, spool, watcher) });
+  const killed = (reason: QanatError): AttemptResult =>
+    reason.details.reason === 'done'
+      ? { result: commandResult(0, spool.output()) }
+      : { error: explainKill(reason, shownOutput(spool, watcher), watcher) };
 
   for (let polls = 0, misses = 0; ; polls++) {
     const result = spool.result();
     // This comes before the log takes anything: once the outcome is saved, the spool may hold another command's output.
     if (isObsolete(attempt)) return { unknown: 'its journal is gone' };
-    watcher.log?.read(spool.output());
+    const shown = shownOutput(spool, watcher);
+    watcher.log?.read(shown);
     if (journal.has(verdict)) killReason ??= QanatError.from(journal.read(verdict) as unknown as Fault);
     if (result !== undefined) return killReason ? killed(killReason) : { result };
 
@@ -101,7 +107,9 @@ export async function watchCommand(
     if (withdrawal !== undefined) return withdrawal;
     if (misses > LAST_POLLS) return killReason ? killed(killReason) : lostCommand(journal);
 
-    const reason = hasStarted ? reasonToKill(attempt, spool, runningMs(), runner) : undefined;
+    const reason = hasStarted
+      ? (reasonToKill(attempt, spool, runningMs(), runner) ?? watcher.monitor?.reasonToKill())
+      : undefined;
     if (reason !== undefined && misses === 0 && liveness.sharesPids(runner.id)) {
       // Every watcher must know why the command exits, even one that comes after this worker has died.
       ignoreErrno(['ENOSPC', 'EDQUOT', 'ENOENT'], () => journal.add(verdict, reason.fault));
@@ -109,7 +117,7 @@ export async function watchCommand(
       // Its worker may have given the supervisor the next command by now, or may do so during the kill.
       if (closeSupervisor(dir) === runner.number) await killTree(runner);
     }
-    if (reason?.kind === 'limit') return killed(reason);
+    if (reason !== undefined && spool.bytes > LIMITS.valueBytes) return killed(reason);
     await (misses > 0 ? sleep(QUIET_MS) : nextChange(own, pollDelay(polls)));
   }
 }
@@ -145,11 +153,13 @@ function withdrawn(attempt: Attempt): AttemptResult | undefined {
   }
 }
 
+const shownOutput = (spool: Spool, { monitor }: CommandWatcher): Output =>
+  monitor?.read(spool.output()) ?? spool.output();
+
 /** A cancel is no failure of the command, so only the other reasons get the end of its output. */
-function explainKill(reason: QanatError, spool: Spool, { secrets }: CommandWatcher): QanatError {
+function explainKill(reason: QanatError, { stdout, stderr }: Output, { secrets }: CommandWatcher): QanatError {
   if (reason.kind === 'cancelled') return reason;
   const mask = new LogMask(secrets);
-  const { stdout, stderr } = spool.output();
   return withOutput(reason, { stdout: mask.unfinished(stdout.toString()), stderr: mask.unfinished(stderr.toString()) });
 }
 

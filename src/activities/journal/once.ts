@@ -53,6 +53,7 @@ async function begin(task: Task, round: number, work: Work): Promise<AttemptResu
 
   let staged: StagedCommand;
   try {
+    if (work.monitor) await unlessKilled(task, work.monitor.beforeStart);
     staged = await stageCommand(task, work.command, task.stdinFile);
   } catch (error) {
     return begin(task, round, failing(error));
@@ -65,6 +66,11 @@ async function begin(task: Task, round: number, work: Work): Promise<AttemptResu
   if (isFirst) return runCommand({ ...task, round, entry }, task, staged);
   pool.giveBack(staged.supervisor);
   return undefined;
+}
+
+async function unlessKilled(task: Task, wait: () => Promise<void>): Promise<void> {
+  const ended = await makeCall(task, () => wait().then(() => ({ result: null })));
+  if ('error' in ended) throw ended.error;
 }
 
 /** Waits for a round that another worker has begun. */

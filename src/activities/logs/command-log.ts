@@ -36,11 +36,15 @@ export class CommandLog {
   /** The output of a command that ended before the first read. It is split into lines only if that is needed. */
   private unread?: Output;
 
-  /** @param movedTo the workspace, if the command may have begun in another. */
+  /**
+   * @param movedTo the workspace, if the command may have begun in another.
+   * @param isAgent its stdout tells what a coding agent does.
+   */
   constructor(
     { maxValueBytes }: Pick<RunContext, 'maxValueBytes'>,
     secrets: readonly string[],
     private readonly movedTo?: string,
+    private readonly isAgent = false,
   ) {
     this.mask = new LogMask(secrets);
     this.limit = maxValueBytes > LIMITS.inlineValueBytes ? LIMITS.logBytes : LIMITS.inlineLogBytes;
@@ -130,7 +134,7 @@ export class CommandLog {
       if (chunk?.stream === stream && chunk.line + chunk.lines.length === number) chunk.lines.push(text);
       else log.push({ stream, line: number, lines: [text], ...(this.restart && { restart: this.restart }) });
     }
-    return log;
+    return this.isAgent ? log.map((chunk) => (chunk.stream === 'stdout' ? { ...chunk, agent: true } : chunk)) : log;
   }
 }
 

@@ -32,7 +32,7 @@ export interface Allowance {
   usd?: number;
 }
 
-const keyOf = ({ effectId }: EffectContext) => effectId.slice(0, 22);
+export const chargeKey = ({ effectId }: EffectContext) => effectId.slice(0, 22);
 
 /** A turn may pay for several requests, since a reply that is empty or interrupted is asked for again. */
 export class Bill {
@@ -82,7 +82,7 @@ export class Bill {
 
   private async settle(): Promise<void> {
     const { run, client, signal } = this.context;
-    const settlement = { key: keyOf(this.context), usd: this.unsettled === undefined ? 0 : this.unsettled };
+    const settlement = { key: chargeKey(this.context), usd: this.unsettled === undefined ? 0 : this.unsettled };
     this.unsettled = undefined;
     while (run.ledger && run.caps.costUsd !== undefined) {
       try {
@@ -96,7 +96,7 @@ export class Bill {
   private async charge({ model, facts, inputTokens: input, outputTokens }: Estimate): Promise<Allowance> {
     const { run, client, signal, agentLog } = this.context;
     const isFirst = this.charges++ === 0 && this.effect.turn === 1;
-    const claim = { key: keyOf(this.context), spawn: isFirst && run.caps.spawns !== undefined };
+    const claim = { key: chargeKey(this.context), spawn: isFirst && run.caps.spawns !== undefined };
     if (!run.ledger || run.caps.costUsd === undefined) {
       if (run.ledger && claim.spawn) await charge(client, run.ledger, { ...claim, minUsd: 0, maxUsd: 0 }, signal);
       return { outputTokens, limitedByCap: false };
@@ -131,5 +131,8 @@ export async function reportCost(
   if (!ledger || !open) return;
   // A provider charges nothing for an error, but may charge for a request that was aborted.
   const wasAborted = fault?.kind === 'timeout' || fault?.kind === 'cancelled';
-  await sendCost(context.client, ledger, { key: keyOf(context), usd: spend ? spend.cost_usd : wasAborted ? null : 0 });
+  await sendCost(context.client, ledger, {
+    key: chargeKey(context),
+    usd: spend ? spend.cost_usd : wasAborted ? null : 0,
+  });
 }

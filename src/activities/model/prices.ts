@@ -16,6 +16,8 @@ export interface Tokens {
   output: number;
 }
 
+type Priced = Pick<Model, 'provider' | 'model' | 'base_url' | 'price' | 'context_window'>;
+
 /** What is known of a model before it is called. */
 export interface ModelFacts {
   /** In USD. Absent when the price is unknown. */
@@ -26,7 +28,7 @@ export interface ModelFacts {
 const loadTable = lazily(() => import('@pydantic/genai-prices'));
 
 /** Looks in the table that ships with the package, which never touches the network. */
-async function listedFacts({ provider, base_url, model }: Model): Promise<ModelFacts> {
+async function listedFacts({ provider, base_url, model }: Priced): Promise<ModelFacts> {
   const { calcPrice, findProvider } = await loadTable();
   // A model's name alone says nothing of what some other host charges for it.
   const host = base_url && findProvider({ providerApiUrl: base_url })?.id;
@@ -47,7 +49,7 @@ async function listedFacts({ provider, base_url, model }: Model): Promise<ModelF
 }
 
 /** A rate that qanat.yaml leaves out is taken so that the cost is not too low. */
-function costAt(price: NonNullable<Model['price']>, { provider }: Model): ModelFacts['cost'] {
+function costAt(price: NonNullable<Model['price']>, { provider }: Priced): ModelFacts['cost'] {
   const usualWrite = price.input * (provider === 'anthropic' ? CACHE_WRITE_FACTOR : 1);
   const { cached_input = price.input, cache_write = usualWrite } = price;
   return ({ input, cached = 0, written = 0, output }) => {
@@ -57,7 +59,7 @@ function costAt(price: NonNullable<Model['price']>, { provider }: Model): ModelF
 }
 
 /** qanat.yaml wins over the table. */
-export async function factsOf(model: Model): Promise<ModelFacts> {
+export async function factsOf(model: Priced): Promise<ModelFacts> {
   const listed = await listedFacts(model);
   const { price } = model;
   return {
@@ -67,7 +69,10 @@ export async function factsOf(model: Model): Promise<ModelFacts> {
 }
 
 /** For a run under a cost cap, which cannot be kept without a price. */
-export function requirePrice({ name, model }: Model, { cost }: ModelFacts): (tokens: Tokens) => number {
+export function requirePrice(
+  { name, model }: Pick<Model, 'name' | 'model'>,
+  { cost }: ModelFacts,
+): (tokens: Tokens) => number {
   if (cost) return cost;
   throw new QanatError(
     'setup',

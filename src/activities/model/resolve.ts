@@ -1,14 +1,16 @@
 import { QanatError } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
 import { didYouMean } from '../../common/text.ts';
+import type { AgentStep } from '../../dsl/plan.ts';
+import { isCodingEntry } from '../../project/config/coding-agents.ts';
 import { resolveHeaders } from '../../project/config/headers.ts';
-import type { Config } from '../../project/config/schema.ts';
+import type { CodingEntry, Config, ModelEntry } from '../../project/config/schema.ts';
 import type { Settings } from '../../project/settings.ts';
 import { refuseLost } from '../../project/variables.ts';
 import { readSecret } from '../secrets.ts';
 
 /** An entry under `models:`, ready to be called. */
-export type Model = Omit<Config['models'][string], 'headers'> & {
+export type Model = Omit<ModelEntry, 'headers'> & {
   name: string;
   key?: string;
   headers: Record<string, string>;
@@ -41,6 +43,8 @@ function resolveModel(name: string, settings: Settings): Model {
   const { config, env, lost } = settings;
   const entry = own(config.models, name);
   if (!entry) throw unknownModel(name, config);
+  if (isCodingEntry(entry))
+    throw new QanatError('setup', `The model '${name}' is a coding agent, which can be neither cached nor a fallback.`);
   if (entry.provider === 'openai-compatible' && !entry.base_url)
     throw new QanatError(
       'setup',
@@ -62,6 +66,21 @@ function resolveModel(name: string, settings: Settings): Model {
 export function chosenName({ identity, model }: ModelChoice, settings: Settings): string {
   const chosen = model ?? own(settings.config.identities, identity)?.model ?? 'default';
   return chosen === 'default' ? (settings.defaultModel ?? chosen) : chosen;
+}
+
+export type ChosenCoder = { name: string; entry: CodingEntry };
+
+/** Undefined unless the chosen model is a coding agent. */
+export function chosenCoder(choice: ModelChoice, settings: Settings): ChosenCoder | undefined {
+  const name = chosenName(choice, settings);
+  const entry = own(settings.config.models, name);
+  return entry && isCodingEntry(entry) ? { name, entry } : undefined;
+}
+
+/** Whether a step's model is a coding agent. One that is an `!expr` may be any. */
+export function mayBeCoder({ identity, model, computed }: AgentStep, launcher: string, settings: Settings): boolean {
+  if (computed?.model) return Object.values(settings.config.models).some(isCodingEntry);
+  return chosenCoder({ identity: identity ?? launcher, model }, settings) !== undefined;
 }
 
 /** The chosen model and then, once each, its fallbacks and theirs. Throws `setup` if any of them is unusable. */

@@ -168,6 +168,7 @@ function pipelinesUndone({ alignment, outcomes }: EarlierRun): string[] {
 export function accessOf({ type, access, files }: Pick<Outcome, 'type' | 'access' | 'files'>): Access {
   if (type === 'tool') return access ?? (files ? 'change' : 'read');
   if (type === 'worktree') return access ?? 'read';
+  if (type === 'model') return access ?? type;
   if (type === 'attachment') return 'file';
   if (type === 'conversation' || type === 'link') return 'decision';
   return type === 'shell' || type === 'external' ? (access ?? 'write') : type === 'validation' ? 'decision' : type;

@@ -18,6 +18,8 @@ export interface Bounds {
   untrusted: boolean;
   /** Set if it is untrusted only because it can run after the step at this place, which may have written files. */
   afterWrite?: string;
+  /** Untrusted code that is a coding agent also has the network, and these paths outside the project. */
+  codingAgent?: { writable: string[]; readable: string[] };
   /** It may not write in the project. */
   runDirOnly?: boolean;
   settings: Settings;
@@ -60,7 +62,7 @@ export function mayWrite(path: string, bounds: Bounds): boolean {
 export function boundsOf(
   effect: EffectBase,
   { root, runDir, worktrees, settings }: Folders & Pick<Bounds, 'settings'>,
-  kind: 'shell' | 'tool',
+  kind: 'shell' | 'tool' | 'agent',
 ): Bounds {
   const bounds = {
     root,

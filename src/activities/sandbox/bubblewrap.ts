@@ -1,6 +1,7 @@
 /** The two sandboxes of Linux: one that all the operator's commands share, and one for each untrusted command. */
 import { existsSync, lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { CODING_AGENT_MARK } from '../../system/peers.ts';
 import { supervisorFolders } from '../process/supervisor.ts';
 import { type Bounds, envFiles, homeFolder, stateFolder, workRoot } from './bounds.ts';
 import { programFolders, writableFolders } from './environment.ts';
@@ -104,6 +105,19 @@ export function operatorSandbox(program: string, bounds: Bounds): string[] {
   return [program, ...network, ...inodes, ...toArguments(mounts), '--'];
 }
 
+/** The program and the state folder of a coding agent, and the file that names the machine's DNS servers. */
+function agentMounts({ codingAgent, root }: Bounds): Mounts {
+  if (codingAgent === undefined) return new Map();
+  const { readable, writable } = codingAgent;
+  // What is in the project is in sight already, and has its own guards.
+  const isElsewhere = (path: string) => !isWithin(root, path) || writable.some((folder) => isWithin(folder, path));
+  const seen = [realPath('/etc/resolv.conf'), ...readable].filter(isElsewhere);
+  return new Map([
+    ...writable.map((path): [string, string[]] => [path, ['--bind', path]]),
+    ...seen.map((path): [string, string[]] => [path, ['--ro-bind-try', path]]),
+  ]);
+}
+
 /** An empty machine, into which only the system's folders, the programs on PATH and the project are brought. */
 export async function wrapUntrusted(program: string, argv: string[], bounds: Bounds): Promise<string[]> {
   const { root, runDir } = bounds;
@@ -113,7 +127,8 @@ export async function wrapUntrusted(program: string, argv: string[], bounds: Bou
   const homeIsSystem = isSystem(home) && !isWithin(root, home);
   const programs = programFolders(bounds, (path) => !isSystem(path) || (homeIsSystem && isWithin(home, path)));
   // A mount point in its own /tmp could be replaced by a symlink, so the way to each is covered.
-  const ways = [root, ...programs].flatMap((path) => /^\/tmp\/[^/]+(?=\/)/.exec(path)?.[0] ?? []);
+  const opened = agentMounts(bounds);
+  const ways = [root, ...programs, ...opened.keys()].flatMap((path) => /^\/tmp\/[^/]+(?=\/)/.exec(path)?.[0] ?? []);
 
   const mounts = machineMounts(SYSTEM);
   for (const path of [...programs, scriptsFolder(bounds)]) mounts.set(path, ['--ro-bind', path]);
@@ -128,12 +143,13 @@ export async function wrapUntrusted(program: string, argv: string[], bounds: Bou
   mounts.set(root, [bounds.runDirOnly ? '--ro-bind' : '--bind', root]);
   for (const path of [runDir, tempFolder(bounds)]) mounts.set(path, ['--bind', path]);
   if (bounds.worktrees) for (const [path, how] of worktreeMounts(bounds)) mounts.set(path, how);
-  for (const [path, how] of [...stateMounts(root), ...guards.mounts]) mounts.set(path, how);
+  for (const [path, how] of [...stateMounts(root), ...guards.mounts, ...opened]) mounts.set(path, how);
 
   const expected = [...guards.expected.values()].map((identity) => `${identity} `).join('');
   return withPlaceholders(root, guards, [
     program,
-    ...['--unshare-pid', '--unshare-net', '--unshare-ipc', '--die-with-parent', '--as-pid-1', '--chdir', bounds.cwd],
+    ...(bounds.codingAgent ? CODING_AGENT_MARK : ['--unshare-net']),
+    ...['--unshare-pid', '--unshare-ipc', '--die-with-parent', '--as-pid-1', '--chdir', bounds.cwd],
     ...toArguments(mounts),
     ...['--', '/bin/sh', '-c', FIRST_PROCESS, 'qanat-sandbox', expected, String(guards.expected.size)],
     ...guards.expected.keys(),

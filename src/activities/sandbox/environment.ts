@@ -17,8 +17,9 @@ const CERTIFICATES = [
   'GIT_SSL_CAINFO',
   'REQUESTS_CA_BUNDLE',
 ];
+export const NETWORK_VARIABLES = [...PROXIES, ...CERTIFICATES];
 /** What a trusted command gets without its being named. */
-export const AMBIENT = [...BASIC, ...USER, ...PROXIES, ...CERTIFICATES];
+export const AMBIENT = [...BASIC, ...USER, ...NETWORK_VARIABLES];
 const DEFAULT_PATH = '/usr/local/bin:/usr/bin:/bin';
 /** What the programs in a `bin` or `shims` folder need from beside it. The rest, as in ~/.cargo, may hold keys. */
 const TOOLCHAIN_PARTS = ['lib', 'libexec', 'include', 'versions', 'installs'];

@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
+import { isCodingEntry } from '../../project/config/coding-agents.ts';
 import { codeOf } from '../../system/files.ts';
 import { type Bounds, envFile, homeFolder, isInProject, namesTo, ownFolderOf } from './bounds.ts';
 import { foldersBetween, isLink, isWithin, pathOutside, realPath } from './paths.ts';
@@ -94,9 +95,10 @@ export function namedByGitConfig(repository: string, bounds: Bounds): Guarded[] 
   });
 }
 
-/** The files that the command line of an MCP server names. A server runs outside the sandbox. */
+/** The files that the command line of an MCP server or a coding agent names. Both have more rights than other code. */
 function serverPrograms({ root, settings }: Bounds): Guarded[] {
-  return Object.values(settings.config.mcp_servers)
+  const { mcp_servers, models } = settings.config;
+  return [...Object.values(mcp_servers), ...Object.values(models).filter(isCodingEntry)]
     .flatMap(({ command = '', args = [] }) => [command, ...args])
     .map((word) => resolve(root, word))
     .filter((path) => existsSync(path) && statSync(path).isFile())

@@ -29,10 +29,13 @@ interface UntrustedPaths extends Omit<OperatorPaths, 'network'> {
   guarded: string[];
   /** Folders that may not be renamed. */
   ways: string[];
+  codingAgent?: Bounds['codingAgent'];
 }
 
+type Rule = (action: string, paths: string[], filter?: string) => string;
+
 /** Paths go in as parameters, so that no file's name can become part of the profile. */
-function profile(write: (rule: (action: string, paths: string[], filter?: string) => string) => string[]): string[] {
+function profile(write: (rule: Rule) => string[]): string[] {
   const parameters: string[] = [];
   const rules = write((action, paths, filter = '(subpath $)') => {
     const filters = paths.map((path) => filter.replace('$', `(param "P${parameters.push(path) - 1}")`));
@@ -43,10 +46,19 @@ function profile(write: (rule: (action: string, paths: string[], filter?: string
 }
 
 /** `find` and git may list .qanat/, and git may read what tells it to leave that folder alone. */
-const stateRules = (rule: Parameters<Parameters<typeof profile>[0]>[0], state: string) => [
+const stateRules = (rule: Rule, state: string) => [
   rule('deny file-read-data file-write*', [state]),
   rule('allow file-read-data', [state], '(require-all (subpath $) (vnode-type DIRECTORY))'),
   rule('allow file-read-data', [join(state, '.gitignore'), join(state, '.git')]),
+];
+
+/** The network, with what it takes to look up a name and to check a certificate. Other Unix sockets stay closed. */
+const agentRules = (rule: Rule, { writable, readable }: NonNullable<Bounds['codingAgent']>) => [
+  rule('allow file-read-data file-write*', writable),
+  rule('allow file-read-data', readable),
+  rule('deny file-write*', readable),
+  '(allow network* (local ip) (remote ip)) (allow network-outbound (literal "/private/var/run/mDNSResponder"))',
+  '(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))',
 ];
 
 function operatorProfile({ writable, state, own, network, isolated }: OperatorPaths): string[] {
@@ -76,6 +88,7 @@ function untrustedProfile(paths: UntrustedPaths): string[] {
     // Each of these would have another process act for the command, outside the sandbox.
     '(deny appleevent-send) (deny lsopen) (deny job-creation) (deny mach-lookup)',
     '(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))',
+    ...(paths.codingAgent ? agentRules(rule, paths.codingAgent) : []),
     '(deny signal process-info*) (allow signal process-info* (target same-sandbox))',
   ]);
 }
@@ -137,6 +150,7 @@ export async function wrapUntrustedForMac(program: string, argv: string[], bound
     readable: [root, ...programs],
     writable: mayWrite(root, bounds) ? [root] : [],
     isolated: isolationOf(bounds),
+    codingAgent: bounds.codingAgent,
     state: stateFolder(root),
     own: [runDir, tempFolder(bounds), untrustedHome(bounds), ...openWorktree(bounds)],
     scripts: scriptsFolder(bounds),

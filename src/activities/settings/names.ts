@@ -1,11 +1,12 @@
 /** Which variables a run may need, and which of them are secrets. */
 import { secretsNamed, walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import type { Plan } from '../../dsl/plan.ts';
+import { isCodingEntry } from '../../project/config/coding-agents.ts';
 import { headerVariables } from '../../project/config/headers.ts';
 import type { Config } from '../../project/config/schema.ts';
 import type { Settings } from '../../project/settings.ts';
 import { AMBIENT } from '../sandbox/environment.ts';
-import { keyNames, secretValues } from '../secrets.ts';
+import { keyNames, passedNames, secretValues } from '../secrets.ts';
 
 /** With these, the sandbox finds its own program and git's settings. */
 const FOR_THE_SANDBOX = ['XDG_CACHE_HOME', 'XDG_CONFIG_HOME', 'GIT_CONFIG_GLOBAL'];
@@ -18,11 +19,6 @@ const HOLDS_A_SECRET =
 const HAS_HEADERS = /"headers":\{"/;
 const DOUBTFUL_NAME = /HOOK|PRIVATE|SIGN|SALT|(^|_)(PW|PIN|SK)(_|$)/i;
 const RANDOM_TEXT = /[a-z\d]{16}/i;
-
-/** The variables that qanat.yaml hands on to commands and MCP servers. */
-export function passedNames({ shell, mcp_servers }: Config): string[] {
-  return [...shell.env, ...Object.values(mcp_servers).flatMap((server) => server.env)];
-}
 
 /** All that an effect may read. */
 export function savedNames(config: Config, secrets: string[]): string[] {
@@ -44,7 +40,9 @@ export function usedNames(config: Config, plan: Plan): string[] {
         ])
       : []),
     ...(kinds.has('agent')
-      ? Object.values(config.models).flatMap((model) => [model.api_key_env, ...headerVariables(model.headers)])
+      ? Object.values(config.models).flatMap((model) =>
+          isCodingEntry(model) ? model.env : [model.api_key_env, ...headerVariables(model.headers)],
+        )
       : []),
   ];
   return [...new Set(names)].filter((name): name is string => name !== undefined && name !== 'PATH');

@@ -34,7 +34,7 @@ function merged(mine: unknown, theirs: Node, addition: string): Node {
       if (same) same.value = merged(same.value, pair.value as Node, addition);
       else mine.items.push(Object.assign(pair, { key: Object.assign(pair.key as Node, { spaceBefore: !mine.flow }) }));
     }
-  } else {
+  } else if (!isScalar(mine) || !isScalar(theirs)) {
     const advice = `Write it out, or add these lines by hand:\n${addition}`;
     throw new QanatError('setup', `${CONFIG_FILE} has an alias where the template has settings to add. ${advice}`);
   }

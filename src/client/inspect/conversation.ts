@@ -37,6 +37,7 @@ export function conversationOf(outcomes: Outcome[]): ConversationEntry[] {
     if (turnOf(outcome)[0] === '1' || reply?.problems) entries.push({ role: 'prompt', text: input });
     reply = result as Reply | undefined;
     for (const text of reply?.warnings ?? []) entries.push({ role: 'warning', name: reply?.message.model, text });
+    entries.push(...(reply?.activity ?? []));
     const text = reply && textOf(reply.message);
     if (text) entries.push({ role: 'model', name: reply?.message.model, text });
     if (fault) entries.push({ role: 'error', text: fault.message });

@@ -117,7 +117,13 @@ function* outcomeLines(outcome: Outcome, attempt: Attempt): Generator<Line> {
   if (attempt.turn === undefined) return;
   const { live = new LiveTurn() } = attempt;
   attempt.live = undefined;
-  yield* agentLines(entriesOf(outcome, turn).flatMap((entry) => [...live.rest(entry)]));
+  // The log of a coding agent has all that it said and did.
+  const isNew = ({ role, name }: ConversationEntry) => !log.some(({ agent }) => agent) || (role === 'error' && !name);
+  yield* agentLines(
+    entriesOf(outcome, turn)
+      .filter(isNew)
+      .flatMap((entry) => [...live.rest(entry)]),
+  );
 }
 
 function agentLines(texts: string[]): Line[] {
@@ -152,7 +158,8 @@ const streamId = ({ stream, restart = '' }: LogChunk) => stream + restart;
 
 function* newLines(log: Log, { next }: Attempt): Generator<Line> {
   for (const chunk of log) {
-    const { stream, line } = chunk;
+    const { line } = chunk;
+    const stream = chunk.agent ? 'agent' : chunk.stream;
     const from = next.get(streamId(chunk)) ?? 0;
     if (line > from) yield { stream, text: `[… ${plural(line - from, 'line')} of ${stream} left out …]` };
     for (const text of (chunk.lines as string[]).slice(Math.max(0, from - line))) {

@@ -52,9 +52,13 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
       return Object.keys((issue.inst as z.ZodObject).shape).join(', ');
     case 'invalid_type':
       return `must be ${NOUNS[issue.expected] ?? issue.expected}, ${found}`;
-    case 'invalid_value': {
-      const values = issue.values.map(String);
-      return `must be one of ${values.join(', ')}, ${found}.${didYouMean(String(issue.input), values)}`;
+    case 'invalid_value':
+      return notOneOf(issue.values, issue.input);
+    case 'invalid_union': {
+      const { discriminator, options } = issue as { discriminator?: string; options?: unknown[] };
+      if (!discriminator || !options || !isMap(issue.input)) return undefined;
+      const given = issue.input[discriminator];
+      return given === undefined ? 'is missing' : notOneOf(options, given);
     }
     case 'invalid_key':
       return issue.issues[0]?.message;
@@ -66,4 +70,9 @@ function explain(issue: z.core.$ZodRawIssue): string | undefined {
     default:
       return undefined;
   }
+}
+
+function notOneOf(allowed: unknown[], given: unknown): string {
+  const values = allowed.map(String);
+  return `must be one of ${values.join(', ')}, not ${describe(given)}.${didYouMean(String(given), values)}`;
 }

@@ -1,7 +1,7 @@
 /** `pipeline_retry`. It gives the caller no more than a launch would: see "Retrying" in docs/mcp.md. */
 import * as z from 'zod';
 import { patternOf, precedes, type Site, sitesAround, sitesOf, workOf } from '../../activities/reuse/sites.ts';
-import { passedNames } from '../../activities/settings/names.ts';
+import { passedNames } from '../../activities/secrets.ts';
 import { awaitAdmission } from '../../client/inspect/admission.ts';
 import type { Retry } from '../../client/retry.ts';
 import { QanatError } from '../../common/errors.ts';

@@ -6,6 +6,7 @@ import { readDataNode } from '../../dsl/yaml/documents.ts';
 import { descend, isBlank, type YamlNode } from '../../dsl/yaml/node.ts';
 import { checkShape } from '../../dsl/yaml/shape.ts';
 import { CONFIG_FILE } from '../file-names.ts';
+import { isCodingEntry } from './coding-agents.ts';
 import { type Config, configSchema } from './schema.ts';
 import { expressionPlaces, readTriggers } from './triggers.ts';
 
@@ -59,7 +60,8 @@ function checkModelNames({ models, identities }: Omit<Config, 'triggers'>, node:
     const message = `There is no model '${model}' under models.`;
     findings.error(descend(node, path).node.start, message, [model, Object.keys(models)]);
   };
-  for (const [name, { fallback }] of Object.entries(models))
-    for (const [index, model] of fallback.entries()) check(model, 'models', name, 'fallback', index);
+  for (const [name, entry] of Object.entries(models))
+    for (const [index, model] of (isCodingEntry(entry) ? [] : entry.fallback).entries())
+      check(model, 'models', name, 'fallback', index);
   for (const [name, { model }] of Object.entries(identities)) check(model, 'identities', name, 'model');
 }

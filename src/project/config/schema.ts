@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { MODEL_SETTINGS } from '../../dsl/model-settings.ts';
+import { CODING_PROVIDERS } from './coding-agents.ts';
 import { headersSchema } from './headers.ts';
 import { type TriggerEntry, triggerSchema, webhooksSchema } from './triggers.ts';
 
@@ -16,7 +17,12 @@ const KEY_VARIABLES = {
   'openai-compatible': undefined,
 };
 
-const model = z
+const price = z
+  .strictObject({ input: rate, output: rate, cached_input: rate.optional(), cache_write: rate.optional() })
+  .optional()
+  .describe('USD per million tokens');
+
+const plainModel = z
   .strictObject({
     provider: z.enum(['anthropic', 'openai', 'google', 'openai-compatible']),
     model: name,
@@ -26,10 +32,7 @@ const model = z
       .optional(),
     api_key_env: variable.optional().describe("The variable that holds the key; by default the provider's usual one"),
     fallback: z.array(name).default([]),
-    price: z
-      .strictObject({ input: rate, output: rate, cached_input: rate.optional(), cache_write: rate.optional() })
-      .optional()
-      .describe('USD per million tokens'),
+    price,
     context_window: z.int().min(1).optional().describe('In tokens'),
     ...z.object(MODEL_SETTINGS).partial().shape,
     headers: headersSchema.optional(),
@@ -45,6 +48,20 @@ const model = z
     structured_output: z.boolean().optional().describe('Whether to have the provider enforce a schema'),
   })
   .overwrite((model) => ({ ...model, api_key_env: model.api_key_env ?? KEY_VARIABLES[model.provider] }));
+
+const codingAgent = z.strictObject({
+  provider: z.enum(CODING_PROVIDERS),
+  model: name.optional().describe("By default, the one in the agent's own settings"),
+  command: name.optional().describe("Its program: a name on PATH, or a path. By default the agent's usual one"),
+  args: z.array(z.string()).default([]).describe('More options for its program'),
+  env: z.array(variable).default([]).describe('The variables that it gets, such as a key. Its commands see them too'),
+  price,
+});
+
+const model = z.discriminatedUnion('provider', [plainModel, codingAgent]);
+
+export type ModelEntry = z.output<typeof plainModel>;
+export type CodingEntry = z.output<typeof codingAgent>;
 
 const agent = z.strictObject({
   max_turns: z.int().min(1).default(30).describe('Calls of the model in one agent step'),

@@ -150,7 +150,9 @@ export class Recorder {
     if (record.usage === undefined) return;
 
     const entry = this.usageByStep.get(record.step) ?? this.newUsage(record.step);
-    const model = type === 'model' && reused === undefined && (result as Reply | undefined)?.message.model;
+    const named =
+      type === 'model' && ((result as Reply | undefined)?.message.model ?? Object.keys(spend?.models ?? {})[0]);
+    const model = reused === undefined && named;
     if (spend && model && (spend.models || entry.models || (entry.model !== '' && entry.model !== model)))
       entry.models = spendByModel([...(entry.model === '' ? [] : [entry]), { ...spend, model }]);
     if (model) entry.model = model;

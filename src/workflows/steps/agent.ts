@@ -1,7 +1,9 @@
 /** The agent loop. Each model call and each tool call is an effect, so a crash costs at most the request in flight. */
 import { type ErrorKind, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
+import { LIMITS } from '../../common/limits.ts';
 import { clip } from '../../common/text.ts';
+import { isFormat1 } from '../../dsl/expression/env.ts';
 import { toText } from '../../dsl/expression/values.ts';
 import type { AgentStep } from '../../dsl/plan.ts';
 import { renderTemplate } from '../../dsl/template.ts';
@@ -73,6 +75,8 @@ export function converse(
 ): Promise<Json> {
   const expired = () =>
     new QanatError('timeout', `The agent did not finish within ${(timeoutMs as number) / 1000} s. Raise its timeout.`);
+  // Only the worker knows whether the model is a coding agent, which needs this. Format 1 had none.
+  if (!isFormat1(scope) && (timeoutMs ?? 0) > LIMITS.codingAgentMs) task.stepTimeoutMs = timeoutMs;
   return scope.engine.withDeadline(timeoutMs, scope, (inner) => takeTurns(task, inner, transcript), expired);
 }
 
@@ -84,6 +88,7 @@ async function takeTurns({ prompt, attach, cwd, ...settings }: AgentTask, scope:
     if (scope.engine.history.isExhausted()) throw new QanatError('limit', `After ${turn - 1} turns, ${TOO_LONG}`);
     const [after, lastChance] = [transcript.digest, repairs === MAX_REPAIRS || undefined];
     const effect: ModelEffect = { type: 'model', ...settings, turn, after, messages, lastChance };
+    if (cwd !== undefined && !isFormat1(scope)) effect.cwd = cwd;
     const outcome = await callModel(effect, transcript.messages, scope);
     // The tool calls of a new reply are new, even if an earlier conversation had the same.
     if (outcome.reused === undefined && scope.branch.retry) caller = { ...scope, again: true };
