@@ -61,6 +61,7 @@ test.each<[Format, string, string]>([
   ['csv', 'item,mass\n,kg\na,1\nb,2\n', 'row 2 seems to hold the units'],
   ['csv', 'item,mass\na,1\nb,2\nTotal,3\n\n', 'row 4 seems to hold the totals'],
   ['csv', 'a\0,\0b\0', 'encoding: utf-16le'],
+  ['csv', '```csv\nname\nAnn\n```\n', 'line 1 is a Markdown code fence'],
   ['csv', 'a,b\n1,x\0', 'line 2 has a NUL'],
   ['jsonl', '{"a": 1}\n\n{"a": 2,}\n', 'line 3 is not JSON'],
   ['jsonl', '[\n  {"a": 1}\n]\n', 'line 1 starts a value that goes on in the next'],

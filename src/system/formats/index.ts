@@ -41,6 +41,7 @@ export function parseForWorkflow(text: string, format: Format, reading: Reading)
     const advice = 'Remove it or, for UTF-16 without a byte order mark, give `encoding: utf-16le`';
     throw new Error(`line ${skippedLines + lineAt(text, text.indexOf('\0'))} has a NUL character. ${advice}`);
   }
+  if (text.startsWith('```')) throw new Error(`line ${skippedLines + 1} is a Markdown code fence. Remove it`);
   const parsed = {
     csv: () => ({ $table: readCsv(text, maxBytes) }),
     jsonl: () => ({ data: jsonLines(text, skippedLines) }),
