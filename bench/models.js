@@ -23,13 +23,13 @@ async function serve(lab, answer) {
   return `http://127.0.0.1:${server.address().port}/v1`;
 }
 
-/** The server allows 600 requests a minute as 10 in any second, and sends no Retry-After. Both runs mostly wait. */
+/** The server allows 600 requests in any minute, and sends no Retry-After. Both runs mostly wait. */
 export async function rateLimits(lab) {
   const measure = async (limits) => {
     const accepted = [];
     let refused = 0;
     const url = await serve(lab, ({ messages }) => {
-      if (Date.now() - (accepted.at(-10) ?? 0) < 1000) {
+      if (Date.now() - (accepted.at(-600) ?? 0) < 60_000) {
         refused++;
         return [429, { error: { message: 'Slow down' } }];
       }

@@ -4,6 +4,8 @@
 export const CHARGE_UPDATE = 'charge';
 /** Signal that takes a `Settlement`. As a signal it needs no worker to be up, so it never holds up one that drains. */
 export const SETTLE_SIGNAL = 'settle';
+/** Signal that takes `{keys}`, and settles those charges at no cost. */
+export const FORGET_SIGNAL = 'forget';
 
 /** Made before a model is called. A second charge under an open key replaces the first. */
 export interface Charge {

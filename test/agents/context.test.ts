@@ -211,3 +211,17 @@ test('a running agent shows its turn, its text and why it waits, masked, and eac
     '    and no more.',
   ]);
 });
+
+test('in a wide fan-out, a slow call shows itself, is sent once, and can be cancelled', async () => {
+  const items = Array.from({ length: 20 }, (_, index) => index);
+  fake.respond(() => new Promise(() => {}));
+  const run = await app.start(
+    steps({ for_each: { items, max_parallel: 20, on_error: 'abort', do: { agent: { prompt: 'Wait' } }, collect } }),
+  );
+  await until(
+    async () => (await run.progress()) && (await run.lastLines()).get('steps[0].do[0]') === 'turn 1: asks default',
+  );
+  await run.cancel({ now: true });
+  expect((await run.result()).status).toBe('cancelled');
+  expect(fake.requests).toHaveLength(20);
+});

@@ -16,6 +16,11 @@ import { perform, takeHits } from './perform.ts';
 const HAND_OVER_MS = 100;
 /** Effects that end within this of one another share a local activity, which costs more than a quick command. */
 const LINGER_MS = 8;
+/**
+ * With this many model calls in a batch, an activity for each would cost more than the calls themselves. They stay in
+ * the batch for this long, and so show their progress only if they take longer.
+ */
+const MANY_CALLS = { count: 16, stayMs: 3000, lingerMs: 40 };
 const REPORT_BYTES = 256 * 1024;
 /** For this long an activity finds an outcome in memory, even if the disk was too full to save it. */
 const KEEP_MS = 15_000;
@@ -30,6 +35,8 @@ const MAX_ACTIVITIES_WITH_PAGES = 1500;
 interface InFlightEffect {
   ended: Promise<Outcome>;
   outcome?: Outcome;
+  /** Of a model call: when it began. */
+  calledAt?: number;
   /** While it runs. */
   log?: CommandLog;
   agentLog?: AgentLog;
@@ -83,15 +90,18 @@ export class InFlightEffects {
     if (lookUps.length > 0) await this.lookUp(run, lookUps, known);
     const effects = [...known.values()].filter((effect) => effect !== undefined);
 
+    const isMany = effects.filter(({ calledAt }) => calledAt !== undefined).length >= MANY_CALLS.count;
     const ended = () => effects.filter(({ outcome }) => outcome !== undefined).length;
     await until(effects, () => ended() > 0 || effects.length === 0, HAND_OVER_MS);
-    if (ended() > 0) await until(effects, () => ended() === effects.length, LINGER_MS);
+    if (ended() > 0) await until(effects, () => ended() === effects.length, isMany ? MANY_CALLS.lingerMs : LINGER_MS);
 
     const report: LocalReport = { outcomes: [] };
     const noneEnded = ended() === 0;
+    const isSlow = ({ calledAt, outcome }: InFlightEffect) =>
+      isMany && calledAt !== undefined ? !outcome && Date.now() - calledAt > MANY_CALLS.stayMs : noneEnded;
     let bytes = 0;
     for (const [key, effect] of known) {
-      if (effect === undefined || noneEnded) report.handOver = [...(report.handOver ?? []), key];
+      if (effect === undefined || isSlow(effect)) report.handOver = [...(report.handOver ?? []), key];
       else if (effect.outcome !== undefined && bytes < REPORT_BYTES) {
         bytes += sizeOf(effect.outcome as unknown as Json);
         report.outcomes.push(effect.outcome);
@@ -99,7 +109,7 @@ export class InFlightEffects {
       }
     }
     if (lookUps.length > 0) handOverRest(report, lookUps);
-    if (Date.now() - started >= taskLeftMs && !noneEnded) report.rest = true;
+    if (Date.now() - started >= taskLeftMs && (isMany || !noneEnded)) report.rest = true;
     return report;
   }
 
@@ -122,6 +132,7 @@ export class InFlightEffects {
     const known = this.effects.get(id);
     if (known !== undefined) return known;
     const effect: InFlightEffect = {
+      calledAt: request.call.effect.type === 'model' ? Date.now() : undefined,
       ended: perform(this.workspace, request, (log, agentLog) => {
         Object.assign(effect, { log, agentLog });
       }),

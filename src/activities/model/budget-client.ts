@@ -6,6 +6,7 @@ import {
   CHARGE_UPDATE,
   type Charge,
   type ChargeResult,
+  FORGET_SIGNAL,
   SETTLE_SIGNAL,
   type Settlement,
 } from '../../protocol/budget.ts';
@@ -94,6 +95,23 @@ export async function charge(client: Client, ledger: string, request: Charge, si
     if (serving) budget.wake();
     else void budget.serve();
   });
+}
+
+/** By ledger. */
+const endedSpawns = new Map<string, string[]>();
+
+/** Lets the ledger forget a spawn. That only saves it memory, so many go in one signal, and one may be lost. */
+export function forgetSpawn(client: Client, ledger: string, key: string): void {
+  if (endedSpawns.get(ledger)?.push(key)) return;
+  const keys = [key];
+  endedSpawns.set(ledger, keys);
+  setTimeout(() => {
+    endedSpawns.delete(ledger);
+    client.workflow
+      .getHandle(ledger)
+      .signal(FORGET_SIGNAL, { keys })
+      .catch(() => {});
+  }, POLL_MS).unref();
 }
 
 export async function sendCost(client: Client, ledger: string, settlement: Settlement): Promise<void> {

@@ -4,7 +4,7 @@ import type { LanguageModelV3Usage } from '@ai-sdk/provider';
 import type { ModelEffect, Outcome } from '../../protocol/effects.ts';
 import { addSpend, NO_SPEND, type Spend } from '../../protocol/result.ts';
 import type { EffectContext } from '../effects/performer.ts';
-import { charge, sendCost } from './budget-client.ts';
+import { charge, forgetSpawn, sendCost } from './budget-client.ts';
 import { type ModelFacts, requirePrice, spendOf } from './prices.ts';
 import { PROVIDERS } from './providers.ts';
 import type { Model } from './resolve.ts';
@@ -127,8 +127,12 @@ export async function reportCost(
   context: EffectContext,
 ): Promise<void> {
   const { ledger, caps } = context.run;
-  const open = caps.costUsd !== undefined || (effect.turn === 1 && (caps.spawns ?? 0) > REMEMBERED_SPAWNS);
-  if (!ledger || !open) return;
+  if (!ledger) return;
+  if (caps.costUsd === undefined) {
+    if (effect.turn === 1 && (caps.spawns ?? 0) > REMEMBERED_SPAWNS)
+      forgetSpawn(context.client, ledger, keyOf(context));
+    return;
+  }
   // A provider charges nothing for an error, but may charge for a request that was aborted.
   const wasAborted = fault?.kind === 'timeout' || fault?.kind === 'cancelled';
   await sendCost(context.client, ledger, {

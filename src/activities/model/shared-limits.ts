@@ -9,8 +9,8 @@ export type Limits = NonNullable<Model['limits']>;
 
 /** A little more than a minute, since requests do not reach a server as evenly as they leave. */
 const MINUTE_MS = 62_000;
-/** A request that leaves this late does not delay the next. */
-const CATCH_UP_MS = 25;
+/** A request that has waited, and leaves this late because the worker is busy, does not delay the next. */
+const CATCH_UP_MS = 250;
 /** How soon it notices what another worker has changed. */
 const POLL_MS = 200;
 /** A lock is held for two file operations, so one of this age belongs to a worker that has died. */
@@ -31,6 +31,7 @@ function gapMs(size: number, perMinute: number | undefined): number {
 
 export class SharedLimits {
   private running = 0;
+  private waitedAt = -Infinity;
   /** By how much the requests that have ended took more of `tokens_per_minute` than was estimated. Not saved yet. */
   private correctionMs = 0;
 
@@ -45,9 +46,11 @@ export class SharedLimits {
       const now = Date.now();
       if (Object.values(state.running).reduce((sum, count) => sum + count, 0) >= concurrency) return POLL_MS;
       const dueMs = Math.max(requests_per_minute ? state.requestsAt : 0, tokens_per_minute ? state.tokensAt : 0) - now;
+      if (dueMs > 0) this.waitedAt = now;
       if (dueMs > 0) return Math.min(Math.ceil(dueMs), POLL_MS);
-      state.requestsAt = Math.max(state.requestsAt, now - CATCH_UP_MS) + gapMs(1, requests_per_minute);
-      state.tokensAt = Math.max(state.tokensAt, now - CATCH_UP_MS) + gapMs(tokens, tokens_per_minute);
+      const earliest = now - this.waitedAt < POLL_MS + 2 * CATCH_UP_MS ? now - CATCH_UP_MS : now;
+      state.requestsAt = Math.max(state.requestsAt, earliest) + gapMs(1, requests_per_minute);
+      state.tokensAt = Math.max(state.tokensAt, earliest) + gapMs(tokens, tokens_per_minute);
       state.running[this.liveness.id] = this.running + 1;
       return 0;
     });

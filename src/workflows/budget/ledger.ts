@@ -12,6 +12,7 @@ import {
   CHARGE_UPDATE,
   type Charge,
   type ChargeResult,
+  FORGET_SIGNAL,
   SETTLE_SIGNAL,
   type Settlement,
 } from '../../protocol/budget.ts';
@@ -33,6 +34,9 @@ export async function ledger(balance: Balance): Promise<void> {
   const commands = new Commands();
   let closed = false;
   commands.onSignal<Settlement>(SETTLE_SIGNAL, (settlement) => budget.settle(settlement));
+  commands.onSignal<{ keys: string[] }>(FORGET_SIGNAL, ({ keys }) => {
+    for (const key of keys) budget.settle({ key, usd: 0 });
+  });
   commands.onSignal(CLOSE_SIGNAL, () => {
     closed = true;
   });
