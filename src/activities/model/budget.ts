@@ -130,7 +130,7 @@ export async function reportCost(
   if (!ledger) return;
   if (caps.costUsd === undefined) {
     if (effect.turn === 1 && (caps.spawns ?? 0) > REMEMBERED_SPAWNS)
-      forgetSpawn(context.client, ledger, keyOf(context));
+      forgetSpawn(context.client, ledger, chargeKey(context));
     return;
   }
   // A provider charges nothing for an error, but may charge for a request that was aborted.
