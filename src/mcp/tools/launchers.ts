@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { own } from '../../common/json.ts';
 import { memoise } from '../../common/memoise.ts';
 import { LAUNCH_TOOLS } from '../../dsl/checks/launch-tools.ts';
+import { isCodingEntry } from '../../project/config/coding-agents.ts';
 import type { Config } from '../../project/config/schema.ts';
 import type { Caller } from '../caller.ts';
 import { DETAILS, ESSENTIALS } from '../grammar.ts';
@@ -71,10 +72,13 @@ function launchers(writes: string, models: string): Tool[] {
 
 /** It leaves out addresses and keys, which are none of the agent's business. */
 function modelsText({ models, identities }: Config, identity: string): string {
-  const listed = Object.entries(models).map(([name, { model }]) => `${name} (${model})`);
+  const usable = Object.entries(models).filter(([, entry]) => !isCodingEntry(entry));
+  const listed = usable.map(([name, { model }]) => `${name} (${model})`);
   if (listed.length === 0) return 'This project has no models, so agent steps cannot run.';
   const usual = own(identities, identity)?.model ?? 'default';
-  const rule = own(models, usual) ? `Without one, it uses ${usual}.` : 'Each agent step must name one.';
+  const rule = usable.some(([name]) => name === usual)
+    ? `Without one, it uses ${usual}.`
+    : 'Each agent step must name one.';
   return `The names for an agent step's \`model\`: ${listed.join(', ')}. ${rule}`;
 }
 
