@@ -11,4 +11,4 @@ const onPath = ['chromium', 'chromium-browser', 'google-chrome'].flatMap((name) 
 export const BROWSER = process.env.QANAT_TEST_BROWSER || onPath.find(existsSync);
 
 export const launchBrowser = () =>
-  chromium.launch({ executablePath: BROWSER, args: ['--disable-gpu', '--disable-quic'] });
+  chromium.launch({ executablePath: BROWSER, args: ['--disable-gpu', '--disable-quic'], handleSIGTERM: false });
