@@ -7,7 +7,7 @@ import { pipeline, range, SANDBOX_OFF } from './lab.js';
 import { alternate, bound, compare, inLanes, median } from './measure.js';
 
 const NOW = 'date +%s%3N';
-const IDLE_MS = 20_000;
+const IDLE_MS = 15_000;
 /** The unit of the times in /proc. */
 const TICK_MS = 10;
 

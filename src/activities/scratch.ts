@@ -10,7 +10,7 @@ import { findRun } from '../client/inspect/runs.ts';
 import type { RunContext } from '../protocol/effects.ts';
 import type { RunMemo } from '../protocol/messages.ts';
 import { codeOf, ignoreErrno } from '../system/files.ts';
-import { Journal, runFolder, scratchFolder } from './journal/journal.ts';
+import { Journal, journalsFolder, runFolder, scratchFolder } from './journal/journal.ts';
 import { worktreesFolder } from './sandbox/bounds.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -58,6 +58,8 @@ const worktreesOf = (stateDir: string, scratchId: string) =>
 export class ScratchSweeper {
   /** When to ask about a folder again, by its owner's journal. */
   private readonly due = new Map<string, number>();
+  /** The folders that were in use at the last look, each with its owner's journal. */
+  private readonly inUse = new Map<string, string>();
 
   constructor(private readonly workspace: Workspace) {}
 
@@ -65,7 +67,12 @@ export class ScratchSweeper {
     const { stateDir } = this.workspace.project;
     const root = scratchFolder(stateDir, '');
     for (const [journal, time] of this.due) if (time <= Date.now()) this.due.delete(journal);
-    for (const id of list(root)) if (!id.endsWith(TRASH_SUFFIX)) await this.sweepFolder(id);
+    // Thousands of runs may wait for days, so one listing stands for a look at each of their folders.
+    const journals = new Set(this.inUse.size > 0 ? list(journalsFolder(stateDir)) : []);
+    for (const [id, journal] of this.inUse) if (!journals.has(journal)) this.inUse.delete(id);
+    const names = list(root).filter((name) => !this.inUse.has(name));
+    if (names.length === 0) return;
+    for (const id of names) if (!id.endsWith(TRASH_SUFFIX)) await this.sweepFolder(id);
     // One folder that cannot be deleted must not keep the others.
     const trash = list(root).filter((name) => name.endsWith(TRASH_SUFFIX));
     const results = await Promise.allSettled(trash.map((name) => removeTree(join(root, name))));
@@ -82,6 +89,7 @@ export class ScratchSweeper {
       // Format 1 named no owner.
       const label = owner === undefined && journal.label();
       if (label) ownScratch(stateDir, id, { ...label, journal: id });
+      if (owner) this.inUse.set(id, owner.journal);
       return;
     }
     const idleMs = Date.now() - (fs.statSync(folder, { throwIfNoEntry: false })?.mtimeMs ?? Date.now());

@@ -15,43 +15,57 @@ import { Journal, journalsFolder, nameOf, unrecordedFolder } from './journal.ts'
 const QUIET_MS = 2000;
 const MAX_PAUSE_MS = 10 * 60_000;
 const UNRECORDED_PAUSE_MS = 3600_000;
+/** Thousands of runs may wait for days. A sweep ends once it has found this many of them still open. */
+const MAX_STILL_OPEN = 3;
 
 export class Sweeper {
-  /** When to ask about a journal again. A run that has been open for long is asked about less often. */
-  private readonly due = new Map<string, number>();
+  /** By id: when each journal was last asked about. A run that has been open for long is asked about less often. */
+  private readonly asked = new Map<string, { at: number; pauseMs: number }>();
+  /** By id: when to look at what a closed run has left again. */
+  private readonly unrecordedDue = new Map<string, number>();
 
   constructor(private readonly workspace: Workspace) {}
 
   async sweep(): Promise<void> {
     const { stateDir } = this.workspace.project;
-    const journals = [journalsFolder(stateDir), unrecordedFolder(stateDir)].flatMap((folder) =>
-      list(folder).map((id) => ({
-        id,
-        journal: new Journal(join(folder, id)),
-        open: folder === journalsFolder(stateDir),
-      })),
-    );
-    const dirs = new Set(journals.map(({ journal }) => journal.dir));
-    for (const dir of this.due.keys()) if (!dirs.has(dir)) this.due.delete(dir);
-
-    for (const { id, journal, open } of journals) {
+    const now = Date.now();
+    const lateness = (id: string) => {
+      const last = this.asked.get(id);
+      return last ? (now - last.at) / last.pauseMs : Number.MAX_VALUE;
+    };
+    const due = listKnown(journalsFolder(stateDir), this.asked)
+      .map((id) => ({ id, late: lateness(id) }))
+      .filter(({ late }) => late >= 1);
+    let stillOpen = 0;
+    for (const { id } of due.sort((a, b) => b.late - a.late)) {
+      const journal = new Journal(join(journalsFolder(stateDir), id));
       const idleMs = Date.now() - (journal.changedAt() ?? Date.now());
-      if (idleMs < QUIET_MS || Date.now() < (this.due.get(journal.dir) ?? 0)) continue;
-      this.due.set(journal.dir, Date.now() + (open ? Math.min(idleMs / 4, MAX_PAUSE_MS) : UNRECORDED_PAUSE_MS));
-      await (open ? this.sweepJournal(id, journal) : this.sweepUnrecorded(id, journal));
+      if (idleMs < QUIET_MS) continue;
+      const isKnown = this.asked.has(id);
+      this.asked.set(id, { at: Date.now(), pauseMs: Math.min(idleMs / 4, MAX_PAUSE_MS) });
+      const status = await this.statusOf(journal);
+      if (status !== 'RUNNING') await this.sweepJournal(id, journal, status);
+      else if (isKnown && ++stillOpen === MAX_STILL_OPEN) break;
+    }
+
+    for (const id of listKnown(unrecordedFolder(stateDir), this.unrecordedDue)) {
+      if (now < (this.unrecordedDue.get(id) ?? 0)) continue;
+      const journal = new Journal(join(unrecordedFolder(stateDir), id));
+      if (Date.now() - (journal.changedAt() ?? Date.now()) < QUIET_MS) continue;
+      this.unrecordedDue.set(id, now + UNRECORDED_PAUSE_MS);
+      await this.sweepUnrecorded(id, journal);
     }
     this.sweepProcesses();
   }
 
-  private async sweepJournal(id: string, journal: Journal): Promise<void> {
-    const status = await this.statusOf(journal);
-    if (status === 'RUNNING' || (status !== 'COMPLETED' && hasRunningEffects(journal, this.workspace.liveness))) return;
+  private async sweepJournal(id: string, journal: Journal, status: string): Promise<void> {
+    if (status !== 'COMPLETED' && hasRunningEffects(journal, this.workspace.liveness)) return;
     // Once the folder has moved, a worker that wakes late can begin nothing.
     const { stateDir } = this.workspace.project;
     const kept = new Journal(join(unrecordedFolder(stateDir), id));
     mkdirSync(unrecordedFolder(stateDir), { recursive: true });
     if (ignoreErrno(['ENOENT', 'ENOTEMPTY'], () => renameSync(journal.dir, kept.dir) ?? true)) {
-      this.due.set(kept.dir, Date.now() + UNRECORDED_PAUSE_MS);
+      this.unrecordedDue.set(id, Date.now() + UNRECORDED_PAUSE_MS);
       await (status === 'COMPLETED' ? remove(kept.dir) : this.sweepUnrecorded(id, kept));
     }
   }
@@ -101,6 +115,14 @@ export function hasRunningEffects(journal: Journal, liveness: Liveness, effects 
     if (entry === undefined || withdrawCommand({ journal, liveness, name, round, entry })) return false;
     return liveness.isAlive(entry.runner?.id ?? entry.owner);
   });
+}
+
+/** Lists a folder, and forgets what is no longer in it. */
+function listKnown(folder: string, known: Map<string, unknown>): string[] {
+  const ids = list(folder);
+  const present = new Set(ids);
+  for (const id of known.keys()) if (!present.has(id)) known.delete(id);
+  return ids;
 }
 
 function list(folder: string): string[] {
