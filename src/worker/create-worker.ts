@@ -71,7 +71,7 @@ const TUNING = {
   maxConcurrentActivityTaskExecutions: 2000,
   maxConcurrentLocalActivityExecutions: 200,
   maxConcurrentWorkflowTaskExecutions: 40,
-  maxCachedWorkflows: 500,
+  maxCachedWorkflows: 200,
 } satisfies Partial<TemporalOptions>;
 
 /** A worker that runs pipelines. It needs its task queue to itself, and shares a process with any other workers. */
