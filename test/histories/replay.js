@@ -85,7 +85,7 @@ function recordedFacts({ events }, type, stored) {
     const end =
       event.workflowExecutionCompletedEventAttributes?.result ??
       event.workflowExecutionFailedEventAttributes?.failure.applicationFailureInfo.details;
-    if (end && !['ledger', 'inboxItem', 'event', 'scheduleSlot', 'runQueue'].includes(type)) facts.end = endFacts(read(end));
+    if (end && !['ledger', 'inboxItem', 'event', 'scheduleSlot', 'runQueue', 'lockGuard', 'mailbox'].includes(type)) facts.end = endFacts(read(end));
   }
   // What DOT branches hand to their parent has changed its form. The parent's replay shows that it still reads the old one.
   if (type === 'parallel' && facts.end) {
