@@ -63,6 +63,6 @@ Rules:
 - An agent gives text, or with a schema a map. Unless it names tools, it may only read files. With tools: [] it has none, which is cheapest.
 - Commands, file tools and agents can write only in the run's folder (the EXPR run.dir), unless the user started this server as \`qanat mcp --allow-writes\`. That folder is removed after the run, so return what you need.
 - A literal command that starts with #! runs under that program. Give it values in env.
-- Refused: !secret, !file, untrusted: false, provider_options, an agent's identity other than yours, cwd or queue on a call, workflow and activity steps, a tool that launches pipelines, a tool that you may not use.
+- Refused: !secret, !file, untrusted: false, provider_options, notify, a coding agent as a model, an agent's identity other than yours, cwd or queue on a call, workflow and activity steps, a tool that launches pipelines, a tool that you may not use.
 DOT is taken too. A node is an agent with a prompt, unless its handler is shell, gate, noop, human, parallel or dynamic_parallel. The run begins at the node \`start\` with the input \`input\`; each node gets the text of the one before, and follows one edge, which may have condition="outcome.status == \\"pass\\"". Example:
 ${DOT_EXAMPLE}`;

@@ -80,6 +80,7 @@ test.each([
   ['an activity', '{activity: {name: pay, queue: own}}', 'invalid', /another task queue/],
   ['a call on another queue', '{call: {pipeline: greet, queue: own}}', 'invalid', /another task queue/],
   ["a provider's options", '{agent: {prompt: Hi, provider_options: {a: {b: 1}}}}', 'invalid', /provider_options/],
+  ['a link to a question', '{ask: {prompt: Go?, notify: {transform: {value: question.url}}}}', 'invalid', /notify/],
   ['moving a callee', '{call: {pipeline: as_admin, cwd: pipelines}}', 'invalid', /Remove 'cwd'/],
 ])('%s is refused at every depth, by a launch and by validation alike', async (_, step, kind, message) => {
   for (const definition of everywhere(step)) {

@@ -63,7 +63,10 @@ test('tools are listed, and mistakes answered, without starting Temporal', async
 });
 
 test('--project names the folder, and the tools name its models and nothing else of them', async () => {
-  const models = { fast: { provider: 'openai-compatible', base_url: 'http://models.example/v1', model: 'qwen3' } };
+  const models = {
+    fast: { provider: 'openai-compatible', base_url: 'http://models.example/v1', model: 'qwen3' },
+    coder: { provider: 'codex' },
+  };
   const [elsewhere, p] = [
     await unstarted(),
     await unstarted({ 'qanat.yaml': JSON.stringify({ models }), 'pipelines/greet.yaml': GREET }),
@@ -72,7 +75,7 @@ test('--project names the folder, and the tools name its models and nothing else
   expect(tools.at(-1)!.name).toBe('pipeline__greet');
   const inline = tools.find(({ name }) => name === 'run_pipeline_inline')!;
   expect(JSON.stringify(inline.inputSchema)).toContain('fast (qwen3). Each agent step must name one.');
-  expect(JSON.stringify(tools)).not.toContain('models.example');
+  expect(JSON.stringify(tools)).not.toMatch(/models\.example|coder/);
   expect(await elsewhere.cli(['mcp', '--project', 'missing'])).toMatchObject({ code: 2, stdout: '' });
 });
 
