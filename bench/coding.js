@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { pipeline, range, run } from './lab.js';
 import { alternate, bound, compare, median } from './measure.js';
 
-const COMMIT = 'git init -q; git add -A; git -c user.name=b -c user.email=b@localhost commit -qm files; git gc -q';
+const COMMIT =
+  'git init -q; git config gc.auto 0; git add -A; git -c user.name=b -c user.email=b@localhost commit -qm files; git gc -q';
 const AGENT = `#!/bin/sh
 echo '{"type":"item.completed","item":{"type":"agent_message","text":"done"}}'
 echo '{"type":"turn.completed","usage":{"input_tokens":9,"output_tokens":1}}'
