@@ -9,7 +9,7 @@ const FOLDER = join(REPO, 'test/histories');
 const RECORDINGS = readdirSync(FOLDER).filter((name) => name.endsWith('.json.gz'));
 const recorded = (name: string): { histories: any[] } => readRecording(join(FOLDER, name));
 /** No release has these yet. Recording the next one empties this list. */
-const UNRELEASED_TYPES = ['repeat', 'undo', 'locks', 'lockGuard', 'mailbox'];
+const UNRELEASED_TYPES = ['repeat', 'undo', 'locks', 'lockGuard', 'mailbox', 'exportTrace'];
 
 beforeAll(() => {
   Runtime.install({
