@@ -6,5 +6,6 @@ export default {
   globalSetup: '<rootDir>/test/support/server.js',
   globalTeardown: '<rootDir>/test/support/teardown.js',
   testTimeout: 90_000,
-  maxWorkers: 2,
+  // Many tests wait for a timeout or a schedule, so there is one worker more than a small machine has cores.
+  maxWorkers: 3,
 };
