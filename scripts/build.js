@@ -4,7 +4,7 @@ import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
-import { bundleCli } from './bundle-cli.js';
+import { bundleCli, bundleWorkers } from './bundle-cli.js';
 import { bundleDashboard } from './bundle-dashboard.js';
 
 rmSync('dist', { recursive: true, force: true });
@@ -44,5 +44,5 @@ const { code } = await bundleWorkflowCode({
 });
 writeFileSync('dist/worker/workflow-bundle.js', code);
 rmSync('dist/workflows', { recursive: true });
-await Promise.all([bundleCli(), bundleDashboard()]);
+await Promise.all([bundleCli(), bundleWorkers(), bundleDashboard()]);
 chmodSync('dist/cli/main.js', 0o755);

@@ -1,9 +1,11 @@
-// Bundles the CLI with the libraries that its everyday commands load, which halves their start-up time.
+// Bundles the CLI and the workers with the libraries that they always load, which shortens their start-up.
 import { readFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { writeLicences } from './licences.js';
 
-const BUNDLED = ['@temporalio/client', '@temporalio/common', '@temporalio/proto', 'commander', 'yaml', 'zod'];
+const LIBRARIES = ['commander', 'yaml', 'zod'];
+/** A worker needs Temporal's native part, and with it the SDK as it is installed. */
+const CLIENT_SDK = ['@temporalio/client', '@temporalio/common', '@temporalio/proto'];
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 /** esbuild follows only the global `require`, so this removes the one that these two files create for themselves. */
@@ -18,23 +20,35 @@ const followSdk = {
     }),
 };
 
-export async function bundleCli() {
+async function bundle(outdir, bundled, options) {
   const { metafile } = await build({
-    entryPoints: ['src/cli/program.ts'],
-    outdir: 'dist/bundle',
+    outdir,
     platform: 'node',
     format: 'esm',
     bundle: true,
     splitting: true,
-    // Names stay, because the SDK reads those of its error classes.
-    minifyWhitespace: true,
-    minifySyntax: true,
     metafile: true,
-    external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
+    external: Object.keys(dependencies).filter((name) => !bundled.includes(name)),
     banner: {
       js: "import{createRequire as __require_from}from'node:module';const require=__require_from(import.meta.url);",
     },
+    ...options,
+  });
+  writeLicences(metafile, `${outdir}/LICENSES.txt`);
+}
+
+export function bundleCli() {
+  return bundle('dist/bundle', [...LIBRARIES, ...CLIENT_SDK], {
+    entryPoints: ['src/cli/program.ts'],
+    // Names stay, because the SDK reads those of its error classes.
+    minifyWhitespace: true,
+    minifySyntax: true,
     plugins: [followSdk],
   });
-  writeLicences(metafile, 'dist/bundle/LICENSES.txt');
+}
+
+export function bundleWorkers() {
+  return bundle('dist/worker-bundle', LIBRARIES, {
+    entryPoints: { program: 'src/cli/program.ts', daemon: 'src/embedded/main.ts' },
+  });
 }

@@ -12,8 +12,9 @@ import { HTTPException } from 'hono/http-exception';
 import type { Qanat } from '../client/qanat.ts';
 import { type Fault, messageOf, QanatError } from '../common/errors.ts';
 import type { Project } from '../project/project.ts';
+import { isFromAnotherSite } from '../system/cross-site.ts';
 import { packageFile } from '../system/installation.ts';
-import { hasToken, isFromAnotherSite, tokenFor } from './access.ts';
+import { hasToken, tokenFor } from './access.ts';
 import { answerRoutes } from './answers.ts';
 import { page } from './page.ts';
 import { pipelineRoutes } from './pipelines.ts';
@@ -65,7 +66,7 @@ export async function listenerFor({
       ({ config }) => config.ui.public_url,
       () => publicUrl,
     );
-    if (!isFromAnotherSite(c.req.raw, ['localhost', host.toLowerCase()], publicUrl)) return next();
+    if (!isFromAnotherSite(c.env.incoming, ['localhost', host.toLowerCase()], publicUrl)) return next();
     return c.text('Open the address that `qanat ui` prints, or name this one as `ui.public_url` in qanat.yaml.\n', 403);
   });
 

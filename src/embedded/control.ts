@@ -8,7 +8,7 @@ import type { ServerRecord } from '../project/state.ts';
 import type { Variables } from '../project/variables.ts';
 import { packageFile, VERSION } from '../system/installation.ts';
 
-export const DAEMON_SCRIPT = packageFile('dist/embedded/main.js');
+export const DAEMON_SCRIPT = packageFile('dist/worker-bundle/daemon.js');
 
 /** What a daemon holds only in memory and passes to the next one, which may be of another release: keep the keys. */
 export interface Handover {

@@ -6,12 +6,12 @@ import { spawn } from 'node:child_process';
 import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import { connect, type Server, type Socket } from 'node:net';
 import { pipeline } from 'node:stream';
+import { isFromAnotherSite } from '../system/cross-site.ts';
 import { peerOf } from '../system/peers.ts';
 import { finderAt, isCodingAgentRunning } from './coding-agents.ts';
 import type { ForwarderMessage, ForwarderReply } from './private-network.ts';
 
 const LOOPBACK = '127.0.0.1';
-const LOCAL_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/i;
 
 const [toFinder = 0, fromFinder = 0, ...tables] = process.argv.slice(2).map(Number);
 const isOutsideSandboxes = finderAt(toFinder, fromFinder);
@@ -56,7 +56,7 @@ function forwardConnection(client: Socket, port: number): void {
 }
 
 function forwardRequest(incoming: IncomingMessage, outgoing: ServerResponse): void {
-  if (isFromAnotherSite(incoming)) {
+  if (isFromAnotherSite(incoming, ['localhost'])) {
     outgoing.writeHead(403, { 'content-type': 'text/plain' }).end('Open the address that `qanat up` prints.\n');
     return;
   }
@@ -67,15 +67,4 @@ function forwardRequest(incoming: IncomingMessage, outgoing: ServerResponse): vo
   });
   incoming.pipe(inner).on('error', () => outgoing.destroy());
   outgoing.on('close', () => outgoing.writableFinished || inner.destroy());
-}
-
-/**
- * The owner's browser also sends the requests of other sites' pages. `Host` shows a site whose name was pointed at
- * 127.0.0.1. A link is let through, since the page that has it cannot read the reply.
- */
-function isFromAnotherSite({ method, headers }: IncomingMessage): boolean {
-  const { host = '', origin = `http://${host}`, 'sec-fetch-site': site = 'none' } = headers;
-  if (!LOCAL_HOST.test(host) || origin !== `http://${host}`) return true;
-  const isLink = method === 'GET' && headers['sec-fetch-dest'] === 'document';
-  return site !== 'none' && site !== 'same-origin' && !isLink;
 }

@@ -1,6 +1,5 @@
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
 import { Runtime, type WorkerOptions as TemporalOptions, Worker } from '@temporalio/worker';
 import { coordinationActivities } from '../activities/coordination.ts';
 import { InFlightEffects } from '../activities/effects/in-flight.ts';
@@ -16,6 +15,7 @@ import { messageOf, QanatError } from '../common/errors.ts';
 import { checkTriggers } from '../project/config/check-triggers.ts';
 import { findProject, type Project } from '../project/project.ts';
 import { workerIdentity, workspaceQueue } from '../protocol/activities.ts';
+import { packageFile } from '../system/installation.ts';
 import { triggerActivities } from '../triggers/activities.ts';
 import { openTriggers, type TriggerOptions } from '../triggers/service.ts';
 import { Attempts } from './attempts.ts';
@@ -115,7 +115,7 @@ export async function createWorker(options: WorkerOptions = {}): Promise<QanatWo
     activities: Object.fromEntries(Object.entries(activities).map(([name, activity]) => [name, wrap(activity)])),
     shutdownGraceTime: drainMs,
   };
-  const workflowBundle = { codePath: fileURLToPath(new URL('./workflow-bundle.js', import.meta.url)) };
+  const workflowBundle = { codePath: packageFile('dist/worker/workflow-bundle.js') };
   const workers = await Promise.all([
     InterpreterWorker.create({ ...shared, taskQueue, workflowBundle }),
     Worker.create({ ...shared, taskQueue: workspaceQueue(taskQueue, id) }),

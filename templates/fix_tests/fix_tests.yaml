@@ -33,6 +33,7 @@ steps:
                     printf '%s\n' "$log" | tail -n 200
                   env: {TEST: !expr test}
                   stdin: ""
+                  strict: true
                   untrusted: true
                   parse: text
                   timeout: 30m

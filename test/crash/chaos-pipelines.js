@@ -24,7 +24,9 @@ echo '{"type":"turn.completed","usage":{"input_tokens":9,"output_tokens":1}}'
   coder: {provider: codex, command: ./coder, env: [CODEX_HOME], price: {input: 1, output: 1}}
 safety: {max_cost_usd: 100}
 web: {allow_private: ["${site}"]}
+triggers: [{pipeline: load, watch: "*.drop", stable_for: 100ms}]
 `,
+  'pipelines/load.yaml': `pipeline: load\nsteps: [${effect('path')}]`,
   // Nothing runs beside the POST, so that `retry --from` of it has nothing finished to run again.
   'pipelines/main.yaml': `pipeline: main
 untrusted: false

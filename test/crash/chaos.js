@@ -4,7 +4,7 @@
  */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { appendFileSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { appendFileSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -50,6 +50,8 @@ class Chaos {
   /** Goes up when a worker is killed and again when the next is up, so it is odd in between. */
   #epoch = 0;
   #epochOfCall = new Map();
+  /** Files for the `watch` trigger. One comes shortly before each kill, and its run writes its name as an effect. */
+  dropped = [];
 
   async open(lab, seed) {
     this.random = randomFrom(seed);
@@ -126,14 +128,16 @@ class Chaos {
       });
     };
     const progress = async () => {
-      const before = this.effects().length;
-      while (result === undefined && this.effects().length === before) await sleep(10);
+      const count = () => this.effects().filter((name) => !name.endsWith('.drop')).length;
+      for (const before = count(); result === undefined && count() === before; ) await sleep(10);
     };
 
     attach();
     const answering = this.#answer(id, rounds, () => result !== undefined);
     await progress();
     while (result === undefined && this.report.kills < kills) {
+      this.dropped.push(`${this.dropped.length}.drop`);
+      writeFileSync(join(this.root, this.dropped.at(-1)), '');
       await sleep(this.random() * 1200);
       if (result !== undefined) break;
       await this.#kill(VICTIMS[Math.floor(this.random() * VICTIMS.length)], attach);
@@ -181,6 +185,9 @@ export async function chaos({ kills, seed }) {
       trial.report.wrongDeploys += wrong;
       expected.push(...effects);
     }
+    expected.push(...trial.dropped);
+    const isLoaded = () => trial.dropped.every((name) => trial.effects().includes(name));
+    for (const deadline = Date.now() + 30_000; !isLoaded() && Date.now() < deadline; ) await sleep(200);
     const done = new Set(trial.effects());
     const losses = expected.filter((name) => !done.has(name)).length;
     return { ...trial.report, effects: done.size, repeats: trial.effects().length - done.size, losses };

@@ -92,7 +92,9 @@ test('on a shared server any value comes back, also to a reader that does not en
     const payloads = await sign(values, 'run', signingCodec('the key', true));
     expect(Buffer.from(payloads[0]!.data!).includes('secret')).toBe(false);
     expect(await read(payloads, workflow('run'))).toEqual(values);
-    expect(await read(payloads, workflow('run'), signingCodec('another key', true))).toEqual([{ $foreign: null }]);
+    expect(await read(payloads, workflow('run'), signingCodec('another key', true))).toEqual([
+      { $foreign: null, encoding: expect.stringContaining('encrypted') },
+    ]);
   });
   await fc.assert(property, { seed: 1, numRuns: 100 });
 });

@@ -65,7 +65,7 @@ export const wrong = () => connect({ address: 7233 });`,
 }, 120_000);
 
 test('it holds built code, schemas and templates, and nothing else', () => {
-  const wanted = /^(dist\/.*\.(c?js|d\.ts)|dist\/bundle\/LICENSES\.txt|schemas\/.*\.json|templates\/.*|package\.json)$/;
+  const wanted = /^(dist\/.*(\.(c?js|d\.c?ts|css|svg)|\/LICENSES\.txt)|schemas\/.*\.json|templates\/.*|package\.json)$/;
   expect(packed.filter((path) => !wanted.test(path))).toEqual([]);
 });
 
