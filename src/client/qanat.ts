@@ -4,7 +4,7 @@ import type { JsonMap } from '../common/json.ts';
 import { LIMITS } from '../common/limits.ts';
 import { checkSize } from '../common/size.ts';
 import type { Plan } from '../dsl/plan.ts';
-import type { Project } from '../project/project.ts';
+import { type Project, publicUrlOf } from '../project/project.ts';
 import type { RunRequest } from '../protocol/request.ts';
 import type { ClosedRun } from '../protocol/result.ts';
 import { latestOf } from './chain.ts';
@@ -167,7 +167,7 @@ export class Qanat {
   private async pagesOf(id: string): Promise<Pick<Run, 'url' | 'dashboardUrl'>> {
     const { uiUrl, dashboardUrl: embedded, namespace } = (await this.link.connected()).endpoint;
     // A mistake in qanat.yaml must not keep a run from being read.
-    const dashboardUrl = embedded ?? (await this.project.settings().catch(() => undefined))?.config.ui.public_url;
+    const dashboardUrl = embedded ?? (await publicUrlOf(this.project).catch(() => undefined));
     const name = encodeURIComponent(id);
     return {
       url: uiUrl && `${uiUrl}/namespaces/${encodeURIComponent(namespace)}/workflows/${name}`,

@@ -1,6 +1,7 @@
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { QanatError } from '../common/errors.ts';
+import { readTextFile } from '../system/files.ts';
 import { CONFIG_FILE } from './file-names.ts';
 import type { Settings } from './settings.ts';
 
@@ -35,6 +36,13 @@ export function findProject(from: string = process.cwd(), { env = process.env }:
       return (await reader)();
     },
   };
+}
+
+/** `ui.public_url`. Checking qanat.yaml takes a fifth of a short command's time, so a file without the key is not checked. */
+export async function publicUrlOf(project: Project): Promise<string | undefined> {
+  const file = join(project.root, CONFIG_FILE);
+  if (!existsSync(file) || !readTextFile(file).includes('public_url')) return undefined;
+  return (await project.settings()).config.ui.public_url;
 }
 
 function rootAbove(folder: string): string | undefined {

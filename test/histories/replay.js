@@ -5,9 +5,9 @@ import { tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync } from 'node:zlib';
-import { Worker } from '@temporalio/worker';
 import { dataConverter } from '../../dist/client/payloads/converter.js';
 import { findProject } from '../../dist/project/project.js';
+import { InterpreterWorker } from '../../dist/worker/temporal-internals.js';
 
 const BUNDLE = fileURLToPath(new URL('../../dist/worker/workflow-bundle.js', import.meta.url));
 /** Times and wording may change from one release to the next. `outcome` was internal to the errors of DOT nodes. */
@@ -40,7 +40,7 @@ export async function replay({ histories, files }) {
   const problems = [];
   const queue = histories.values();
   try {
-    for await (const { workflowId, error } of Worker.runReplayHistories(options, histories)) {
+    for await (const { workflowId, error } of InterpreterWorker.runReplayHistories(options, histories)) {
       const { type, history } = queue.next().value;
       const replayed = replayedFacts(sent.splice(0), workflowId);
       const problem = error?.message ?? difference(recordedFacts(history, type, stored), replayed, '');

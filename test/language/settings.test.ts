@@ -30,16 +30,17 @@ test('settings follow each change of qanat.yaml, the env file and the variables,
 test('every mistake in qanat.yaml is a set-up fault with its position', async () => {
   const { kind, message } = await refused(`models:
   default: {provider: antropic}
+  other: {provider: openai}
 shell: {netwrok: false, env: GH_TOKEN}
 safety: {spawn: {max_pipeline_spawns: -1}}
 `);
   expect(kind).toBe('setup');
   expect(message.split('\n')).toEqual([
-    "qanat.yaml:2:3: 'models.default.model' is missing.",
     expect.stringMatching(/^qanat.yaml:2:23: .*Did you mean 'anthropic'\?$/),
-    "qanat.yaml:3:9: Unknown key 'netwrok' in 'shell'. Did you mean 'network'?",
-    'qanat.yaml:3:30: \'shell.env\' must be a list, not "GH_TOKEN".',
-    "qanat.yaml:4:39: 'safety.spawn.max_pipeline_spawns' must be at least 0, not -1.",
+    "qanat.yaml:3:3: 'models.other.model' is missing.",
+    "qanat.yaml:4:9: Unknown key 'netwrok' in 'shell'. Did you mean 'network'?",
+    'qanat.yaml:4:30: \'shell.env\' must be a list, not "GH_TOKEN".',
+    "qanat.yaml:5:39: 'safety.spawn.max_pipeline_spawns' must be at least 0, not -1.",
   ]);
 });
 

@@ -6,9 +6,10 @@ import { connect } from '../../connect.ts';
 import { spendText } from '../../render/layout.ts';
 import { bold, dim, lines, type Text, yellow } from '../../render/text.ts';
 import type { CliCommand } from '../command.ts';
+import { linksOf } from '../output/command-output.ts';
 import { endingText } from '../output/ending.ts';
 import { faultText } from '../output/fault.ts';
-import { linksOf, localTime, stateText, timeTaken, valueText } from '../output/run.ts';
+import { localTime, stateText, timeTaken, valueText } from '../output/run.ts';
 import { treeLines } from '../output/tree.ts';
 import { questionText } from '../watch/questions.ts';
 

@@ -7,7 +7,7 @@ import { checkRunId } from '../../client/start.ts';
 import { shellWord } from '../../common/text.ts';
 import { dim } from '../../render/text.ts';
 import type { CommandOutput } from '../output/command-output.ts';
-import { linksOf } from '../output/run.ts';
+import { linksOf } from '../output/command-output.ts';
 import { say } from '../output/streams.ts';
 import { exitCodeOf, onSignal } from '../signals.ts';
 import { followRun, NO_WORKER_AFTER_MS, noWorkerText, type WatchOptions } from '../watch/follow-run.ts';

@@ -1,4 +1,5 @@
 import { fstatSync } from 'node:fs';
+import type { Run } from '../../client/run.ts';
 import { type ErrorKind, type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import type { ClosedRun } from '../../protocol/result.ts';
@@ -78,3 +79,7 @@ export async function deliver(given: CommandOutput, json: boolean): Promise<numb
   const nothingRan = REFUSALS.includes(error.kind) && !('usage' in data && data.usage);
   return EXIT_CODES[nothingRan ? 'invalid' : error.kind] ?? 1;
 }
+
+/** Its pages in the dashboard and in Temporal's Web UI, where they are known. Neither link holds a token. */
+export const linksOf = ({ dashboardUrl, url }: Run): string[] =>
+  [dashboardUrl, url].filter((link) => link !== undefined);

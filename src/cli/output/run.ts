@@ -1,5 +1,4 @@
 import type { RunState, RunSummary } from '../../client/inspect/runs.ts';
-import type { Run } from '../../client/run.ts';
 import type { Json } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
 import { duration } from '../../render/layout.ts';
@@ -33,7 +32,3 @@ export function valueText(title: string, value: Json | undefined, whole: string)
   const shown = clip(text, MAX_VALUE_CHARS).split('\n').slice(0, MAX_VALUE_LINES).join('\n');
   return lines(dim(title), indent(shown), shown !== text && dim(`  (cut here; all of it: ${whole})`));
 }
-
-/** Its pages in the dashboard and in Temporal's Web UI, where they are known. Neither link holds a token. */
-export const linksOf = ({ dashboardUrl, url }: Run): string[] =>
-  [dashboardUrl, url].filter((link) => link !== undefined);

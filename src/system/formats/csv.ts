@@ -154,9 +154,11 @@ export function writeCsv(rows: Json[], delimiter: string): string {
   const names = [...new Set(maps.flatMap((row) => Object.keys(row)))];
   if (names.length === 0) return '';
   const table = [names, ...maps.map((row) => names.map((name) => toText(own(row, name) ?? '')))];
-  // In quotes, white space is not trimmed, no other character is taken for the separator, and a total is data.
+  // In quotes, white space is not trimmed, no other character is taken for the separator, and a last total is data.
+  const string = (value: string, { index, records }: { index: number; records: number }) =>
+    index === 0 && records === maps.length && TOTAL.test(value) ? { value, quoted: true } : value;
   return stringify(
     table.map((cells) => cells.map(protect)),
-    { delimiter, quoted_match: [/^\s|\s$|[,;|\t\r\n]/, TOTAL], quoted_empty: names.length === 1 },
+    { delimiter, cast: { string }, quoted_match: /^\s|\s$|[,;|\t\r\n]/, quoted_empty: names.length === 1 },
   );
 }
