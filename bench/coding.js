@@ -1,5 +1,5 @@
 // What isolation costs, and what Qanat adds to a coding agent. The agent is a script that answers at once.
-import { chmodSync } from 'node:fs';
+import { chmodSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pipeline, range, run } from './lab.js';
 import { alternate, bound, compare, median } from './measure.js';
@@ -11,6 +11,7 @@ echo '{"type":"item.completed","item":{"type":"agent_message","text":"done"}}'
 echo '{"type":"turn.completed","usage":{"input_tokens":9,"output_tokens":1}}'
 `;
 const STEPS = 20;
+const VISITS = 1000;
 
 export async function isolation(lab) {
   const files = range(10_000).map((n) => [`src/${n % 100}/${n}.js`, `export const n = ${n};\n`.repeat(100)]);
@@ -45,4 +46,29 @@ export async function codingAgent(lab) {
     alone: [() => run('sh', ['-c', `for n in $(seq ${STEPS}); do "$0"; done`, agent]), /turn\.completed/],
   });
   bound("what Qanat adds to a coding agent's step", (median(ours) - median(alone)) / STEPS, 100, 'ms');
+}
+
+export async function visits(lab) {
+  const project = await lab.project(await lab.tunedServer(), {});
+  const count = `tool_command="n=$(cat count); echo $((n + 1)) > count; echo $((n + 1))"`;
+  const graph = (body) => `digraph g { start [shape=Mdiamond]; exit [shape=Msquare]; node [${count}]; ${body} }`;
+  const walk = (body) => () => {
+    writeFileSync(join(project.root, 'count'), '0');
+    return project.output(graph(body));
+  };
+  const { loop, chain } = await alternate({
+    loop: [
+      walk(`a [max_visits=${VISITS}]; start -> a -> exit; a -> a [condition="tool.output < ${VISITS}"]`),
+      `${VISITS}\n`,
+    ],
+    chain: [
+      walk(
+        `start -> ${range(VISITS)
+          .map((n) => `a${n}`)
+          .join(' -> ')} -> exit`,
+      ),
+      `${VISITS}\n`,
+    ],
+  });
+  compare('an Attractor loop of 1,000 visits, against a chain of 1,000 nodes', loop, chain, '<= 1.2');
 }

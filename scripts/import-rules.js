@@ -39,7 +39,7 @@ export const FORBIDDEN = [
   },
   {
     from: /^dashboard\/web\//,
-    to: /^(?!(common|dashboard\/web|render)\/|client\/inspect\/step-paths\.ts$|preact|@dagrejs\/dagre$|anser$)/,
+    to: /^(?!(common|dashboard\/web|render)\/|preact|@dagrejs\/dagre$|anser$)/,
     typesAllowed: true,
     why: 'this code runs in a browser',
   },

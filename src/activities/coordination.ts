@@ -3,7 +3,7 @@ import { Context } from '@temporalio/activity';
 import type { OpenConnection } from '../client/connection/reconnecting-client.ts';
 import { signalLocks, signalMailbox } from '../client/coordination.ts';
 import { listWorkflows } from '../client/inspect/runs.ts';
-import { isWithin } from '../client/inspect/step-paths.ts';
+import { isWithin } from '../common/step-paths.ts';
 import { ACQUIRE_SIGNAL, type CoordinationActivities, SUBSCRIBE_SIGNAL } from '../protocol/coordination.ts';
 import { WORKFLOW_TYPE } from '../protocol/request.ts';
 import type { TriggerActivities } from '../protocol/triggers.ts';

@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import type { Json } from '../common/json.ts';
+import { isFullPath } from '../common/step-paths.ts';
 import { namesAnyStep, namesStep } from '../dsl/analysis/step-names.ts';
 import type { Plan } from '../dsl/plan.ts';
 import type { RunOptions, RunRequest, Stub } from '../protocol/request.ts';
@@ -8,7 +9,6 @@ import { awaitAdmission } from './inspect/admission.ts';
 import { definitionAt, definitionFinder, isNameInPlan } from './inspect/definitions.ts';
 import { matchSteps, noSuchStep, onePathFor, suggestionsFor } from './inspect/find-steps.ts';
 import { describeRun, findRun, summarise } from './inspect/runs.ts';
-import { isFullPath } from './inspect/step-paths.ts';
 import type { RunStep } from './inspect/step-reducer.ts';
 import { readSteps } from './inspect/steps.ts';
 import { wasRefused } from './start.ts';

@@ -62,9 +62,9 @@ export interface Fault {
    * For the code that has to tell this error from others of its kind. `conversation_unknown`: the worker lacks the
    * earlier turns of an agent. `unstubbed`: a test reached an effect that it neither stubs nor allows.
    * `not_whole`: a step used a masked or unreadable value in a way that would have changed it.
-   * `not_undone`: an `undo` failed after it.
+   * `not_undone`: an `undo` failed after it. `reported`: a DOT node said itself that it had failed.
    */
-  reason?: 'conversation_unknown' | 'done' | 'unstubbed' | 'not_whole' | 'not_undone';
+  reason?: 'conversation_unknown' | 'done' | 'unstubbed' | 'not_whole' | 'not_undone' | 'reported';
   /** Of a DOT pipeline that failed: the text with which it ended. It becomes the `output` of the run. */
   output?: string;
   /** An agent had not finished when its turns ran out. */

@@ -37,6 +37,8 @@ export const LIMITS = {
   graphNodes: 5_000,
   /** The branches and workers of all the fan-outs of one DOT pipeline. */
   dotBranches: 500,
+  /** The visits of all the nodes of one Attractor graph. */
+  dotVisits: 100_000,
   questionsPerRun: 1_000,
   sleepDays: 3660,
   /** The key of a lock, and the type or the key of an event that a step waits for. */

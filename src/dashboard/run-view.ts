@@ -1,10 +1,11 @@
 /** A run as its page shows it. It reads little, however many items the run has. */
-import { pathsAround } from '../client/inspect/step-paths.ts';
+
 import type { RunStep } from '../client/inspect/step-reducer.ts';
 import type { Qanat } from '../client/qanat.ts';
 import type { Run } from '../client/run.ts';
 import type { Json } from '../common/json.ts';
 import { shown } from '../common/masks.ts';
+import { pathsAround } from '../common/step-paths.ts';
 import { preview } from '../common/text.ts';
 import { addSpend, type Dropped, NO_SPEND, type RunFailure, type Spend, type StepUsage } from '../protocol/result.ts';
 import type { RunView } from './views.ts';

@@ -255,6 +255,7 @@ export const STEP_KINDS: { [K in Step['kind']]: StepKind<Extract<Step, { kind: K
     takesTime: false,
     addsFewEvents: ({ work }) => 'shell' in work || 'ask' in work,
     children: ({ work, validators }) => [
+      ...('branches' in work ? named('branches', work.branches) : []),
       ...stepsOfWork(work).map((step, index) =>
         'planner' in work && index === 0 ? { segment: 'planner', step } : { step },
       ),

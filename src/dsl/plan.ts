@@ -47,6 +47,7 @@ export interface Retry {
   attempts: number;
   delayMs: number;
   backoff: 'linear' | 'exponential';
+  maxDelayMs?: number;
 }
 
 /** `retry(N)` is N more attempts and then `abort`; plain `abort` is `retries: 0`. */
@@ -152,8 +153,12 @@ export interface AgentStep extends EffectStepBase {
   settings?: ModelSettings;
   identity?: string;
   model?: string;
+  /** `model` may be a provider's id, as in an Attractor graph. A launch replaces it with a name from qanat.yaml. */
+  modelId?: { provider?: string };
   /** `capabilities.tools`. */
   tools?: string[];
+  /** It does without those of its `tools` that its launcher does not have. */
+  toolsIfGranted?: true;
   maxTurns?: number;
   cwd?: Argument;
 }
@@ -248,6 +253,8 @@ export interface AskStep extends StepBase {
   kind: 'ask';
   prompt: Template;
   choices?: string[];
+  /** Other ways to type a choice, in lower case. */
+  aliases?: Record<string, string>;
   schema?: Schema;
   /** Runs once when the question opens, and sees `question`. */
   notify?: Step;

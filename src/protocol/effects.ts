@@ -237,6 +237,15 @@ export interface WorktreeEffect extends EffectBase {
   action: 'create' | 'diff';
 }
 
+/**
+ * Gives a stamp of the status.json of an Attractor agent. With `after`, it gives the report that the agent has written
+ * since that stamp, or null. `reply` is the digest of the agent's reply, so a retry reads the file only after a new one.
+ */
+export interface StatusFileEffect extends EffectBase {
+  type: 'status_file';
+  after?: { before: Json; reply?: string };
+}
+
 /** The worktree of the isolated step at this path, and then those around it. */
 export type Worktree = { step: string; ids: string[] };
 
@@ -253,6 +262,7 @@ export type Effect =
   | DecisionEffect
   | ValidationEffect
   | WorktreeEffect
+  | StatusFileEffect
   | LinkEffect;
 
 /** True of the outcomes that Qanat records for itself. They are no part of a step's data, and no view shows them. */
@@ -260,7 +270,7 @@ export function isBookkeeping({ type, result, fault }: Outcome): boolean {
   if (fault?.start) return true;
   if (type === 'answer') return result === null || fault?.kind === 'schema';
   return (
-    ['decision', 'validation', 'worktree', 'attachment', 'conversation', 'link'].includes(type) ||
+    ['decision', 'validation', 'worktree', 'attachment', 'conversation', 'link', 'status_file'].includes(type) ||
     fault?.reason === 'conversation_unknown'
   );
 }

@@ -1,5 +1,5 @@
 /** What a client may ask of, and say to, a run. */
-import type { Json } from '../common/json.ts';
+import { type Json, own } from '../common/json.ts';
 import type { Schema } from '../dsl/plan.ts';
 import type { EventName } from './coordination.ts';
 import type { Answered, StepRecord } from './records.ts';
@@ -69,9 +69,16 @@ export interface Question {
   prompt: string;
   /** `yes` and `no` for an approval. */
   choices?: string[];
+  /** Other ways to type a choice, in lower case. */
+  aliases?: Record<string, string>;
   schema?: Schema;
   /** `no` fails the step. */
   approval?: true;
+}
+
+/** The choice that an answer stands for, or else the answer as it is. */
+export function choiceFor({ aliases = {} }: Pick<Question, 'aliases'>, answer: Json): Json {
+  return (typeof answer === 'string' && own(aliases, answer.trim().toLowerCase())) || answer;
 }
 
 /** What a step waits for, other than an answer. `lock` is the key for people, and a client adds the `holders`' run ids. */

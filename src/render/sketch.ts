@@ -168,6 +168,11 @@ const NODE_SHAPES: Partial<Record<Work['handler'], Shape>> = {
   gate: 'diamond',
   human: 'hexagon',
   noop: 'round',
+  conditional: 'diamond',
+  question: 'hexagon',
+  start: 'round',
+  exit: 'round',
+  wait: 'round',
 };
 
 /** Draws the nodes below `head`, and gives the box that what follows the graph leaves from. */
@@ -188,8 +193,9 @@ function sketchGraph({ nodes, result }: GraphStep, head: Box, place: Place): Box
   return last;
 }
 
-function sketchDot({ nodes, start }: DotStep, place: Place): Span {
+function sketchDot({ nodes, start, attractor, branch }: DotStep, place: Place): Span {
   const { pen } = place;
+  const gates = new Map(attractor?.gates.map(({ name, target }) => [name, target]));
   const pathOf = (name: string) => below(place, `nodes.${name}`).path;
   const boxes = new Map<string, Box>();
   for (const { name, goalGate, do: step } of nodes) {
@@ -199,27 +205,39 @@ function sketchDot({ nodes, start }: DotStep, place: Place): Span {
       `${name}: ${handler}`,
       step.label !== name && step.label,
       model && `model ${model}`,
-      goalGate && 'goal gate',
+      (goalGate || gates.has(name)) && 'goal gate',
     ];
     boxes.set(name, pen.box(NODE_SHAPES[handler] ?? 'box', lines, pathOf(name)));
   }
   const boxOf = (name: string) => boxes.get(name) as Box;
-  for (const { name, edges, do: step } of nodes) {
+  const ends: Box[] = [];
+  for (const { name, edges, retryTarget = gates.get(name), do: step } of nodes) {
     const { work } = step;
+    if (work.handler === 'fan_out') {
+      for (const { name: first, do: graph } of work.branches) {
+        const inside = below(place, `nodes.${name}.branches.${first}`);
+        const span = sketchDot(graph, { ...inside, pen: graph.branch === 'writes' ? pen.framed('worktree') : pen });
+        pen.arrow(boxOf(name), span.first);
+        pen.arrow(span.last, boxOf(work.converge));
+      }
+      continue;
+    }
     if ('planner' in work) {
       const workers = pen.framed('').box('box', [`up to ${work.maxTasks} workers`], pathOf(`${name}_task_*`));
       pen.arrow(boxOf(name), workers);
       pen.arrow(workers, boxOf(work.converge));
     } else if ('converge' in work) pen.arrow(boxOf(name), boxOf(work.converge), 'converge', { isDashed: true });
-    for (const { to, label, condition, weight } of edges) {
-      if ('planner' in work && to === work.converge) continue;
-      const words = [label, condition, weight !== 1 && `weight ${weight}`];
+    else if (edges.length === 0 || (branch && edges.some(({ to }) => !boxes.has(to)))) ends.push(boxOf(name));
+    for (const { to, label, condition, weight, restarts } of edges) {
+      if (!boxes.has(to) || ('planner' in work && to === work.converge)) continue;
+      const words = [label, condition, weight !== (attractor ? 0 : 1) && `weight ${weight}`, restarts && 'restart'];
       pen.arrow(boxOf(name), boxOf(to), words.filter(Boolean).join(', '));
     }
+    if (retryTarget !== undefined && boxes.has(retryTarget))
+      pen.arrow(boxOf(name), boxOf(retryTarget), 'retry target', { isDashed: true });
   }
-  const ends = nodes.filter(({ edges, do: step }) => edges.length === 0 && !('converge' in step.work));
-  if (ends.length === 1) return { first: boxOf(start), last: boxOf(ends[0]?.name ?? start) };
+  if (ends.length === 1) return { first: boxOf(start), last: ends[0] as Box };
   const last = pen.box('round', ['result']);
-  for (const { name } of ends) pen.arrow(boxOf(name), last);
+  for (const end of ends) pen.arrow(end, last);
   return { first: boxOf(start), last };
 }

@@ -56,7 +56,7 @@ export async function loadSubject(project: Project, testPath: string, named?: st
 
 function fileBeside(testPath: string): string {
   const stem = testPath.replace(TEST_FILE, '');
-  const found = ['yaml', 'yml', 'dot'].map((extension) => `${stem}.${extension}`).find(existsSync);
+  const found = ['yaml', 'yml', 'dot', 'fabro'].map((extension) => `${stem}.${extension}`).find(existsSync);
   if (found) return found;
   throw new QanatError(
     'invalid',

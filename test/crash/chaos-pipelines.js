@@ -1,6 +1,7 @@
 // The pipelines that chaos.js runs. Each effect adds its name to the file `effects`.
 const GROUPS = 6;
 const ROUNDS = 3;
+const VISITS = 4;
 
 const effect = (name, pause = 0) =>
   `{shell: {command: !expr "'echo ' + ${name} + ' >> effects; sleep ${pause}; echo ' + ${name}", parse: text, timeout: 10m}}`;
@@ -101,7 +102,23 @@ steps:
   - agent: {model: coder, prompt: "{ctx.name}-coder", isolate: true}
   - tool: {name: git__apply, args: {diff: !expr pipe.diff}}
   - agent: {model: coder, prompt: "{ctx.name}-again"}
+  - call: {pipeline: loop, pass: [name]}
   - shell: {command: !expr "'cat ' + name + '-coder.edit'", parse: text}
+`,
+  // A visit that is lost or repeated changes the count, and with it the names of all later effects.
+  'pipelines/loop.dot': `digraph loop {
+  graph [vars=name, untrusted=false, default_fidelity=truncate]
+  start [shape=Mdiamond]
+  count [tool_command="n=$(grep -c ^$name-visit effects); echo $name-visit$n >> effects; sleep 0.1; echo $n"]
+  fork [shape=component]
+  left [prompt="$name-left", llm_model=coder]
+  right [prompt="$name-right-branch", llm_model=coder]
+  join [shape=tripleoctagon]
+  check [tool_command="test -e $name-left.edit -a ! -e $name-right-branch.edit", goal_gate=true]
+  start -> count
+  count -> count [condition="tool.output < ${VISITS - 1}"]
+  count -> fork -> {left right} -> join -> check -> exit
+}
 `,
   'pipelines/leaf.yaml': `pipeline: leaf\nsteps:\n  - ${effect("name + '-leaf'")}\n  - transform: {value: seen}\n`,
 });
@@ -117,7 +134,8 @@ export function plan(run) {
   const groups = Array.from({ length: GROUPS }, (_, group) => `g${group}`);
   const namesOf = (round) => groups.map((group) => `${round}-${group}`);
   const effects = rounds.flatMap((round) => [
-    ...['collect', 'right', 'post', 'coder', 'again'].map((end) => `${round}-${end}`),
+    ...['collect', 'right', 'post', 'coder', 'again', 'left', 'right-branch'].map((end) => `${round}-${end}`),
+    ...Array.from({ length: VISITS }, (_, visit) => `${round}-visit${visit}`),
     ...namesOf(round).flatMap((name) => GROUP_EFFECTS.map((end) => `${name}-${end}`)),
   ]);
   const output = rounds.map((round) => [

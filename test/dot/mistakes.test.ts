@@ -52,21 +52,6 @@ test.each([
   ]);
 });
 
-test.each([
-  ['goal="Ship it"; a', 'goal'],
-  ['a [tool_command="make"]', 'tool_command'],
-  ['a [script="make"]; b [script="test"]', 'script'],
-  ['a [loop_max=3]', 'loop_max'],
-  ['a -> b [condition="outcome=success"]', 'condition'],
-  ['model_stylesheet=".coding { model: x }"; a', 'model_stylesheet'],
-  ['a [shape=tripleoctagon]', 'shape=tripleoctagon'],
-  ['a [shape=hexagon]; a -> b [label="[A] Approve"]', 'shape=hexagon'],
-])('%s is refused, naming the dialect and the attribute', (body, attribute) => {
-  expect(findingsOf(`digraph { ${body} }`)).toEqual([
-    expect.stringMatching(new RegExp(`^error .*'${attribute}'.*Attractor dialect`)),
-  ]);
-});
-
 test('a byte order mark, CRLF and a code fence move no position', () => {
   const lines = ['', 'digraph {', '  a [handler=shel, prompt=x]', '}'];
   const fenced = `\uFEFF\`\`\`dot${lines.join('\r\n')}\r\n\`\`\`\r\n`;

@@ -37,7 +37,7 @@ test('!file reads no secrets, nothing outside the project, and nothing for a def
     const definition = pipeline('m', ...files.map((file) => `ask: {prompt: !file ${file}}`));
     return (await refusal(planRequest(project, { definition, origin }))).message;
   };
-  expect(await refused(['.env'])).toContain('does not read .env*');
+  expect(await refused(['.env'])).toContain('cannot include .env*');
   expect(await refused(['link.md'])).toContain('stays in the project');
   expect(await refused(['gone.md'])).toMatch(/:3:\d+: Cannot read gone.md: there is no such file/);
   expect(await refused(['empty.md'])).toContain('must not be empty');

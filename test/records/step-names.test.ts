@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { matchSteps, onePathFor, type StepName } from '../../src/client/inspect/find-steps.ts';
-import { inRunOrder, nest } from '../../src/client/inspect/step-paths.ts';
+import { inRunOrder, nest } from '../../src/common/step-paths.ts';
 import { fit } from '../../src/render/layout.ts';
 
 const STEPS: StepName[] = [

@@ -35,6 +35,11 @@ export async function catalogFor(
     isUnchecked: (tool) =>
       offline && (config.worker_tools.includes(tool) || servers.some((server) => mayReach([tool], server, config))),
     models: [...Object.keys(config.models), ...(settings.defaultModel === undefined ? [] : ['default'])],
+    modelIds: Object.fromEntries(
+      Object.entries(config.models)
+        .reverse()
+        .flatMap(([name, { model }]) => (model ? [[model, name]] : [])),
+    ),
     identities: [...new Set(['default', ...Object.keys(config.identities)])],
   };
 }
@@ -64,9 +69,9 @@ export function grantRefusals(plan: Plan, launcher: string, settings: Settings, 
     tools.map((tool) => refusalOf(tool, layers, settings)).find(Boolean);
   const byName = (name: string) => toolbox.identify(settings, name);
 
-  const agentRefusal = ({ identity = launcher, tools = [] }: AgentStep) => {
+  const agentRefusal = ({ identity = launcher, tools = [], toolsIfGranted }: AgentStep) => {
     // A pattern asks for whatever is allowed. A name asks for that exact tool, so it is an error if that is not allowed.
-    const wanted = tools.filter((name) => !name.includes('*')).map(byName);
+    const wanted = tools.filter((name) => !toolsIfGranted && !name.includes('*')).map(byName);
     return firstRefusal(wanted, [...launcherLayers, ...identityLayers(identity, settings, 'invalid')]);
   };
 

@@ -1,11 +1,11 @@
 /** Turns the result of an attempt into an outcome, and writes it to the journal. */
 
 import { existsSync } from 'node:fs';
-import { isWithin } from '../../client/inspect/step-paths.ts';
 import { type ErrorKind, type Fault, messageOf, QanatError } from '../../common/errors.ts';
 import { inDoubt } from '../../common/in-doubt.ts';
 import type { Json } from '../../common/json.ts';
 import { checkSize } from '../../common/size.ts';
+import { isWithin } from '../../common/step-paths.ts';
 import { clip } from '../../common/text.ts';
 import type { Activities } from '../../protocol/activities.ts';
 import type { Effect, Outcome, RunContext } from '../../protocol/effects.ts';
@@ -31,6 +31,7 @@ const DEFAULT_KINDS: Record<Effect['type'], ErrorKind> = {
   worktree: 'setup',
   model: 'agent',
   attachment: 'agent',
+  status_file: 'agent',
   conversation: 'setup',
   answer: 'setup',
   decision: 'setup',

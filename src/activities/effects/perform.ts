@@ -38,6 +38,7 @@ import { maskEnding, prepareWhole } from './masking.ts';
 import { faultInResult, resultOrFault, saveOutcome } from './outcome.ts';
 import { awaitPace } from './pace.ts';
 import { type EffectContext, inputHash, type Performer } from './performer.ts';
+import { statusFilePerformer } from './status-file.ts';
 
 const INPUT_CHARS = 400;
 const TRY_AGAIN_MS = 1000;
@@ -198,6 +199,7 @@ export async function performerOf({ type }: Effect): Promise<Performer<Effect>> 
     decision: decisionPerformer,
     validation: validationPerformer,
     link: linkPerformer,
+    status_file: statusFilePerformer,
   }[type];
 }
 

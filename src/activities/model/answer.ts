@@ -1,5 +1,7 @@
 /** Finds the answer in the text of a reply, which may also hold the model's thoughts and drafts. */
+
 import { messageOf } from '../../common/errors.ts';
+import { jsonSpans } from '../../common/json-spans.ts';
 import { parseJson } from '../../common/parse-json.ts';
 import type { Schema } from '../../dsl/plan.ts';
 import { schemaProblems } from '../../dsl/schema.ts';
@@ -9,8 +11,6 @@ import type { Reply } from '../../protocol/model.ts';
 const OPENING_THOUGHTS = /^(?:\s*(?:<(think|thinking|thought)>.*?(?:<\/\1>|$)|\[THINK\].*?(?:\[\/THINK\]|$)))+\s*/is;
 /** Some chat templates put the opening tag in the prompt. A tag in quotes or between spaces is only being mentioned. */
 const CLOSING_TAG = /(?<![`"'])(?:(?<! )<\/think>|<\/think>(?! ))(?![`"'])\s*/;
-const JSON_START = /(?:\[\s*)?\{\s*(?:["']|\w+\s*:)/g;
-const JSON_TOKEN = /"(?:[^"\\\n]|\\.)*"|[{}[\]]/g;
 
 /**
  * Removes the thoughts before an answer. The AI SDK's `extractReasoningMiddleware` removes such tags from the whole
@@ -22,24 +22,6 @@ export function withoutThoughts(text: string): string {
   if (tag === null || text.slice(0, tag.index).includes('<think>')) return text;
   const isInJson = jsonSpans(text).some(({ start, end, isClosed }) => isClosed && start < tag.index && tag.index < end);
   return isInJson ? text : text.slice(tag.index + tag[0].length);
-}
-
-/** The outermost stretches of a text that start like a JSON object or a list of them, valid or not. */
-function jsonSpans(text: string): { start: number; end: number; isClosed: boolean }[] {
-  const spans = [];
-  const [starts, tokens] = [new RegExp(JSON_START), new RegExp(JSON_TOKEN)];
-  for (let found = starts.exec(text); found !== null; found = starts.exec(text)) {
-    let depth = 0;
-    tokens.lastIndex = found.index;
-    do {
-      const token = tokens.exec(text)?.[0];
-      if (token === undefined) return [...spans, { start: found.index, end: text.length, isClosed: false }];
-      if (token.length === 1) depth += '{['.includes(token) ? 1 : -1;
-    } while (depth > 0);
-    spans.push({ start: found.index, end: tokens.lastIndex, isClosed: true });
-    starts.lastIndex = tokens.lastIndex;
-  }
-  return spans;
 }
 
 /**

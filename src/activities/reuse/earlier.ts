@@ -1,6 +1,7 @@
 /** What the earlier runs of a chain did, placed in the new plan. No I/O. */
-import { isWithin, pathsAround, withinAny } from '../../client/inspect/step-paths.ts';
+
 import { isRecoverable } from '../../common/errors.ts';
+import { isWithin, pathsAround, withinAny } from '../../common/step-paths.ts';
 import { isCleanUp, namesStep, undoneBy } from '../../dsl/analysis/step-names.ts';
 import { type Access, isChange, keyParts, type Outcome, TOPICS } from '../../protocol/effects.ts';
 import { type Alignment, isNotify, type Site, sitesAround } from './sites.ts';
@@ -170,6 +171,7 @@ export function accessOf({ type, access, files }: Pick<Outcome, 'type' | 'access
   if (type === 'worktree') return access ?? 'read';
   if (type === 'model') return access ?? type;
   if (type === 'attachment') return 'file';
+  if (type === 'status_file') return 'listing';
   if (type === 'conversation' || type === 'link') return 'decision';
   return type === 'shell' || type === 'external' ? (access ?? 'write') : type === 'validation' ? 'decision' : type;
 }

@@ -2,11 +2,12 @@
  * The rules of `qanat retry`, as docs/retry.md states them. They are pure: `decide` says what to do with one effect,
  * and `planRetry` applies it to a whole plan, with the facts that are known before anything runs.
  */
+import { patternOf } from '../../common/step-paths.ts';
 import { isCleanUp, namesStep, undoneBy } from '../../dsl/analysis/step-names.ts';
 import type { Step } from '../../dsl/plan.ts';
 import { type Access, isChange } from '../../protocol/effects.ts';
 import type { EarlierEffect } from './earlier.ts';
-import { patternOf, precedes, type Site, sitesAround } from './sites.ts';
+import { precedes, type Site, sitesAround } from './sites.ts';
 
 /** Why a finished effect is out of date. */
 export type Reason = 'input' | 'change' | 'finally' | 'rejected' | 'undo' | 'lock' | 'file' | 'scratch';

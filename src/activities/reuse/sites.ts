@@ -1,7 +1,9 @@
 /** Finds the steps of an earlier plan again in a new one, after any edits. No I/O. */
+
 import { diffArrays } from 'diff';
 import { distance } from 'fastest-levenshtein';
 import { own } from '../../common/json.ts';
+import { patternOf, visitOf, visitPath } from '../../common/step-paths.ts';
 import { type ChildStep, childrenOf, kindOf, listed } from '../../dsl/kinds.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
 
@@ -28,8 +30,6 @@ const MAX_EDITS = 2000;
 const MAX_PAIRS = 10_000;
 const COMPARED_CHARS = 300;
 const ALWAYS_RUN_CHILDREN: Step['kind'][] = ['steps', 'call', 'parallel'];
-
-export const patternOf = (path: string): string => path.replace(/\.do\[\d+\]/g, '.do[*]');
 
 /** Whether a path is that of a question's `notify`, or is inside one. A retry never reuses those. */
 export const isNotify = (path: string): boolean =>
@@ -149,7 +149,9 @@ export class Alignment {
     const pair = this.pairs.get(patternOf(path));
     const indexes = path.match(/\.do\[\d+\]/g) ?? [];
     if (pair === undefined || pair.now.pattern.split('.do[*]').length !== indexes.length + 1) return undefined;
-    return { ...pair, path: pair.now.pattern.replace(/\.do\[\*\]/g, () => indexes.shift() as string) };
+    if (pair.now.pattern === pair.before.pattern) return { ...pair, path };
+    const moved = pair.now.pattern.replace(/\.do\[\*\]/g, () => indexes.shift() as string);
+    return { ...pair, path: visitPath(moved, visitOf(path)) };
   }
 
   /** The site of a step in the earlier plan. */

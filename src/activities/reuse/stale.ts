@@ -1,8 +1,10 @@
 /** The error with which a retry stops before a finished write that is out of date. */
+
 import { QanatError } from '../../common/errors.ts';
+import { patternOf } from '../../common/step-paths.ts';
 import { shellWord } from '../../common/text.ts';
 import type { Reason, StepDecision } from './rules.ts';
-import { patternOf, sitesAround } from './sites.ts';
+import { sitesAround } from './sites.ts';
 
 const REASONS: Record<Reason, string> = {
   input: 'its text or its input has changed since',

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import type { Client } from '@temporalio/client';
 import { type ChainRun, readChain } from '../../client/chain.ts';
 import { readOutcomes } from '../../client/inspect/history.ts';
-import { isFullPath } from '../../client/inspect/step-paths.ts';
+import { isFullPath } from '../../common/step-paths.ts';
 import type { Plan } from '../../dsl/plan.ts';
 import type { Restart } from '../../protocol/activities.ts';
 import { isBookkeeping, isChange, type Outcome } from '../../protocol/effects.ts';
@@ -106,7 +106,9 @@ async function outcomesOf(source: ChainSource, run: ChainRun, gaps: string[]): P
     const isLookUp =
       outcome.type === 'decision'
         ? outcome.result === null
-        : isBookkeeping(outcome) && !outcome.fault?.start && !['worktree', 'attachment'].includes(outcome.type);
+        : isBookkeeping(outcome) &&
+          !outcome.fault?.start &&
+          !['worktree', 'attachment', 'status_file'].includes(outcome.type);
     if (!isNew || isLookUp || outcome.fault?.kind === 'stale') return;
     const { result, input, fault, ...small } = outcome;
     const reply = outcome.type === 'model' && !fault ? (result as Reply) : undefined;

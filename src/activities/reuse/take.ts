@@ -5,6 +5,7 @@ import { readAdmitted } from '../../client/inspect/admission.ts';
 import type { Fault } from '../../common/errors.ts';
 import { inDoubt } from '../../common/in-doubt.ts';
 import type { Json } from '../../common/json.ts';
+import { patternOf } from '../../common/step-paths.ts';
 import { type Access, type EffectCall, keyParts, type Outcome, type RunContext } from '../../protocol/effects.ts';
 import { sha256 } from '../../system/hash.ts';
 import { Journal, nameOf } from '../journal/journal.ts';
@@ -13,7 +14,6 @@ import { openTable, type SavedTable } from './admit-retry.ts';
 import { attemptsOf, type EarlierEffect, turnOf } from './earlier.ts';
 import { isSame, stampOf } from './files.ts';
 import { type Decision, decide, type Facts } from './rules.ts';
-import { patternOf } from './sites.ts';
 import { staleError } from './stale.ts';
 
 const MAX_TABLES = 8;

@@ -1,4 +1,5 @@
 /** The spans of a closed run: its own, one for each step's record, and one for each call that an agent made. */
+
 import { awaitAdmission } from '../../client/inspect/admission.ts';
 import { readOutcomes } from '../../client/inspect/history.ts';
 import { waitForResult } from '../../client/inspect/result.ts';
@@ -8,12 +9,12 @@ import { readSteps } from '../../client/inspect/steps.ts';
 import type { Fault } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
 import { shown } from '../../common/masks.ts';
+import { patternOf } from '../../common/step-paths.ts';
 import type { Config } from '../../project/config/schema.ts';
 import { isBookkeeping, type Outcome } from '../../protocol/effects.ts';
 import { type Reply, toolCallsOf } from '../../protocol/model.ts';
 import type { TracedRun } from '../../protocol/traces.ts';
 import { sha256 } from '../../system/hash.ts';
-import { patternOf } from '../reuse/sites.ts';
 import { decrypt } from '../settings/encryption.ts';
 import type { Workspace } from '../workspace.ts';
 

@@ -1,10 +1,11 @@
 /** `qanat retry --dry-run`: what is known of a retry before anything runs. */
+
 import { decisionsOf, refusalOf, stepsSet } from '../../activities/reuse/admit-retry.ts';
-import { patternOf } from '../../activities/reuse/sites.ts';
 import { readTable } from '../../activities/reuse/table.ts';
 import { Toolbox } from '../../activities/tools/toolbox.ts';
 import type { Qanat } from '../../client/qanat.ts';
 import type { RetryChanges } from '../../client/retry.ts';
+import { patternOf } from '../../common/step-paths.ts';
 import { labelOf } from '../../dsl/analysis/label.ts';
 import { planRequest } from '../../project/pipelines/plan-request.ts';
 import { openState } from '../../project/state.ts';

@@ -24,7 +24,9 @@ async function fileMeant(project: Project, target: string): Promise<string | und
     const registered = join(project.root, 'pipelines', target);
     return !existsSync(target) && existsSync(registered) ? relative('.', registered) : undefined;
   }
-  const file = ['.yaml', '.yml', '.dot'].map((extension) => target + extension).find((path) => existsSync(path));
+  const file = ['.yaml', '.yml', '.dot', '.fabro']
+    .map((extension) => target + extension)
+    .find((path) => existsSync(path));
   // With a server of the user's own, the registry that counts is the worker's.
   if (!file || process.env.TEMPORAL_ADDRESS) return undefined;
   const { registryOf } = await import('../../project/pipelines/registry.ts');

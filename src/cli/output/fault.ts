@@ -21,8 +21,10 @@ export function faultText(fault: Fault, runId?: string): Text {
   const { kind, message, step, label, file, line, input, stdout, stderr, diagnostics } = fault;
   if (diagnostics?.length) return lines(...diagnostics.map(diagnosticText));
   const place = file && `${file}${line ? `:${line}` : ''}`;
+  // A plain retry would reuse the reply in which an agent reported its failure.
+  const from = fault.reason === 'reported' ? step : undefined;
   // The messages of `in_doubt` and `stale` have their own advice, since a plain retry is refused.
-  const advice = runId !== undefined && kind !== 'in_doubt' && kind !== 'stale' && retryAdvice(runId);
+  const advice = runId !== undefined && kind !== 'in_doubt' && kind !== 'stale' && retryAdvice(runId, from);
   if (step === undefined)
     return lines(
       [place && bold(`${place}: `), red(bold('error: ')), message],
@@ -49,8 +51,9 @@ export function faultText(fault: Fault, runId?: string): Text {
   );
 }
 
-export function retryAdvice(runId: string): Text {
-  return [dim('To go on, reusing the finished steps: '), `qanat retry ${shellWord(runId)}`];
+export function retryAdvice(runId: string, from?: string): Text {
+  const option = from === undefined ? '' : ` --from ${shellWord(from)}`;
+  return [dim('To go on, reusing the finished steps: '), `qanat retry ${shellWord(runId)}${option}`];
 }
 
 /** The step as its file has it now: its first line, and the deeper ones below. */

@@ -1,6 +1,6 @@
 import type { RunProgress } from '../../client/inspect/progress.ts';
-import { nest, type StepNode } from '../../client/inspect/step-paths.ts';
 import type { RunStep } from '../../client/inspect/step-reducer.ts';
+import { nest, type StepNode } from '../../common/step-paths.ts';
 import { plural } from '../../common/text.ts';
 import type { Wait } from '../../protocol/messages.ts';
 import { duration, fit, widthOf } from '../../render/layout.ts';

@@ -1,9 +1,9 @@
 import type { LogLine } from '../../client/inspect/logs.ts';
 import type { RunProgress } from '../../client/inspect/progress.ts';
-import { isInLoop, nest, type StepNode, withinAny } from '../../client/inspect/step-paths.ts';
 import type { RunStep } from '../../client/inspect/step-reducer.ts';
 import type { Run } from '../../client/run.ts';
 import { messageOf } from '../../common/errors.ts';
+import { isInLoop, nest, type StepNode, withinAny } from '../../common/step-paths.ts';
 import { STEP_KINDS } from '../../dsl/kinds.ts';
 import { render, type Text } from '../../render/text.ts';
 import { write } from '../output/streams.ts';

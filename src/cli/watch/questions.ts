@@ -18,8 +18,10 @@ export function questionText({ step, prompt, choices, schema }: Question, runId?
   );
 }
 
-/** What was typed, as the question takes it: JSON for a schema, and otherwise the text of a choice. */
+/** What was typed, as the question takes it: a choice, JSON for a schema, or plain text if that has one text field. */
 export function readAnswer(text: string, question: Question | undefined): Json {
+  const [only, ...others] = Object.entries(question?.schema?.fields ?? {});
+  if (only?.[1].type === 'string' && others.length === 0 && !/^\s*\{/.test(text)) return { [only[0]]: text };
   return question?.schema ? readJson(text, 'The answer') : text;
 }
 

@@ -1,5 +1,6 @@
 /** Finds the steps of a run in its plan, which says what a record or an outcome does not. */
 import { own } from '../../common/json.ts';
+import { isWithin, pathsAround, patternOf } from '../../common/step-paths.ts';
 import { asLabel, writtenLabel } from '../../dsl/analysis/label.ts';
 import { walkPlan } from '../../dsl/analysis/plan-facts.ts';
 import { namesAnyStep, namesStep } from '../../dsl/analysis/step-names.ts';
@@ -7,7 +8,6 @@ import { labelTemplateOf, targetsOf } from '../../dsl/analysis/walk.ts';
 import { type ChildStep, childrenOf, listed } from '../../dsl/kinds.ts';
 import type { Pipeline, Plan, Step } from '../../dsl/plan.ts';
 import { templateReferences } from '../../dsl/template.ts';
-import { isWithin, pathsAround } from './step-paths.ts';
 
 export interface Definition {
   step: Step;
@@ -37,7 +37,7 @@ export function definitionFinder({ entry, pipelines }: Plan): FindDefinitions {
   const top = inPipeline(entry);
   const known = new Map<string, Definition[]>();
   return (path) => {
-    const pattern = path.replace(/\.do\[\d+\]/g, '.do[*]');
+    const pattern = patternOf(path);
     const found = known.get(pattern) ?? search(pattern, top);
     known.set(pattern, found);
     return found;

@@ -1,10 +1,10 @@
 /** From what a person typed as a STEP to the steps of a run. Every command that takes a STEP comes here. */
 import { QanatError } from '../../common/errors.ts';
 import { LIMITS } from '../../common/limits.ts';
+import { isFullPath, isInLoop, pathsAround, withinAny } from '../../common/step-paths.ts';
 import { clip, didYouMean, plural, shellWord } from '../../common/text.ts';
 import { namesStep } from '../../dsl/analysis/step-names.ts';
 import type { StepRecord } from '../../protocol/records.ts';
-import { isFullPath, isInLoop, pathsAround, withinAny } from './step-paths.ts';
 import type { RunStep } from './step-reducer.ts';
 import type { StepSelection } from './steps.ts';
 

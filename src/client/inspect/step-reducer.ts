@@ -1,6 +1,7 @@
 /** Makes one record of each step from all that a run has stored. Every view of a run shows these records. */
 import type { Json } from '../../common/json.ts';
 import { shown } from '../../common/masks.ts';
+import { inRunOrder } from '../../common/step-paths.ts';
 import { withRows } from '../../common/table.ts';
 import { labelOf } from '../../dsl/analysis/label.ts';
 import { decodeOutput } from '../../dsl/command/output.ts';
@@ -11,7 +12,6 @@ import type { StepRecord } from '../../protocol/records.ts';
 import { addSpend } from '../../protocol/result.ts';
 import { type ConversationEntry, conversationOf } from './conversation.ts';
 import { type Definition, definitionAt, type FindDefinitions } from './definitions.ts';
-import { inRunOrder } from './step-paths.ts';
 
 /** A step's record, with what its commands and model calls add to it. */
 export interface RunStep extends Omit<StepRecord, 'file' | 'line' | 'started'>, Partial<CommandResult> {

@@ -1,12 +1,12 @@
 /** Reads the steps of a run: from its histories, and from a worker for what is not saved yet. */
 import type { Client } from '@temporalio/client';
+import { isInLoop, isWithin, withinAny } from '../../common/step-paths.ts';
 import { GRPC, grpcCodeOf } from '../connection/errors.ts';
 import { readAdmitted } from './admission.ts';
 import { definitionFinder } from './definitions.ts';
 import { type Execution, readWorkflow } from './history.ts';
 import { queryRecords } from './progress.ts';
 import { describeRun } from './runs.ts';
-import { isInLoop, isWithin, withinAny } from './step-paths.ts';
 import { type RunStep, StepReducer } from './step-reducer.ts';
 
 export interface StepSelection {

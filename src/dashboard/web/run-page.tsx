@@ -1,4 +1,5 @@
 import { useMemo } from 'preact/hooks';
+import { patternOf } from '../../common/step-paths.ts';
 import { dollars, duration } from '../../render/layout.ts';
 import { paint } from '../../render/paint.ts';
 import { waitText } from '../../render/sentences.ts';
@@ -38,8 +39,9 @@ export function RunPage({ id, query }: { id: string; query: URLSearchParams }) {
   const isOpen = summary.ended_at === undefined;
   const isLarge = steps.some(({ items }) => (items?.total ?? 0) > MANY_ITEMS);
   const linkOfBox = (pattern: string) => {
-    const own = steps.filter(({ step }) => step.replace(/\.do\[\d+\]/g, '.do[*]') === pattern);
-    const path = own.length === 1 ? own[0]?.step : pattern.split('.do[*]')[0];
+    const own = steps.filter(({ step }) => patternOf(step) === pattern);
+    // A node that was visited several times opens on its last visit, and an item on its loop.
+    const path = own.length === 1 || !pattern.includes('.do[*]') ? own.at(-1)?.step : pattern.split('.do[*]')[0];
     return path && steps.some(({ step }) => step === path) ? linkTo(path) : undefined;
   };
 

@@ -1,8 +1,8 @@
 /** One step's record. */
 import { useEffect, useRef } from 'preact/hooks';
 import type { ConversationEntry } from '../../client/inspect/conversation.ts';
-import { pathsAround } from '../../client/inspect/step-paths.ts';
 import type { RunStep } from '../../client/inspect/step-reducer.ts';
+import { pathsAround } from '../../common/step-paths.ts';
 import { duration, spendText } from '../../render/layout.ts';
 import { answeredText } from '../../render/sentences.ts';
 import type { RunView } from '../views.ts';

@@ -1,7 +1,7 @@
 /** Where a run's time and money went. */
 import { useMemo } from 'preact/hooks';
-import { inRunOrder, pathsAround } from '../../client/inspect/step-paths.ts';
 import type { RunStep } from '../../client/inspect/step-reducer.ts';
+import { inRunOrder, pathsAround } from '../../common/step-paths.ts';
 import { dollars, duration } from '../../render/layout.ts';
 import type { RunView } from '../views.ts';
 import { count, StateIcon } from './parts.tsx';

@@ -1,5 +1,5 @@
 /** Which steps can run after which. It may name a pair that never occurs, but leaves out none that can. */
-import type { DotStep } from '../dot/plan.ts';
+import { type DotStep, successorsOf } from '../dot/plan.ts';
 import { dagOf, inOrder } from '../graph/dag.ts';
 import type { GraphStep } from '../graph/plan.ts';
 import type { Step } from '../plan.ts';
@@ -28,8 +28,9 @@ export function foundBeforeChildren<T>(step: Step, search: Search<T>): (T | unde
   switch (step.kind) {
     case 'steps':
     case 'ask':
-    case 'node':
       return foundBeforeEach(children, search);
+    case 'node':
+      return 'branches' in step.work ? children.map(() => inAny(children)) : foundBeforeEach(children, search);
     case 'for_each':
       return children.map(() => search(step.do));
     case 'parallel': {
@@ -73,9 +74,15 @@ function inGraph<T>({ nodes }: GraphStep, search: Search<T>): (T | undefined)[] 
 }
 
 /** A node can run after those that lead to it. The branches of a `parallel` node run together, before its converge node. */
-function inDot<T>({ nodes }: DotStep, search: Search<T>): (T | undefined)[] {
+function inDot<T>({ nodes, attractor }: DotStep, search: Search<T>): (T | undefined)[] {
   const next = new Map(nodes.map(({ name }): [string, string[][]] => [name, []]));
-  for (const { name, edges, do: node } of nodes) {
+  const gateTargets = attractor?.gates.flatMap(({ target }) => target ?? []) ?? [];
+  for (const each of nodes) {
+    const { name, edges, do: node } = each;
+    if (attractor) {
+      next.get(name)?.push(successorsOf(each), gateTargets);
+      continue;
+    }
     const targets = edges.map(({ to }) => to);
     const following = 'converge' in node.work ? [...targets, node.work.converge] : targets;
     for (const from of node.work.handler === 'parallel' ? [name, ...targets] : [name]) next.get(from)?.push(following);

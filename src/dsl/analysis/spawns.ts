@@ -53,7 +53,9 @@ function unconditionalCount(step: Step, pipelines: Pipelines): Count {
       return inSequence([...step.branches.map((branch) => attempted(step.onError, of(branch.do))), of(step.collect)]);
     case 'node': {
       const certain = Number('brief' in step.work);
-      return { min: certain, leading: certain, max: mostSpawns(step) };
+      const branches = 'branches' in step.work ? step.work.branches.map((branch) => of(branch.do)) : [];
+      const max = (mostSpawns(step) + inSequence(branches).max) * (step.maxVisits ?? 1);
+      return { min: certain, leading: certain, max };
     }
     default:
       return { ...NONE, max: inSequence(childSteps(step).map(of)).max };

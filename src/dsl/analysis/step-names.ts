@@ -1,6 +1,8 @@
 /** The ways in which `--from`, `--set`, a stub and any other STEP argument may name a step. */
+
 import { own } from '../../common/json.ts';
 import { LIMITS } from '../../common/limits.ts';
+import { patternOf, visitOf } from '../../common/step-paths.ts';
 import { type ChildStep, childrenOf, listed } from '../kinds.ts';
 import type { Pipeline, Plan, Step } from '../plan.ts';
 import { couldRender } from '../template.ts';
@@ -15,10 +17,11 @@ export interface StepName {
   label?: string;
 }
 
-/** Whether `pattern` is the step's path, where `[*]` is any index, or its `output`, its label or its node's name. */
+/** Whether `pattern` is the step's path, where `[*]` is any index, or its `output`, its label or its node's name, with or without the number of the visit. */
 export function namesStep(pattern: string, { path, output, label }: StepName): boolean {
   if (pattern === output || pattern === label) return true;
-  if (path === `nodes.${pattern}` || path.endsWith(`.nodes.${pattern}`)) return true;
+  const isNode = (each: string) => `.${each}`.endsWith(`.nodes.${pattern}`);
+  if (isNode(path) || (visitOf(path) > 1 && isNode(patternOf(path)))) return true;
   if (!pattern.includes('[*]')) return pattern === path;
   const wanted = pattern.split(/(\[(?:\d+|\*)\])/);
   const actual = path.split(/(\[\d+\])/);
@@ -38,7 +41,8 @@ export function isCleanUp(path: string): boolean {
 }
 
 /** Whether some run of the plan could have a step that `pattern` names. The start of an item does not count. */
-export function namesAnyStep(pattern: string, plan: Plan): boolean {
+export function namesAnyStep(given: string, plan: Plan): boolean {
+  const pattern = given.replace(/@\d+(?=\.|$)/g, '');
   const inside = (step: Step): ChildStep[] => [
     ...childrenWithWorkers(step),
     ...targetsOf(step).flatMap(({ pipeline }) => stepsOf(own(plan.pipelines, pipeline) as Pipeline)),
@@ -54,8 +58,8 @@ export function namesAnyStep(pattern: string, plan: Plan): boolean {
   if (isPathIn(pattern, stepsOf(own(plan.pipelines, plan.entry) as Pipeline))) return true;
   return walkPlan(plan).some(
     ({ step }) =>
-      step.output === pattern ||
-      couldBeLabel(pattern, step) ||
+      step.output === given ||
+      couldBeLabel(given, step) ||
       childrenWithWorkers(step).some(({ segment }) => segment === `nodes.${pattern}`),
   );
 }

@@ -2,9 +2,11 @@
  * Which commands of a plan are untrusted. A command may run any file, such as a test, a Makefile or a hook. So one that
  * can run after a model or untrusted code has been allowed to write is untrusted too, unless it says otherwise.
  */
+
 import { own } from '../../common/json.ts';
 import { type PlacedPart, variantsOf } from '../command/check.ts';
 import { analyse } from '../command/quote.ts';
+import { commandWithVariables } from '../dot/attractor/variables.ts';
 import { commandParts } from '../dot/placeholders.ts';
 import type { NodeStep } from '../dot/plan.ts';
 import { parseExpression } from '../expression/parse.ts';
@@ -127,7 +129,7 @@ function classify(plan: Plan, grants: Grants) {
       const asCode =
         step.kind === 'tool'
           ? [computedArguments(step).includes(argument as string)]
-          : variantsOfShell(step, node && !isValidator ? stores : undefined).map((parts) => analyse(parts).untrusted);
+          : variantsOfShell(step, isValidator ? undefined : node, stores).map((parts) => analyse(parts).untrusted);
       const untrusted =
         isForeign || said || asCode.every(Boolean) ? 'always' : asCode.some(Boolean) ? 'maybe' : undefined;
       commands.set(step, { step, pipeline, untrusted });
@@ -146,8 +148,9 @@ function classify(plan: Plan, grants: Grants) {
 
 const placeOf = ({ at }: Step, { file }: Pipeline) => `${file}:${at.line}`;
 
-/** @param stores the names that fill a `{name}`, if it is the command of a DOT node. */
-function variantsOfShell({ command }: ShellStep, stores?: Set<string>): PlacedPart[][] {
+/** @param stores the names that fill a `{name}`, if it is the command of a DOT `node`. */
+function variantsOfShell({ command }: ShellStep, node: NodeStep | undefined, stores: Set<string>): PlacedPart[][] {
   if ('expr' in command) return variantsOf(parseExpression(command.expr));
-  return [commandParts(command.value, (name) => (stores?.has(name) ? '' : undefined))];
+  if (node?.work.handler === 'command') return [commandWithVariables(command.value, node.work.declared)];
+  return [commandParts(command.value, (name) => (node && stores.has(name) ? '' : undefined))];
 }

@@ -19,8 +19,18 @@ export interface Catalog {
   /** True for a name that is not in `tools` but may exist, such as a tool of an MCP server that was not asked. */
   isUnchecked(tool: string): boolean;
   models: readonly string[];
+  /** The names in `models`, by the id that each has at its provider. */
+  modelIds?: Record<string, string>;
+  /** It is used for every `modelId` that has no name. */
+  standIn?: string;
   identities: readonly string[];
 }
+
+const PROVIDERS = [
+  ['anthropic', /^anthropic |^ claude/],
+  ['openai', /^openai |^ (gpt|o\d)/],
+  ['google', /^(google|gemini) |^ gemini/],
+] as const;
 
 /** Checks that the tools, arguments, models and identities that a step names exist. */
 export function checkNames(step: Step, unit: Unit, catalog: Catalog): void {
@@ -35,12 +45,30 @@ function checkAgent(step: AgentStep, unit: Unit, catalog: Catalog): void {
   const { models, identities } = catalog;
   // A project with no model at all is not set up yet, which a launch reports with the lines to add.
   const severity = models.length === 0 ? 'warning' : 'error';
-  if (model !== undefined && !models.includes(model))
+  if (step.modelId) checkModelId(step, unit, catalog);
+  else if (model !== undefined && !models.includes(model))
     unit.report(severity, [step, ['model']], `There is no model '${model}' in qanat.yaml.`, [model, models]);
   if (identity !== undefined && identity !== 'default' && !identities.includes(identity))
     unit.error([step, ['identity']], `There is no identity '${identity}' in qanat.yaml.`, [identity, identities]);
   for (const [index, name] of tools.entries())
     if (!name.includes('*')) findTool(name, [step, ['capabilities', 'tools', index]], unit, catalog);
+}
+
+export function modelNamed(id: string, { models, modelIds = {} }: Catalog): string | undefined {
+  return models.includes(id) ? id : own(modelIds, id);
+}
+
+function checkModelId(step: AgentStep, unit: Unit, catalog: Catalog): void {
+  const id = step.model as string;
+  if (catalog.standIn !== undefined || modelNamed(id, catalog) !== undefined) return;
+  const hint = `${step.modelId?.provider ?? ''} ${id}`;
+  const provider = PROVIDERS.find(([, pattern]) => pattern.test(hint))?.[0] ?? 'openai-compatible, base_url: URL';
+  const name = /^[\w.-]+$/.test(id) ? id : JSON.stringify(id);
+  unit.error(
+    [step, ['model']],
+    `qanat.yaml has no model '${id}'. To use one of its models for all such ids, run with --model NAME. Or add:\n` +
+      `  models:\n    ${name}: {provider: ${provider}, model: ${name}}`,
+  );
 }
 
 function findTool(name: string, place: Place, unit: Unit, catalog: Catalog): ToolSignature | undefined {

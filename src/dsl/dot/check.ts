@@ -2,14 +2,24 @@
 
 import { dagOf, describeCycle, findCycle } from '../graph/dag.ts';
 import type { Findings, Misspelling } from '../load/findings.ts';
+import type { Pipeline } from '../plan.ts';
 import type { AttributeReader } from './attributes.ts';
 import type { ReadEdge } from './edges.ts';
-import type { DotNode } from './plan.ts';
+import type { DotNode, DotStep } from './plan.ts';
 
 export interface ReadNode {
   node: DotNode;
   attributes: AttributeReader;
   out: ReadEdge[];
+}
+
+/** A digraph as one of the dialects has read it. */
+export interface ReadGraph {
+  step: DotStep;
+  nodes: Map<string, ReadNode>;
+  pipeline: Pick<Pipeline, 'description' | 'inputs' | 'timeoutMs'>;
+  /** The dialect's attributes, from which to suggest one in place of a misspelt one. */
+  known: Record<'graph' | 'node' | 'edge', string[]>;
 }
 
 type Nodes = ReadonlyMap<string, ReadNode>;
@@ -21,7 +31,8 @@ export function findStart(nodes: Nodes, offset: number, findings: Findings): str
   if (cycle) {
     const last = nodes.get(all[cycle.at(-1) ?? 0]?.name ?? '');
     const closing = last?.out.find(({ edge }) => edge.to === all[cycle[0] ?? 0]?.name)?.attributes.at();
-    const advice = 'Use max_retries, or call this pipeline from a fold with until.';
+    const advice =
+      'For a graph with loops, write dialect="attractor". Or use max_retries, or call this pipeline from a repeat.';
     findings.error(
       closing ?? last?.attributes.at('converge') ?? offset,
       `The graph has a cycle: ${describeCycle(cycle, all)}. ${advice}`,

@@ -1,90 +1,91 @@
-/** Other engines read DOT too. Their files parse here, but would run with another meaning, so they are refused. */
-
+/** Tells Qanat's own dialect of DOT from Attractor's. They give the same words other meanings, so it never guesses. */
+import type { AttributeReader } from './attributes.ts';
 import type { Attributes, Digraph } from './digraph.ts';
-import type { Word } from './scanner.ts';
 
-const ATTRACTOR = 'the Attractor dialect';
-const KILROY = "kilroy's Attractor dialect";
-const FABRO = "Fabro's Attractor dialect";
+export type Dialect = 'qanat' | 'attractor';
 
-const NO_LOOPS = 'a graph has no loops: call it from a fold with until';
-const FRESH = 'a node starts a new conversation, with the text of the nodes before it';
+/** Something in a file that says which dialect it is in, or that the two read differently. */
+interface Mark {
+  what: string;
+  offset: number;
+}
 
-/** For each attribute, whose it is and what to write in its place. */
-const OTHER_ATTRIBUTES = new Map(
-  (
-    [
-      [ATTRACTOR, 'goal', "put the goal in the prompts, or give it as the run's input"],
-      [ATTRACTOR, 'type', 'write handler'],
-      [ATTRACTOR, 'tool_command', 'write the command as prompt'],
-      [ATTRACTOR, 'llm_model llm_provider reasoning_effort', 'write model, with a name from models: in qanat.yaml'],
-      [ATTRACTOR, 'timeout', 'write timeout_secs'],
-      [ATTRACTOR, 'default_max_retries default_max_retry', 'write node [max_retries=N]'],
-      [ATTRACTOR, 'retry_target fallback_retry_target loop_restart', NO_LOOPS],
-      [ATTRACTOR, 'fidelity default_fidelity thread_id', FRESH],
-      [ATTRACTOR, 'allow_partial auto_status', 'a node passes or fails: route on outcome.status'],
-      [ATTRACTOR, 'join_policy error_policy', 'a parallel node waits for every branch, then goes to converge'],
-      [KILROY, 'node_type is_codergen', 'write handler'],
-      [KILROY, 'llm_prompt', 'write prompt'],
-      [KILROY, 'agent_mode agent_tool max_agent_turns', 'a codergen node is an agent of up to 30 turns'],
-      [KILROY, 'context_fidelity_default context_thread_default', FRESH],
-      [KILROY, 'loop_id loop_max loop_count loop_until_file loop_until_file_contains', NO_LOOPS],
-      [FABRO, 'script', 'write the command as prompt'],
-      [FABRO, 'max_visits max_node_visits', NO_LOOPS],
-    ] as const
-  ).flatMap(([dialect, names, instead]) => names.split(' ').map((name) => [name, { dialect, instead }] as const)),
-);
+/** An attribute, and what its value must look like, if that matters. */
+type Sign = [name: string, value?: RegExp];
 
-/** Shapes that would be agents here, where no `handler` says otherwise. */
-const OTHER_SHAPES = new Map([
-  ['tripleoctagon', { dialect: ATTRACTOR, instead: 'write handler=noop, and name the node in converge' }],
-  ['house', { dialect: ATTRACTOR, instead: 'call the other pipeline from YAML' }],
-  ['insulator', { dialect: FABRO, instead: 'write a shell node that sleeps' }],
-]);
+const named = (names: string): Sign[] => names.split(/\s+/).map((name) => [name]);
 
-/** The first use of each thing that belongs to another dialect. */
-export function otherDialectUses(graph: Digraph): { offset: number; message: string }[] {
-  const found = new Map<string, { offset: number; message: string }>();
-  const note = (what: string, { offset }: Word, { dialect = ATTRACTOR, instead = '' }) => {
-    const message = `${what} belongs to ${dialect}, which Qanat does not run. Here, ${instead}.`;
-    if (!found.has(what)) found.set(what, { offset, message });
-  };
-  const matching = (attributes: Attributes, name: string, pattern: RegExp) => {
-    const value = attributes.get(name)?.value;
-    return value && pattern.test(value.text) ? value : undefined;
-  };
+const SIGNS: Record<Dialect | 'unclear', Sign[]> = {
+  qanat: [
+    ...named(`handler converge timeout_secs deadline_secs deadline_action tools default_model worker_prompt
+      suggested_next planner_model max_tasks unmatched`),
+    ['condition', /\boutcome\.(status|contains)\b/],
+    ['prompt', /^[\s!(]*outcome\.(status|contains)\b/],
+    ['model_stylesheet', /\b(handler|node):\s*\S+\s*\{/],
+  ],
+  attractor: [
+    ...named(`goal type tool_command script llm_model llm_provider reasoning_effort timeout default_max_retries
+      default_max_retry retry_target fallback_retry_target loop_restart fidelity default_fidelity thread_id
+      allow_partial auto_status join_policy error_policy max_visits max_node_visits node_type is_codergen llm_prompt
+      prompt_file agent_mode agent_tool max_agent_turns context_fidelity_default context_thread_default loop_id loop_max
+      loop_count loop_until_file loop_until_file_contains retry_policy on_failure backend`),
+    ['shape', /^(tripleoctagon|house|insulator)$/],
+    ['condition', /^\s*(outcome|preferred_label|context\.[\w.]+)\s*(=(?!=)|!=(?!\s*"))/],
+    ['model_stylesheet', /(^|\})\s*[.#]\w|\b(llm_model|llm_provider|reasoning_effort)\s*:/],
+  ],
+  unclear: [['goal_gate'], ['shape', /^(hexagon|tab|trapezium|invtrapezium)$/], ['prompt', /^@\S+$|\$goal\b/]],
+};
 
-  for (const { attributes } of [graph, ...graph.nodes.values(), ...graph.edges]) {
-    for (const [name, { key }] of attributes) {
-      const other = OTHER_ATTRIBUTES.get(name);
-      if (other) note(`The attribute '${name}'`, key, other);
-    }
-    const shape = attributes.has('handler') ? undefined : attributes.get('shape')?.value;
-    const other = shape && OTHER_SHAPES.get(shape.text);
-    if (other) note(`The attribute 'shape=${shape.text}'`, shape, other);
+/** Undefined, with an error, if the file does not say. */
+export function dialectOf(graph: Digraph, attributes: AttributeReader): Dialect | undefined {
+  const { findings } = attributes;
+  if (attributes.text('dialect') !== undefined) return attributes.oneOf('dialect', ['qanat', 'attractor']);
+  if (/\.fabro$/i.test(findings.source.file)) return 'attractor';
+
+  const qanat = firstMark(graph, SIGNS.qanat);
+  const attractor = firstMark(graph, SIGNS.attractor) ?? choiceForPerson(graph);
+  const ask = 'Add dialect="qanat" or dialect="attractor" to the graph.';
+  if (qanat && attractor) {
+    const line = findings.source.position(qanat.offset).line;
+    const both = `${attractor.what} belongs to the Attractor dialect of DOT, and ${qanat.what} in line ${line} to Qanat's.`;
+    return void findings.error(attractor.offset, `${both} ${ask}`);
   }
-  for (const { from, attributes } of graph.edges) {
-    const condition = matching(
-      attributes,
-      'condition',
-      /^\s*(outcome|preferred_label|context\.[\w.]+)\s*(=(?!=)|!=(?!\s*"))/,
-    );
-    if (condition)
-      note("A 'condition' written as key=value", condition, { instead: 'write outcome.status == \\"pass\\"' });
-    const source = graph.nodes.get(from)?.attributes;
-    const shape = source && !source.has('handler') && matching(source, 'shape', /^hexagon$/);
-    if (shape && matching(attributes, 'label', /^\[\w\] /)) {
-      note("The attribute 'shape=hexagon', as a choice for a person,", shape, { instead: 'write handler=human' });
+  if (qanat || attractor) return qanat ? 'qanat' : 'attractor';
+
+  const hasEnds = [/^Mdiamond$/, /^Msquare$/].every((shape) => firstMark(graph, [['shape', shape]]));
+  const unclear = hasEnds && !hasCommandInPrompt(graph) ? firstMark(graph, SIGNS.unclear) : undefined;
+  if (unclear === undefined) return 'qanat';
+  const problem = `${unclear.what} means one thing in Qanat's dialect of DOT, and another in the Attractor dialect.`;
+  return void findings.error(unclear.offset, `${problem} ${ask}`);
+}
+
+function firstMark(graph: Digraph, signs: Sign[]): Mark | undefined {
+  for (const { attributes } of [graph, ...graph.nodes.values(), ...graph.edges])
+    for (const [name, pattern] of signs) {
+      const written = attributes.get(name);
+      // With a handler, a shape is only drawn.
+      if (written === undefined || (name === 'shape' && attributes.has('handler'))) continue;
+      if (pattern === undefined) return { what: `'${name}'`, offset: written.key.offset };
+      const { text, offset } = written.value;
+      if (pattern.test(text)) return { what: name === 'shape' ? `'shape=${text}'` : `This '${name}'`, offset };
     }
-  }
-  const sheet = matching(
-    graph.attributes,
-    'model_stylesheet',
-    /(^|\})\s*[.#]\w|\b(llm_model|llm_provider|reasoning_effort)\s*:/,
+  return undefined;
+}
+
+const hasShape = (attributes: Attributes | undefined, shape: string) =>
+  attributes?.get('shape')?.value.text === shape && !attributes.has('handler');
+
+function hasCommandInPrompt({ nodes }: Digraph): boolean {
+  return [...nodes.values()].some(
+    ({ attributes }) => hasShape(attributes, 'parallelogram') && attributes.has('prompt'),
   );
-  if (sheet) {
-    const instead = 'select by *, handler:KIND or node:NAME, and set model, max_tokens or temperature';
-    note("A 'model_stylesheet' with classes, ids or llm_ properties", sheet, { instead });
+}
+
+function choiceForPerson({ nodes, edges }: Digraph): Mark | undefined {
+  for (const { from, attributes } of edges) {
+    const label = attributes.get('label')?.value;
+    if (label && /^\[\w\] /.test(label.text) && hasShape(nodes.get(from)?.attributes, 'hexagon'))
+      return { what: 'A choice for a person on the edge of a hexagon', offset: label.offset };
   }
-  return [...found.values()];
+  return undefined;
 }

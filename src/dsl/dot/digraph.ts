@@ -25,8 +25,7 @@ export interface Digraph {
   attributes: Attributes;
   nodes: Map<string, NodeSyntax>;
   edges: EdgeSyntax[];
-  /** The subgraphs' own attributes. */
-  subgraphs: Attributes[];
+  subgraphs: Block[];
 }
 
 /** A graph or a subgraph. One that is opened again by its name keeps its defaults and members. */

@@ -1,8 +1,9 @@
 import { didYouMean } from '../../common/text.ts';
 import type { Findings } from '../load/findings.ts';
 import { AttributeReader } from './attributes.ts';
-import { atomsOf, parseCondition } from './condition.ts';
+import { parseCondition } from './condition.ts';
 import type { EdgeSyntax } from './digraph.ts';
+import { testsIn } from './logic.ts';
 import { type DotEdge, STATUSES } from './plan.ts';
 
 export const EDGE_ATTRIBUTES = ['label', 'condition', 'weight'];
@@ -24,8 +25,8 @@ export function readEdge({ from, to, offset, attributes: written }: EdgeSyntax, 
 /** The source of a condition, once it is known to parse. */
 export function readCondition(attributes: AttributeReader, name: string): string | undefined {
   const condition = attributes.parsed(name, parseCondition);
-  for (const { test, value } of condition ? atomsOf(condition) : []) {
-    if (test !== 'status' || STATUSES.some((status) => status === value)) continue;
+  for (const { of, value } of condition ? testsIn(condition) : []) {
+    if (of !== 'status' || STATUSES.some((status) => status === value)) continue;
     const message = `No outcome has the status '${value}': it is pass, fail, error or skipped.${didYouMean(value, STATUSES)}`;
     attributes.findings.add('warning', attributes.at(name), message);
   }

@@ -1,4 +1,4 @@
-/** From the attributes of a node to its work. */
+/** From the attributes of a node in Qanat's own dialect to its work. */
 
 import type { Position } from '../../common/errors.ts';
 import { checkParts } from '../command/check.ts';
@@ -35,7 +35,7 @@ const WITHHELD_TOOLS = ['spawn', 'run_pipeline', 'send_file', 'message'];
 const MAX_TURNS = 30;
 const DEFAULT_MAX_TASKS = 8;
 const SHELL_TIMEOUT_MS = 300_000;
-const HUMAN_TIMEOUT_MS = 24 * 3600 * 1000;
+export const HUMAN_TIMEOUT_MS = 24 * 3600 * 1000;
 const PLANNER_PROMPT = 'Split the request into tasks that do not overlap and can be worked on at the same time.';
 const WORKER_PROMPT = 'Research this part of the request, and report what you find with its sources:\n\n{task}';
 
@@ -122,18 +122,12 @@ function readCommand(node: AttributeReader, { at, timeoutMs = SHELL_TIMEOUT_MS }
   const parts = commandParts(prompt ?? '', (name) => (name === 'input' ? '' : undefined));
   for (const { offset, message } of checkParts(parts)) node.findings.error(node.at('prompt', offset), message);
   const command = prompt === undefined ? { expr: 'pipe' } : { value: prompt.trimEnd() };
-  const cwd = readCwd(node);
-  const encoding = node.read(
-    'encoding',
-    'an encoding such as windows-1252',
-    (text) => encodingName.safeParse(text).data,
-  );
   return {
     kind: 'shell',
     at,
     command,
-    cwd,
-    encoding,
+    cwd: readCwd(node),
+    encoding: readEncoding(node),
     timeoutMs,
     parse: 'full',
     untrusted: prompt === undefined || undefined,
@@ -170,7 +164,11 @@ function readAgentSpec(
   };
 }
 
-function readCwd(node: AttributeReader): ShellStep['cwd'] {
+export function readEncoding(node: AttributeReader): string | undefined {
+  return node.read('encoding', 'an encoding such as windows-1252', (text) => encodingName.safeParse(text).data);
+}
+
+export function readCwd(node: AttributeReader): ShellStep['cwd'] {
   const value = node.text('cwd');
   return value === undefined ? undefined : { value };
 }

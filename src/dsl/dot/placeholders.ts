@@ -11,21 +11,23 @@ const IN_TEXT = /\{([^\s{}]+)\}/g;
 const IN_COMMAND = /(?<!\$)\{([^\s{}]+)\}/g;
 
 /** What was put in is not scanned again. */
-export function fillText(prompt: string, lookUp: Lookup): string {
-  return split(prompt, IN_TEXT, lookUp)
+export function fillText(prompt: string, lookUp: Lookup, pattern = IN_TEXT): string {
+  return splitAtNames(prompt, pattern, lookUp)
     .map((part) => ('code' in part ? part.code : part.data))
     .join('');
 }
 
 export function commandParts(prompt: string, lookUp: Lookup): PlacedPart[] {
-  return split(prompt, IN_COMMAND, lookUp);
+  return splitAtNames(prompt, IN_COMMAND, lookUp);
 }
 
-function split(prompt: string, pattern: RegExp, lookUp: Lookup): PlacedPart[] {
+/** The name is the one group of `pattern` that has matched. */
+export function splitAtNames(prompt: string, pattern: RegExp, lookUp: Lookup): PlacedPart[] {
   const parts: PlacedPart[] = [];
   let done = 0;
-  for (const { 0: whole, 1: name = '', index } of prompt.matchAll(pattern)) {
-    const value = lookUp(name);
+  for (const match of prompt.matchAll(pattern)) {
+    const { 0: whole, index } = match;
+    const value = lookUp(match.slice(1).find(Boolean) ?? '');
     if (value === undefined) continue;
     parts.push({ code: prompt.slice(done, index), offset: done }, { data: toText(value), offset: index });
     done = index + whole.length;

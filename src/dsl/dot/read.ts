@@ -1,26 +1,23 @@
 /** From the text of a DOT file to a pipeline of one step. */
 
 import { Findings } from '../load/findings.ts';
-import { type Definition, PLACE_OF_STEP, type Source } from '../load/source.ts';
+import { type Definition, type Includes, PLACE_OF_STEP, type Source } from '../load/source.ts';
 import type { Pipeline } from '../plan.ts';
+import { readAttractor } from './attractor/read.ts';
 import { AttributeReader, warnOfUnused } from './attributes.ts';
-import { checkNode, checkReach, findStart, type ReadNode } from './check.ts';
-import { otherDialectUses } from './dialect.ts';
+import type { ReadNode } from './check.ts';
+import { dialectOf } from './dialect.ts';
 import type { Digraph } from './digraph.ts';
-import { EDGE_ATTRIBUTES, type ReadEdge, readEdge } from './edges.ts';
-import { type GraphDefaults, NODE_ATTRIBUTES, readNode } from './node.ts';
-import type { DotNode, DotStep } from './plan.ts';
+import { readOwnDialect } from './read-own.ts';
 import { DotSyntaxError } from './scanner.ts';
-import { parseStylesheet } from './stylesheet.ts';
 import { parseDigraph } from './syntax.ts';
 
-const GRAPH_ATTRIBUTES = ['label', 'default_model', 'model_stylesheet', 'unmatched', 'timeout_secs', 'untrusted'];
 const DEFAULT_NAME = 'pipeline';
 /** Finds the name in a file that is too broken to parse, so that its callers are shown its mistakes. */
 const NAME_LINE = /^digraph +"?([^\s"{]+)/im;
 
 /** Reads a DOT definition as far as it can be read. */
-export function readDot(source: Source): Definition {
+export function readDot(source: Source, includes: Includes): Definition {
   const findings = new Findings(source);
   const unread = { source, diagnostics: findings.list, locate: PLACE_OF_STEP };
   let graph: Digraph;
@@ -32,85 +29,26 @@ export function readDot(source: Source): Definition {
     return { ...unread, name: NAME_LINE.exec(source.text)?.[1] };
   }
   const name = graph.name || DEFAULT_NAME;
-  // A file in another dialect breaks many other rules too. Those errors would only hide this one.
-  const other = otherDialectUses(graph);
-  for (const { offset, message } of other) findings.error(offset, message);
-  if (other.length > 0) return { ...unread, name };
-
   const attributes = new AttributeReader(graph.attributes, graph.offset, findings);
-  const nodes = readNodes(graph, findings, {
-    defaultModel: attributes.text('default_model')?.trim(),
-    stylesheet: attributes.parsed('model_stylesheet', (text) => parseStylesheet(text, graph.nodes)),
-  });
-  const start = findStart(nodes, graph.offset, findings);
-  for (const node of nodes.values()) checkNode(node, nodes);
-  if (start !== undefined) checkReach(nodes, start);
+  const dialect = dialectOf(graph, attributes);
+  if (dialect === undefined) return { ...unread, name };
 
-  const step: DotStep = {
-    kind: 'dot',
-    at: source.position(graph.offset),
-    start: start ?? '',
-    // Whatever leads to the start cannot be reached, so it does not wait for it.
-    nodes: [...nodes.values()].map(({ node }) => (node.name === start ? { ...node, needs: [], sources: [] } : node)),
-    unmatched: attributes.oneOf('unmatched', ['first']),
-  };
-  const description = attributes.text('label') ?? '';
-  const pipeline: Pipeline = {
-    name,
-    description,
-    file: source.file,
-    timeoutMs: attributes.duration('timeout_secs'),
-    untrustedCommands: attributes.flag('untrusted'),
-    steps: [step],
-  };
+  const read = dialect === 'attractor' ? readAttractor(graph, attributes, includes) : readOwnDialect(graph, attributes);
+  const { step, nodes, known } = read;
+  const untrustedCommands = attributes.flag('untrusted');
+  const pipeline: Pipeline = { name, file: source.file, ...read.pipeline, untrustedCommands, steps: [step] };
   const readers = [...nodes.values()];
-  const subgraphs = graph.subgraphs.map((each) => new AttributeReader(each, graph.offset, findings));
+  const subgraphs = graph.subgraphs.map(({ own }) => new AttributeReader(own.graph, graph.offset, findings));
   const edges = readers.flatMap(({ out }) => out.map((edge) => edge.attributes));
-  warnOfUnused([attributes], GRAPH_ATTRIBUTES, 'graph');
-  warnOfUnused(subgraphs, GRAPH_ATTRIBUTES, 'subgraph');
-  warnOfUnused(edges, EDGE_ATTRIBUTES, 'edge');
+  warnOfUnused([attributes], known.graph, 'graph');
+  warnOfUnused(subgraphs, known.graph, 'subgraph');
+  warnOfUnused(edges, known.edge, 'edge');
   warnOfUnused(
     readers.map((node) => node.attributes),
-    NODE_ATTRIBUTES,
+    known.node,
     'kind of node',
   );
   return { ...unread, name, pipeline, locate: locator(nodes, attributes) };
-}
-
-function readNodes(graph: Digraph, findings: Findings, defaults: GraphDefaults): Map<string, ReadNode> {
-  const edges = graph.edges.map((edge) => readEdge(edge, findings));
-  const outgoing = new Map([...graph.nodes.keys()].map((name): [string, ReadEdge[]] => [name, []]));
-  for (const edge of edges) outgoing.get(edge.from)?.push(edge);
-
-  const nodes = new Map<string, ReadNode>();
-  for (const [name, { id, attributes: written }] of graph.nodes) {
-    const attributes = new AttributeReader(written, id.offset, findings);
-    const out = outgoing.get(name) ?? [];
-    const leaving = out.map(({ edge }) => edge);
-    const node: DotNode = {
-      name,
-      needs: [],
-      sources: [],
-      edges: leaving,
-      do: readNode(name, attributes, leaving, defaults),
-      suggestedNext: attributes.text('suggested_next')?.trim(),
-      goalGate: attributes.flag('goal_gate') || undefined,
-    };
-    nodes.set(name, { node, attributes, out });
-  }
-
-  for (const { from, edge } of edges) nodes.get(edge.to)?.node.sources.push(from);
-  for (const { node } of nodes.values()) node.needs = [...new Set(node.sources)];
-  for (const { node } of nodes.values()) node.sources = [...node.needs];
-  for (const [name, { node }] of nodes) {
-    const { work } = node.do;
-    const converge = 'converge' in work ? nodes.get(work.converge)?.node : undefined;
-    if (converge === undefined || converge.needs.includes(name)) continue;
-    // The converge node gets the fan-out's text even when no edge leads there.
-    if (work.handler === 'dynamic_parallel' || converge.sources.length === 0) converge.sources.push(name);
-    converge.needs = [...converge.needs, name];
-  }
-  return nodes;
 }
 
 /** The checks that all agent steps get point at `model` and `capabilities.tools`. */
@@ -123,12 +61,10 @@ function locator(nodes: Map<string, ReadNode>, graph: AttributeReader): Definiti
     const { attributes: node } = read;
     const places =
       path[0] === 'model'
-        ? ([
-            [node, 'model'],
-            [node, 'planner_model'],
-            [graph, 'model_stylesheet'],
-            [graph, 'default_model'],
-          ] as const)
+        ? [
+            ...['model', 'llm_model', 'planner_model'].map((name) => [node, name] as const),
+            ...['model_stylesheet', 'default_model', 'model', 'llm_model'].map((name) => [graph, name] as const),
+          ]
         : ([[node, 'tools']] as const);
     for (const [attributes, name] of places) {
       const index = attributes.raw(name)?.indexOf(wanted ?? '') ?? -1;
@@ -154,7 +90,7 @@ function unfence(text: string): string {
 
 /** By the file's extension or, as a definition may come without a file, by its first word. */
 export function isDot({ text, file }: Source): boolean {
-  if (/\.dot$/i.test(file)) return true;
+  if (/\.(dot|fabro)$/i.test(file)) return true;
   const bare = unfence(text);
   HEAD.lastIndex = 0;
   for (PREAMBLE.lastIndex = 0; PREAMBLE.test(bare); ) HEAD.lastIndex = PREAMBLE.lastIndex;

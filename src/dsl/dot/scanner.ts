@@ -46,6 +46,14 @@ export class Scanner {
     return seen;
   }
 
+  /** Takes what a sticky pattern matches here. */
+  match(pattern: RegExp): RegExpExecArray | undefined {
+    pattern.lastIndex = this.offset;
+    const found = pattern.exec(this.source) ?? undefined;
+    if (found) this.moveTo(pattern.lastIndex);
+    return found;
+  }
+
   /** Takes the next word if it is one of these, unquoted, in any case. */
   keyword<K extends string>(...keywords: K[]): K | undefined {
     const next = this.bare('name').toLowerCase();

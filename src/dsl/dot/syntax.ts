@@ -13,7 +13,7 @@ export function parseDigraph(source: string): Digraph {
   if (scanner.keyword('graph')) scanner.fail("a pipeline's edges have a direction: write 'digraph' and '->'", offset);
   if (!scanner.keyword('digraph')) scanner.expected("'digraph'");
   const name = scanner.word('name')?.text;
-  const subgraphs: Attributes[] = [];
+  const subgraphs = new Set<Block>();
   const root = readBlock(openBlock());
   scanner.take(';');
   if (!scanner.atEnd) scanner.expected("nothing after the graph's closing '}'");
@@ -23,7 +23,7 @@ export function parseDigraph(source: string): Digraph {
     attributes: root.own.graph,
     nodes: builder.nodes,
     edges: [...builder.edges.values()],
-    subgraphs,
+    subgraphs: [...subgraphs],
   };
 
   function readBlock(block: Block): Block {
@@ -71,7 +71,7 @@ export function parseDigraph(source: string): Digraph {
       const title = scanner.word('name')?.text;
       const inner = (title !== undefined && block.named.get(title)) || openBlock(block);
       if (title !== undefined) block.named.set(title, inner);
-      subgraphs.push(inner.own.graph);
+      subgraphs.add(inner);
       return { ids: builder.membersOf(readBlock(inner)), isGroup: true };
     }
     const ids: string[] = [];

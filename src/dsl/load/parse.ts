@@ -1,6 +1,6 @@
 import { isDot, readDot } from '../dot/read.ts';
 import { readYaml } from '../yaml/pipeline.ts';
-import { type Definition, type Include, Source } from './source.ts';
+import { type Definition, type Include, Includes, Source } from './source.ts';
 
 /** What a definition is called in messages when it came from no file. */
 export const INLINE_FILE = '<definition>';
@@ -8,5 +8,6 @@ export const INLINE_FILE = '<definition>';
 /** Reads one file by itself. It never throws for a mistake: those are in the result. */
 export function readDefinition(text: string, file: string, include?: Include): Definition {
   const source = new Source(text, file);
-  return isDot(source) ? readDot(source) : readYaml(source, include);
+  const includes = new Includes(include);
+  return { ...(isDot(source) ? readDot : readYaml)(source, includes), includes: includes.sources };
 }

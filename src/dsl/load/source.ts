@@ -1,4 +1,5 @@
-import type { Diagnostic, Position } from '../../common/errors.ts';
+import { type Diagnostic, type Position, QanatError } from '../../common/errors.ts';
+import { formatBytes, LIMITS } from '../../common/limits.ts';
 import type { Pipeline, Step } from '../plan.ts';
 
 /** How much of a long line is kept on each side of the column. */
@@ -38,8 +39,34 @@ export class Source {
   }
 }
 
-/** Reads the file of a `!file`, by the path as it is written. Throws a `QanatError` that says why it cannot. */
+/** Reads the file of a `!file` or an `@file`, by the path as it is written. Throws a `QanatError` that says why it cannot. */
 export type Include = (path: string) => Source;
+
+/** Reads the files that one definition includes. The plan holds a file at each use, so each counts towards the limit. */
+export class Includes {
+  private readonly byPath = new Map<string, Source>();
+  private bytes = 0;
+
+  constructor(private readonly readFile?: Include) {}
+
+  get sources(): Source[] {
+    return [...this.byPath.values()];
+  }
+
+  /** @throws QanatError */
+  read(path: string): Source {
+    if (!this.readFile)
+      throw new QanatError('invalid', 'Only a definition that belongs to a project can include a file.');
+    const source = this.byPath.get(path) ?? this.readFile(path);
+    this.byPath.set(path, source);
+    this.bytes += new TextEncoder().encode(source.text).length;
+    if (this.bytes <= LIMITS.definitionBytes) return source;
+    throw new QanatError(
+      'invalid',
+      `The included files are over the size limit of ${formatBytes(LIMITS.definitionBytes)}.`,
+    );
+  }
+}
 
 /** `source` is present if the place is in a file that the definition includes. */
 export type Location = Position & { source?: Source };
@@ -51,7 +78,7 @@ export interface Definition {
   name?: string;
   /** If there are errors, placeholders fill its gaps (an empty name, `null` for an expression), and it must not run. */
   pipeline?: Pipeline;
-  /** The files that it names with `!file`. */
+  /** The files that it names with `!file` or `@file`. */
   includes?: Source[];
   /** What was found by reading this file alone. */
   diagnostics: Diagnostic[];

@@ -3,7 +3,7 @@ import { computedArguments } from '../analysis/plan-facts.ts';
 import { allSteps, topSteps } from '../analysis/walk.ts';
 import { variablesRead } from '../command/variables.ts';
 import { Findings } from '../load/findings.ts';
-import { type Definition, type Include, PLACE_OF_STEP, type Source } from '../load/source.ts';
+import { type Definition, type Includes, PLACE_OF_STEP, type Source } from '../load/source.ts';
 import type { Pipeline, ShellStep } from '../plan.ts';
 import { readDocuments } from './documents.ts';
 import { about, compact, listOf, mapping, recordOf, required } from './forms.ts';
@@ -43,7 +43,7 @@ export const pipelineDocument = mapping(
 const NAME_LINE = /^pipeline: +["']?([^\s"'[{]+)/m;
 
 /** Reads a YAML definition as far as it can be read. */
-export function readYaml(source: Source, include?: Include): Definition {
+export function readYaml(source: Source, includes: Includes): Definition {
   const findings = new Findings(source);
   const unread = { source, diagnostics: findings.list, locate: PLACE_OF_STEP };
   const documents = readDocuments(findings, LIMITS.definitionBytes);
@@ -58,7 +58,7 @@ export function readYaml(source: Source, include?: Include): Definition {
   for (const { start } of further) findings.error(start, 'A file holds one pipeline. Move this one to its own file.');
   if (!main && unknown.length === 0) findings.error(0, "This file has no pipeline. It needs 'pipeline:' and 'steps:'.");
 
-  const reader = new Reader(findings, main?.entries?.get('strict')?.node.value === true, include);
+  const reader = new Reader(findings, main?.entries?.get('strict')?.node.value === true, includes);
   reader.schemas.declare(documents.filter(isSchema));
   const body = main && pipelineDocument.read(main, reader, 'a pipeline');
   if (!body) return unread;
@@ -78,12 +78,10 @@ export function readYaml(source: Source, include?: Include): Definition {
   });
   reader.bodies.set(pipeline, main);
   if (body.env) shareEnv(body.env, pipeline);
-  const includes = [...reader.includes.values()];
   return {
     ...unread,
     name: pipeline.name || undefined,
     pipeline,
-    includes,
     locate: locator(reader.bodies, main, source),
   };
 }

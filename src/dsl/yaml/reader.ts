@@ -1,16 +1,15 @@
 import { QanatError } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
-import { formatBytes, LIMITS } from '../../common/limits.ts';
+import { LIMITS } from '../../common/limits.ts';
 import { didYouMean } from '../../common/text.ts';
 import { parseExpression } from '../expression/parse.ts';
 import { ExpressionSyntaxError } from '../expression/syntax.ts';
 import type { Findings, Misspelling } from '../load/findings.ts';
-import type { Include, Source } from '../load/source.ts';
+import type { Includes } from '../load/source.ts';
 import type { Expression, Pipeline, Step } from '../plan.ts';
 import { STEP_FORMS } from '../steps/index.ts';
 import { compact } from './forms.ts';
 import { descend, offsetWithin, type YamlNode } from './node.ts';
-import { byteLength } from './resolver.ts';
 import { Schemas } from './schemas.ts';
 import { describe } from './shape.ts';
 import { NO_STEP, type StepForm } from './step-form.ts';
@@ -27,16 +26,13 @@ export class Reader {
   readonly schemas = new Schemas(this);
   /** The mapping that holds the keys of each step. */
   readonly bodies = new Map<Step | Pipeline, YamlNode>();
-  /** By the path as it is written. */
-  readonly includes = new Map<string, Source>();
-  private includedBytes = 0;
   private depth = 0;
 
   constructor(
     readonly findings: Findings,
     /** Whether the pipeline says `strict: true`. */
     readonly isStrict: boolean,
-    private readonly readFile?: Include,
+    private readonly includes: Includes,
   ) {}
 
   /** Gives undefined, so that a form can report a mistake and give up in one statement. */
@@ -49,21 +45,17 @@ export class Reader {
     return !tagged;
   }
 
-  /** The text of the file that a `!file` names. The plan holds it at each use, so each counts towards the limit. */
+  /** The text of the file that a `!file` names. */
   include(node: YamlNode): string | undefined {
     const path = node.text?.trim();
     if (!path) return this.error(node, '!file takes the path of a file, such as prompts/review.md.');
-    if (!this.readFile) return this.error(node, '!file can be used only in a definition that belongs to a project.');
     try {
-      node.included = this.includes.get(path) ?? this.readFile(path);
+      node.included = this.includes.read(path);
+      return node.included.text;
     } catch (error) {
       if (!(error instanceof QanatError)) throw error;
       return this.error(node, error.message);
     }
-    this.includes.set(path, node.included);
-    this.includedBytes += byteLength(node.included.text);
-    if (this.includedBytes <= LIMITS.definitionBytes) return node.included.text;
-    return this.error(node, `The included files are over the size limit of ${formatBytes(LIMITS.definitionBytes)}.`);
   }
 
   /** The source, if it parses. */

@@ -50,7 +50,10 @@ function toolOf(pipeline: Pipeline): Tool {
 
 /** Without `inputs`, a model is still told what the pipeline reads and no step of it writes. */
 function undeclaredInputs(pipeline: Pipeline): JsonMap {
-  if (pipeline.steps[0]?.kind === 'dot') return { input: { type: 'string', description: "The start node's text." } };
+  const [first] = pipeline.steps;
+  if (first?.kind === 'dot' && first.attractor)
+    return { goal: { type: 'string', description: "In place of the graph's goal." } };
+  if (first?.kind === 'dot') return { input: { type: 'string', description: "The start node's text." } };
   const steps = allSteps(topSteps(pipeline));
   const written = new Set([...steps.flatMap(storesWritten), pipeline.finally && 'error']);
   const read = steps

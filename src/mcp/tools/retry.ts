@@ -1,11 +1,13 @@
 /** `pipeline_retry`. It gives the caller no more than a launch would: see "Retrying" in docs/mcp.md. */
+
 import * as z from 'zod';
-import { patternOf, precedes, type Site, sitesAround, sitesOf, workOf } from '../../activities/reuse/sites.ts';
+import { precedes, type Site, sitesAround, sitesOf, workOf } from '../../activities/reuse/sites.ts';
 import { passedNames } from '../../activities/secrets.ts';
 import { awaitAdmission } from '../../client/inspect/admission.ts';
 import type { Retry } from '../../client/retry.ts';
 import { QanatError } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
+import { patternOf } from '../../common/step-paths.ts';
 import { shellWord } from '../../common/text.ts';
 import { namesStep } from '../../dsl/analysis/step-names.ts';
 import { LAUNCH_TOOLS, RETRY_TOOL } from '../../dsl/checks/launch-tools.ts';

@@ -3,6 +3,7 @@
 import { type Position, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { didYouMean } from '../../common/text.ts';
+import { allSteps } from '../../dsl/analysis/walk.ts';
 import { quoteCommand } from '../../dsl/command/quote.ts';
 import type { DotStep, Validator } from '../../dsl/dot/plan.ts';
 import type { Pipeline, Plan, ShellStep } from '../../dsl/plan.ts';
@@ -32,7 +33,7 @@ function addValidators(pipeline: Pipeline, all: Rule[]): Pipeline {
   const rules = all.filter((rule) => rule.pipeline === undefined || rule.pipeline === pipeline.name);
   if (step?.kind !== 'dot' || rules.length === 0) return pipeline;
 
-  const names = step.nodes.map(({ name }) => name);
+  const names = allSteps([step]).flatMap((each) => (each.kind === 'node' ? each.name : []));
   const unknown = rules.find(
     (rule) => rule.pipeline !== undefined && rule.node !== undefined && !names.includes(rule.node),
   );
@@ -44,8 +45,9 @@ function addValidators(pipeline: Pipeline, all: Rule[]): Pipeline {
     const found = rules.filter((rule) => rule.node === node);
     return found.length > 0 ? found.map((rule) => validatorOf(rule, at)) : undefined;
   };
-  const nodes = step.nodes.map((node) => ({ ...node, do: { ...node.do, validators: of(node.name, node.do.at) } }));
-  return { ...pipeline, steps: [{ ...step, nodes, validators: of(undefined, step.at) } satisfies DotStep] };
+  const copy: DotStep = JSON.parse(JSON.stringify(step));
+  for (const node of allSteps([copy])) if (node.kind === 'node') node.validators = of(node.name, node.at);
+  return { ...pipeline, steps: [{ ...copy, validators: of(undefined, step.at) }] };
 }
 
 function validatorOf(rule: Rule, at: Position): Validator {

@@ -13,6 +13,8 @@ import { includeFor } from './includes.ts';
 /** Two saves this close together can have the same timestamp, so a file that is younger than this is read again. */
 const TIMESTAMP_PRECISION_MS = 2000;
 
+const MAY_INCLUDE = /!file|"\s*@|prompt_file/;
+
 /** A file whose text is parsed only when it is asked for. */
 interface Entry {
   stamp?: string;
@@ -70,7 +72,7 @@ export class Folder {
         seen.add(identity);
         const stamp = `${identity}:${stats.size}:${stats.ctimeMs}`;
         // What a file includes may have changed without it.
-        const old = known.get(path)?.text.includes('!file') ? undefined : known.get(path);
+        const old = MAY_INCLUDE.test(known.get(path)?.text ?? '') ? undefined : known.get(path);
         const entry = old?.stamp === stamp ? old : this.read(path, old);
         this.entries.set(path, {
           ...entry,

@@ -1,4 +1,4 @@
-/** Reads the files that a definition names with `!file`. */
+/** Reads the files that a definition names with `!file` or `@file`. */
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, relative, resolve, sep } from 'node:path';
 import { QanatError } from '../../common/errors.ts';
@@ -32,8 +32,9 @@ function read(path: string, file: string, folders: string[]): string {
     .map((folder) => relative(realpathSync(folder), real))
     .find((inner) => !isAbsolute(inner) && inner.split(sep)[0] !== '..')
     ?.split(sep);
-  if (!names) throw refuse("!file stays in the project and in the definition's folder, with symlinks resolved");
-  if (names.some((name) => PRIVATE.test(name))) throw refuse('!file does not read .env*, .git/ or .qanat/');
+  if (!names)
+    throw refuse("an included file stays in the project and in the definition's folder, with symlinks resolved");
+  if (names.some((name) => PRIVATE.test(name))) throw refuse('a definition cannot include .env*, .git/ or .qanat/');
   const stats = statSync(real);
   if (!stats.isFile()) throw refuse('it is not a regular file');
   if (stats.size > LIMITS.definitionBytes)

@@ -12,6 +12,7 @@ import type { Definition, Source } from '../../dsl/load/source.ts';
 import type { Plan } from '../../dsl/plan.ts';
 import type { RunRequest } from '../../protocol/request.ts';
 import { ON_SETTLE_KEYWORDS } from '../../protocol/triggers.ts';
+import { withModelNames } from '../config/model-ids.ts';
 import { withValidators } from '../config/validators.ts';
 import type { Project } from '../project.ts';
 import { readDefinitionText } from './folder.ts';
@@ -77,14 +78,18 @@ export async function planRequest(
   const entry = program.units.get(plan.entry);
   const given = entry && !anyInput && (await withParsedFiles(request, entry.pipeline));
   const input = given ? resolveInput(entry, given.input ?? {}, given.input_text) : {};
-  const catalog = entry && (await catalogFor?.(plan));
+  const catalog = entry && catalogFor && { ...(await catalogFor(plan)), standIn: request.model };
   const diagnostics = checkProgram(program, {
     input: anyInput ? undefined : input,
     catalog,
     identity: request.identity,
   });
   refuseErrors(diagnostics);
-  return { plan: await withValidators(plan, project), input, warnings: diagnostics };
+  return {
+    plan: await withValidators(catalog ? withModelNames(plan, catalog) : plan, project),
+    input,
+    warnings: diagnostics,
+  };
 }
 
 /** Gives the pipeline that `on_settle` names, if it names one. Throws `invalid` if that is not registered. */
@@ -122,7 +127,7 @@ function readSent(
   if (origin !== 'mcp') return readDefinition(text, file, includeFor(root, file, includes));
   // The line of the opening fence stays, empty, so that positions are those of the text as it was sent.
   const definition = readDefinition(text.replace(FENCED, '$1$2'), file, () => {
-    throw new QanatError('denied', 'A definition sent over MCP may not use !file.');
+    throw new QanatError('denied', 'A definition sent over MCP may not use !file or @file.');
   });
   if (definition.pipeline)
     Object.assign(definition.pipeline, { untrusted: true, runDirOnly: allow_writes ? undefined : true });

@@ -5,9 +5,11 @@
  * Only one local activity runs at a time, and it carries all the effects that are due. That batches their syncs and
  * markers, and it leaves a replay only one order in which to see them end. Step records are saved in the same queue.
  */
+
 import { TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
+import { patternOf } from '../../common/step-paths.ts';
 import { clip, plural } from '../../common/text.ts';
 import type { LocalReport } from '../../protocol/activities.ts';
 import type { Outcome, RunContext } from '../../protocol/effects.ts';
@@ -190,5 +192,5 @@ const isHeavy = ({ call }: EffectRequest) => sizeOf(call as unknown as Json) >= 
 
 /** The same for all the items of a loop. */
 function siteOf({ call }: EffectRequest): string {
-  return `${call.effect.type} ${call.step.replace(/do\[\d+\]/g, 'do')}`;
+  return `${call.effect.type} ${patternOf(call.step)}`;
 }

@@ -14,7 +14,7 @@ const MAX_STDINS = 8;
 /** These do not touch the project's files, so they are the same in a worktree. */
 const ANYWHERE: Effect['type'][] = ['answer', 'decision', 'validation', 'external', 'conversation', 'link'];
 /** They reach no other service. */
-const UNPACED: Effect['type'][] = ['decision', 'validation', 'worktree', 'attachment', 'conversation'];
+const UNPACED: Effect['type'][] = ['decision', 'validation', 'worktree', 'attachment', 'conversation', 'status_file'];
 
 export class Effects {
   /** The digests of the large stdins that the run's journal holds, by their text. */

@@ -19,6 +19,7 @@ import type { AnswerEffect, AnswerLink, EffectCall, Outcome } from '../../protoc
 import {
   ANSWER_UPDATE,
   type Answer,
+  choiceFor,
   LINK_SECRET_PREFIX,
   QUESTION_QUERY,
   type Question,
@@ -154,11 +155,12 @@ export class Questions {
     const entry = this.find(given);
     const { call, asker } = entry;
     entry.isBeingAnswered = true;
-    const key = `${call.key}${digest(JSON.stringify(given.answer))}`;
+    const answer = choiceFor(call.effect.question, given.answer);
+    const key = `${call.key}${digest(JSON.stringify(answer))}`;
     const { by, via = 'api', comment } = given;
     const answered: Answered = { by, via, at: new Date().toISOString(), comment };
     // The size of an outcome decides when a history is full, and format 1 had no such field.
-    const effect = { ...call.effect, answer: given.answer, ...(config.context.format && { answered }) };
+    const effect = { ...call.effect, answer, ...(config.context.format && { answered }) };
     const outcome = await this.dispatcher.dispatch({
       call: { ...call, key, since: undefined, effect },
       config,
@@ -200,8 +202,9 @@ export class Questions {
     const entry = given.link === undefined ? this.atStep(given.step) : this.withLink(given.link);
     if (entry === undefined) throw refusal('The question of this link is no longer open.');
     if (entry.isBeingAnswered) throw refusal('The question has just been answered.');
-    const { choices } = entry.call.effect.question;
-    if (choices !== undefined && !choices.includes(given.answer as string)) {
+    const { question } = entry.call.effect;
+    const { choices } = question;
+    if (choices !== undefined && !choices.includes(choiceFor(question, given.answer) as string)) {
       throw refusal(`${preview(given.answer, 80)} is not one of the choices: ${choices.join(', ')}.`);
     }
     return entry;

@@ -19,8 +19,14 @@ function notifying(step: Step, prompt: string): Notify {
 }
 
 /** Also for the human nodes of DOT. With neither choices nor a schema, it asks for an approval. */
-export function questionOf({ choices, schema }: AskStep, prompt: string): Omit<Question, 'step'> {
+export function questionOf({ choices, aliases, schema }: AskStep, prompt: string): Omit<Question, 'step'> {
   const approval = (choices === undefined && schema === undefined) || undefined;
   checkReadable(prompt);
-  return { prompt: shown(prompt), choices: approval ? ['yes', 'no'] : choices, schema, approval };
+  return {
+    prompt: shown(prompt),
+    choices: approval ? ['yes', 'no'] : choices,
+    schema,
+    approval,
+    ...(aliases && { aliases }),
+  };
 }

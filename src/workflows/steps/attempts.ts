@@ -36,7 +36,8 @@ export async function withAttempts<T>(
     }
     forgetAttempt();
     const factor = retry.backoff === 'linear' ? attempt : 2 ** Math.min(attempt - 1, 64);
-    if (retry.delayMs > 0) await engine.sleep(Math.min(retry.delayMs * factor, MAX_DELAY_MS), scope, 'waits to retry');
+    if (retry.delayMs > 0)
+      await engine.sleep(Math.min(retry.delayMs * factor, retry.maxDelayMs ?? MAX_DELAY_MS), scope, 'waits to retry');
     scope.stop.check();
     // The attempts of a fan-out's entry are outside its step, which counts them as it begins.
     if (record?.step === path) record.attempts++;

@@ -1,4 +1,5 @@
 /** Results that are given in place of running a step: `qanat retry --set`, and the stubs of `qanat test`. */
+
 import { isRecoverable, QanatError } from '../../common/errors.ts';
 import { isMap, type Json } from '../../common/json.ts';
 import { preview } from '../../common/text.ts';
@@ -9,6 +10,7 @@ import { kindOfWork } from '../../dsl/dot/work.ts';
 import { isTruthy } from '../../dsl/expression/values.ts';
 import { STEP_KINDS } from '../../dsl/kinds.ts';
 import type { AskStep, Step } from '../../dsl/plan.ts';
+import { choiceFor } from '../../protocol/messages.ts';
 import type { StepPattern, Stub, StubResult } from '../../protocol/request.ts';
 import { aside } from '../engine/branch.ts';
 import type { Scope } from '../engine/engine.ts';
@@ -49,8 +51,8 @@ async function stubInTest(stub: Stub, step: Step, scope: Scope): Promise<Json> {
 /** An error makes a DOT node fail, so that a test can follow the edges of a failure. A timeout ends the run. */
 async function stubNode(given: StubResult, step: NodeStep, scope: Scope): Promise<Json> {
   if ('result' in given) {
-    const isTest = scope.config.real !== undefined;
-    const result = isTest && 'ask' in step.work ? takeAnswer(given.result, step.work.ask, scope) : given.result;
+    const isChecked = scope.config.real !== undefined || step.visit !== undefined;
+    const result = isChecked && 'ask' in step.work ? takeAnswer(given.result, step.work.ask, scope) : given.result;
     return endNode(step, scope, passed(step, scope.pipe as string, result));
   }
   const error = QanatError.from(given.error);
@@ -84,7 +86,9 @@ async function giveIsolated(given: Json, step: Step, scope: Scope): Promise<Json
 }
 
 /** The stub of a question is what a person would answer. */
-function takeAnswer(answer: Json, { choices, schema }: AskStep, scope: Scope): Json {
+function takeAnswer(given: Json, step: AskStep, scope: Scope): Json {
+  const { choices, schema } = step;
+  const answer = choiceFor(step, given);
   if (schema !== undefined) return answer;
   const allowed = choices ?? ['yes', 'no'];
   if (!allowed.includes(answer as string))

@@ -1,30 +1,29 @@
-/** What each handler of DOT does in one attempt, with the effects of the YAML steps. It throws if the work cannot be done. */
+/** What each handler of Qanat's own dialect does in one attempt, with the effects of the YAML steps. It throws if the work cannot be done. */
 import { QanatError } from '../../../common/errors.ts';
 import { own } from '../../../common/json.ts';
-import { streamText } from '../../../dsl/command/output.ts';
 import { quoteCommand } from '../../../dsl/command/quote.ts';
 import { holds, parseCondition } from '../../../dsl/dot/condition.ts';
 import { commandParts, fillText, type Lookup } from '../../../dsl/dot/placeholders.ts';
-import type { AgentSpec, NodeEnd, NodeStep, Work } from '../../../dsl/dot/plan.ts';
+import type { AgentSpec, NodeEnd, NodeStep, OwnWork } from '../../../dsl/dot/plan.ts';
 import { planningRequest, readTasks } from '../../../dsl/dot/tasks.ts';
 import { PLANNER_ATTEMPTS } from '../../../dsl/dot/work.ts';
 import type { ShellStep } from '../../../dsl/plan.ts';
-import type { CommandResult } from '../../../protocol/effects.ts';
 import type { Scope } from '../../engine/engine.ts';
-import { asQanatError, errorOf } from '../../engine/errors.ts';
+import { asQanatError } from '../../engine/errors.ts';
 import { checkValue } from '../../engine/scope.ts';
 import { agentTask, converse } from '../agent.ts';
 import { questionOf } from '../ask.ts';
 import { withAttempts, withoutDelay } from '../attempts.ts';
 import { shellEffect } from '../shell.ts';
 import { runBranches, runWorkers, unreadablePlan } from './fan-out.ts';
-import { failed, passed } from './result.ts';
+import { endOfCommand, failed, passed } from './result.ts';
 
 /** Providers refuse a conversation that opens with nothing. */
 const NO_INPUT = 'Begin.';
 
 export async function runHandler(step: NodeStep, scope: Scope): Promise<NodeEnd> {
-  const { work, name, arrival } = step;
+  const { name, arrival } = step;
+  const work = step.work as OwnWork;
   const input = scope.pipe as string;
   checkValue(input, scope, "The node's input");
   const given: Lookup = (key) => (key === 'input' ? input : own(scope.ctx, key));
@@ -54,25 +53,11 @@ export async function runHandler(step: NodeStep, scope: Scope): Promise<NodeEnd>
   }
 }
 
-/** The text of a node whose handler threw. Undefined if the error is not the node's own, so that it ends the run. */
-export function errorText(work: Work, { kind, message }: QanatError): string | undefined {
-  if ('shell' in work) {
-    return kind === 'timeout' ? `Shell timed out after ${work.shell.timeoutMs / 1000}s` : `Shell error: ${message}`;
-  }
-  if (!('brief' in work)) return undefined;
-  return work.handler === 'planner' && kind === 'schema' ? message : `Agent error: ${message}`;
-}
-
 async function runCommand(step: ShellStep, given: Lookup, scope: Scope): Promise<NodeEnd> {
   const input = scope.pipe as string;
   const built = 'value' in step.command ? quoteCommand(commandParts(step.command.value, given)) : { script: input };
   const outcome = await scope.engine.effect(shellEffect({ ...step, parse: 'full' }, built, input, scope), scope);
-  const result = (outcome.result ?? { stdout: '', stderr: '' }) as CommandResult;
-  const [stdout, stderr] = [streamText(result, 'stdout', scope.path), streamText(result, 'stderr', scope.path)];
-  const text = stderr === '' ? stdout : `${stdout}\n--- stderr ---\n${stderr}`;
-  if (outcome.fault === undefined) return { status: 'pass', text };
-  if (outcome.fault.kind === 'shell' && outcome.result !== undefined) return failed(errorOf(outcome), text);
-  throw errorOf(outcome);
+  return endOfCommand(outcome, scope);
 }
 
 /** The prompt is the system text and the input is the task, so `{input}` is empty in it. */

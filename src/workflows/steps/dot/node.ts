@@ -1,29 +1,31 @@
 /** One node of a DOT file: its handler, inside its retries, inside its deadline, and then its validators. */
 import { isRecoverable, QanatError } from '../../../common/errors.ts';
 import type { Json } from '../../../common/json.ts';
-import type { Deadline, NodeEnd, NodeStep } from '../../../dsl/dot/plan.ts';
+import type { Deadline, NodeEnd, NodeStep, Work } from '../../../dsl/dot/plan.ts';
 import type { Body, Scope } from '../../engine/engine.ts';
 import { asQanatError } from '../../engine/errors.ts';
 import { withAttempts, withoutDelay } from '../attempts.ts';
-import { errorText, runHandler } from './handlers.ts';
+import { RetryRequested } from './attractor/ends.ts';
+import { runAttractorHandler } from './attractor/handlers.ts';
+import { runHandler } from './handlers.ts';
 import { endNode } from './result.ts';
 import { firstFailedValidator } from './validators.ts';
 
-const FIRST_DELAY_MS = 1000;
+const DELAYS = { own: { delayMs: 1000 }, attractor: { delayMs: 200, maxDelayMs: 60_000 } };
 
 class MissedDeadline extends QanatError {}
 
 /** Gives a `NodeEnd`. It throws only what no edge may follow, such as a missed deadline or a breached cap. */
 export async function runNode(step: NodeStep, scope: Scope): Promise<Json> {
-  const { name, retries, deadline, validators, work } = step;
+  const { name, retries, deadline, validators, work, visit } = step;
   const erred = (error: QanatError) => (isRecoverable(error.kind) ? errorText(work, error) : undefined);
-  const retry = { attempts: retries + 1, delayMs: FIRST_DELAY_MS, backoff: 'exponential' } as const;
+  const retry = { attempts: retries + 1, ...DELAYS[visit ? 'attractor' : 'own'], backoff: 'exponential' } as const;
   // The retries of a fan-out node are those of its planner and of each worker.
   const body: Body<NodeEnd> = (inner) =>
     withAttempts(
       'converge' in work ? undefined : retry,
       inner,
-      (attempt) => runHandler(step, attempt),
+      (attempt) => (visit ? runAttractorHandler : runHandler)(step, attempt),
       (error) => erred(error) !== undefined,
     );
 
@@ -34,7 +36,7 @@ export async function runNode(step: NodeStep, scope: Scope): Promise<Json> {
     const failure = asQanatError(error);
     const text = failure instanceof MissedDeadline ? undefined : erred(failure);
     if (text === undefined) throw failure;
-    end = { status: 'error', text, fault: failure.fault };
+    end = failure instanceof RetryRequested ? failure.end : { status: 'error', text, fault: failure.fault };
   }
 
   const refusal = validators && end.status === 'pass' && (await firstFailedValidator(validators, end.text, scope));
@@ -71,4 +73,14 @@ async function withinDeadline(
     await engine.decide(decision, 'no', scope);
     return skipped(error);
   }
+}
+
+/** The text of a node whose handler threw. Undefined if the error is not the node's own, so that it ends the run. */
+function errorText(work: Work, { kind, message }: QanatError): string | undefined {
+  if ('shell' in work) {
+    return kind === 'timeout' ? `Shell timed out after ${work.shell.timeoutMs / 1000}s` : `Shell error: ${message}`;
+  }
+  if (work.handler === 'question') return message;
+  if (!('brief' in work)) return undefined;
+  return work.handler === 'planner' && kind === 'schema' ? message : `Agent error: ${message}`;
 }

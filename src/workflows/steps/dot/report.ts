@@ -13,7 +13,7 @@ export function dotReport({ engine: { records }, config }: Scope, success: boole
   if (dotNodes === undefined) return undefined;
   const spends = new Map(usage.map((entry) => [entry.step, entry]));
   const nodes = dotNodes.map((node) => {
-    const path = `${LAUNCHED}.nodes.${node.name}`;
+    const { path = `${LAUNCHED}.nodes.${node.name}` } = node;
     return { ...node, record: records.recordAt(path), spend: spends.get(path) ?? spends.get(`${path}.planner`) };
   });
   return {

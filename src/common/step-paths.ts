@@ -12,6 +12,18 @@ export const isFullPath = (text: string): boolean => /^(steps|finally)\[(\d+|\*)
 
 export const isInLoop = (path: string): boolean => /\.do\[\d+\](\.|$)/.test(path);
 
+/** The index of a loop's item, or the number of a later visit of a node. */
+const REPETITION = /\.do\[\d+\]|@\d+(?=\.|$)/g;
+
+/** The place in the plan of the step at a path: it has `[*]` for each index, and no numbers of visits. */
+export const patternOf = (path: string): string =>
+  path.replace(REPETITION, (found) => (found[0] === '@' ? '' : '.do[*]'));
+
+/** The path of a visit of a node. The first has the node's own path. */
+export const visitPath = (path: string, visit: number): string => (visit === 1 ? path : `${path}@${visit}`);
+
+export const visitOf = (path: string): number => Number(/@(\d+)$/.exec(path)?.[1] ?? 1);
+
 /** Whether `path` is the step `outer`, or a step inside it. */
 export const isWithin = (path: string, outer: string): boolean => path === outer || path.startsWith(`${outer}.`);
 
