@@ -2,7 +2,16 @@
 import { execFile, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -22,6 +31,20 @@ export const SANDBOX_ON = 'shell: {sandbox: required}\n';
 
 export async function run(program, args, options) {
   return (await promisify(execFile)(program, args, { maxBuffer: 2 ** 30, ...options })).stdout;
+}
+
+/** The processes of a project's embedded pair, by what they are. */
+export function pidsOf(root, kind) {
+  const pattern = kind === 'server' ? /\0start-dev\0/ : /^[^\0]*node\0.*qanat.*worker/;
+  return readdirSync('/proc').filter((pid) => {
+    try {
+      return (
+        readlinkSync(`/proc/${pid}/cwd`).startsWith(root) && pattern.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8'))
+      );
+    } catch {
+      return false;
+    }
+  });
 }
 
 export class Lab {
@@ -121,7 +144,8 @@ export class Lab {
     await output(fanOut(ECHO), { items: range(50) });
     const memoryMb = (field) =>
       Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${started[0].pid}/status`, 'utf8'))[1]) / 1024;
-    return { root, taskQueue, options, workers: started, cli, qanat, result, output, memoryMb };
+    const killWorker = () => process.kill(Number(pidsOf(root, 'worker')[0]), 'SIGKILL');
+    return { killWorker, root, taskQueue, options, workers: started, cli, qanat, result, output, memoryMb };
   }
 }
 

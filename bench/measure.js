@@ -39,10 +39,13 @@ export async function alternate(sides, rounds = PAIRS, warmUp = true) {
   return times;
 }
 
-/** Reports the median of the rounds' ratios. A target is `>= N` times as fast, or `<= N` times as long. */
+/** The median of the rounds' ratios. */
+export const ratioOf = (times, others) => median(times.map((ms, round) => ms / others[round]));
+
+/** Reports a ratio. A target is `>= N` times as fast, or `<= N` times as long. */
 export function compare(title, ours, theirs, target) {
   const [sign, bound] = target.split(' ');
-  const ratio = median(ours.map((ms, round) => (sign === '>=' ? theirs[round] / ms : ms / theirs[round])));
+  const ratio = sign === '>=' ? ratioOf(theirs, ours) : ratioOf(ours, theirs);
   const met = sign === '>=' ? ratio >= bound : ratio <= bound;
   const figure = `${ratio.toFixed(2)}x ${sign === '>=' ? 'as fast' : 'as long'}`;
   report(title, show(median(ours)), show(median(theirs)), figure, `${target}x${met ? '' : ' MISSED'}`);

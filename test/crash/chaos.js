@@ -4,14 +4,14 @@
  */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { appendFileSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
-import { CLI, Lab, run } from '../../bench/lab.js';
+import { CLI, Lab, pidsOf, run } from '../../bench/lab.js';
 import { randomFrom } from '../histories/random-pipelines.js';
 import { startFakeModel } from '../histories/release.js';
 import { DEPLOY_FILES, runDeploys } from './chaos-deploys.js';
@@ -22,20 +22,6 @@ const VICTIMS = [['worker'], ['worker'], ['worker'], ['server'], ['cli'], ['work
 const CALL_MS = 200;
 /** These counts of the report must be 0. The others are what the guarantees allow. */
 const FAULTS = ['repeats', 'losses', 'inDoubts', 'wrongResults', 'repeatedModelCalls', 'wrongDeploys'];
-
-/** The processes of this project's embedded pair, by what they are. */
-function pidsOf(root, kind) {
-  const pattern = kind === 'server' ? /\0start-dev\0/ : /^[^\0]*node\0.*qanat.*worker/;
-  return readdirSync('/proc').filter((pid) => {
-    try {
-      return (
-        readlinkSync(`/proc/${pid}/cwd`).startsWith(root) && pattern.test(readFileSync(`/proc/${pid}/cmdline`, 'utf8'))
-      );
-    } catch {
-      return false;
-    }
-  });
-}
 
 class Chaos {
   report = {

@@ -237,6 +237,7 @@ describe('a fan-out', () => {
       fanOut(`${attempt('a', 'exit 1')}; ${attempt('b')}; ${attempt('c')}; b2 [tool_command="cat mine"]
         best [tool_command="echo $context.parallel.fan_in.best_id"]; fork -> {a b c}; b -> b2; {a b2 c} -> join -> best`),
     );
+    expect(result.data.error).toBeUndefined();
     expect([result.data.output, visited(result)]).toEqual(['b\n', 'start a b b2 c fork join best']);
     expect([p.read('mine'), p.has('a'), p.has('c')]).toEqual(['b\n', false, false]);
     const steps = await (await p.qanat.latest(result.data.run_id)).steps();
@@ -306,5 +307,5 @@ test('stubs stand in for agents, commands and people in a test', async () => {
     expect: {output: green}`,
   });
   const { code, stdout, stderr } = await p.cli(['test', 'fix.test.yaml']);
-  expect([code, stdout + stderr]).toEqual([0, expect.stringContaining('1 passed')]);
+  expect([code, stdout + stderr]).toEqual([0, expect.stringContaining('1 test passed')]);
 });

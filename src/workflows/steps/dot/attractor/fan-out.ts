@@ -175,6 +175,7 @@ function chosenIn(reply: string, ranked: BranchEnd[]): BranchEnd {
 
 /** They are applied whole or not at all. Git would let a later diff overwrite a file that an earlier one makes. */
 async function applyDiffs(apply: ToolStep | undefined, branches: BranchEnd[], scope: Scope): Promise<void> {
+  if (apply === undefined) return;
   const writers = new Map<string, string>();
   for (const { name, files } of branches)
     for (const file of files) {
@@ -184,7 +185,7 @@ async function applyDiffs(apply: ToolStep | undefined, branches: BranchEnd[], sc
       writers.set(file, name);
     }
   const diff = branches.map((branch) => branch.diff).join('');
-  if (apply && diff !== '') await runTool(apply, { ...scope, pipe: diff });
+  if (diff !== '') await runTool(apply, { ...scope, pipe: diff });
 }
 
 function allFailed({ name }: NodeStep, branches: BranchEnd[], updates = {}): Omit<NodeEnd, 'text'> {
