@@ -1,6 +1,6 @@
 // Qanat against the hand-written workflows, each through a connected client.
 import { ECHO, echoes, fanOut, pipeline, range, run, SANDBOX_OFF, SANDBOX_ON } from './lab.js';
-import { alternate, bound, compare, inLanes, median } from './measure.js';
+import { alternate, bound, compare, inLanes, median, time } from './measure.js';
 
 async function sameServer(lab) {
   const address = await lab.tunedServer();
@@ -61,13 +61,28 @@ export const fanOut1k = (lab) => fanOutOf(lab, 1000);
 export const fanOut10k = (lab) => fanOutOf(lab, 10_000);
 
 export async function manyRuns(lab) {
-  const { plain, open } = await sameServer(lab);
-  const all = Array(200).fill(2);
+  const plain = await lab.baseline(await lab.tunedServer());
+  const shipped = await lab.project(undefined, { 'pipelines/three.yaml': echoes(3, 'three') });
+  const many = (work, result) => [() => inLanes(200, 20, work), Array(200).fill(result)];
   const times = await alternate({
-    plain: [() => inLanes(200, 20, () => plain.execute('sequence', 3)), all],
-    ours: [() => inLanes(200, 20, () => open.output({ pipeline: 'three' })), all],
+    bare: many(() => plain.execute('bare'), 0),
+    plain: many(() => plain.execute('sequence', 3), 2),
+    ours: many(() => shipped.output({ pipeline: 'three' }), 2),
   });
-  compare('200 three-step runs, 20 at a time', times.ours, times.plain, '>= 2');
+  compare('200 three-step runs, 20 at a time, as shipped', times.ours, times.plain, '>= 2');
+  compare('the same, against 200 workflows that do nothing', times.ours, times.bare, '<= 1.3');
+}
+
+export async function afterBurst(lab) {
+  const shipped = await lab.project(undefined, {
+    'pipelines/three.yaml': echoes(3, 'three'),
+    'pipelines/one.yaml': echoes(1, 'one'),
+  });
+  const burst = await Promise.all(range(800).map(() => shipped.qanat.start({ pipeline: 'three' })));
+  const quick = () => time(() => shipped.cli('run', 'one'), '0\n');
+  bound('`qanat run` of one command, once a burst of 800 runs has been started', (await quick()) / 1000, 2, 's');
+  await time(() => inLanes(800, 20, async (at) => (await burst[at].result()).data.output), Array(800).fill(2));
+  bound('the same, once they have ended', (await quick()) / 1000, 2, 's');
 }
 
 export async function fileReads(lab) {

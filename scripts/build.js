@@ -43,6 +43,6 @@ const { code } = await bundleWorkflowCode({
   logger: new DefaultLogger('ERROR'),
 });
 writeFileSync('dist/worker/workflow-bundle.js', code);
-rmSync('dist/workflows', { recursive: true });
+rmSync(interpreter);
 await Promise.all([bundleCli(), bundleWorkers(), bundleDashboard()]);
 chmodSync('dist/cli/main.js', 0o755);

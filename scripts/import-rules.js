@@ -65,8 +65,8 @@ export const FORBIDDEN = [
   },
   {
     from: /^(?!workflows\/)/,
-    to: /^workflows\/(?!preview\.ts$)/,
-    why: 'workflow code runs only in the sandbox, but for the preview of a dry run; put what is shared in protocol',
+    to: /^workflows\/(?!(preview|run-ahead)\.ts$)/,
+    why: 'workflow code runs only in the sandbox, but for a preview and for running ahead; put what is shared in protocol',
   },
   {
     from: /^(?!worker\/)/,

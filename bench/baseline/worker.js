@@ -10,6 +10,7 @@ const worker = await Worker.create({
   taskQueue,
   workflowBundle: { codePath },
   activities: {
+    nothing: async () => 0,
     sh: async (command) => (await promisify(exec)(command)).stdout,
     read: async (path) => ({ path, content: await readFile(path, 'utf8') }),
   },

@@ -1,5 +1,5 @@
 // The same work as a competent Temporal user would write it by hand: one activity a command, and a sliding window.
-import { executeChild, proxyActivities } from '@temporalio/workflow';
+import { executeChild, proxyActivities, proxyLocalActivities } from '@temporalio/workflow';
 
 const { sh, read } = proxyActivities({ startToCloseTimeout: '1 minute' });
 
@@ -27,3 +27,6 @@ export async function sequence(count) {
 export const window = (count) => slide(count, 8, one);
 export const childPerItem = (count) => slide(count, 8, (index) => executeChild(one, { args: [index] }));
 export const readWindow = (count) => slide(count, 8, async () => (await read('note')).content);
+
+/** The least that a workflow with any work can do. */
+export const bare = () => proxyLocalActivities({ startToCloseTimeout: '1 minute' }).nothing();

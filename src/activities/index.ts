@@ -2,6 +2,7 @@ import type { Activities } from '../protocol/activities.ts';
 import { unpack } from '../protocol/pack.ts';
 import { ignoreErrno } from '../system/files.ts';
 import { admitAnywhere, admitQuickly, openJournal } from './admission/admit.ts';
+import { Batches } from './effects/batch.ts';
 import type { InFlightEffects } from './effects/in-flight.ts';
 import { finishOrphanedCommands } from './effects/outcome.ts';
 import { execution, heartbeating, requireSigned } from './invocation.ts';
@@ -11,12 +12,14 @@ import { scratchIdOf } from './scratch.ts';
 import type { Workspace } from './workspace.ts';
 
 export function createActivities(workspace: Workspace, effects: InFlightEffects): Activities {
+  const batches = new Batches(workspace, effects);
   return {
-    admitQuickly: async (request, { first }) => admitQuickly(workspace, request, execution(), first),
+    admitQuickly: async (request, { first, startedAt }) =>
+      admitQuickly(workspace, request, { ...execution(), startedAt }, first),
 
     admit: async (request) => heartbeating(admitAnywhere(workspace, request, execution())),
 
-    steps: async (...batch) => effects.batch(unpack(requireSigned(batch))),
+    steps: async (...batch) => batches.run(unpack(requireSigned(batch))),
 
     step: async (...call) => effects.step(unpack(requireSigned(call))),
 

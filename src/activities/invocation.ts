@@ -9,7 +9,7 @@ import { isUnsigned } from '../protocol/unsigned.ts';
 const HEARTBEAT_MS = 500;
 
 /** The workflow id and Temporal's own id of a run. */
-export type Execution = Pick<RunContext, 'id' | 'journal'>;
+export type Execution = Pick<RunContext, 'id' | 'journal'> & { startedAt?: number };
 
 /**
  * Sends heartbeats while it waits for `work`. If Temporal has given up on this attempt, or the worker is shutting down,

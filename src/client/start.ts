@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Client, WorkflowIdReusePolicy } from '@temporalio/client';
+import type { Priority } from '@temporalio/common';
 import { QanatError } from '../common/errors.ts';
 import { PIPELINE_EXTENSION } from '../project/file-names.ts';
 import { inboxId, type RunMemo } from '../protocol/messages.ts';
@@ -12,6 +13,23 @@ import { WorkflowExecutionAlreadyStartedError } from './sdk.ts';
 
 /** The ids of a run's other workflows start with its id, and Temporal's SQL stores allow 255 characters. */
 const MAX_ID_BYTES = 160;
+
+/** A run is part of a burst if this process has just started so many others of its pipeline. */
+const BURST = { starts: 20, gapMs: 1000 };
+/** Temporal's default is 3, and the lowest priority is 5. */
+const BURST_PRIORITY = { priorityKey: 4 };
+
+/** By pipeline: the starts that have followed one another closely. */
+const bursts = new Map<string, { starts: number; timer: NodeJS.Timeout }>();
+
+/** The runs of a burst give way to others, so that one quick run does not wait for hundreds. */
+function priorityOf({ pipeline, definition = '' }: RunRequest): Priority | undefined {
+  const key = pipeline ?? definition;
+  const burst = bursts.get(key) ?? { starts: 0, timer: setTimeout(() => bursts.delete(key), BURST.gapMs).unref() };
+  bursts.set(key, burst);
+  burst.timer.refresh();
+  return ++burst.starts > BURST.starts ? BURST_PRIORITY : undefined;
+}
 
 /** Starts the run and gives true, unless the id is taken. The id of a run that was refused may be used again. */
 export async function launch(
@@ -26,6 +44,7 @@ export async function launch(
   } satisfies RunMemo;
   // A trigger's request has none, so that a repeat of what fired it is the same request.
   const nonce = endpoint.shared && (request.reuse || !request.trigger) ? randomBytes(8).toString('hex') : undefined;
+  const priority = priorityOf(request);
   const start = async (workflowIdReusePolicy: WorkflowIdReusePolicy) => {
     try {
       await client.workflow.start(WORKFLOW_TYPE, {
@@ -36,6 +55,7 @@ export async function launch(
         workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
         memo,
         staticSummary: title,
+        priority,
       });
       return true;
     } catch (error) {

@@ -58,6 +58,9 @@ export interface Deferral {
   waitMs?: number;
 }
 
+/** `first`: it is the run's first workflow task. `startedAt` is the server's time of the run's start. */
+export type FirstTask = { first: boolean; startedAt?: number };
+
 export interface LocalBatch {
   run: RunContext;
   workspace: string;
@@ -66,10 +69,28 @@ export interface LocalBatch {
   begun: string[];
   /** How much longer the workflow task may stay open. The workflow's own clock must not decide, so the report does. */
   taskLeftMs: number;
+  /** Commands and tools may stay in local activities for `STAY_MS`, since nothing else of the workflow waits meanwhile. */
+  mayStay?: boolean;
+  /** With a batch of one effect: the loop that this is the next effect of. The worker may run ahead in it. */
+  loop?: RestOfLoop;
+  /** The items that a slice has yet to start. The worker may start one for each effect of the batch that succeeds. */
+  items?: RestOfLoop;
+}
+
+/** How long a command or a tool call may take before it gets a normal activity, which shows its log as it comes. */
+export const STAY_MS = 1000;
+
+/** The type and the input of the child workflow that would run the rest of a loop. */
+export interface RestOfLoop {
+  type: string;
+  input: object;
 }
 
 export interface LocalReport {
+  /** Also those of effects that the worker has performed ahead, in their order. */
   outcomes: Outcome[];
+  /** The keys of the other effects that it has begun ahead. */
+  begunAhead?: string[];
   /** Effects for a normal activity to adopt: they take long, or this worker cannot reach them. */
   handOver?: string[];
   /** It is time to end the workflow task. */
@@ -88,8 +109,8 @@ export interface RemoteCall {
 export interface Activities {
   /** Checks a request, applies this worker's caps and pins the definitions. */
   admit(request: RunRequest): Promise<AdmissionResult>;
-  /** The same as a local activity. `first`: it runs in the run's first workflow task. */
-  admitQuickly(request: RunRequest, task: { first: boolean }): Promise<AdmissionResult | Deferral>;
+  /** The same as a local activity. */
+  admitQuickly(request: RunRequest, task: FirstTask): Promise<AdmissionResult | Deferral>;
   /** A local activity: begins effects, and reports as soon as any has ended. */
   steps(...batch: Packed<LocalBatch>): Promise<LocalReport>;
   /** Begins one effect, or adopts it, and waits for its end or for a page of its log. */

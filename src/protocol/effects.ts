@@ -275,6 +275,10 @@ export function isBookkeeping({ type, result, fault }: Outcome): boolean {
   );
 }
 
+/** A model takes far longer than a local activity does, and all other effects are rare. */
+export const mayRunAhead = (effect: Effect): boolean =>
+  effect.type === 'shell' || (effect.type === 'tool' && !effect.grant);
+
 /** A stdin of this many characters is sent to a workspace once, and named by its digest from then on. */
 export const LARGE_STDIN = 4096;
 

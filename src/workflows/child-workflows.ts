@@ -3,7 +3,8 @@ import type { Json } from '../common/json.ts';
 import { sizeOf } from '../common/size.ts';
 import type { Step } from '../dsl/plan.ts';
 import { type Packed, unpack } from '../protocol/pack.ts';
-import type { ChildInput, ChildReport } from './engine/children.ts';
+import { type ChildInput, scopeOf } from './engine/child-input.ts';
+import type { ChildReport } from './engine/children.ts';
 import type { Scope } from './engine/engine.ts';
 import { asQanatError, requireSigned } from './engine/errors.ts';
 import { checkResult, fitDropped } from './engine/scope.ts';
@@ -34,9 +35,8 @@ function childWorkflow<Job, Result>(body: (job: Job, scope: Scope) => Promise<Re
   return (...packed: Packed<ChildInput<Job>>): Promise<ChildReport<Result>> =>
     withEngine(async (engine, stop) => {
       const input = unpack(packed.map(requireSigned) as typeof packed);
-      const { charter: config, thread: branch, isLoopPipe, ...rest } = input.scope;
-      const scope: Scope = { ...rest, config, branch, engine, stop, meter: engine.history.meter };
-      if (isLoopPipe) scope.loopPipe = scope.pipe;
+      const scope = scopeOf(input, engine, stop);
+      const { config, branch } = scope;
       const { records, dispatcher } = engine;
       const report = () => ({
         thread: branch,

@@ -73,6 +73,7 @@ function previewEngine(foresee: Foresee): Engine {
       addOutcome(outcome, scope);
       return outcome;
     },
+    offerLoop: () => () => {},
     decide: async () => {},
     recall: async () => undefined,
     endTask: async () => history.beginTask(++tasks),

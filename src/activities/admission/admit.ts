@@ -23,6 +23,7 @@ import type { RunRequest } from '../../protocol/request.ts';
 import { RUN_EVENTS } from '../../protocol/triggers.ts';
 import type { Execution } from '../invocation.ts';
 import { Journal, runFolder } from '../journal/journal.ts';
+import { SWEEP_QUIET_MS } from '../journal/sweep.ts';
 import { admitRetry, stepsSet, workspaceOfRetried } from '../reuse/admit-retry.ts';
 import { ownScratch, scratchIdOf } from '../scratch.ts';
 import { launchOf } from '../settings/launch.ts';
@@ -112,7 +113,7 @@ export function savedAdmission({ stateDir }: Project, run: Execution): Admission
  * not woken late and made a second, empty journal.
  */
 export async function openJournal(
-  { project, server, client }: Workspace,
+  { project, server, client, isExternal }: Workspace,
   run: Execution & Pick<RunContext, 'chain'>,
 ): Promise<void> {
   const { id, journal } = run;
@@ -124,6 +125,8 @@ export async function openJournal(
     const cause = code === 'ENOSPC' ? 'its disk is full' : message;
     throw new QanatError('setup', `The worker cannot keep a journal in ${project.stateDir}: ${cause}.`);
   }
+  // No journal is swept so soon. Only the embedded server is certain to have this worker's clock.
+  if (!isExternal && Date.now() - (run.startedAt ?? 0) < SWEEP_QUIET_MS) return;
   const request = { namespace: client.options.namespace, execution: { workflowId: id, runId: journal } };
   const { workflowExecutionInfo } = await client.workflowService.describeWorkflowExecution(request);
   if (workflowExecutionInfo?.closeTime) throw new QanatError('setup', `The run ${id} has already closed.`);

@@ -118,7 +118,7 @@ export async function watchCommand(
       if (closeSupervisor(dir) === runner.number) await killTree(runner);
     }
     if (reason !== undefined && spool.bytes > LIMITS.valueBytes) return killed(reason);
-    await (misses > 0 ? sleep(QUIET_MS) : nextChange(own, pollDelay(polls)));
+    await (misses > 0 ? sleep(QUIET_MS) : nextChange(own, own?.state === 'running' ? QUIET_MS : pollDelay(polls)));
   }
 }
 

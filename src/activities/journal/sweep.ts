@@ -12,7 +12,7 @@ import { withdrawCommand } from './attempt.ts';
 import { Journal, journalsFolder, nameOf, unrecordedFolder } from './journal.ts';
 
 /** A folder that changed this recently is in use, or is still being made. */
-const QUIET_MS = 2000;
+export const SWEEP_QUIET_MS = 2000;
 const MAX_PAUSE_MS = 10 * 60_000;
 const UNRECORDED_PAUSE_MS = 3600_000;
 /** Thousands of runs may wait for days. A sweep ends once it has found this many of them still open. */
@@ -40,7 +40,7 @@ export class Sweeper {
     for (const { id } of due.sort((a, b) => b.late - a.late)) {
       const journal = new Journal(join(journalsFolder(stateDir), id));
       const idleMs = Date.now() - (journal.changedAt() ?? Date.now());
-      if (idleMs < QUIET_MS) continue;
+      if (idleMs < SWEEP_QUIET_MS) continue;
       const isKnown = this.asked.has(id);
       this.asked.set(id, { at: Date.now(), pauseMs: Math.min(idleMs / 4, MAX_PAUSE_MS) });
       const status = await this.statusOf(journal);
@@ -51,7 +51,7 @@ export class Sweeper {
     for (const id of listKnown(unrecordedFolder(stateDir), this.unrecordedDue)) {
       if (now < (this.unrecordedDue.get(id) ?? 0)) continue;
       const journal = new Journal(join(unrecordedFolder(stateDir), id));
-      if (Date.now() - (journal.changedAt() ?? Date.now()) < QUIET_MS) continue;
+      if (Date.now() - (journal.changedAt() ?? Date.now()) < SWEEP_QUIET_MS) continue;
       this.unrecordedDue.set(id, now + UNRECORDED_PAUSE_MS);
       await this.sweepUnrecorded(id, journal);
     }
@@ -98,7 +98,7 @@ export class Sweeper {
     const { liveness, project } = this.workspace;
     for (const id of list(liveness.folder)) {
       const dir = liveness.dirOf(id);
-      if (idleFor(dir) < QUIET_MS || liveness.isAlive(workerOf(id)) || liveness.isAlive(id)) continue;
+      if (idleFor(dir) < SWEEP_QUIET_MS || liveness.isAlive(workerOf(id)) || liveness.isAlive(id)) continue;
       const [journalId, name] = lastTag(dir, id)?.split('/') ?? [];
       const journal = journalId === undefined ? undefined : Journal.of(project.stateDir, journalId);
       // A worker on another machine that is silent may only have lost its connection, so its spool is kept for a day.

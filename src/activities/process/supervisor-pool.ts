@@ -48,12 +48,13 @@ export class SupervisorPool {
 /**
  * A mount keeps showing the folder that it was made from, even after another has taken that folder's name. So two
  * sandboxes are the same only if each path in their command line is still the same file. An inode's number can be used
- * again, but not with the same time of birth.
+ * again, but not with the same time of birth. For the many entries of `/`, its own time stands.
  */
 function viewOf(sandbox: string[]): string {
-  const files = [...new Set(sandbox)].filter(isAbsolute).map((path) => {
-    const stats = ignoreErrno(['ENOENT', 'ENOTDIR', 'EACCES'], () => statSync(path));
+  const paths = [...new Set(sandbox)].filter((path) => path.lastIndexOf('/') > 0 && isAbsolute(path));
+  const files = paths.map((path) => {
+    const stats = ignoreErrno(['ENOTDIR', 'EACCES'], () => statSync(path, { throwIfNoEntry: false }));
     return stats && `${stats.dev}:${stats.ino}:${stats.birthtimeMs}`;
   });
-  return [...sandbox, ...files].join('\0');
+  return [...sandbox, ...files, statSync('/').mtimeMs].join('\0');
 }

@@ -22,6 +22,10 @@ const SPOOL_BLOCKS = (LIMITS.valueBytes + 2 * KEPT_BYTES) / 512;
 const copier = (fifo: string, spool: string) =>
   `(trap '' USR1; ulimit -c 0; ulimit -f ${SPOOL_BLOCKS}; cat ${`${fifo}0 ${fifo}1 `.repeat(MAX_COMMANDS / 2 + 1)}; kill -s USR1 0) </dev/null >>${spool} 8>&- 9>&- &`;
 
+/** Where sh is bash, a script cannot export these. */
+const BASH_VARIABLE = /^(E?UID|PPID|SHELLOPTS|BASHOPTS)$/;
+const LOCALE_VARIABLE = /^(LANG|LC_ALL|LC_CTYPE)$/;
+
 const REDIRECTIONS = '<"$1" >&6 2>&7 6>&- 7>&- 8>&- 9>&-';
 
 /**
@@ -65,8 +69,16 @@ export function jobScript(
   stdinFile: string,
   runner: { id: string; number: number },
 ): string {
-  const variables = Object.entries(env).map(([name, value]) => `export ${quote(`${name}=${value}`)};`);
-  return `{ job() { set -- $setsid ${argv.map(quote).join(' ')}; cd ${quote(cwd)} || exit 126; unset PATH OLDPWD; ${variables.join(' ')} exec "$@"; }
+  const named = (pattern: RegExp) => Object.keys(env).filter((name) => pattern.test(name));
+  const assignments = (names: string[]) => names.map((name) => quote(`${name}=${env[name]}`)).join(' ');
+  const exporting = (names: string[]) => (names.length > 0 ? `export ${assignments(names)}; ` : '');
+  // To load a locale would double the time that `setsid` takes. So a script of sh sets its own, in its first line.
+  const late = argv.slice(0, 3).join(' ') === '/bin/sh -c --' ? named(LOCALE_VARIABLE) : [];
+  const words = argv.map((word, index) => quote(index === 3 ? exporting(late) + word : word));
+  const own = named(BASH_VARIABLE);
+  if (own.length > 0) words.unshift('/usr/bin/env', assignments(own));
+  const variables = exporting(Object.keys(env).filter((name) => !late.includes(name) && !own.includes(name)));
+  return `{ job() { set -- $setsid ${words.join(' ')}; cd ${quote(cwd)} || exit 126; unset PATH OLDPWD; ${variables}exec "$@"; }
 run ${stdinFile} ${runner.number % 2} ${endMark(runner)}; }
 `;
 }

@@ -1,6 +1,8 @@
 /** The two sandboxes of Linux: one that all the operator's commands share, and one for each untrusted command. */
+
 import { existsSync, lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { memoise } from '../../common/memoise.ts';
 import { CODING_AGENT_MARK } from '../../system/peers.ts';
 import { supervisorFolders } from '../process/supervisor.ts';
 import { type Bounds, envFiles, homeFolder, stateFolder, workRoot } from './bounds.ts';
@@ -44,6 +46,15 @@ function machineMounts(paths: string[]): Mounts {
   return mounts;
 }
 
+/** Those of `/`, by the time at which that last changed. */
+const topMounts = memoise(() =>
+  machineMounts(
+    readdirSync('/')
+      .map((name) => `/${name}`)
+      .filter((path) => path !== LINKED),
+  ),
+);
+
 /** Covers .qanat/, but for the entries that make git leave it alone. */
 function stateMounts(root: string): Mounts {
   const state = stateFolder(root);
@@ -81,8 +92,8 @@ function toArguments(mounts: Mounts): string[] {
 export function operatorSandbox(program: string, bounds: Bounds): string[] {
   const { root, settings } = bounds;
   const state = stateFolder(root);
-  const entries = readdirSync('/').map((name) => `/${name}`);
-  const mounts = machineMounts(entries.filter((path) => path !== LINKED));
+  const mounts = new Map(topMounts(String(statSync('/').mtimeMs)));
+  const entries = [...mounts.keys()];
   const open = [root, realPath('/tmp'), ...writableFolders(bounds)].filter((path) => existsSync(path));
   const writable = open.flatMap((path) => (path === '/' ? entries.filter((entry) => entry === realPath(entry)) : path));
   const linked = [cacheFolder(root), ...supervisorFolders(state)];

@@ -13,7 +13,8 @@ export const KEYLESS_SIGNATURE = 'a';
 const MAC_DIGITS = 20;
 /** No other client sees so large a payload, so its signature goes into the metadata key `seal`, which avoids a copy. */
 const ALWAYS_STORED_BYTES = 2 * 1024 * 1024;
-const [SPACE, TAB] = [0x20, 0x09];
+/** For each hex digit, its four bits. */
+const BLANKS = Array.from({ length: 16 }, (_, digit) => [8, 4, 2, 1].map((bit) => (digit & bit ? '\t' : ' ')).join(''));
 /** What Temporal appends to the workflow id in a schedule's action. */
 const SCHEDULED_TIME = /-\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ$/;
 
@@ -39,10 +40,8 @@ export class ParsedPayload {
       known.set(this.body, this);
       return { metadata: { encoding: Buffer.from(this.encoding), seal: Buffer.from(signature) }, data: this.body };
     }
-    const bits = [...signature].flatMap((digit) =>
-      [8, 4, 2, 1].map((bit) => (Number.parseInt(digit, 16) & bit ? TAB : SPACE)),
-    );
-    const payload = payloadOf(this.encoding, Buffer.concat([this.body, Buffer.from(bits)]));
+    const blanks = signature.replace(/./g, (digit) => BLANKS[Number.parseInt(digit, 16)] as string);
+    const payload = payloadOf(this.encoding, Buffer.concat([this.body, Buffer.from(blanks)]));
     known.set(
       payload.data,
       new ParsedPayload(this.encoding, payload.data.subarray(0, this.body.length), signature, this.digest),
@@ -61,10 +60,9 @@ export function parsePayload(payload: Payload, key: string | undefined): ParsedP
     return new ParsedPayload(encoding, data, metadataOf(payload, 'seal'), made?.summary.sha256);
   if (made?.encoding === encoding) return made;
   const start = data.length - 4 * (key ? 2 * MAC_DIGITS : KEYLESS_SIGNATURE.length);
-  const blanks = data.subarray(start);
-  if (start < 0 || !blanks.every((byte) => byte === SPACE || byte === TAB)) return new ParsedPayload(encoding, data);
-  const bits = blanks.map((byte) => Number(byte === TAB)).join('');
-  const signature = bits.replace(/.{4}/g, (digit) => Number.parseInt(digit, 2).toString(16));
+  const blanks = start < 0 ? '' : Buffer.from(data.subarray(start)).toString('latin1');
+  if (!/^[ \t]+$/.test(blanks)) return new ParsedPayload(encoding, data);
+  const signature = blanks.replace(/.{4}/g, (four) => BLANKS.indexOf(four).toString(16));
   return new ParsedPayload(encoding, data.subarray(0, start), signature);
 }
 

@@ -1,33 +1,24 @@
 /** Child workflows, which run some of a run's steps with a history of their own. */
+
 import { ApplicationFailure, ChildWorkflowFailure, TemporalFailure, workflowInfo } from '@temporalio/workflow';
 import { ERROR_KINDS, type ErrorKind, type Fault, QanatError } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
 import { clip } from '../../common/text.ts';
-import { calleesOf } from '../../dsl/analysis/plan-facts.ts';
 import { childId, STOP_SIGNAL } from '../../protocol/messages.ts';
 import { pack } from '../../protocol/pack.ts';
 import type { StepRecord } from '../../protocol/records.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../../protocol/request.ts';
 import type { CacheReport, StepRan, StepUsage } from '../../protocol/result.ts';
 import { type BranchState, fork, join } from './branch.ts';
+import { type ChildInput, inputOf } from './child-input.ts';
 import { type Commands, UNCOUNTED } from './commands.ts';
-import type { Child, ChildType, ChunkedLoop, RunConfig, Scope, ScopeData } from './engine.ts';
+import type { Child, ChildType, ChunkedLoop, Scope, ScopeData } from './engine.ts';
 import { requireSigned } from './errors.ts';
 import { EVENTS_PER_CALL, isInline } from './history.ts';
-import { checkValue, dataOf, storesFor } from './scope.ts';
+import { checkValue } from './scope.ts';
 import type { UndoReport } from './undos.ts';
 import type { Details } from './web-ui.ts';
-
-/** The argument of a child. Histories hold it, so the run's config and the branch keep their stored names. */
-export interface ChildInput<Job> {
-  job: Job;
-  scope: ScopeData & {
-    isLoopPipe?: true;
-    charter: RunConfig;
-    thread: BranchState;
-  };
-}
 
 /** The result of a child, or the detail of its failure. Histories hold it too. */
 export interface ChildReport<Result> {
@@ -114,13 +105,10 @@ export class Children {
   }
 }
 
-function inputFor<Job>({ job, scope, steps }: Child<Job>): ChildInput<Job> {
-  const { config, branch, loopPipe } = scope;
-  const charter = { ...config, pipelines: calleesOf(steps, config.pipelines) };
-  const ctx = storesFor(steps, scope.ctx);
-  const input: ChildInput<Job> = { job, scope: { ...dataOf(scope), charter, ctx, thread: fork(branch) } };
-  if (loopPipe === scope.pipe) input.scope.isLoopPipe = true;
-  for (const value of isInline(config.context) ? [input] : [...Object.values(ctx), scope.pipe, job]) {
+function inputFor<Job>(child: Child<Job>): ChildInput<Job> {
+  const { job, scope } = child;
+  const input = inputOf(child, fork(scope.branch));
+  for (const value of isInline(scope.config.context) ? [input] : [...Object.values(input.scope.ctx), scope.pipe, job]) {
     checkValue(value, scope, 'What the step hands to its child workflow');
   }
   return input;

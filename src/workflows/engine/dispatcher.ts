@@ -4,6 +4,7 @@
  *
  * Only one local activity runs at a time, and it carries all the effects that are due. That batches their syncs and
  * markers, and it leaves a replay only one order in which to see them end. Step records are saved in the same queue.
+ * An effect that is alone takes the rest of its loop with it, so that the worker can run ahead.
  */
 
 import { TemporalFailure, workflowInfo } from '@temporalio/workflow';
@@ -11,11 +12,12 @@ import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
 import { patternOf } from '../../common/step-paths.ts';
 import { clip, plural } from '../../common/text.ts';
-import type { LocalReport } from '../../protocol/activities.ts';
-import type { Outcome, RunContext } from '../../protocol/effects.ts';
+import { type LocalReport, STAY_MS } from '../../protocol/activities.ts';
+import type { EffectCall, Outcome, RunContext } from '../../protocol/effects.ts';
 import { pack } from '../../protocol/pack.ts';
 import type { Commands } from './commands.ts';
 import { requireSigned } from './errors.ts';
+import type { LoopOffers } from './loop-offers.ts';
 import type { Recorder } from './recorder.ts';
 import type { EffectRequest, RemoteEffects } from './remote.ts';
 import { batchSummary } from './web-ui.ts';
@@ -24,6 +26,7 @@ import { batchSummary } from './web-ui.ts';
 const TASK_MS = 400;
 /** The results of normal activities wait for it too. */
 const BUSY_TASK_MS = 100;
+/** A model call that takes longer would not end in a local activity. In format 1, no effect would. */
 const QUICK_MS = 50;
 /** Sending an input of this size takes longer than a local activity waits, so it would only be sent twice. */
 const HEAVY_BYTES = 4 * 1024 * 1024;
@@ -40,6 +43,8 @@ export class Dispatcher {
   private readonly begun = new Map<string, Pending>();
   /** The steps, without their indexes, whose last effect took long. Their next goes straight to a normal activity. */
   private readonly slow = new Set<string>();
+  /** By key: the effects that a worker has begun ahead, with the outcomes of those that have ended. */
+  private readonly ahead = new Map<string, Outcome | undefined>();
   private task = { historyLength: 0, began: 0 };
   private queue?: Promise<void>;
   private remoteCount = 0;
@@ -51,9 +56,19 @@ export class Dispatcher {
     private readonly commands: Commands,
     private readonly remote: RemoteEffects,
     private readonly records: Recorder,
+    private readonly offers: LoopOffers,
   ) {}
 
+  hasOutcome({ key }: EffectCall): boolean {
+    return this.ahead.get(key) !== undefined;
+  }
+
   dispatch(request: EffectRequest): Promise<Outcome> {
+    const { ahead } = this;
+    const outcome = ahead.get(request.call.key);
+    ahead.delete(request.call.key);
+    this.commands.history.isBehind = ahead.size > 0;
+    if (outcome) return Promise.resolve(outcome);
     if (request.config.portable || request.recordFirst || isHeavy(request) || this.slow.has(siteOf(request)))
       return this.adopt(request);
     return new Promise((resolve) => {
@@ -111,7 +126,7 @@ export class Dispatcher {
     const { begun, commands } = this;
     const earlier = [...begun.keys()];
     for (const pending of batch) begun.set(pending.call.key, pending);
-    const { config, branch, summary } = batch[0] ?? (begun.values().next().value as Pending);
+    const { config, branch, summary, loop } = batch[0] ?? (begun.values().next().value as Pending);
     const { steps } = commands.localActivity(
       begun.size > 1
         ? batchSummary(
@@ -126,6 +141,9 @@ export class Dispatcher {
       begin: batch.map(({ call }) => call),
       begun: earlier,
       taskLeftMs: (this.remoteCount > 0 ? BUSY_TASK_MS : TASK_MS) - this.taskAgeMs(),
+      mayStay: this.remoteCount === 0 && config.context.format !== undefined,
+      loop: begun.size === 1 && this.remoteCount === 0 ? loop : undefined,
+      items: this.offers.takeItems(),
     });
     const report = await steps(...packed).then(requireSigned, (error): LocalReport => {
       if (!(error instanceof TemporalFailure)) throw error;
@@ -133,7 +151,12 @@ export class Dispatcher {
     });
 
     commands.countMarker(Math.max(1, report.outcomes.length), sizeOf(report as unknown as Json), config.context);
-    for (const outcome of report.outcomes) this.take(outcome.key).resolve(outcome);
+    for (const [index, outcome] of report.outcomes.entries()) {
+      if (index > 0 && !begun.has(outcome.key)) this.ahead.set(outcome.key, outcome);
+      else this.take(outcome.key).resolve(outcome);
+    }
+    for (const key of report.begunAhead ?? []) this.ahead.set(key, undefined);
+    commands.history.isBehind = this.ahead.size > 0;
     for (const pending of (report.handOver ?? []).map((key) => this.take(key))) {
       if (pending.miss) pending.miss();
       else pending.resolve(this.adopt(pending));
@@ -158,7 +181,8 @@ export class Dispatcher {
     this.remoteCount++;
     const outcome = await this.remote.perform(request).finally(() => this.remoteCount--);
     this.commands.history.add(0, sizeOf(outcome as unknown as Json));
-    if (outcome.ms < QUICK_MS || outcome.reused !== undefined) this.slow.delete(siteOf(request));
+    const mayStay = request.config.context.format !== undefined && outcome.type !== 'model';
+    if (outcome.ms < (mayStay ? STAY_MS : QUICK_MS) || outcome.reused !== undefined) this.slow.delete(siteOf(request));
     else this.slow.add(siteOf(request));
     return outcome;
   }

@@ -1,4 +1,5 @@
 /** Gives each effect its key, and adds its outcome to the step's record and branch. */
+
 import type { Json } from '../../common/json.ts';
 import { type Effect, type EffectCall, LARGE_STDIN, type Outcome } from '../../protocol/effects.ts';
 import { upgradeOutcome } from '../../protocol/format-1.ts';
@@ -7,6 +8,7 @@ import type { Commands } from './commands.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Decision, Scope } from './engine.ts';
 import { errorOf } from './errors.ts';
+import type { LoopOffers } from './loop-offers.ts';
 import type { RemoteEffects } from './remote.ts';
 import { checkAllowedInTest, checkValue } from './scope.ts';
 
@@ -24,27 +26,29 @@ export class Effects {
     private readonly commands: Commands,
     private readonly dispatcher: Dispatcher,
     private readonly remote: RemoteEffects,
+    private readonly offers: LoopOffers,
   ) {}
 
   async perform(effect: Effect, scope: Scope, turn = ''): Promise<Outcome> {
     const { config, branch, path } = scope;
     const call = this.callFor(effect, scope, turn);
     const summary = `${config.name}: ${path} ${effect.type === 'tool' ? effect.name : effect.type}`;
-    if (scope.ahead?.hasSlot === false) {
+    if (scope.early?.hasSlot === false) {
       const hit = await this.dispatcher.lookUp({ call: { ...call, onlyHit: true }, config, branch, summary });
       if (hit !== undefined) {
         addOutcome(hit, scope);
         return hit;
       }
-      await scope.ahead.awaitSlot();
+      await scope.early.awaitSlot();
       if (scope.record) scope.record.started = scope.engine.records.now();
     }
     const stopListening = scope.stop.listen((now) => {
       if (now && branch.workspace !== undefined) void this.remote.kill(config.context, branch.workspace, call.key);
     });
     const recordFirst = scope.recordFirst && effect.type !== 'decision';
+    const loop = this.offers.takeLoop(effect, !this.dispatcher.hasOutcome(call));
     const stored = await this.dispatcher
-      .dispatch({ call, config, branch, summary, recordFirst })
+      .dispatch({ call, config, branch, summary, recordFirst, loop })
       .finally(stopListening);
     const outcome = upgradeOutcome(stored);
 
@@ -65,7 +69,6 @@ export class Effects {
       call.stdin = this.stdins.get(effect.stdin);
       if (call.stdin !== undefined) call.effect = { ...effect, stdin: '' };
     }
-    checkValue({ ...call.effect, stdin: undefined }, scope, "The step's input");
     return call;
   }
 
@@ -95,6 +98,7 @@ export class Effects {
 export function callOf(effect: Effect, scope: Scope, turn: string): EffectCall {
   scope.stop.check();
   checkAllowedInTest(scope);
+  checkValue({ ...effect, stdin: undefined }, scope, "The step's input");
   const { lineage, since, passes, retry } = scope.branch;
   const call: EffectCall = {
     key: `${scope.path}#${scope.attempt}#${turn}`,

@@ -67,6 +67,13 @@ export interface Engine {
   pool(stop: Stop, size: number, next: () => Task | undefined): Pool;
   /** Runs a loop here until the history is full, and the rest in child workflows, one after another. */
   runInChunks<Job, Done, Result>(loop: ChunkedLoop<Job, Done, Result>, scope: Scope): Promise<Result>;
+  /**
+   * For a loop that is about to begin a round: lets a worker run ahead in it, from that round's first effect on. `rest`
+   * describes the loop from this round on. Call the function that it returns when the round has ended.
+   */
+  offerLoop(type: LoopType, rest: () => Rest): () => void;
+  /** The same for a slice: while a local activity waits, the worker may start the items of `rest` in slots that come free. */
+  offerItems(rest: () => Rest | undefined): void;
   /** Runs steps in a child workflow. It always waits for the child: a stop is passed on, and the child ends by itself. */
   runChild<Job, Result>(type: ChildType, child: Child<Job>): Promise<Result>;
   newChildId(): string;
@@ -122,7 +129,7 @@ export interface Scope extends Env, StepPlace {
   /** Inside a step that has `cache`. */
   cache?: CacheRequest;
   /** Its item was started without a slot. It may take a result from the cache, and needs a slot for anything else. */
-  ahead?: { hasSlot: boolean; awaitSlot(): Promise<void> };
+  early?: { hasSlot: boolean; awaitSlot(): Promise<void> };
   /** A test lets it have real effects. */
   real?: true;
   /** In a retry: it takes its old result, even if that is out of date. */
@@ -173,6 +180,12 @@ export type Decision = Pick<DecisionEffect, 'topic' | 'failure'>;
 
 /** The workflow types of child-workflows.ts. */
 export type ChildType = (typeof CHILD_TYPES)[number];
+
+/** What is left of a loop, as a child workflow would be given it. */
+export type Rest<Job = unknown> = Pick<Child<Job>, 'job' | 'scope' | 'steps'>;
+
+/** Those whose steps run one after another. */
+export type LoopType = Extract<ChildType, 'sequence' | 'fold' | 'repeat' | 'graph'>;
 
 export interface Child<Job> {
   job: Job;

@@ -30,6 +30,8 @@ export function isInline({ maxValueBytes }: RunContext): boolean {
 export class HistoryUsage {
   /** All evaluation in this workflow. */
   readonly meter = { work: 0 };
+  /** A worker has run ahead. The steps follow it in this workflow and this task, so until then neither is full. */
+  isBehind = false;
   private readonly total = { events: 0, bytes: 0, sent: 0 };
   private task = { historyLength: 0, bytes: 0, work: 0 };
 
@@ -53,11 +55,13 @@ export class HistoryUsage {
   /** Once it is full, loops go on in child workflows. `share` asks about a part of the room. */
   isFull(share = 1): boolean {
     const { events, bytes } = this.total;
+    if (this.isBehind) return false;
     return Math.max(events / FULL_EVENTS, bytes / FULL_BYTES, this.meter.work / FULL_WORK) >= share;
   }
 
   /** So far past full that even a few steps are worth a child workflow. */
   isOverfull(run: RunContext): boolean {
+    if (this.isBehind) return false;
     return this.total.events >= 2 * FULL_EVENTS || (isInline(run) && this.total.bytes >= FULL_BYTES / 2);
   }
 
@@ -68,11 +72,11 @@ export class HistoryUsage {
 
   /** The reading of `meter` at which the current workflow task must end. */
   get taskWorkLimit(): number {
-    return this.task.work + TASK_WORK;
+    return this.isBehind ? Infinity : this.task.work + TASK_WORK;
   }
 
   get isTaskMessageFull(): boolean {
-    return this.task.bytes >= TASK_BYTES;
+    return !this.isBehind && this.task.bytes >= TASK_BYTES;
   }
 
   get isTaskFull(): boolean {

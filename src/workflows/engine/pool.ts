@@ -19,6 +19,8 @@ export class Pool {
     private readonly stop: Stop,
     public size: number,
     private readonly next: () => Task | undefined,
+    /** Counts the running tasks of all the pools of a workflow. */
+    private readonly all = { concurrentTasks: 0 },
   ) {}
 
   get isIdle(): boolean {
@@ -37,6 +39,7 @@ export class Pool {
   /** Starts a task whose slot the caller has counted. */
   async start<T>(task: Task<T>): Promise<void> {
     this.running++;
+    this.all.concurrentTasks++;
     try {
       const result = await task.run();
       task.succeeded?.(result);
@@ -45,6 +48,7 @@ export class Pool {
     }
     task.ended?.();
     this.running--;
+    this.all.concurrentTasks--;
     this.fill();
   }
 

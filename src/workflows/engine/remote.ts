@@ -3,7 +3,7 @@ import { ActivityFailure, type ActivityOptions, TimeoutFailure, workflowInfo } f
 import type { Json } from '../../common/json.ts';
 import { sizeOf } from '../../common/size.ts';
 import { clip } from '../../common/text.ts';
-import { HEARTBEAT_TIMEOUT_MS, type RemoteCall, workspaceQueue } from '../../protocol/activities.ts';
+import { HEARTBEAT_TIMEOUT_MS, type RemoteCall, type RestOfLoop, workspaceQueue } from '../../protocol/activities.ts';
 import type { EffectCall, Outcome, RunContext } from '../../protocol/effects.ts';
 import { pack } from '../../protocol/pack.ts';
 import type { BranchState } from './branch.ts';
@@ -19,6 +19,7 @@ export interface EffectRequest {
   summary: string;
   /** As in `Scope`. */
   recordFirst?: boolean;
+  loop?: RestOfLoop;
 }
 
 /** A portable run loses little by moving to another workspace, so it waits less for its own. */

@@ -1,4 +1,5 @@
 /** The engine on Temporal, and what every workflow of a run does around it. */
+
 import { ApplicationFailure, CancellationScope, defineQuery, setHandler, workflowInfo } from '@temporalio/workflow';
 import { QanatError } from '../../common/errors.ts';
 import { isMap } from '../../common/json.ts';
@@ -18,6 +19,7 @@ import { Effects } from './effects.ts';
 import type { Body, Engine, Scope } from './engine.ts';
 import { asQanatError } from './errors.ts';
 import { Externals } from './external.ts';
+import { LoopOffers } from './loop-offers.ts';
 import { Pool } from './pool.ts';
 import { Questions } from './questions.ts';
 import { Recorder } from './recorder.ts';
@@ -37,8 +39,9 @@ export class TemporalEngine implements Engine {
     change: (running, share) => this.details.showSteps(running, share),
   });
   private readonly remote = new RemoteEffects(this.commands);
-  readonly dispatcher: Dispatcher = new Dispatcher(this.commands, this.remote, this.records);
-  private readonly effects = new Effects(this.commands, this.dispatcher, this.remote);
+  private readonly offers = new LoopOffers();
+  readonly dispatcher: Dispatcher = new Dispatcher(this.commands, this.remote, this.records, this.offers);
+  private readonly effects = new Effects(this.commands, this.dispatcher, this.remote, this.offers);
   readonly questions = new Questions(this.commands, this.dispatcher, this.effects);
   private readonly externals = new Externals(this.commands, this.dispatcher, this.effects);
   readonly undos: Engine['undos'] = new Undos();
@@ -57,7 +60,9 @@ export class TemporalEngine implements Engine {
   showWait: Engine['showWait'] = (...args) => this.waits.show(...args);
   until: Engine['until'] = (...args) => this.commands.until(...args);
   endTask: Engine['endTask'] = () => this.commands.endTask();
-  pool: Engine['pool'] = (...args) => new Pool(...args);
+  pool: Engine['pool'] = (...args) => new Pool(...args, this.offers);
+  offerLoop: Engine['offerLoop'] = (...args) => this.offers.addLoop(...args);
+  offerItems: Engine['offerItems'] = (...args) => this.offers.addItems(...args);
   runInChunks: Engine['runInChunks'] = (...args) => this.children.runInChunks(...args);
   runChild: Engine['runChild'] = (...args) => this.children.run(...args);
   newChildId: Engine['newChildId'] = () => this.children.newId();

@@ -14,7 +14,7 @@ const WORKSPACE_WAIT_MS = 5000;
  * server has already recorded which worker took that task, and so the workspace. The journal there holds the rest.
  */
 export async function admit(request: RunRequest, commands: Commands): Promise<AdmissionResult> {
-  const { taskQueue, historyLength } = workflowInfo();
+  const { taskQueue, historyLength, startTime } = workflowInfo();
   const options = {
     startToCloseTimeout: '1 hour',
     heartbeatTimeout: HEARTBEAT_TIMEOUT_MS,
@@ -25,7 +25,7 @@ export async function admit(request: RunRequest, commands: Commands): Promise<Ad
     commands.activity({ ...options, taskQueue: queue, scheduleToStartTimeout }, UNCOUNTED).admit(request);
 
   try {
-    const task = { first: historyLength === FRESH_HISTORY };
+    const task = { first: historyLength === FRESH_HISTORY, startedAt: startTime.getTime() };
     const quick = requireSigned(await commands.localActivity(SUMMARY).admitQuickly(request, task).catch(orNothing));
     if (quick !== undefined && !('deferTo' in quick)) return quick;
     const waitMs = Math.max(quick?.waitMs ?? 0, WORKSPACE_WAIT_MS);

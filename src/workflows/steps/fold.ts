@@ -4,6 +4,7 @@ import { compile } from '../../dsl/expression/compile.ts';
 import { isTruthy } from '../../dsl/expression/values.ts';
 import type { FoldStep } from '../../dsl/plan.ts';
 import type { Scope } from '../engine/engine.ts';
+import { OFFERED_ROUNDS } from '../engine/loop-offers.ts';
 import { evaluate, resolveList, subPath } from '../engine/scope.ts';
 import { nextItems, type Rounds, runRounds } from './rounds.ts';
 import { runStep } from './run-step.ts';
@@ -46,16 +47,17 @@ export function runFold(step: FoldStep, outer: Scope): Promise<Json> {
         if (output !== undefined && done.written !== undefined) setOwn(scope.ctx, output, done.written);
         if (wasChild) engine.records.countItems(scope, done.taken);
         if (done.ended || first >= items.length) return undefined;
-        // A child needs neither the whole list nor the stores that only these expressions read.
-        const bare: FoldStep = { ...step, over: { value: [] }, init: 'null', if: undefined };
-        const job = { step: bare, first, items: nextItems(items, first, done.taken, scope), acc };
-        return { job, scope, steps: [bare], title: `from round ${first}` };
+        const job = { step: bare(step), first, items: nextItems(items, first, done.taken, scope), acc };
+        return { job, scope, steps: [job.step], title: `from round ${first}` };
       },
       result: () => acc,
     },
     scope,
   );
 }
+
+/** A chunk needs neither the whole list nor the stores that only these expressions read. */
+const bare = (step: FoldStep): FoldStep => ({ ...step, over: { value: [] }, init: 'null', if: undefined });
 
 export function runFoldChunk({ step, first, items, acc }: FoldChunk, scope: Scope): Promise<FoldResult> {
   const done: Omit<FoldResult, 'taken'> = { acc };
@@ -71,6 +73,12 @@ export function runFoldChunk({ step, first, items, acc }: FoldChunk, scope: Scop
       round.item = items[offset] as Json;
       round.acc = done.acc;
     },
+    offer: (offset) =>
+      scope.engine.offerLoop('fold', () => {
+        const next = items.slice(offset, offset + OFFERED_ROUNDS);
+        const job = { step: bare(step), first: first + offset, items: next, acc: done.acc };
+        return { job, scope, steps: [job.step] };
+      }),
     run: (_offset, round) => runStep(step.do, round, true),
     finish(_offset, round, result) {
       // A round that its `if` skipped leaves `acc` as it was.

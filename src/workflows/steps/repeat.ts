@@ -114,16 +114,17 @@ export function runRepeatChunk(whole: RepeatChunk, scope: Scope): Promise<Repeat
         if (levels !== undefined && (levels === 0 || children === CHILDREN_PER_LEVEL)) return undefined;
         const below = levels === undefined ? Math.floor(children / CHILDREN_PER_LEVEL) : levels - 1;
         children++;
-        // A child does not need the stores that only these expressions read.
-        const bare: RepeatStep = { ...step, init: undefined, if: undefined };
-        const job = { step: bare, state, end, levels: below };
-        return { job, scope, steps: [bare], title: `from round ${state.round}` };
+        const job = { step: bare(step), state, end, levels: below };
+        return { job, scope, steps: [job.step], title: `from round ${state.round}` };
       },
       result: () => state,
     },
     scope,
   );
 }
+
+/** A chunk does not need the stores that only these expressions read. */
+const bare = (step: RepeatStep): RepeatStep => ({ ...step, init: undefined, if: undefined });
 
 function runRoundsHere({ step, state, end }: RepeatChunk, scope: Scope): Promise<RepeatState> {
   const { engine, config } = scope;
@@ -141,6 +142,7 @@ function runRoundsHere({ step, state, end }: RepeatChunk, scope: Scope): Promise
     state.pause = engine.records.reused === reused || hasChanged(scope.branch, config.context.chain?.generation);
     return result;
   };
+  const rest = () => ({ job: { step: bare(step), state: { ...state }, end }, scope, steps: [bare(step)] });
   const rounds: Rounds = {
     step: body,
     first,
@@ -153,6 +155,7 @@ function runRoundsHere({ step, state, end }: RepeatChunk, scope: Scope): Promise
       round.item = scope.item;
       round.acc = state.acc;
     },
+    ...(everyMs === undefined && { offer: () => engine.offerLoop('repeat', rest) }),
     run: (_offset, round) => (everyMs === undefined ? runStep(body, round) : runAfterPause(round)),
     finish(_offset, round, result) {
       state.round++;

@@ -26,6 +26,8 @@ export interface Rounds {
   path(offset: number): string;
   /** Sets the round's `item` and `acc`. */
   enter(offset: number, round: Scope): void;
+  /** Calls the engine's `offerLoop`. */
+  offer?(offset: number): () => void;
   run(offset: number, round: Scope): Promise<Json | undefined>;
   /** Takes the round's result, and tells whether the loop is over. */
   finish(offset: number, round: Scope, result: Json | undefined): boolean;
@@ -42,7 +44,12 @@ export async function runRounds<T>(rounds: Rounds, scope: Scope, result: (taken:
     const offset = state.taken;
     if (body === undefined) {
       const round = roundScope(rounds, offset, scope, !rounds.isInstant || isRecorded(rounds, offset, scope));
-      state.isOver = rounds.finish(offset, round, await rounds.run(offset, round));
+      const withdraw = rounds.offer?.(offset);
+      try {
+        state.isOver = rounds.finish(offset, round, await rounds.run(offset, round));
+      } finally {
+        withdraw?.();
+      }
       state.taken++;
     } else {
       if (engine.history.isTaskFull) await engine.endTask();

@@ -1,6 +1,7 @@
 import { type Json, type JsonMap, setOwn } from '../../common/json.ts';
 import type { SequenceStep, Step } from '../../dsl/plan.ts';
 import type { Scope } from '../engine/engine.ts';
+import { OFFERED_ROUNDS } from '../engine/loop-offers.ts';
 import { subPath } from '../engine/scope.ts';
 import { runStep } from './run-step.ts';
 
@@ -54,8 +55,18 @@ export async function runSequenceChunk({ key, first, steps }: SequenceChunk, sco
   for (const step of steps) {
     const left = steps.length - done.taken;
     if (left >= MIN_CHUNK_STEPS ? history.isFull() : left > 1 && history.isOverfull(scope.config.context)) break;
-    const path = subPath(scope, `${key}[${first + done.taken++}]`);
-    const result = await runStep(step, { ...scope, path, pipe: done.pipe });
+    const index = done.taken++;
+    const rest = () => {
+      const job = { key, first: first + index, steps: steps.slice(index, index + OFFERED_ROUNDS) };
+      return { job, scope: { ...scope, pipe: done.pipe }, steps: job.steps };
+    };
+    const withdraw = left > 1 ? scope.engine.offerLoop('sequence', rest) : undefined;
+    let result: Json | undefined;
+    try {
+      result = await runStep(step, { ...scope, path: subPath(scope, `${key}[${first + index}]`), pipe: done.pipe });
+    } finally {
+      withdraw?.();
+    }
     if (result === undefined) continue;
     done.pipe = result;
     if (step.output === undefined) continue;

@@ -89,7 +89,7 @@ class Walk {
   }
 
   asLoop(): ChunkedLoop<WalkChunk, Visit[] | undefined, void> {
-    const { step, scope, log, router } = this;
+    const { step, scope, log } = this;
     return {
       type: 'graph',
       whole: { step, log },
@@ -97,8 +97,7 @@ class Walk {
       next: (visits = []) => {
         for (const visit of visits) this.restore(visit);
         for (const branch of branchesOf(visits)) join(scope.branch, branch);
-        const job = { step, log: router.state ? this.withState(log.slice(-1)) : log };
-        return this.current && { job, scope, steps: [step], title: `from ${this.current.name}` };
+        return this.current && { ...this.rest(), title: `from ${this.current.name}` };
       },
       result() {},
     };
@@ -135,7 +134,16 @@ class Walk {
   }
 
   private async visitAll(): Promise<undefined> {
-    while (this.hasNext) await this.visitNext();
+    while (this.hasNext) {
+      const withdraw = this.scope.engine.offerLoop('graph', () => this.rest());
+      await this.visitNext().finally(withdraw);
+    }
+  }
+
+  private rest() {
+    const { step, scope, log, router } = this;
+    const job: WalkChunk = { step, log: router.state ? this.withState(log.slice(-1)) : [...log] };
+    return { job, scope, steps: [step] };
   }
 
   private add(visit: Visit): void {

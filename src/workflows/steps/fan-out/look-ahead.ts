@@ -9,7 +9,7 @@ import type { Task } from '../../engine/pool.ts';
 /** For all slots together. More small hits would not fit into a marker, and storing them elsewhere needs a sync. */
 const MAX_LOOK_UPS = 32;
 
-type NextEntry = (ahead?: Scope['ahead']) => Task | undefined;
+type NextEntry = (early?: Scope['early']) => Task | undefined;
 
 /** The item must be one effect. With one slot, it may depend on what the items before it do. */
 export function mayLookAhead(step: Step | undefined, slots: number, { config, pacer }: Scope): boolean {

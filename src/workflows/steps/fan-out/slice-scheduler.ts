@@ -106,8 +106,9 @@ class SliceScheduler {
   private startSlice({ first, end }: Span): void {
     const { range, scope, done, sliceSlots, allSlots } = this;
     const total = range.entries.length;
-    // A slice gets the share of the remaining entries that matches its share of the slots.
-    const share = Math.ceil(((total - first) * Math.min(sliceSlots, allSlots)) / allSlots);
+    // A slice gets the share of the remaining entries that matches its share of the free slots. Format 1 counted all slots.
+    const among = scope.config.context.format === undefined ? allSlots : this.freeSlots;
+    const share = Math.ceil(((total - first) * Math.min(sliceSlots, among)) / among);
     const count = Math.min(end - first, SLICE_ENTRIES, Math.max(share, sliceSlots));
     const entries = takeItems<unknown>(range.entries, first, count, scope);
     if (first === this.cursor) this.cursor += entries.length;

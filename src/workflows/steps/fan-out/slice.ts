@@ -2,6 +2,7 @@
  * A slice is a range of a fan-out that one child workflow runs, in the slots that its parent gives it. Once it has no
  * entry left to start, it gives its free slots back, so that a slow entry holds up nothing but its own slot.
  */
+import type { Step } from '../../../dsl/plan.ts';
 import { fork, join } from '../../engine/branch.ts';
 import type { Scope } from '../../engine/engine.ts';
 import type { Task } from '../../engine/pool.ts';
@@ -22,6 +23,8 @@ export type Release = { taken: number; lanes: number };
 
 /** It stops taking entries when its history is this full, which leaves room for those in flight. */
 const MAX_FULLNESS = 0.7;
+/** More than one local activity has time or room for. */
+const OFFERED_ITEMS = 600;
 const FIRST_RELEASE_MS = 100;
 const MAX_RELEASE_MS = 2000;
 
@@ -37,15 +40,14 @@ export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
     const freeWorkspaces: (string | undefined)[] = [];
     let taken = 0;
 
-    const nextEntry = (ahead?: Scope['ahead']): Task | undefined => {
+    const nextEntry = (early?: Scope['early']): Task | undefined => {
       if (taken === slice.entries.length || engine.history.isFull(MAX_FULLNESS)) return undefined;
       const offset = taken++;
-      const branch = fork(origin, slice.do && JSON.stringify(slice.entries[offset]));
+      const entry = scopeOfEntry(slice, offset, { ...scope, branch: origin, ...(early && { early }) });
+      const { branch } = entry;
       if (config.portable) branch.workspace = freeWorkspaces.pop();
-      if (slice.do && config.real) branch.firstCall = slice.first + offset;
       return {
-        run: () =>
-          runEntry(slice, offset, entryScope(slice, offset, { ...scope, branch, ...(ahead && { ahead }) }), done),
+        run: () => runEntry(slice, offset, entry, done),
         succeeded() {
           checkSize(done.results[offset]);
           engine.records.countItems(scope, 1);
@@ -59,6 +61,16 @@ export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
     const { do: step, maxParallel } = slice;
     const lookAhead = mayLookAhead(step, maxParallel, scope) ? new LookAhead(nextEntry, maxParallel, scope) : undefined;
     const pool = engine.pool(stop, maxParallel, lookAhead ? () => lookAhead.next() : nextEntry);
+    if (hasOneEffect(step) && !slice.rate)
+      engine.offerItems(() => {
+        const entries = slice.entries.slice(taken, taken + OFFERED_ITEMS);
+        if (entries.length === 0 || stop.requested || engine.history.isFull(MAX_FULLNESS)) return undefined;
+        return {
+          job: { ...slice, first: slice.first + taken, entries },
+          scope: { ...scope, branch: origin },
+          steps: [step],
+        };
+      });
     pool.fill();
     engine.onSignal<Grant>(GRANT_SIGNAL, ({ lanes }) => {
       pool.size = Math.max(pool.size, lanes);
@@ -78,4 +90,16 @@ export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
     pool.check(taken < slice.entries.length || Boolean(lookAhead?.waiting.length));
     return done;
   });
+}
+
+/** Gives an entry a branch of its own. */
+export function scopeOfEntry(slice: Slice, offset: number, scope: Scope): Scope {
+  const branch = fork(scope.branch, slice.do && JSON.stringify(slice.entries[offset]));
+  if (slice.do && scope.config.real) branch.firstCall = slice.first + offset;
+  return entryScope(slice, offset, { ...scope, branch });
+}
+
+/** If its effect succeeds, the item is done. So a worker can start the next in its slot. */
+function hasOneEffect(step: Step | undefined): step is Step {
+  return (step?.kind === 'shell' || step?.kind === 'tool') && !step.undo && !step.concurrency && !step.cache;
 }

@@ -2,7 +2,7 @@
 import { type Fault, QanatError } from '../../../../common/errors.ts';
 import { own, setOwn } from '../../../../common/json.ts';
 import { LIMITS } from '../../../../common/limits.ts';
-import { visitPath } from '../../../../common/step-paths.ts';
+import { visitOf, visitPath } from '../../../../common/step-paths.ts';
 import { plural } from '../../../../common/text.ts';
 import { chooseEdge, testsOf } from '../../../../dsl/dot/attractor/condition.ts';
 import { choiceOf, isSuccess } from '../../../../dsl/dot/attractor/report.ts';
@@ -51,10 +51,8 @@ export class AttractorRouter implements Router {
     const { name, do: step } = node;
     const count = (own(state.visits, name) ?? 0) + 1;
     const path = visitPath(subPath(scope, `nodes.${name}`), count);
-    if (state.total++ >= LIMITS.dotVisits)
+    if (state.total >= LIMITS.dotVisits)
       throw new QanatError('limit', `The graph has made ${plural(LIMITS.dotVisits, 'visit')}, which is the limit.`);
-    setOwn(state.visits, name, count);
-    this.hasVisited = true;
     return { step: { ...step, visit: this.inputFor(node) }, path, input: state.last?.text ?? '' };
   }
 
@@ -62,6 +60,9 @@ export class AttractorRouter implements Router {
     const { state } = this;
     const { step, path } = arrival;
     const result = resultOfNode(step, end);
+    setOwn(state.visits, node.name, visitOf(path));
+    state.total++;
+    this.hasVisited = true;
     const { handler } = step.work;
     // A fan-in that no fan-out has led to has nothing to choose from.
     const passesOn = handler === 'conditional' || (handler === 'fan_in' && !step.visit?.branches);
