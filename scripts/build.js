@@ -1,4 +1,5 @@
 // Compiles src/ into dist/ and bundles the workflow code, so that no worker runs webpack at start-up.
+
 import { execFileSync } from 'node:child_process';
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -6,6 +7,7 @@ import { bundleWorkflowCode, DefaultLogger } from '@temporalio/worker';
 import { build } from 'esbuild';
 import { bundleCli, bundleWorkers } from './bundle-cli.js';
 import { bundleDashboard } from './bundle-dashboard.js';
+import { bundleLibraries } from './bundle-libraries.js';
 
 rmSync('dist', { recursive: true, force: true });
 // Not by its bin, which has no extension: early releases of Node 20 refuse that.
@@ -45,4 +47,5 @@ const { code } = await bundleWorkflowCode({
 writeFileSync('dist/worker/workflow-bundle.js', code);
 rmSync(interpreter);
 await Promise.all([bundleCli(), bundleWorkers(), bundleDashboard()]);
+await bundleLibraries();
 chmodSync('dist/cli/main.js', 0o755);

@@ -6,6 +6,17 @@ import { writeLicences } from './licences.js';
 const LIBRARIES = ['commander', 'yaml', 'zod'];
 /** A worker needs Temporal's native part, and with it the SDK as it is installed. */
 const CLIENT_SDK = ['@temporalio/client', '@temporalio/common', '@temporalio/proto'];
+/** Development dependencies that the product uses. See bundle-libraries.js. */
+export const IN_DIST_LIBRARIES = [
+  '@ai-sdk/*',
+  '@modelcontextprotocol/*',
+  '@opentelemetry/*',
+  '@hono/*',
+  'hono',
+  '@viz-js/*',
+  '@pydantic/*',
+  'html-to-text',
+];
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
 /** esbuild follows only the global `require`, so this removes the one that these two files create for themselves. */
@@ -20,7 +31,7 @@ const followSdk = {
     }),
 };
 
-async function bundle(outdir, bundled, options) {
+export async function bundle(outdir, bundled, options) {
   const { metafile } = await build({
     outdir,
     platform: 'node',
@@ -28,7 +39,7 @@ async function bundle(outdir, bundled, options) {
     bundle: true,
     splitting: true,
     metafile: true,
-    external: Object.keys(dependencies).filter((name) => !bundled.includes(name)),
+    external: [...Object.keys(dependencies), ...IN_DIST_LIBRARIES].filter((name) => !bundled.includes(name)),
     banner: {
       js: "import{createRequire as __require_from}from'node:module';const require=__require_from(import.meta.url);",
     },

@@ -66,7 +66,9 @@ export async function runCommand(
   start();
   await nextChange(supervisor, QUIET_MS);
   const spool = new Spool(supervisor.dir, runner);
-  const quick = supervisor.state === 'ready' ? spool.result() : undefined;
+  // Another worker may have killed it while this one was paused.
+  const hasEnded = supervisor.state === 'ready' && !attempt.journal.has(verdictOf(attempt));
+  const quick = hasEnded ? spool.result() : undefined;
   if (quick) watcher.log?.exited(shownOutput(spool, watcher));
   const result = quick ? { result: quick } : await watchCommand(attempt, watcher, supervisor);
   return { ...result, recorded: () => attempt.pool.giveBack(supervisor) };
@@ -78,13 +80,13 @@ export async function watchCommand(
   watcher: CommandWatcher,
   own?: Supervisor,
 ): Promise<AttemptResult> {
-  const { journal, liveness, name, round, entry } = attempt;
+  const { journal, liveness, round, entry } = attempt;
   const { runner } = entry;
   if (runner === undefined) return withdrawn(attempt) ?? lostCommand(journal);
   const dir = liveness.dirOf(runner.id);
   const spool = new Spool(dir, runner);
   const runningMs = stopwatch(attempt, dir);
-  const verdict = `${name}.${round}.verdict`;
+  const verdict = verdictOf(attempt);
   let killReason: QanatError | undefined;
   const killed = (reason: QanatError): AttemptResult =>
     reason.details.reason === 'done'
@@ -121,6 +123,8 @@ export async function watchCommand(
     await (misses > 0 ? sleep(QUIET_MS) : nextChange(own, own?.state === 'running' ? QUIET_MS : pollDelay(polls)));
   }
 }
+
+const verdictOf = ({ name, round }: Attempt) => `${name}.${round}.verdict`;
 
 export function notStarted(journal: Journal, cause: string): QanatError {
   const reason = isFull(journal) ? `the disk that holds ${journal.dir} is full` : cause;

@@ -111,10 +111,15 @@ export class Commands {
     return workspace;
   }
 
-  /**
-   * Waits for this workflow's own state. It resumes only once all other code that can go on has done so.
-   * Its timer is not counted, so only use `ms` a bounded number of times.
-   */
+  /** Resumes once all other code of this workflow that can go on has done so. */
+  async settle(): Promise<unknown> {
+    // The SDK tests a condition at once, after the synchronous part of a job, and whenever nothing else is left to run.
+    await undefined;
+    let tests = 0;
+    return condition(() => tests++ > 0);
+  }
+
+  /** Waits for this workflow's own state. Its timer is not counted, so only use `ms` a bounded number of times. */
   until(isMet: () => boolean, ms?: number): Promise<unknown> {
     return ms === undefined ? condition(isMet) : condition(isMet, ms);
   }

@@ -13,7 +13,7 @@ import { sizeOf } from '../../common/size.ts';
 import { patternOf } from '../../common/step-paths.ts';
 import { clip, plural } from '../../common/text.ts';
 import { type LocalReport, STAY_MS } from '../../protocol/activities.ts';
-import type { EffectCall, Outcome, RunContext } from '../../protocol/effects.ts';
+import type { Outcome, RunContext } from '../../protocol/effects.ts';
 import { pack } from '../../protocol/pack.ts';
 import type { Commands } from './commands.ts';
 import { requireSigned } from './errors.ts';
@@ -59,15 +59,8 @@ export class Dispatcher {
     private readonly offers: LoopOffers,
   ) {}
 
-  hasOutcome({ key }: EffectCall): boolean {
-    return this.ahead.get(key) !== undefined;
-  }
-
   dispatch(request: EffectRequest): Promise<Outcome> {
-    const { ahead } = this;
-    const outcome = ahead.get(request.call.key);
-    ahead.delete(request.call.key);
-    this.commands.history.isBehind = ahead.size > 0;
+    const outcome = this.takeAhead(request.call.key);
     if (outcome) return Promise.resolve(outcome);
     if (request.config.portable || request.recordFirst || isHeavy(request) || this.slow.has(siteOf(request)))
       return this.adopt(request);
@@ -109,8 +102,8 @@ export class Dispatcher {
 
   private async drain(): Promise<void> {
     for (let isTaskOld = false; ; ) {
-      // Every step that can go on asks for its next effect first, so that they share a batch.
-      await this.commands.until(() => true);
+      // Every step that can go on asks for its next effect first, so that they share a batch. Format 1 waited less.
+      await (this.recorded ? this.commands.settle() : this.commands.until(() => true));
       const hasEffects = this.waiting.length + this.begun.size > 0;
       const toSave = (this.isClosing ? this.records.hasUnsaved : this.records.isSaveDue) ? this.recorded : undefined;
       if (!hasEffects && !toSave) break;
@@ -142,7 +135,7 @@ export class Dispatcher {
       begun: earlier,
       taskLeftMs: (this.remoteCount > 0 ? BUSY_TASK_MS : TASK_MS) - this.taskAgeMs(),
       mayStay: this.remoteCount === 0 && config.context.format !== undefined,
-      loop: begun.size === 1 && this.remoteCount === 0 ? loop : undefined,
+      loop: begun.size === 1 && this.remoteCount === 0 ? loop?.() : undefined,
       items: this.offers.takeItems(),
     });
     const report = await steps(...packed).then(requireSigned, (error): LocalReport => {
@@ -157,6 +150,12 @@ export class Dispatcher {
     }
     for (const key of report.begunAhead ?? []) this.ahead.set(key, undefined);
     commands.history.isBehind = this.ahead.size > 0;
+    // A step may have asked for one of those while the activity ran.
+    for (const pending of this.ahead.size > 0 ? this.waiting.splice(0) : []) {
+      const outcome = this.takeAhead(pending.call.key);
+      if (outcome) pending.resolve(outcome);
+      else this.waiting.push(pending);
+    }
     for (const pending of (report.handOver ?? []).map((key) => this.take(key))) {
       if (pending.miss) pending.miss();
       else pending.resolve(this.adopt(pending));
@@ -184,6 +183,13 @@ export class Dispatcher {
     const mayStay = request.config.context.format !== undefined && outcome.type !== 'model';
     if (outcome.ms < (mayStay ? STAY_MS : QUICK_MS) || outcome.reused !== undefined) this.slow.delete(siteOf(request));
     else this.slow.add(siteOf(request));
+    return outcome;
+  }
+
+  private takeAhead(key: string): Outcome | undefined {
+    const outcome = this.ahead.get(key);
+    this.ahead.delete(key);
+    this.commands.history.isBehind = this.ahead.size > 0;
     return outcome;
   }
 

@@ -46,7 +46,7 @@ export class Effects {
       if (now && branch.workspace !== undefined) void this.remote.kill(config.context, branch.workspace, call.key);
     });
     const recordFirst = scope.recordFirst && effect.type !== 'decision';
-    const loop = this.offers.takeLoop(effect, !this.dispatcher.hasOutcome(call));
+    const loop = this.offers.takeLoop(effect);
     const stored = await this.dispatcher
       .dispatch({ call, config, branch, summary, recordFirst, loop })
       .finally(stopListening);

@@ -33,12 +33,10 @@ export class LoopOffers {
   }
 
   /** Call it for every effect, since the offer of a loop holds only up to the next one. */
-  takeLoop(effect: Effect, isWanted: boolean): RestOfLoop | undefined {
+  takeLoop(effect: Effect): (() => RestOfLoop | undefined) | undefined {
     const { loop } = this;
     this.loop = undefined;
-    return loop && isWanted && this.concurrentTasks === 0 && mayRunAhead(effect)
-      ? asData(loop.type, loop.rest())
-      : undefined;
+    return loop && this.concurrentTasks === 0 && mayRunAhead(effect) ? () => asData(loop.type, loop.rest()) : undefined;
   }
 
   takeItems(): RestOfLoop | undefined {
@@ -49,7 +47,7 @@ export class LoopOffers {
 
 function asData(type: string, rest: Rest): RestOfLoop | undefined {
   const { context, stubs } = rest.scope.config;
-  if (stubs || context.format === undefined || isInline(context)) return undefined;
+  if (rest.scope.stop.requested || stubs || context.format === undefined || isInline(context)) return undefined;
   const input = inputOf(rest, rest.scope.branch);
   return sizeOf(input as unknown as Json) <= MAX_BYTES ? { type, input } : undefined;
 }

@@ -19,7 +19,8 @@ export interface EffectRequest {
   summary: string;
   /** As in `Scope`. */
   recordFirst?: boolean;
-  loop?: RestOfLoop;
+  /** The loop that it is the next effect of, if a worker may still run ahead in that. */
+  loop?(): RestOfLoop | undefined;
 }
 
 /** A portable run loses little by moving to another workspace, so it waits less for its own. */

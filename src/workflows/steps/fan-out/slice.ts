@@ -64,7 +64,7 @@ export function runSlice(slice: Slice, outer: Scope): Promise<RangeResult> {
     if (hasOneEffect(step) && !slice.rate)
       engine.offerItems(() => {
         const entries = slice.entries.slice(taken, taken + OFFERED_ITEMS);
-        if (entries.length === 0 || stop.requested || engine.history.isFull(MAX_FULLNESS)) return undefined;
+        if (entries.length === 0 || engine.history.isFull(MAX_FULLNESS)) return undefined;
         return {
           job: { ...slice, first: slice.first + taken, entries },
           scope: { ...scope, branch: origin },
