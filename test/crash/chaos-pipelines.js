@@ -12,7 +12,7 @@ export const projectFiles = (modelUrl, site) => ({
   effects: '',
   // It stands in for a coding agent, and each start of it is an effect.
   coder: `#!/bin/sh
-name=$(cat)
+name=$(tail -n 1)
 echo "$name" >> "$CODEX_HOME/effects"
 echo "$name" >> "$name.edit"
 echo '{"type":"thread.started","thread_id":"t"}'

@@ -44,9 +44,9 @@ test('two workers on one folder share a fan-out, and the run survives the loss o
   const first = p.worker;
   p.startWorker();
   await until(async () => (await p.pollers()) === 2);
-  const items = range(96);
-  // The parent of a command's supervisor is its worker.
-  const run = await p.start(fanOut('grep PPid /proc/$PPID/status >> who; sleep 0.2; '), { items });
+  const items = range(40);
+  // Commands of under a second stay with one worker. The parent of a command's supervisor is its worker.
+  const run = await p.start(fanOut('grep PPid /proc/$PPID/status >> who; sleep 1.2; '), { items });
   await until(() => new Set(p.lines('who')).size === 2);
   await p.killWorker(first);
   expect(await run.result()).toMatchObject({ status: 'ok', data: { output: items } });
