@@ -24,7 +24,7 @@ export interface ChainRun {
   journal: string;
   taskQueue: string;
   generation: number;
-  /** In milliseconds since the epoch. */
+  /** In Unix milliseconds. */
   startedAt: number;
   /** Absent if it was refused. */
   admission?: Admission;

@@ -32,7 +32,7 @@ export function parseRate(value: unknown): number | undefined {
   return Number(count) > 0 ? UNIT_MS[unit as keyof typeof UNIT_MS] / Number(count) : undefined;
 }
 
-/** Milliseconds since the epoch, from an ISO 8601 time with its zone; else `undefined`. */
+/** Unix milliseconds, from an ISO 8601 time with its zone; else `undefined`. */
 export function parseTime(value: unknown): number | undefined {
   const [, day, time, zone] = (typeof value === 'string' && TIME.exec(value.trim())) || [];
   const ms = Date.parse(`${day}T${time}${zone}`);

@@ -65,4 +65,5 @@ Rules:
 - A literal command that starts with #! runs under that program. Give it values in env.
 - Refused: !secret, !file, untrusted: false, provider_options, notify, a coding agent as a model, an agent's identity other than yours, cwd or queue on a call, workflow and activity steps, a tool that launches pipelines, a tool that you may not use.
 DOT is taken too. A node is an agent with a prompt, unless its handler is shell, gate, noop, human, parallel or dynamic_parallel. The run begins at the node \`start\` with the input \`input\`; each node gets the text of the one before, and follows one edge, which may have condition="outcome.status == \\"pass\\"". Example:
-${DOT_EXAMPLE}`;
+${DOT_EXAMPLE}
+So is the Attractor dialect, which may loop: a start node with shape=Mdiamond, an exit with shape=Msquare, agents with a prompt, commands with tool_command, and edges with condition="outcome=success".`;

@@ -48,7 +48,7 @@ export interface HeldLock extends Lock {
   /** The task queue whose lock it is. */
   queue: string;
   /** See `LockReply`. */
-  turn?: number;
+  epoch?: number;
 }
 
 export interface LockRequest extends Lock {
@@ -60,7 +60,7 @@ export interface LockRequest extends Lock {
   /** The ids of the run, and of the journal of its chain's first run. */
   run: string;
   chain: string;
-  /** When it arrived, in milliseconds since the epoch. Requests are granted in this order. */
+  /** When it arrived, in Unix milliseconds. Requests are granted in this order. */
   at: number;
   /** `at` is the launch of the run, so it may be one of many that came while no worker was up. */
   isLaunch?: true;
@@ -81,7 +81,7 @@ export interface Unlock {
 export interface LockReply {
   id: string;
   /** With `limit: 1`: a number that stays the same until another chain holds the lock. */
-  turn?: number;
+  epoch?: number;
   /** It is refused, because these runs hold the lock and wait for one that the asking step holds. */
   circle?: string[];
 }
@@ -120,7 +120,7 @@ export interface EventName {
 export interface PostedEvent {
   /** Posting twice with one id is harmless. */
   id: string;
-  /** When it was sent, in milliseconds since the epoch. */
+  /** When it was sent, in Unix milliseconds. */
   at: number;
   payload: JsonMap;
 }

@@ -24,7 +24,7 @@ export interface RunContext {
     id: string;
     journal: string;
     generation: number;
-    /** When the first run started, in milliseconds since the epoch. */
+    /** When the first run started, in Unix milliseconds. */
     startedAt?: number;
     /** The latest generation that ended `ok`. */
     lastOk?: number;
@@ -287,7 +287,7 @@ export interface Pace {
   /** These name the `for_each` and the attempt within the run. */
   loop: string;
   start: string;
-  /** In milliseconds since the epoch. */
+  /** In Unix milliseconds. */
   at: number;
   intervalMs: number;
 }
@@ -306,7 +306,7 @@ export interface CacheRequest {
 
 export interface EffectCall {
   /**
-   * Unique in the run and the same in every attempt: `<step>#<retries>#<turn>`. Each deliberate retry around the step
+   * Unique in the run and the same in every attempt: `<step>#<retries>#<part>`. Each deliberate retry around the step
    * adds `.<n>:<attempt>`, where the first n characters of the path name the step that retries.
    */
   key: string;
@@ -327,8 +327,8 @@ export interface EffectCall {
   rounds?: string;
   /** It is in the `finally` of the pipeline with this path, which has failed or was cancelled. */
   afterFailure?: string;
-  /** For each `limit: 1` lock around the step, by its name: its `turn`. */
-  turns?: Record<string, number>;
+  /** For each `limit: 1` lock around the step, by its name: its `epoch`. */
+  epochs?: Record<string, number>;
   /** How often the step was undone in this run. Each time renews its idempotency key. */
   undone?: number;
   /**
@@ -346,9 +346,9 @@ export interface EffectCall {
   onlyHit?: true;
 }
 
-export function keyParts({ key, step }: Pick<EffectCall, 'key' | 'step'>): { retries: string; turn: string } {
-  const [retries = '', ...turn] = key.slice(step.length + 1).split('#');
-  return { retries, turn: turn.join('#') };
+export function keyParts({ key, step }: Pick<EffectCall, 'key' | 'step'>): { retries: string; part: string } {
+  const [retries = '', ...part] = key.slice(step.length + 1).split('#');
+  return { retries, part: part.join('#') };
 }
 
 /** How an effect ended, as the journal and the history hold it. */
@@ -366,7 +366,7 @@ export interface Outcome {
   lineage?: string;
   rounds?: string;
   afterFailure?: string;
-  turns?: Record<string, number>;
+  epochs?: Record<string, number>;
   /** Of a tool call, and of a command that is not a `write`. */
   access?: Access;
   /** The file that it read, as it was then. */
@@ -378,7 +378,7 @@ export interface Outcome {
   /** The resolved input, clipped, for people. */
   input: string;
   ms: number;
-  /** When it ended or was reused, in milliseconds since the epoch. Absent in format 1. */
+  /** When it ended or was reused, in Unix milliseconds. Absent in format 1. */
   at?: number;
   /** What it wrote, after what any earlier `LogPage` holds. */
   log?: Log;

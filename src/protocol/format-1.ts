@@ -18,9 +18,9 @@ export function upgradeOutcome(outcome: Outcome): Outcome {
     return { ...outcome, fault: { ...fault, reason: 'conversation_unknown' } };
   }
   if (type !== 'answer') return outcome;
-  const [turn] = keyParts(outcome).turn.split(' ');
-  if (turn === 'stub') return { ...outcome, type: 'validation' };
-  if (turn !== 'recall' && turn !== 'decide') return outcome;
+  const [part] = keyParts(outcome).part.split(' ');
+  if (part === 'stub') return { ...outcome, type: 'validation' };
+  if (part !== 'recall' && part !== 'decide') return outcome;
   const known = TOPICS.find(([question]) => question.test(input));
   return { ...outcome, type: 'decision', input: known ? input.replace(...known) : input };
 }

@@ -36,7 +36,7 @@ export interface StepRecord {
   file: string;
   line: number;
   state: StepState;
-  /** Milliseconds since the epoch. */
+  /** Unix milliseconds. */
   started: number;
   ended?: number;
   /** Counts the first. */

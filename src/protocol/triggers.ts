@@ -47,7 +47,7 @@ export interface Slot {
   runsAll?: true;
 }
 
-/** A run's entry in a queue. Entries are ordered by `at`, in milliseconds since the epoch. */
+/** A run's entry in a queue. Entries are ordered by `at`, in Unix milliseconds. */
 export interface Ticket {
   run: string;
   queue: string;

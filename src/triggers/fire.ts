@@ -27,7 +27,7 @@ export type TriggerClient = Pick<OpenConnection, 'client' | 'endpoint'>;
 /** What fires a trigger: a due time of a schedule, a webhook delivery, a file or an event. */
 interface Occurrence {
   id: string;
-  /** When it was accepted, in milliseconds since the epoch. */
+  /** When it was accepted, in Unix milliseconds. */
   at: number;
   /** What `run.trigger` holds beside the kind and the name. */
   facts: Omit<Trigger, 'kind' | 'name'>;

@@ -18,7 +18,7 @@ interface Scheme {
   /** What the delivery offers as proof. One match is enough: a sender that changes its secret signs with both. */
   given(delivery: Delivery): string[];
   expected(delivery: Delivery, secret: string): string;
-  /** When it was signed, in seconds since the epoch. */
+  /** When it was signed, in Unix seconds. */
   timestamp?(delivery: Delivery): string;
   /** The same when it is sent again. With a timestamp it is signed too, so a replay within the window is a repeat. */
   id(delivery: Delivery, payload: JsonMap): Json | undefined;

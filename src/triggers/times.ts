@@ -20,7 +20,7 @@ export function wallClock(timeZone: string): Clock {
   };
 }
 
-/** The first `count` times after `after`, and not after `until`. An interval counts from the epoch, as Temporal's does. */
+/** The first `count` times after `after`, and not after `until`. An interval counts from 1970, as Temporal's does. */
 export function nextTimes(timing: Timing, after: number, count: number, until = Infinity): number[] {
   if ('everyMs' in timing) {
     const passed = Math.floor(after / timing.everyMs);

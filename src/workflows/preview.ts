@@ -67,9 +67,9 @@ function previewEngine(foresee: Foresee): Engine {
     records,
     history,
     undos: new Undos(),
-    async effect(effect, scope, turn = '') {
+    async effect(effect, scope, part = '') {
       const step = records.steps.get(scope.record as StepRecord) as Step;
-      const outcome = (await foresee(callOf(effect, scope, turn), step)) ?? unknown();
+      const outcome = (await foresee(callOf(effect, scope, part), step)) ?? unknown();
       addOutcome(outcome, scope);
       return outcome;
     },

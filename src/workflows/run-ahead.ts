@@ -69,9 +69,9 @@ function scopeAhead(input: object, perform: Perform, onHalt: () => void): Scope 
     history: new HistoryUsage(),
     undos: new Undos(),
     conversations: new Map(),
-    async effect(effect, scope, turn = '') {
+    async effect(effect, scope, part = '') {
       if (!mayRunAhead(effect) || scope.recordFirst) return halt();
-      const outcome = await perform(callOf(effect, scope, turn));
+      const outcome = await perform(callOf(effect, scope, part));
       if (outcome === undefined || outcome.fault?.kind === 'cancelled') return halt();
       addOutcome(outcome, scope);
       return outcome;

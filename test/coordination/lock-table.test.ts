@@ -61,15 +61,15 @@ test('a wait is no circle while some holder can still finish', () => {
   expect(table.add(request('z/2', 'b', { within: ['z/1'] }), 0)).toEqual(['y']);
 });
 
-test('a turn lasts until another chain holds the lock', () => {
+test('an epoch lasts until another chain holds the lock', () => {
   const table = new LockTable();
-  const turns = ['x/1', 'x/2', 'y/1', 'x/3'].map((id) => {
+  const epochs = ['x/1', 'x/2', 'y/1', 'x/3'].map((id) => {
     table.add(request(id, 'a'), 0);
     const [holder] = table.grant(0).granted;
     table.remove(id);
-    return holder!.turn;
+    return holder!.epoch;
   });
-  expect(turns.map((turn) => turns.indexOf(turn))).toEqual([0, 0, 2, 3]);
+  expect(epochs.map((epoch) => epochs.indexOf(epoch))).toEqual([0, 0, 2, 3]);
 });
 
 test('a reservation keeps its place until its run asks, and lapses if that never happens', () => {

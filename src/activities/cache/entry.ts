@@ -10,7 +10,7 @@ import { Masks } from '../masks.ts';
 export interface Entry {
   /** Of the outcome that made it. */
   id: string;
-  /** Milliseconds since the epoch. */
+  /** Unix milliseconds. */
   at: number;
   /** With lasting masks in place of its secrets. */
   result: Json;

@@ -144,7 +144,7 @@ async function jobFor(
     lineage: call.lineage || undefined,
     rounds: call.rounds,
     afterFailure: call.afterFailure,
-    turns: call.turns,
+    epochs: call.epochs,
     access: effect.type === 'shell' && effect.idempotent ? 'change' : undefined,
     input: clip(performer.describe(effect), INPUT_CHARS),
     ms: 0,
@@ -249,7 +249,7 @@ function outcomeOf({ base, context }: Job, found: Found, began: number): Outcome
 
 async function doWork(job: Job, onLog: (log: CommandLog, agentLog?: AgentLog) => void): Promise<Outcome> {
   const { workspace, run, after, journal, name, base, performer, effect, context, secrets, abort } = job;
-  const { key, step, type, print, reuseHash, lineage, rounds, afterFailure, turns, input, stdin } = base;
+  const { key, step, type, print, reuseHash, lineage, rounds, afterFailure, epochs, input, stdin } = base;
   if (job.call.pace) await awaitPace(run, job.call.pace);
   const began = Date.now();
   let work = await prepareWhole(performer, effect, context).catch(failing);
@@ -266,7 +266,7 @@ async function doWork(job: Job, onLog: (log: CommandLog, agentLog?: AgentLog) =>
     run,
     journal,
     name,
-    subject: { key, step, type, print, reuseHash, lineage, rounds, afterFailure, turns, access: base.access },
+    subject: { key, step, type, print, reuseHash, lineage, rounds, afterFailure, epochs, access: base.access },
     work,
     abort,
     timeoutMs: effect.timeoutMs,

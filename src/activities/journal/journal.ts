@@ -29,7 +29,7 @@ export interface Entry extends Subject {
   owner: string;
   via: 'command' | 'call';
   repeat: 'never' | 'safe';
-  /** Milliseconds since the epoch. */
+  /** Unix milliseconds. */
   at: number;
   runner?: Runner;
 }

@@ -31,7 +31,7 @@ export class Records<Label extends object> {
     return `${this.dir}/${file}`;
   }
 
-  /** Milliseconds since the epoch, or undefined if the folder is gone. */
+  /** Unix milliseconds, or undefined if the folder is gone. */
   changedAt(): number | undefined {
     const mtime = (path: string) => fs.statSync(path, { throwIfNoEntry: false })?.mtimeMs;
     return mtime(this.path(LOG)) ?? mtime(this.dir);

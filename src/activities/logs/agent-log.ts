@@ -44,7 +44,7 @@ export class AgentLog {
   /** @param printed the last line of a tool's command. */
   window(printed = ''): Pick<LogWindow, 'last' | 'turn'> {
     const { mask, base } = this;
-    const turn = `turn ${Number.parseInt(keyParts(base).turn, 10)}`;
+    const turn = `turn ${Number.parseInt(keyParts(base).part, 10)}`;
     const input = mask.unfinished(shown(base.input).replace(/…$/, ''));
     if (base.type === 'tool')
       return { last: clip(`${turn}: ${printed ? `${input.split(' ')[0]}: ${printed}` : input}`, LINE_CHARS) };

@@ -32,7 +32,7 @@ export interface EarlierEffect extends Pick<StoredOutcome, 'id' | 'step' | 'line
   /** Its path and its site's pattern in the new plan. Absent if its step is not there. */
   path?: string;
   site?: string;
-  turn: string;
+  part: string;
   /** Of its input. */
   hash: string;
   access: Access;
@@ -124,7 +124,7 @@ function effectsOf({ generation, alignment, outcomes, dropped }: EarlierRun, han
       ...{ id, step, lineage, rounds, offset, length, generation, read, files },
       path: place?.path,
       site: place?.now.pattern,
-      turn: turnOf(outcome),
+      part: partOf(outcome),
       hash: outcome.reuseHash ?? outcome.print,
       access: accessOf(outcome),
       state: fault ? failure : 'finished',
@@ -177,9 +177,9 @@ export function accessOf({ type, access, files }: Pick<Outcome, 'type' | 'access
 }
 
 /** The keys of answers and decisions also hold their values, and those of external work its stage. */
-export function turnOf(outcome: Pick<Outcome, 'type' | 'key' | 'step'>): string {
+export function partOf(outcome: Pick<Outcome, 'type' | 'key' | 'step'>): string {
   if (outcome.type === 'answer' || outcome.type === 'decision' || outcome.type === 'external') return '';
-  return keyParts(outcome).turn.replace(/\.whole$/, '');
+  return keyParts(outcome).part.replace(/\.whole$/, '');
 }
 
 /** Leaves out the effects of every attempt that a later attempt of the same step replaced. */

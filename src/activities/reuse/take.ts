@@ -11,7 +11,7 @@ import { sha256 } from '../../system/hash.ts';
 import { Journal, nameOf } from '../journal/journal.ts';
 import type { Workspace } from '../workspace.ts';
 import { openTable, type SavedTable } from './admit-retry.ts';
-import { attemptsOf, type EarlierEffect, turnOf } from './earlier.ts';
+import { attemptsOf, type EarlierEffect, partOf } from './earlier.ts';
 import { isSame, stampOf } from './files.ts';
 import { type Decision, decide, type Facts } from './rules.ts';
 import { staleError } from './stale.ts';
@@ -33,7 +33,7 @@ export interface Lookup {
 export type Taken = { outcome: Outcome } | { fields: Pick<Outcome, 'replaces' | 'idempotencyKey'> };
 
 export function idempotencyKeyOf(journal: string, outcome: Pick<Outcome, 'key' | 'step' | 'print'>): string {
-  return sha256(JSON.stringify([journal, outcome.step, keyParts(outcome).turn, outcome.print])).slice(0, 32);
+  return sha256(JSON.stringify([journal, outcome.step, keyParts(outcome).part, outcome.print])).slice(0, 32);
 }
 
 export async function takeEarlier(workspace: Workspace, lookup: Lookup): Promise<Taken> {
@@ -90,7 +90,9 @@ function factsOf(
   const isRefusedNow = fails && earlier.state === 'finished';
   const state = earlier.state === 'in_doubt' || fails ? earlier.state : 'finished';
   const hasFileChanged = earlier.read !== undefined && !isSame(earlier.read, stampOf(project.root, earlier.read.path));
-  const hasLostLock = Object.entries(call.turns ?? {}).some(([name, turn]) => (old.turns?.[name] ?? turn) !== turn);
+  const hasLostLock = Object.entries(call.epochs ?? {}).some(
+    ([name, epoch]) => (old.epochs?.[name] ?? epoch) !== epoch,
+  );
   const undone = earlier.undone ?? (hasLostLock ? 'lock' : undefined);
   return {
     // A result from the cache changed nothing.
@@ -128,7 +130,7 @@ type Match = { earlier: EarlierEffect; inputChanged: boolean };
 class Index {
   /** Each list is reversed, so that its next effect comes off its end. */
   private readonly lists = new Map<string, EarlierEffect[]>();
-  /** By the step and turn that took it, which all attempts of the step share. */
+  /** By the step and part that took it, which all attempts of the step share. */
   private readonly matches = new Map<string, EarlierEffect>();
   private readonly taken = new Set<EarlierEffect>();
 
@@ -137,14 +139,14 @@ class Index {
     private readonly journal: Journal,
   ) {
     for (const effect of table.effects.toReversed()) {
-      const { path, site, lineage = '', rounds = '', turn, hash } = effect;
+      const { path, site, lineage = '', rounds = '', part, hash } = effect;
       const keys =
         site === undefined
           ? [`${lineage} ${hash}`]
           : [
-              `${path} ${lineage} ${turn} ${hash}`,
-              `${site} ${lineage} ${turn} ${hash}`,
-              `${site} ${lineage} ${turn} #${rounds}`,
+              `${path} ${lineage} ${part} ${hash}`,
+              `${site} ${lineage} ${part} ${hash}`,
+              `${site} ${lineage} ${part} #${rounds}`,
             ];
       for (const key of keys) if (!this.lists.get(key)?.push(effect)) this.lists.set(key, [effect]);
     }
@@ -153,17 +155,17 @@ class Index {
   /** Each earlier effect is taken once. Equal ones are taken in the order in which they ran. */
   claim({ base, call }: Lookup): Match | undefined {
     const { step, lineage = '', rounds = '', print, reuseHash = print, type } = base;
-    const [site, turn] = [patternOf(step), turnOf(base)];
+    const [site, part] = [patternOf(step), partOf(base)];
     // Format 1 has only `print`.
     const hashes = [...new Set([reuseHash, print])];
-    const sameInput = [step, site].flatMap((place) => hashes.map((hash) => `${place} ${lineage} ${turn} ${hash}`));
+    const sameInput = [step, site].flatMap((place) => hashes.map((hash) => `${place} ${lineage} ${part} ${hash}`));
     const moved = hashes.map((hash) => `${lineage} ${hash}`);
     // With another input, a question, a decision or an agent's tool call is another effect.
     const isOwnStep =
-      ['shell', 'model', 'external'].includes(type) || (call.effect.type === 'tool' && !call.effect.grant && !turn);
-    const keys = [...sameInput, ...moved, ...(isOwnStep ? [`${site} ${lineage} ${turn} #${rounds}`] : [])];
+      ['shell', 'model', 'external'].includes(type) || (call.effect.type === 'tool' && !call.effect.grant && !part);
+    const keys = [...sameInput, ...moved, ...(isOwnStep ? [`${site} ${lineage} ${part} #${rounds}`] : [])];
 
-    const taker = `${step}#${turn}#${type}#${print}`;
+    const taker = `${step}#${part}#${type}#${print}`;
     const earlier = this.matches.get(taker) ?? this.takeFirst(keys, [nameOf(taker), nameOf(base.key)]);
     if (earlier === undefined) return undefined;
     this.matches.set(taker, earlier);

@@ -37,7 +37,7 @@ export interface ToolCall extends Bounds {
 /** What tells the cache that a tool's code has changed. */
 export interface ToolVersion {
   value: unknown;
-  /** Of a server, which goes on with its old code when its files change. Milliseconds since the epoch. */
+  /** Of a server, which goes on with its old code when its files change. Unix milliseconds. */
   startedAt?: number;
 }
 

@@ -9,7 +9,7 @@ import { readSteps } from '../../client/inspect/steps.ts';
 import type { Fault } from '../../common/errors.ts';
 import { own } from '../../common/json.ts';
 import { shown } from '../../common/masks.ts';
-import { patternOf } from '../../common/step-paths.ts';
+import { pathsAround, patternOf } from '../../common/step-paths.ts';
 import type { Config } from '../../project/config/schema.ts';
 import { isBookkeeping, type Outcome } from '../../protocol/effects.ts';
 import { type Reply, toolCallsOf } from '../../protocol/model.ts';
@@ -26,7 +26,7 @@ export interface SpanData {
   parent?: string;
   name: string;
   isClient?: boolean;
-  /** Milliseconds since the epoch. */
+  /** Unix milliseconds. */
   start: number;
   end: number;
   attributes: Record<string, string | number | boolean | undefined>;
@@ -69,7 +69,7 @@ export async function readSpans(workspace: Workspace, run: TracedRun, withConten
   for (const step of steps) {
     const start = step.started ?? startTime.getTime();
     const times = { start, end: start + step.duration_ms };
-    const parent = idOf(enclosing(step.step, paths));
+    const parent = idOf([...pathsAround(step.step)].find((around) => paths.has(around)) ?? '');
     spans.push({ id: idOf(step.step), parent, ...times, ...describeStep(step, run), error: errorOf(step.error) });
   }
 
@@ -85,12 +85,6 @@ export async function readSpans(workspace: Workspace, run: TracedRun, withConten
     spans.push({ id: idOf(key), parent: idOf(step), start: at - ms, end: at, ...described, error: errorOf(fault) });
   }
   return spans;
-}
-
-/** The nearest step around a path, or '' for the run. */
-function enclosing(path: string, paths: Set<string>): string {
-  const outer = path.slice(0, Math.max(0, path.lastIndexOf('.')));
-  return outer === '' || paths.has(outer) ? outer : enclosing(outer, paths);
 }
 
 type Described = Pick<SpanData, 'name' | 'isClient' | 'attributes'>;

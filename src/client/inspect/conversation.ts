@@ -1,6 +1,6 @@
 /** What an agent said and did, from the recorded outcomes of its step. */
 import { clip, preview } from '../../common/text.ts';
-import type { Outcome } from '../../protocol/effects.ts';
+import { keyParts, type Outcome } from '../../protocol/effects.ts';
 import { type Reply, textOf, toolCallsOf } from '../../protocol/model.ts';
 
 const TOOL_CHARS = 500;
@@ -14,7 +14,7 @@ export interface ConversationEntry {
 }
 
 /** An effect's key ends in its turn: `3` for a call of the model, `3.1` for the first tool that it asked for. */
-const turnOf = ({ key }: Outcome) => key.slice(key.lastIndexOf('#') + 1).split('.');
+const turnOf = (outcome: Outcome) => keyParts(outcome).part.split('.');
 
 /**
  * The conversations of one step, one after another if it was tried more than once. Replies are whole; prompts and

@@ -17,7 +17,7 @@ import { type Definition, definitionAt, type FindDefinitions } from './definitio
 export interface RunStep extends Omit<StepRecord, 'file' | 'line' | 'started'>, Partial<CommandResult> {
   file?: string;
   line?: number;
-  /** Milliseconds since the epoch. Format 1 has no times for the steps in loops. */
+  /** Unix milliseconds. Format 1 has no times for the steps in loops. */
   started?: number;
   /** How long it took, or has taken so far. */
   duration_ms: number;

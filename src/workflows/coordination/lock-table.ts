@@ -5,11 +5,11 @@ import { digest } from '../engine/branch.ts';
 /** A launch this old is part of a backlog, which workers take in any order: the rest get as long again to arrive. */
 const BACKLOG_MS = 2000;
 const RESERVATION_MS = 5000;
-/** A lock whose last holder is forgotten begins a new turn, so a retry can only be too careful. */
+/** A lock whose last holder is forgotten begins a new epoch, so a retry can only be too careful. */
 const MAX_REMEMBERED = 10_000;
 
 /** With `abandoned`, its workflow has closed, and it lasts until that workflow's commands have exited. */
-export type Holder = LockRequest & { turn?: number; abandoned?: EffectsHome };
+export type Holder = LockRequest & { epoch?: number; abandoned?: EffectsHome };
 type Waiter = LockRequest | (Reservation & { expires: number });
 
 interface Queue {
@@ -26,19 +26,19 @@ interface Queue {
 /** All that the table carries over when its workflow continues as new. */
 export interface LockState {
   queues: Queue[];
-  /** For each `limit: 1` lock, the oldest first: digests of its name and of the chain that held it last, and that turn. */
-  last: [name: string, [chain: string, turn: number]][];
+  /** For each `limit: 1` lock, the oldest first: digests of its name and of the chain that held it last, and that epoch. */
+  last: [name: string, [chain: string, epoch: number]][];
 }
 
 export class LockTable {
   private readonly queues = new Map<string, Queue>();
   private readonly byId = new Map<string, Queue>();
-  private readonly last: Map<string, [chain: string, turn: number]>;
-  private lastTurn = 0;
+  private readonly last: Map<string, [chain: string, epoch: number]>;
+  private lastEpoch = 0;
 
   constructor({ queues, last }: LockState = { queues: [], last: [] }) {
     this.last = new Map(last);
-    for (const [, [, turn]] of last) this.lastTurn = Math.max(this.lastTurn, turn);
+    for (const [, [, epoch]] of last) this.lastEpoch = Math.max(this.lastEpoch, epoch);
     for (const queue of queues) {
       this.queues.set(queue.name, queue);
       for (const { id } of [...queue.holders, ...queue.waiters]) this.byId.set(id, queue);
@@ -127,12 +127,12 @@ export class LockTable {
     const [name, chain] = [digest(queue.name), digest(request.chain)];
     const last = this.last.get(name);
     if (queue.rule || (last === undefined && request.limit > 1)) return holder;
-    this.lastTurn = Math.max(this.lastTurn + 1, now);
-    const turn = last?.[0] === chain ? last[1] : this.lastTurn;
+    this.lastEpoch = Math.max(this.lastEpoch + 1, now);
+    const epoch = last?.[0] === chain ? last[1] : this.lastEpoch;
     this.last.delete(name);
-    this.last.set(name, [chain, turn]);
+    this.last.set(name, [chain, epoch]);
     if (this.last.size > MAX_REMEMBERED) this.last.delete(this.last.keys().next().value as string);
-    if (request.limit === 1) holder.turn = turn;
+    if (request.limit === 1) holder.epoch = epoch;
     return holder;
   }
 

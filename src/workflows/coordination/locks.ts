@@ -73,7 +73,7 @@ export async function locks(state?: LockState): Promise<void> {
     while (!isFull()) {
       hasChanged = false;
       const { granted, againAt } = table.grant(Date.now());
-      for (const { from, id, turn } of granted) replies.send(from, { id, turn });
+      for (const { from, id, epoch } of granted) replies.send(from, { id, epoch });
       await commands.wait(() => hasChanged, againAt && againAt - Date.now(), 'Waits for runs that are starting');
     }
     await commands.until(() => replies.isEmpty);

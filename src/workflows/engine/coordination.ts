@@ -59,7 +59,10 @@ export class Coordination {
     const { taskQueue: queue } = workflowInfo();
     if (locks.some((held) => held.name === name && held.queue === queue))
       throw new QanatError('deadlock', `The step asks for the lock "${title}", which a step around it holds already.`);
-    const holding = (id: string, turn?: number) => ({ ...scope, locks: [...locks, { id, name, limit, queue, turn }] });
+    const holding = (id: string, epoch?: number) => ({
+      ...scope,
+      locks: [...locks, { id, name, limit, queue, epoch }],
+    });
     // A test neither waits for real runs nor holds them up.
     if (config.real !== undefined) return body(holding(''));
 
@@ -78,7 +81,7 @@ export class Coordination {
       reply = await this.awaitReply(request.id, send, { lock: title, name }, scope);
       if (reply?.circle) throw circleError(title, reply.circle, sender.run);
       stop.check();
-      return await body(holding(request.id, reply?.turn));
+      return await body(holding(request.id, reply?.epoch));
     } catch (error) {
       // A command may be running that this history knows nothing of: after a crash, or in a child that was terminated.
       if (reply && (stop.requested || asQanatError(error).kind === 'in_doubt'))

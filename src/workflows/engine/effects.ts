@@ -29,9 +29,9 @@ export class Effects {
     private readonly offers: LoopOffers,
   ) {}
 
-  async perform(effect: Effect, scope: Scope, turn = ''): Promise<Outcome> {
+  async perform(effect: Effect, scope: Scope, part = ''): Promise<Outcome> {
     const { config, branch, path } = scope;
-    const call = this.callFor(effect, scope, turn);
+    const call = this.callFor(effect, scope, part);
     const summary = `${config.name}: ${path} ${effect.type === 'tool' ? effect.name : effect.type}`;
     if (scope.early?.hasSlot === false) {
       const hit = await this.dispatcher.lookUp({ call: { ...call, onlyHit: true }, config, branch, summary });
@@ -63,8 +63,8 @@ export class Effects {
   }
 
   /** Throws if the effect must not begin. */
-  callFor(effect: Effect, scope: Scope, turn: string): EffectCall {
-    const call = callOf(effect, scope, turn);
+  callFor(effect: Effect, scope: Scope, part: string): EffectCall {
+    const call = callOf(effect, scope, part);
     if (effect.type === 'shell' && effect.stdin.length >= LARGE_STDIN) {
       call.stdin = this.stdins.get(effect.stdin);
       if (call.stdin !== undefined) call.effect = { ...effect, stdin: '' };
@@ -89,19 +89,19 @@ export class Effects {
     return reused === undefined ? undefined : result;
   }
 
-  private exchange(decision: Decision, value: Json | undefined, scope: Scope, turn: string): Promise<Outcome> {
+  private exchange(decision: Decision, value: Json | undefined, scope: Scope, part: string): Promise<Outcome> {
     const branch = aside(scope.branch, { reusing: value === undefined });
-    return this.perform({ type: 'decision', ...decision, value }, { ...scope, branch, real: true }, turn);
+    return this.perform({ type: 'decision', ...decision, value }, { ...scope, branch, real: true }, part);
   }
 }
 
-export function callOf(effect: Effect, scope: Scope, turn: string): EffectCall {
+export function callOf(effect: Effect, scope: Scope, part: string): EffectCall {
   scope.stop.check();
   checkAllowedInTest(scope);
   checkValue({ ...effect, stdin: undefined }, scope, "The step's input");
   const { lineage, since, passes, retry } = scope.branch;
   const call: EffectCall = {
-    key: `${scope.path}#${scope.attempt}#${turn}`,
+    key: `${scope.path}#${scope.attempt}#${part}`,
     step: scope.path,
     effect,
     lineage,
@@ -111,7 +111,8 @@ export function callOf(effect: Effect, scope: Scope, turn: string): EffectCall {
   if (scope.again) call.since = undefined;
   if (scope.rounds !== undefined) call.rounds = scope.rounds;
   if (scope.afterFailure !== undefined) call.afterFailure = scope.afterFailure;
-  for (const { name, turn } of scope.locks ?? []) if (turn !== undefined) call.turns = { ...call.turns, [name]: turn };
+  for (const { name, epoch } of scope.locks ?? [])
+    if (epoch !== undefined) call.epochs = { ...call.epochs, [name]: epoch };
   if (scope.undone) call.undone = scope.undone.filter((path) => `${scope.path}.`.startsWith(`${path}.`)).length;
   if (retry)
     call.retry = { ...retry, keep: scope.keep ? 'step' : scope.config.keep?.includes('all') ? 'stale' : undefined };

@@ -33,10 +33,10 @@ export interface Engine {
   readonly conversations: Map<string, Scope[]>;
 
   /**
-   * Performs an effect exactly once, whatever crashes, and gives its outcome, failed or not. `turn` tells apart the
+   * Performs an effect exactly once, whatever crashes, and gives its outcome, failed or not. `part` tells apart the
    * effects of a step that has several. Throws if the scope is stopped before the effect, or the effect is killed.
    */
-  effect(effect: Effect, scope: Scope, turn?: string): Promise<Outcome>;
+  effect(effect: Effect, scope: Scope, part?: string): Promise<Outcome>;
   /** The same for work that the workers of another task queue do. A stop reaches it, and only its outcome says so. */
   external(effect: ExternalEffect, scope: Scope, timeoutMs?: number): Promise<Outcome>;
   /** Waits for a person's answer. A retry reuses the answer that the earlier run got, and then does not `notify`. */

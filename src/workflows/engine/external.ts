@@ -50,7 +50,7 @@ export class Externals {
 
   async perform(effect: ExternalEffect, scope: Scope, timeoutMs?: number): Promise<Outcome> {
     const { config, branch, path, attempt } = scope;
-    // The turn is a part of the idempotency key, so each attempt gets a child of its own.
+    // The part goes into the idempotency key, so each attempt gets a child of its own.
     const call = this.effects.callFor(effect, scope, `start${attempt}`);
     if (effect.kind !== 'pipeline' && effect.queue === workflowInfo().taskQueue)
       throw new QanatError('setup', `Only Qanat's workers poll "${effect.queue}". Give the queue of your own workers.`);
@@ -157,7 +157,7 @@ export class Externals {
         pipe: effect.pipe,
         workspace: scope.branch.workspace,
         afterWrite: effect.afterWrite,
-        locks: scope.locks?.map(({ turn: _turn, ...lock }) => lock),
+        locks: scope.locks?.map(({ epoch: _epoch, ...lock }) => lock),
       },
       pipeline: effect.name,
       input: effect.input,

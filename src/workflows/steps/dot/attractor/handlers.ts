@@ -58,9 +58,9 @@ async function runAgentNode(step: NodeStep, work: WorkOf<'agent'>, visit: VisitI
   const prompt = [summary ? `${summary}\n\nYour task:\n${own}` : own];
   const task = { ...agentTask(agent, prompt, scope), ...settings, system: [work.instructions] };
   // They neither handle an earlier failure nor make a later step out of date.
-  const statusFile = async (more: Pick<StatusFileEffect, 'after'>, turn: string) => {
+  const statusFile = async (more: Pick<StatusFileEffect, 'after'>, part: string) => {
     const own = { ...scope, branch: aside(scope.branch, { reusing: true }) };
-    return resultOf(await scope.engine.effect({ type: 'status_file', cwd: task.cwd, ...more }, own, turn));
+    return resultOf(await scope.engine.effect({ type: 'status_file', cwd: task.cwd, ...more }, own, part));
   };
   const before = agent.tools?.length ? await statusFile({}, 'status before') : undefined;
 
