@@ -73,6 +73,7 @@ function previewEngine(foresee: Foresee): Engine {
       addOutcome(outcome, scope);
       return outcome;
     },
+    now: Date.now,
     offerLoop: () => () => {},
     decide: async () => {},
     recall: async () => undefined,

@@ -76,6 +76,7 @@ function scopeAhead(input: object, perform: Perform, onHalt: () => void): Scope 
       addOutcome(outcome, scope);
       return outcome;
     },
+    now: Date.now,
     offerLoop: () => () => {},
     withDeadline: (ms, scope, body) => (ms === undefined ? body(scope) : halt()),
     async runInChunks(loop, scope) {

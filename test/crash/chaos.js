@@ -20,6 +20,7 @@ import { plan, projectFiles, turnOf } from './chaos-pipelines.js';
 const VICTIMS = [['worker'], ['worker'], ['worker'], ['server'], ['cli'], ['worker', 'server', 'cli']];
 /** How long the model and the site take to answer, so that some kills fall into a call. */
 const CALL_MS = 200;
+const STUCK_MS = 120_000;
 /** These counts of the report must be 0. The others are what the guarantees allow. */
 const FAULTS = ['repeats', 'losses', 'inDoubts', 'wrongResults', 'repeatedModelCalls', 'wrongDeploys'];
 
@@ -115,7 +116,9 @@ class Chaos {
     };
     const progress = async () => {
       const count = () => this.effects().filter((name) => !name.endsWith('.drop')).length;
-      for (const before = count(); result === undefined && count() === before; ) await sleep(10);
+      const [before, deadline] = [count(), Date.now() + STUCK_MS];
+      for (; result === undefined && count() === before; await sleep(10))
+        if (Date.now() > deadline) throw new Error(`${id} is stuck:\n${await this.#qanat('status', id)}`);
     };
 
     attach();

@@ -14,6 +14,7 @@ import {
   sleep,
   startChild,
   TemporalFailure,
+  upsertMemo,
   workflowInfo,
 } from '@temporalio/workflow';
 import { isMap } from '../../common/json.ts';
@@ -39,6 +40,8 @@ export class Commands {
   readonly history = new HistoryUsage();
   private readonly handlers = new Map<string, Set<Handler>>();
   private endingTask?: Promise<string>;
+  /** A time of the workflow's clock that a replay is known to see too. */
+  private recordedTime = 0;
 
   /** For one call of a normal activity. */
   activity<A = Activities>(options: ActivityOptions, events = EVENTS_PER_CALL) {
@@ -64,6 +67,18 @@ export class Commands {
   countMarker(weight: number, bytes: number, run: RunContext): void {
     this.history.add(weight, bytes);
     this.history.addSent(bytes, run);
+    this.recordedTime = Date.now();
+  }
+
+  /**
+   * Makes sure that a replay sees the time that the workflow's clock shows now. A query can end a workflow task that
+   * has no command yet, and a replay gives such a task the time of the next. So this issues one that changes nothing.
+   */
+  recordTime(): void {
+    if (Date.now() === this.recordedTime) return;
+    this.recordedTime = Date.now();
+    this.history.add(1);
+    upsertMemo({ time: undefined });
   }
 
   /** Counts the result of an activity or a child, which always arrives in a new workflow task. */

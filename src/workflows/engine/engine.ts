@@ -48,6 +48,8 @@ export interface Engine {
   /** Waits for the commands in the scope that began just before a crash, and that the stopped run has not asked for again. */
   awaitOrphanedCommands(scope: Scope): Promise<void>;
 
+  /** The time, for a step that decides by it. Unlike `Date.now()`, it is the same on replay. */
+  now(): number;
   /** Waits on a timer, holding no worker. It returns early if the scope is stopped. */
   sleep(ms: number, scope: Scope, reason: string): Promise<unknown>;
   /** Runs `body` once it is the scope's turn to hold a lock. It waits without a worker, and throws if it is stopped. */

@@ -74,6 +74,11 @@ export class TemporalEngine implements Engine {
     return this.commands.signal(parent?.workflowId as string, name, { id, ...message });
   }
 
+  now(): number {
+    this.commands.recordTime();
+    return this.records.now();
+  }
+
   sleep(ms: number, { config, path, stop }: Scope, reason: string): Promise<unknown> {
     return this.commands.wait(() => stop.requested, ms, clip(`${config.name}: ${path} ${reason}`, 120));
   }

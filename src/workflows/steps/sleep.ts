@@ -10,7 +10,7 @@ const SHOWN_MS = 2000;
 
 export async function runSleep(step: SleepStep, scope: Scope): Promise<Json> {
   const { engine, config } = scope;
-  const now = engine.records.now();
+  const now = engine.now();
   const read =
     'for' in step ? readSleepDuration(resolve(step.for, scope)) : readSleepTime(resolve(step.until, scope), now);
   if ('problem' in read) throw new QanatError('expression', `\`${'for' in step ? 'for' : 'until'}\` ${read.problem}`);
@@ -18,6 +18,7 @@ export async function runSleep(step: SleepStep, scope: Scope): Promise<Json> {
   if (config.real !== undefined) return scope.pipe;
 
   const end = 'for' in step ? await firstDeadline(read.ms, now, scope) : read.ms;
+  // A replay may read a later time here, but not in a task that starts the timer.
   const hide = end - Date.now() > SHOWN_MS ? engine.showWait({ until: new Date(end).toISOString() }, scope) : undefined;
   if (end > Date.now()) await engine.sleep(end - Date.now(), scope, 'sleeps');
   hide?.();

@@ -40,7 +40,7 @@ export async function runUndoable(step: Step, outer: Scope, body: Body<Json>): P
     const undo = step.undo as Step;
     const ctx = storesFor([undo], step.output === undefined ? outer.ctx : { ...outer.ctx, [step.output]: result });
     const scope = { ...dataOf(outer), ctx, pipe: result, run: undefined, pace: undefined };
-    engine.undos.add({ step: undo, at: engine.records.now(), scope, lineage: branch.lineage });
+    engine.undos.add({ step: undo, at: engine.now(), scope, lineage: branch.lineage });
     return result;
   } finally {
     if (branch.retry && before !== undefined)

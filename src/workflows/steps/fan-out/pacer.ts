@@ -48,7 +48,7 @@ export class Pacer {
   private async reserve({ engine, stop }: Scope): Promise<number> {
     for (;;) {
       stop.check();
-      const now = engine.records.now();
+      const now = engine.now();
       const gap = (this.rate.intervalMs * this.rate.allSlots) / this.slots();
       this.starts = this.starts.filter((start) => start + gap > now);
       let at = Math.max(now, this.rate.notBefore);

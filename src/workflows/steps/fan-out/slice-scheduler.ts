@@ -141,7 +141,7 @@ class SliceScheduler {
   }
 
   private rateFor({ first }: Slice, intervalMs: number): SliceRate {
-    const now = this.scope.engine.records.now();
+    const now = this.scope.engine.now();
     this.lastStart = first === 0 ? now : Math.max(now, this.lastStart) + intervalMs;
     return { intervalMs, allSlots: this.allSlots, notBefore: this.lastStart };
   }
