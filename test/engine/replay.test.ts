@@ -1,8 +1,13 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from '@jest/globals';
 import { DefaultLogger, Runtime } from '@temporalio/worker';
+import { range } from '../../bench/lab.js';
+import { record } from '../histories/record.js';
+import { openRelease } from '../histories/release.js';
 import { readRecording, replay } from '../histories/replay.js';
+import { concurrent } from '../histories/scenarios.js';
 import { REPO } from '../support/project.ts';
 
 const FOLDER = join(REPO, 'test/histories');
@@ -25,6 +30,13 @@ test.each(RECORDINGS)(
   },
   240_000,
 );
+
+test('random concurrent runs of this code replay', async () => {
+  const root = join(tmpdir(), `qanat-replay-${process.pid}`);
+  const recording = await record(await openRelease(REPO), root, concurrent(range(15)));
+  expect(recording.histories.length).toBeGreaterThan(30);
+  expect(await replay(recording)).toEqual([]);
+}, 240_000);
 
 test('the recorded histories cover every workflow type', () => {
   const exported = readFileSync(join(REPO, 'src/workflows/index.ts'), 'utf8').match(/\w+(?=,| })/g);

@@ -37,6 +37,9 @@ export function randomPipeline(seed) {
     () => `{shell: {command: "${slow()}"}}`,
     () => `{shell: {command: "${slow()}"${maybe(0.3, ', timeout: 400ms')}}}`,
     () => `{shell: {command: "${failsOnce()}"${maybe(0.7, retry())}}}`,
+    () => `{sleep: {for: ${pick(0, '50ms', '300ms')}}}`,
+    () => `{shell: {command: "${quick()}", undo: {shell: {command: "${quick()}"}}}}`,
+    () => `{shell: {command: "${quick()}", concurrency: {key: ${pick('left', 'right')}}}}`,
     () => '{tool: {name: file__read, args: {path: note}}}',
     () => `{tool: {name: file__write, args: {path: out/${fresh()}, content: x}}}`,
     () => `{agent: {prompt: ${prompt()}${maybe(0.5, `, timeout: ${pick('1m', '1m', '150ms')}`)}${maybe(0.3, retry())}}}`,
@@ -59,8 +62,9 @@ export function randomPipeline(seed) {
     match: (depth) => `{match: {on: "1", cases: {1: {pipeline: ${yaml(fresh(), () => `[${step(depth)}]`)}}}}}`,
     dot: () => `{call: {pipeline: ${dot(fresh())}, pass: {input: "'text'"}}}`,
     fold: (depth) => `{fold: {items: [1, 2], init: "0", do: ${step(depth)}, output: ${fresh()}}}`,
+    repeat: (depth) => `{repeat: {do: ${step(depth)}, until: "${random() < 0.8}", max: 2}}`,
     forEach: (depth) =>
-      `{for_each: {items: [${range(between(2, 4))}], max_parallel: ${pick(2, 8)}, ${onError()}, do: {steps: ${sequence(depth)}}, ${collect()}}}`,
+      `{for_each: {items: [${range(between(2, 4))}], max_parallel: ${pick(2, 8)}, ${maybe(0.3, `rate: ${pick('20/s', '1/s')}, `)}${onError()}, do: {steps: ${sequence(depth)}}, ${collect()}}}`,
     parallel: (depth) =>
       `{parallel: {${onError()}, branches: {${some(2, 4, (index) => `b${index}: ${step(depth)}`).join(', ')}}, ${collect()}}}`,
     graph(depth) {
@@ -87,7 +91,7 @@ export function randomPipeline(seed) {
 
   function yaml(name, steps, header = maybe(0.5, `timeout: ${pick('1m', '1m', '1m', '300ms')}`)) {
     const schema = 'schema: Answer\nfields: {code: {type: number}}\n---';
-    const last = maybe(0.4, `finally: [${step(0)}]`);
+    const last = maybe(0.4, `finally: [${step(0).replace(/, undo: {.*?}}/, '')}]`);
     files[`${name}.yaml`] = [schema, `pipeline: ${name}`, header, `steps: ${steps()}`, last].join('\n');
     return name;
   }

@@ -67,13 +67,14 @@ function childFacts({ scope, job }) {
 
 /** All of a run's result. Of a child's, what the run's result will not show if the child is all that is left to replay. */
 function endFacts(value) {
+  if (value === null) return undefined;
   if (value.run_id !== undefined) return value;
   return { fault: value.fault, results: value.result?.results, acc: value.result?.acc, pipe: value.result?.pipe };
 }
 
 function recordedFacts({ events }, type, stored) {
   const read = ({ payloads: [{ data, metadata }] }) => {
-    const value = JSON.parse(Buffer.from(data, 'base64').toString());
+    const value = JSON.parse(Buffer.from(data, 'base64').toString().trim() || 'null');
     return unpacked(metadata.messageType ? JSON.parse(stored.get(value.claimData.sha256)) : value);
   };
   const facts = { activities: {}, children: {} };
@@ -99,7 +100,7 @@ function replayedFacts(sent, ownId) {
   const facts = { activities: {}, children: {} };
   for (const { type, workflowId, activityId, payload } of sent) {
     if (!payload?.data?.length) continue;
-    const value = unpacked(JSON.parse(Buffer.from(payload.data).toString()));
+    const value = unpacked(JSON.parse(Buffer.from(payload.data).toString().trim() || 'null'));
     if (type === 'activity') {
       if (value?.call) facts.activities[activityId] = effectFacts(value.call);
     } else if (workflowId !== ownId) {

@@ -138,13 +138,14 @@ export function concurrent(seeds) {
 
 /** A question may expire before its answer arrives, and a retry may be refused. */
 function unlessInvalid(error) {
-  if (!['invalid', 'in_doubt'].includes(error.kind)) throw error;
+  if (!['invalid', 'in_doubt', 'stale'].includes(error.kind)) throw error;
 }
 
 async function answerAll(run, random) {
   const result = run.result();
   while (!(await Promise.race([result, sleep(300)]))) {
-    for (const { step } of (await run.summary()).questions ?? [])
+    // It queries the run's workflows, which can end their tasks early.
+    for (const { step } of (await run.status()).data.questions ?? [])
       await run.answer(random() < 0.85 ? 'yes' : 'no', { step }).catch(unlessInvalid);
   }
   return result;
