@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readFileSync, renameSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from '@jest/globals';
 import { confine, sandboxWarning } from '../../src/activities/sandbox/confine.ts';
@@ -83,7 +83,7 @@ test('a copy of the project into $TMPDIR fails with the reason', async () => {
   );
 });
 
-test('all runs share one sandbox, until a folder that it mounts is made again', async () => {
+test('all runs share one sandbox', async () => {
   const p = await bench();
   const sandboxOf = async (run: string) => {
     const runDir = join(p.root, '.qanat/scratch', run, 'dir');
@@ -92,8 +92,6 @@ test('all runs share one sandbox, until a folder that it mounts is made again', 
   const first = await sandboxOf('a');
   expect(first?.at(-1)).toBe('--');
   expect(await sandboxOf('b')).toEqual(first);
-  renameSync(join(p.root, '.qanat/cache'), join(p.base, 'old'));
-  expect(await sandboxOf('b')).not.toEqual(first);
 });
 
 test('a folder named .env is no env file, and stays in sight', async () => {

@@ -1,5 +1,4 @@
 import { statSync } from 'node:fs';
-import { isAbsolute } from 'node:path';
 import { ignoreErrno } from '../../system/files.ts';
 import type { Liveness } from './liveness.ts';
 import { Supervisor } from './supervisor.ts';
@@ -47,11 +46,11 @@ export class SupervisorPool {
 
 /**
  * A mount keeps showing the folder that it was made from, even after another has taken that folder's name. So two
- * sandboxes are the same only if each path in their command line is still the same file. An inode's number can be used
- * again, but not with the same time of birth. For the many entries of `/`, its own time stands.
+ * sandboxes are the same only if each path that they bind is still the same file. An inode's number can be used again,
+ * but not with the same time of birth. For the many read-only entries of `/`, its own time stands.
  */
 function viewOf(sandbox: string[]): string {
-  const paths = [...new Set(sandbox)].filter((path) => path.lastIndexOf('/') > 0 && isAbsolute(path));
+  const paths = sandbox.filter((_, at) => sandbox[at - 1] === '--bind' || sandbox[at - 1] === '--ro-bind');
   const files = paths.map((path) => {
     const stats = ignoreErrno(['ENOTDIR', 'EACCES'], () => statSync(path, { throwIfNoEntry: false }));
     return stats && `${stats.dev}:${stats.ino}:${stats.birthtimeMs}`;

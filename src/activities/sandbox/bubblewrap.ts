@@ -110,10 +110,8 @@ export function operatorSandbox(program: string, bounds: Bounds): string[] {
   mounts.set(join(LINKED, 'refused'), UNREADABLE);
   for (const name of REFUSED) mounts.set(join(state, name), ['--symlink', join(LINKED, 'refused')]);
 
-  // A mount stays with a folder that was removed. This unsets nothing: it gives the new folder a new sandbox.
-  const inodes = ['--unsetenv', [...writable, ...linked, scratch].map((path) => statSync(path).ino).join('-')];
   const network = settings.config.shell.network ? [] : ['--unshare-net'];
-  return [program, ...network, ...inodes, ...toArguments(mounts), '--'];
+  return [program, ...network, ...toArguments(mounts), '--'];
 }
 
 /** The program and the state folder of a coding agent, and the file that names the machine's DNS servers. */
