@@ -88,7 +88,7 @@ class Batch {
       else if (effect === undefined || isLookUp || isSlow(effect)) handOver.push(key);
     }
     if (handOver.length > 0) report.handOver = handOver;
-    if (loop && report.outcomes.length > 0) await this.runLoop(loop);
+    if (loop && report.outcomes.length > 0 && this.hasRoom) await this.runLoop(loop);
     return handOver.length < known.size ? this.close() : report;
   }
 
@@ -144,7 +144,7 @@ class Batch {
       await until([effect], () => effect.outcome !== undefined, this.patienceMs);
       if (effect.outcome === undefined) report.begunAhead = [call.key];
       else this.add(effect.outcome);
-      return effect.outcome;
+      return this.hasRoom ? effect.outcome : undefined;
     });
   }
 

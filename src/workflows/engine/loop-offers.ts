@@ -7,8 +7,8 @@ import { inputOf } from './child-input.ts';
 import type { LoopType, Rest } from './engine.ts';
 import { isInline } from './history.ts';
 
-/** More than this costs more to send than running ahead would save. */
-const MAX_BYTES = 256 * 1024;
+/** An offer may be of no use, so one over `always` is made only once there were enough effects to pay for sending it. */
+const OFFER_BYTES = { always: 256 * 1024, perEffect: 16 * 1024, most: 4 * 1024 * 1024 };
 
 /** How many rounds of a loop to offer. One local activity has time for about this many of the quickest commands. */
 export const OFFERED_ROUNDS = 250;
@@ -19,6 +19,7 @@ export class LoopOffers {
   /** Of the outermost loop whose round has had no effect yet. */
   private loop?: { type: LoopType; rest: () => Rest };
   private items?: () => Rest | undefined;
+  private effectsSinceOffer = 0;
 
   addLoop(type: LoopType, rest: () => Rest): () => void {
     const offer = { type, rest };
@@ -36,18 +37,24 @@ export class LoopOffers {
   takeLoop(effect: Effect): (() => RestOfLoop | undefined) | undefined {
     const { loop } = this;
     this.loop = undefined;
-    return loop && this.concurrentTasks === 0 && mayRunAhead(effect) ? () => asData(loop.type, loop.rest()) : undefined;
+    this.effectsSinceOffer++;
+    if (loop === undefined || this.concurrentTasks > 0 || !mayRunAhead(effect)) return undefined;
+    return () => this.asData(loop.type, loop.rest());
   }
 
   takeItems(): RestOfLoop | undefined {
     const rest = this.items?.();
-    return rest && asData('forEach', rest);
+    return rest && this.asData('forEach', rest);
   }
-}
 
-function asData(type: string, rest: Rest): RestOfLoop | undefined {
-  const { context, stubs } = rest.scope.config;
-  if (rest.scope.stop.requested || stubs || context.format === undefined || isInline(context)) return undefined;
-  const input = inputOf(rest, rest.scope.branch);
-  return sizeOf(input as unknown as Json) <= MAX_BYTES ? { type, input } : undefined;
+  private asData(type: string, rest: Rest): RestOfLoop | undefined {
+    const { context, stubs } = rest.scope.config;
+    if (rest.scope.stop.requested || stubs || context.format === undefined || isInline(context)) return undefined;
+    const input = inputOf(rest, rest.scope.branch);
+    const { always, perEffect, most } = OFFER_BYTES;
+    if (sizeOf(input as unknown as Json) > Math.min(most, always + perEffect * this.effectsSinceOffer))
+      return undefined;
+    this.effectsSinceOffer = 0;
+    return { type, input };
+  }
 }
