@@ -51,7 +51,7 @@ class Peer {
   }
 
   async start() {
-    const env = { PATH: process.env.PATH, HOME: this.root, RESTATE_LOGGING: 'ERROR' };
+    const env = { PATH: process.env.PATH, HOME: this.root, RESTATE_LOGGING: 'ERROR', NODE_NO_WARNINGS: '1' };
     const stdio = ['ignore', 'ignore', 'inherit', 'ipc'];
     this.app = this.lab.spawn([here(`peers/${this.file}`), ...this.args], { cwd: this.root, env, stdio });
     await once(this.app, 'message');

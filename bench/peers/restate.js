@@ -9,13 +9,25 @@ Promise.withResolvers ??= () => {
 const restate = await import('@restatedev/restate-sdk');
 const [port, ingress, admin] = process.argv.slice(2);
 
-/** Only Restate's own combinators replay. Racing a window of them costs more than whole batches do. */
+/** Only Restate's own combinators replay, so the sliding window is a race. */
 async function run(ctx, { commands, width }) {
-  const outputs = [];
-  while (outputs.length < commands.length) {
-    const batch = commands.slice(outputs.length, outputs.length + width).map((command) => ctx.run(() => sh(command)));
-    outputs.push(...(width === 1 ? [await batch[0]] : await restate.RestatePromise.all(batch)));
+  const [outputs, running] = [[], new Map()];
+  const finishOne = async () => {
+    const [at, output] = await restate.RestatePromise.race([...running.values()]);
+    outputs[at] = output;
+    running.delete(at);
+  };
+  for (const [at, command] of commands.entries()) {
+    const step = ctx.run(() => sh(command));
+    if (width === 1) outputs[at] = await step;
+    else
+      running.set(
+        at,
+        step.map((output) => [at, output]),
+      );
+    if (running.size === width) await finishOne();
   }
+  while (running.size > 0) await finishOne();
   return outputs;
 }
 
