@@ -338,7 +338,7 @@ export interface EffectCall {
   passes?: string[];
   pace?: Pace;
   worktree?: Worktree;
-  /** The digest of a large stdin that the journal already holds. The effect's own `stdin` is then empty. */
+  /** The digest of a large stdin. If the journal holds that already, the effect's own `stdin` may be empty. */
   stdin?: string;
   /** Never set on the tool calls of an agent. */
   cache?: CacheRequest;

@@ -2,6 +2,8 @@
 const GROUPS = 6;
 const ROUNDS = 3;
 const VISITS = 4;
+/** Of the loops in which a worker runs ahead. */
+const ITEMS = 60;
 
 const effect = (name, pause = 0) =>
   `{shell: {command: !expr "'echo ' + ${name} + ' >> effects; sleep ${pause}; echo ' + ${name}", parse: text, timeout: 10m}}`;
@@ -49,7 +51,23 @@ steps:
           - ${effect("item + '-' + answer")}
           - tool: {name: web_fetch, args: {url: "http://${site}/", body: !expr "item + '-post'"}}
           - call: {pipeline: code, pass: {name: item}, output: edit}
-          - transform: {value: "acc + [groups + [edit]]"}
+          - call: {pipeline: ahead, pass: {name: item}, output: sum}
+          - transform: {value: "acc + [groups + [edit, sum]]"}
+`,
+  'pipelines/ahead.yaml': `pipeline: ahead
+untrusted: false
+steps:
+  - for_each:
+      over: range(${ITEMS})
+      max_parallel: 4
+      on_error: abort
+      do: ${effect("name + '-each' + str(item)", 0.05)}
+      collect: {transform: {value: pipe}}
+  - fold:
+      over: pipe
+      init: "0"
+      output: sum
+      do: {shell: {command: !expr "'echo ' + item + '-again >> effects; sleep 0.01; echo ' + str(acc + 1)"}}
 `,
   'pipelines/group.yaml': `pipeline: group
 untrusted: false
@@ -136,11 +154,13 @@ export function plan(run) {
   const effects = rounds.flatMap((round) => [
     ...['collect', 'right', 'post', 'coder', 'again', 'left', 'right-branch'].map((end) => `${round}-${end}`),
     ...Array.from({ length: VISITS }, (_, visit) => `${round}-visit${visit}`),
+    ...Array.from({ length: ITEMS }, (_, item) => [`${round}-each${item}`, `${round}-each${item}-again`]).flat(),
     ...namesOf(round).flatMap((name) => GROUP_EFFECTS.map((end) => `${name}-${end}`)),
   ]);
   const output = rounds.map((round) => [
     ...namesOf(round).map((name) => [`${name}-last`, 'onetwo', `${name}-replied`]),
     `${round}-coder`,
+    ITEMS,
   ]);
   return { input: { rounds, groups }, effects, output };
 }

@@ -7,7 +7,7 @@ import { type LocalBatch, type LocalReport, type RestOfLoop, STAY_MS } from '../
 import type { EffectCall, Outcome } from '../../protocol/effects.ts';
 import type { Workspace } from '../workspace.ts';
 import type { InFlightEffect, InFlightEffects } from './in-flight.ts';
-import { takeHits } from './perform.ts';
+import { takeHits, withoutLargeStdin } from './perform.ts';
 
 /** How long a batch waits for effects that may not stay in it. */
 const HAND_OVER_MS = 100;
@@ -47,6 +47,7 @@ class Batch {
   /** By key. Undefined for an effect that this worker does not have. */
   private readonly known = new Map<string, InFlightEffect | undefined>();
   private bytes = 0;
+  private lastStdin?: { text: string; digest?: string };
 
   constructor(
     private readonly request: LocalBatch,
@@ -111,7 +112,7 @@ class Batch {
    * batch, so that the workflow has started all these items before it stops for that.
    */
   private async fillSlots(items: RestOfLoop): Promise<boolean> {
-    const { report, request, known } = this;
+    const { report, known } = this;
     const calls = (await loadRunAhead()).effectsOfItems(items);
     const running = new Map(known as Map<string, InFlightEffect>);
     const ended = () => [...running.values()].flatMap(({ outcome }) => outcome ?? []);
@@ -124,7 +125,7 @@ class Batch {
       if (call === undefined) break;
       this.add(outcomes[0]);
       running.delete(outcomes[0].key);
-      running.set(call.key, this.effects.begin({ run: request.run, call }));
+      running.set(call.key, this.beginAhead(call));
       if (outcomes.length === 1) await until([...running.values()], () => ended().length > 0, this.patienceMs);
     }
     if (report.outcomes.length > 0) report.begunAhead = [...running.keys()].filter((key) => !known.has(key));
@@ -133,19 +134,29 @@ class Batch {
 
   /** Goes on after the batch's one effect, with the effects that follow it in its loop. */
   private async runLoop(loop: RestOfLoop): Promise<void> {
-    const { report, request } = this;
+    const { report } = this;
     let first = report.outcomes[0];
     await (await loadRunAhead()).runLoopAhead(loop, async (call) => {
       const given = first;
       first = undefined;
       if (given) return given.key === call.key ? given : undefined;
       if (!this.hasRoom) return undefined;
-      const effect = this.effects.begin({ run: request.run, call });
+      const effect = this.beginAhead(call);
       await until([effect], () => effect.outcome !== undefined, this.patienceMs);
       if (effect.outcome === undefined) report.begunAhead = [call.key];
       else this.add(effect.outcome);
       return this.hasRoom ? effect.outcome : undefined;
     });
+  }
+
+  /** The items of a loop mostly have the same stdin, often the whole list, so it is hashed once. */
+  private beginAhead(call: EffectCall): InFlightEffect {
+    if (call.effect.type === 'shell') {
+      const text = call.effect.stdin;
+      if (this.lastStdin?.text !== text) this.lastStdin = { text, digest: withoutLargeStdin(call).stdin };
+      call.stdin = this.lastStdin.digest;
+    }
+    return this.effects.begin({ run: this.request.run, call });
   }
 
   private add(outcome: Outcome): void {

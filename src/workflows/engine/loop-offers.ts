@@ -8,7 +8,7 @@ import type { LoopType, Rest } from './engine.ts';
 import { isInline } from './history.ts';
 
 /** An offer may be of no use, so one over `always` is made only once there were enough effects to pay for sending it. */
-const OFFER_BYTES = { always: 256 * 1024, perEffect: 16 * 1024, most: 4 * 1024 * 1024 };
+const OFFER_BYTES = { always: 256 * 1024, perEffect: 4 * 1024, most: 2 * 1024 * 1024 };
 
 /** How many rounds of a loop to offer. One local activity has time for about this many of the quickest commands. */
 export const OFFERED_ROUNDS = 250;
