@@ -130,7 +130,8 @@ test('a fan-out keeps to its slots, its order and its policy, whichever items ar
 });
 
 test('each item gets its own large stdin, also when it differs from that of the item before', async () => {
-  const step = `{shell: {command: wc -c, stdin: !expr "join(map(range(2000 + floor(item / 3)), n -> str(n)), '')"}}`;
-  const sizes = range(90).map((item) => range(2000 + Math.floor(item / 3)).join('').length);
+  const text = "join(map(range(2000 + item - mod(item, 3)), n -> str(n)), '')";
+  const step = `{shell: {command: wc -c, stdin: !expr "${text}"}}`;
+  const sizes = range(90).map((item) => range(2000 + item - (item % 3)).join('').length);
   expect(await p.output(forEach(step, 'max_parallel: 4, on_error: abort'), { items: range(90) })).toEqual(sizes);
 });
