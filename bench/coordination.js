@@ -1,9 +1,9 @@
-// Locks, events and runs that wait.
+// Locks, events, cancels and runs that wait.
 import { deepStrictEqual } from 'node:assert';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pipeline, range, SANDBOX_OFF } from './lab.js';
+import { fanOut, pipeline, range, SANDBOX_OFF } from './lab.js';
 import { alternate, bound, compare, inLanes, median } from './measure.js';
 
 const NOW = 'date +%s%3N';
@@ -43,6 +43,28 @@ export async function eventLatency(lab) {
     times.push((await run.result()).data.output - sent);
   }
   bound('from emitting an event to the next command of its run', median(times), 200, 'ms');
+}
+
+export async function cancelDelay(lab) {
+  const { qanat, root } = await lab.project(undefined, {});
+  const step = `{shell: {command: ${NOW} >> times}}`;
+  const loops = {
+    fold: pipeline([`fold: {over: items, init: "0", output: last, do: ${step}}`]),
+    'fan-out': fanOut(step),
+  };
+  for (const [name, definition] of Object.entries(loops)) {
+    const delays = [];
+    for (const round of range(11)) {
+      const run = await qanat.start({ definition, input: { items: range(5000) } });
+      // The cancels fall into all parts of a workflow task.
+      await sleep(1000 + 40 * round);
+      const sent = Date.now();
+      await run.cancel();
+      deepStrictEqual((await run.result()).status, 'cancelled');
+      delays.push(readFileSync(join(root, 'times'), 'utf8').trim().split('\n').at(-1) - sent);
+    }
+    bound(`from cancelling a ${name} to its last command, the longest of 11`, Math.max(...delays), 500, 'ms');
+  }
 }
 
 export async function idleRuns(lab) {
