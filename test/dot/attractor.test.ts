@@ -285,11 +285,11 @@ describe('a fan-out', () => {
 
 test('a long loop goes on in child workflows with its context and its count of visits', async () => {
   const run = await p.start(
-    graph(`max_node_visits=1700; a [tool_command="echo $(( $context.tool.output + 1 ))"]; zero [tool_command="echo 0"]
+    graph(`max_node_visits=2100; a [tool_command="echo $(( $context.tool.output + 1 ))"]; zero [tool_command="echo 0"]
       start -> zero -> a -> a`),
   );
   const { data } = (await run.result()) as any;
-  expect([data.error.kind, data.output, data.node_summaries.length]).toEqual(['exhausted', '1700\n', 1702]);
+  expect([data.error.kind, data.output, data.node_summaries.length]).toEqual(['exhausted', '2100\n', 2102]);
   const { events } = await (await p.temporal()).workflow.getHandle(run.id).fetchHistory();
   expect(events!.some((event) => event.childWorkflowExecutionStartedEventAttributes)).toBe(true);
 });

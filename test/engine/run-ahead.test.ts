@@ -62,7 +62,7 @@ finally: [${note('5')}]`),
 });
 
 test('a loop that outgrows its history has each outcome in exactly one', async () => {
-  const items = range(1800);
+  const items = range(2100);
   const read = '{tool: {name: file__read, args: {path: log}}}';
   const { data } = await p.run(pipeline(`- fold: {over: items, init: "0", output: last, do: ${read}}`), { items });
   const keys = await outcomeKeys(data.run_id);

@@ -77,22 +77,22 @@ test('a long fold rolls over into children, with its acc and the output of its `
     pipeline(`  - fold:
       over: ctx.items
       init: "0"
-      until: acc >= 1700
+      until: acc >= 2100
       output: total
       do:
         steps:
           - ${READ}
           - transform: {value: "acc + 1"}`),
-    { items: range(2000) },
+    { items: range(2400) },
   );
-  expect(data.output).toBe(1700);
+  expect(data.output).toBe(2100);
   expect((await histories(data.run_id)).types).toContain('fold');
 });
 
 test('a long sequence rolls over into children, which hand back what they stored', async () => {
-  const steps = range(1600).flatMap((index) => [`  - ${READ}`, `  - transform: {value: n + ${index}, output: n}`]);
+  const steps = range(2100).flatMap((index) => [`  - ${READ}`, `  - transform: {value: n + ${index}, output: n}`]);
   const { data } = await p.run(pipeline(steps.join('\n')), { n: 0 });
-  expect(data.named_stores).toEqual({ n: (1599 * 1600) / 2 });
+  expect(data.named_stores).toEqual({ n: (2099 * 2100) / 2 });
   expect((await histories(data.run_id)).types).toContain('sequence');
 });
 
